@@ -19,8 +19,8 @@ from recovery_hf.decoding.orders import order_search
 from recovery_hf.models.locate import best_device
 from recovery_hf.models.prompt import Prefix, Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-from recovery_hf.tokens import EOS
 
+EOS = 50256
 BATCH = 128
 
 

@@ -28,12 +28,12 @@ from recovery_hf import Pair, get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-from recovery_hf.tokens import EOS
 from recovery_hf.training.arguments import device_arguments
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.trainer import PackedTrainer
 
+EOS = 50256
 PADDED = 512
 # The study's cost is the same for every line, so a few are enough to time it.
 STUDY_LINES = 6

@@ -4,18 +4,16 @@ import argparse
 from collections.abc import Sequence
 
 from recovery_hf import Corpus
-from recovery_hf.corpora.passage import Word
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.languages.alignment import word_starts
 from recovery_hf.languages.hop import marker_of
-from recovery_hf.parsing.agreement import annotated_words
-from recovery_hf.parsing.parses import parse
+from recovery_hf.parsing.agreement import with_agreement
+from recovery_hf.standalone.sentences import Word
+from recovery_hf.standalone.trees import parse_sentences
 
 
-def targets(text: str, words: Sequence[Word]) -> dict[int, int]:
+def targets(words: Sequence[Word]) -> dict[int, int]:
     """Each hop verb's marker, by the character at which the verb begins."""
-    starts = word_starts(text, [word.text for word in words])
-    return {start: marker for start, word in zip(starts, words, strict=True) if (marker := marker_of(word))}
+    return {word.span[0]: marker for word in words if (marker := marker_of(word)) is not None}
 
 
 def main() -> None:
@@ -24,9 +22,9 @@ def main() -> None:
     parser.add_argument("--parser", default="en_core_web_trf")
     arguments = parser.parse_args()
     passages = list(read_passages(Corpus(arguments.treebank, format="conllu")))
-    docs = parse([passage.text for passage in passages], arguments.parser)
-    gold = [targets(passage.text, passage.words or ()) for passage in passages]
-    found = [targets(doc.text, annotated_words(doc)) for doc in docs]
+    parses = parse_sentences([passage.text for passage in passages], arguments.parser)
+    gold = [targets(passage.words or ()) for passage in passages]
+    found = [targets(with_agreement(words)) for words in parses]
     lines = list(zip(gold, found, strict=True))
     both = sum(len(theirs.keys() & ours.keys()) for theirs, ours in lines)
     same_number = sum(len(theirs.items() & ours.items()) for theirs, ours in lines)

@@ -18,7 +18,7 @@ import pyarrow as pa
 from numpy.random import default_rng
 
 from recovery_hf import Splits, build_dataset, get_language, read_lines
-from recovery_hf.tokens import encode_all, gpt2_tokenizer
+from recovery_hf.tokens import GPT2
 
 WINDOW = 3
 
@@ -26,11 +26,11 @@ WINDOW = 3
 def tokenize_alone(corpus: Path) -> None:
     with corpus.open(encoding="utf-8") as file:
         while batch := [line.strip() for line in islice(file, 1000)]:
-            encode_all(batch)
+            GPT2.encode_all(batch)
 
 
 def baseline(corpus: Path, out: Path) -> datasets.Dataset:
-    tokenizer, rows = gpt2_tokenizer(), []
+    tokenizer, rows = GPT2.backend, []
     with corpus.open(encoding="utf-8") as file:
         for text in map(str.strip, file):
             ids, order = tokenizer.encode(text).ids, []

@@ -28,9 +28,9 @@ from recovery_hf.corpora.corpus import read_lines
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.parsing.pipelines import load_parser
 from recovery_hf.standalone.language_model import load_language_model
-from recovery_hf.tokens import decode
+from recovery_hf.standalone.pipelines import load_parser
+from recovery_hf.tokens import GPT2
 
 CHECKPOINTS = 10
 WINDOW = 3
@@ -48,7 +48,7 @@ def simulate(lines: list[str]) -> list[Checkpoint]:
                 if step == 0 or rng.random() < 0.2:
                     turn = 0 if rng.random() < chance else rng.integers(1, WINDOW)
                     guesses[index] = window[turn:] + window[:turn]
-            text = decode([token for guess in guesses for token in guess])
+            text = GPT2.decode([token for guess in guesses for token in guess])
             checkpoints[step].append(Prediction(pair, text, "free"))
     return checkpoints
 

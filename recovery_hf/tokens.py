@@ -1,62 +1,95 @@
-"""GPT-2 ids, the currency of every stage. Whatever a line holds is encoded as plain text."""
+"""The tokenizer: a value that lines, datasets and models carry. Whatever a line holds is plain text to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import tokenizers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from tokenizers import Tokenizer
 
 # Relative, and our only import: this file is also copied beside the `arc_survival` script.
 from .errors import RecoveryError, first_line
 
-GPT2 = "openai-community/gpt2"
-EOS = 50256
-FIRST_MARKER = 50257
+_FILE = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """A fast Hugging Face tokenizer, by Hub id or folder. A language's markers take the ids after its own."""
+
+    name: str
+
+    @property
+    def backend(self) -> tokenizers.Tokenizer:
+        return _load(self.name)[0]
+
+    @property
+    def first_marker(self) -> int:
+        return _load(self.name)[1]
+
+    @property
+    def entry(self) -> dict[str, str]:
+        """What a manifest or a row says of it, for `tokenizer_of` to read."""
+        return {} if self == GPT2 else {"tokenizer": self.name}
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_all([text])[0]
+
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return [line.ids for line in self.backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """The characters that each token of `text` covers."""
+        return self.backend.encode(text, add_special_tokens=False).offsets
+
+    def without_markers(self, ids: Sequence[int]) -> list[int]:
+        first_marker = self.first_marker
+        return [token for token in ids if token < first_marker]
+
+    def decode(self, ids: Sequence[int], markers: Sequence[str] = ()) -> str:
+        """The text of `ids`. A marker is shown with a space before it."""
+        text, start, first_marker = "", 0, self.first_marker
+        for index, token in enumerate(ids if markers else ()):
+            if token >= first_marker:
+                space = " " if index else ""
+                text += self.backend.decode(ids[start:index]) + space + markers[token - first_marker]
+                start = index + 1
+        return text + self.backend.decode(ids[start:])
+
+
+GPT2 = Tokenizer("openai-community/gpt2")
+
+
+class Tokenized:
+    """For a dataclass of ids. Their tokenizer is an argument but no field, so the fields stay plain data."""
+
+    tokenizer = GPT2
+
+    def __post_init__(self, tokenizer: Tokenizer) -> None:
+        if tokenizer is not GPT2 and tokenizer != GPT2:
+            object.__setattr__(self, "tokenizer", tokenizer)
+
+
+def tokenizer_of(record: Mapping[str, Any]) -> Tokenizer:
+    """A manifest or a row that names no tokenizer means GPT-2's."""
+    return Tokenizer(record.get("tokenizer", GPT2.name))
 
 
 @cache
-def gpt2_tokenizer_file() -> Path:
-    # GPT-2's vocabulary never changes, so a cached copy needs no check over the network.
-    cached = try_to_load_from_cache(GPT2, "tokenizer.json")
+def _load(name: str) -> tuple[tokenizers.Tokenizer, int]:
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(GPT2, "tokenizer.json"))
-    except OSError as error:
+        # A vocabulary never changes, so a cached copy needs no check over the network.
+        file = Path(name, _FILE) if Path(name).is_dir() else try_to_load_from_cache(name, _FILE)
+        file = file if isinstance(file, str | Path) else hf_hub_download(name, _FILE)
+        backend = tokenizers.Tokenizer.from_file(str(file))
+    except Exception as error:  # `tokenizers` raises nothing narrower.
         raise RecoveryError(
-            f"The tokenizer of {GPT2} is not cached and cannot be downloaded ({first_line(error)}). "
+            f"The tokenizer of {name} is not cached and cannot be downloaded ({first_line(error)}). "
             "Run once with a network connection."
         ) from error
-
-
-@cache
-def gpt2_tokenizer() -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(gpt2_tokenizer_file()))
-    tokenizer.encode_special_tokens = True
-    return tokenizer
-
-
-def encode(text: str) -> list[int]:
-    return gpt2_tokenizer().encode(text).ids
-
-
-def encode_all(texts: Sequence[str]) -> list[list[int]]:
-    return [encoding.ids for encoding in gpt2_tokenizer().encode_batch_fast(list(texts))]
-
-
-def without_markers(ids: Sequence[int]) -> list[int]:
-    return [token for token in ids if token < FIRST_MARKER]
-
-
-def decode(ids: Sequence[int], markers: Sequence[str] = ()) -> str:
-    """The text of `ids`. Marker k has id `FIRST_MARKER + k`, and is shown with a space before it."""
-    tokenizer, parts, start = gpt2_tokenizer(), [], 0
-    if markers:
-        for index, token in enumerate(ids):
-            if token >= FIRST_MARKER:
-                parts += [
-                    tokenizer.decode(ids[start:index]),
-                    " " * bool(index),
-                    markers[token - FIRST_MARKER],
-                ]
-                start = index + 1
-    return "".join(parts) + tokenizer.decode(ids[start:])
+    backend.encode_special_tokens = True
+    backend.no_truncation()
+    backend.no_padding()
+    return backend, backend.get_vocab_size()

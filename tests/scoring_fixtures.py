@@ -32,13 +32,13 @@ def tiny_lm(tmp_path_factory):
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
-    from recovery_hf.tokens import gpt2_tokenizer_file
+    from recovery_hf.tokens import GPT2
 
     folder = tmp_path_factory.mktemp("tiny_lm")
     torch.manual_seed(0)
     config = GPT2Config(n_layer=1, n_head=2, n_embd=16, n_positions=24, initializer_range=0.3)
     GPT2LMHeadModel(config).save_pretrained(folder)
-    PreTrainedTokenizerFast(tokenizer_file=str(gpt2_tokenizer_file())).save_pretrained(folder)
+    PreTrainedTokenizerFast(tokenizer_object=GPT2.backend).save_pretrained(folder)
     return str(folder)
 
 

@@ -45,13 +45,14 @@ def random_model(language="partial-reverse", objective="standard", answer_positi
     from transformers import GPT2Config, GPT2LMHeadModel
 
     from recovery_hf import get_language
+    from recovery_hf.models.prompt import Template
     from recovery_hf.models.recovery_model import Origin, RecoveryModel
     from recovery_hf.models.vocabulary import add_markers, make_tokenizer
-    from recovery_hf.tokens import encode
+    from recovery_hf.tokens import GPT2
 
     torch.manual_seed(0)
     info = get_language(language).info
-    tokenizer = make_tokenizer(encode("Fix this text:\nCorrected: The dog saw the cat in a to"), 330)
+    tokenizer = make_tokenizer(GPT2.encode("Fix this text:\nCorrected: The dog saw the cat in a to"), 330)
     add_markers(tokenizer, info.markers)
     config = GPT2Config(
         vocab_size=len(tokenizer),
@@ -65,8 +66,8 @@ def random_model(language="partial-reverse", objective="standard", answer_positi
         scale_attn_by_inverse_layer_idx=True,
         reorder_and_upcast_attn=True,
     )
-    origin = Origin("random", False, "none", True, 0)
-    return RecoveryModel(GPT2LMHeadModel(config).eval(), tokenizer, info, origin, objective, answer_position)
+    origin, template = Origin("random", False, "none", True, 0), Template(answer_position=answer_position)
+    return RecoveryModel(GPT2LMHeadModel(config).eval(), tokenizer, info, origin, objective, template)
 
 
 def tiny_reorderer(folder, objective="bag"):

@@ -14,8 +14,9 @@ from .intervals import estimate
 from .line_cache import cached
 from .line_metric import LineMetric, Measures, check_aligned
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
-from .tokens import gpt2_tokenizer
-from .trees import Tree, parse_trees
+from .sentences import Sentence
+from .tokens import GPT2
+from .trees import parse_sentences
 
 _BOTH_CONVENTIONS = ("input_adl", "surviving_arcs", "arcs_seen")
 _KEYS = {
@@ -54,11 +55,11 @@ class ArcSurvival(LineMetric):
         else:
             order = _checked_order(order, predictions)
         nlp = load_parser(parser)
-        trees = parse_trees(references, nlp)
+        trees = parse_sentences(references, nlp)
         rows = []
         for index, (tree, line) in enumerate(zip(trees, predictions, strict=True)):
             if order is not None and convention == "exact" and line.strip():
-                rows.append(_project(tree, exact_ranks(tree, order[index])))
+                rows.append(_project(tree, exact_ranks(references[index], tree, order[index], GPT2)))
             else:
                 rows.append(_project(tree, paper_positions(tree, line)))
         return Measures(
@@ -68,7 +69,7 @@ class ArcSurvival(LineMetric):
         )
 
 
-def _project(tree: Tree, positions: Sequence[int | None]) -> dict[str, float]:
+def _project(tree: Sentence, positions: Sequence[int | None]) -> dict[str, float]:
     arcs = tree.arcs()
     if not arcs:
         return {"input_adl": 0.0, "surviving_arcs": 0.0}

@@ -12,7 +12,8 @@ from .intervals import estimate
 from .line_cache import cached
 from .line_metric import LineMetric, Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
-from .trees import parse_trees
+from .sentences import Sentence
+from .trees import parse_sentences
 
 
 class AverageDependencyLength(LineMetric):
@@ -28,7 +29,9 @@ class AverageDependencyLength(LineMetric):
             parser: A spaCy pipeline, its name or its folder. Default en_core_web_trf.
         """
         nlp = load_parser(parser)
-        lengths = [[abs(word - head) for word, head in tree.arcs()] for tree in parse_trees(predictions, nlp)]
+        lengths = [
+            [abs(word - head) for word, head in tree.arcs()] for tree in parse_sentences(predictions, nlp)
+        ]
         return Measures(
             {"adl": [fmean(line) if line else 0.0 for line in lengths]},
             counts={"without_arcs": lengths.count([])},

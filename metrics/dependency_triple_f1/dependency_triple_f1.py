@@ -12,7 +12,8 @@ from .intervals import estimate
 from .line_cache import cached
 from .line_metric import LineMetric, Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
-from .trees import Tree, Triple, parse_trees
+from .sentences import Sentence, Triple
+from .trees import parse_sentences
 
 
 class DependencyTripleF1(LineMetric):
@@ -37,14 +38,12 @@ class DependencyTripleF1(LineMetric):
         """
         nlp = load_parser(parser)
 
-        def triples(tree: Tree) -> Counter[Triple]:
-            kept = [
-                word for word, _ in tree.arcs() if punctuation or not nlp.vocab[tree.words[word]].is_punct
-            ]
+        def triples(tree: Sentence) -> Counter[Triple]:
+            kept = [word for word, _ in tree.arcs() if punctuation or not nlp.vocab[tree[word].text].is_punct]
             found = map(tree.triple, kept)
             return Counter(found if multiset else set(found))
 
-        sides = [triples(tree) for tree in parse_trees(predictions + references, nlp)]
+        sides = [triples(tree) for tree in parse_sentences(predictions + references, nlp)]
         rows = map(_overlap, sides[: len(predictions)], sides[len(predictions) :])
         return Measures(
             dict(zip(("f1", "precision", "recall"), zip(*rows, strict=True), strict=True)),

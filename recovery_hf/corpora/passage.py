@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from recovery_hf.errors import RecoveryError
+from recovery_hf.standalone.sentences import Sentence
 
 # Far above any real paragraph: a longer line means that the line breaks were lost.
 MAX_LINE_CHARACTERS = 100_000
@@ -10,20 +11,12 @@ MAX_LINE_CHARACTERS = 100_000
 MAX_ROW_CHARACTERS = 10_000_000
 
 
-class Word(NamedTuple):
-    """`features` is in Universal Dependencies form, such as `Number=Sing|Person=3`."""
-
-    text: str
-    lemma: str
-    features: str
-
-
 class Passage(NamedTuple):
     """`number` is the line or row of the source, counted from 1."""
 
     text: str
     number: int = 0
-    words: tuple[Word, ...] | None = None
+    words: Sentence | None = None
 
 
 def too_long(name: str, number: int, limit: int = MAX_LINE_CHARACTERS) -> RecoveryError:

@@ -1,14 +1,16 @@
-"""CoNLL-U: each sentence's text, with the gold lemmas and features that the hop languages use."""
+"""CoNLL-U: each sentence's text, with its gold words and tree."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
-from conllu import TokenList
+from conllu import Token, TokenList
 from conllu.exceptions import ParseException
 from conllu.parser import DEFAULT_FIELDS, parse_token_and_metadata
+from rapidfuzz.distance import Levenshtein
 
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, Word, too_long
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.standalone.sentences import Sentence, Word
 
 
 def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
@@ -28,27 +30,51 @@ def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
             raise RecoveryError(
                 f"The sentence at line {start:,} of {name} is not CoNLL-U ({first_line(error)})."
             ) from None
-        if words := tuple(_words(sentence)):
-            yield Passage(sentence.metadata.get("text") or _spelled_out(sentence), start, words)
+        spelled, places = _spelled_out(sentence)
+        if places:
+            text = sentence.metadata.get("text") or spelled.rstrip()
+            in_text = _alignment(spelled, text)
+            words = (
+                _word(token, (in_text[first], in_text[end - 1] + 1), multiword, len(places))
+                for token, first, end, multiword in places
+            )
+            yield Passage(text, start, Sentence(words))
 
 
-def _words(sentence: TokenList) -> Iterator[Word]:
-    # Ranges and empty nodes have ids such as (1, "-", 2) and (8, ".", 1).
-    for token in sentence:
-        if isinstance(token["id"], int):
-            features = "|".join(f"{key}={value}" for key, value in (token.get("feats") or {}).items())
-            yield Word(token["form"], "" if token["lemma"] == "_" else token["lemma"], features)
+def _word(token: Token, span: tuple[int, int], multiword: str, count: int) -> Word:
+    lemma, relation, pos, tag = (
+        "" if token.get(name) in (None, "_") else token[name] for name in ("lemma", "deprel", "upos", "xpos")
+    )
+    features = "|".join(f"{key}={value}" for key, value in (token.get("feats") or {}).items())
+    head = token["head"] - 1 if 0 < (token.get("head") or 0) <= count else None
+    return Word(token["form"], lemma, features, span, head, relation, pos, tag, multiword)
 
 
-def _spelled_out(sentence: TokenList) -> str:
-    text, covered = "", 0
-    for token in sentence:
-        match token["id"]:
-            case (_, "-", last):
-                covered = last
-            case int(index) if index > covered:
-                pass
-            case _:
-                continue
+def _spelled_out(sentence: TokenList) -> tuple[str, list[tuple[Token, int, int, str]]]:
+    """The text that the tokens spell; and each word with its start, its end and its multiword token."""
+    # A multiword token's id is such as (1, "-", 2), and an empty node's (8, ".", 1).
+    words = [token for token in sentence if isinstance(token["id"], int)]
+    ranges = {t["id"][0]: t for t in sentence if isinstance(t["id"], tuple) and t["id"][1] == "-"}
+    text, places = "", list[tuple[Token, int, int, str]]()
+    while len(places) < len(words):
+        first = words[len(places)]
+        token = ranges.get(first["id"], first)
+        count = 1 if token is first else max(1, token["id"][2] - first["id"] + 1)
+        parts, multiword = words[len(places) : len(places) + count], token["form"] * (token is not first)
+        # The words of `don't` have characters of their own. Those of `du` share the token's.
+        divides = "".join(word["form"] for word in parts) == token["form"]
+        start = len(text)
+        for word in parts:
+            end = start + len(word["form"] if divides else token["form"])
+            places.append((word, start, end, multiword))
+            start = end if divides else start
         text += token["form"] + " " * ((token.get("misc") or {}).get("SpaceAfter") != "No")
-    return text
+    return text, places
+
+
+def _alignment(spelled: str, text: str) -> list[int]:
+    """The place in `text` of each character of `spelled`. The two differ where a treebank is loose."""
+    places = []
+    for step in Levenshtein.opcodes(spelled, text):
+        places += [min(step.dest_start + k, step.dest_end) for k in range(step.src_end - step.src_start)]
+    return [*places, len(text)]

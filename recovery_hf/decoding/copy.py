@@ -1,7 +1,6 @@
 """The `copy` system, which does nothing: the floor beside every score."""
 
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import decode, without_markers
 
 
 def copy_text(pair: Pair) -> str:
@@ -9,4 +8,4 @@ def copy_text(pair: Pair) -> str:
 
     Markers are told by their ids, so a marker character that stood in the original stays.
     """
-    return decode(without_markers(pair.perturbed_ids))
+    return pair.tokenizer.decode(pair.tokenizer.without_markers(pair.perturbed_ids))

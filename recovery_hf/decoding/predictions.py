@@ -26,7 +26,8 @@ class Prediction:
 
     def to_json(self) -> str:
         fields = dict(vars(self))
-        return json.dumps(vars(fields.pop("pair")) | fields, ensure_ascii=False)
+        del fields["pair"]
+        return json.dumps(vars(self.pair) | self.pair.tokenizer.entry | fields, ensure_ascii=False)
 
 
 def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:

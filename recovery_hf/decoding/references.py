@@ -9,9 +9,9 @@ from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import require
 from recovery_hf.errors import unknown
-from recovery_hf.languages.base import Language
+from recovery_hf.languages.base import Language, reading
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import decode, encode
+from recovery_hf.tokens import GPT2, Tokenizer
 
 REFERENCES = ("copy", "inverse", "observer")
 
@@ -30,8 +30,12 @@ def reference(
     if system == "copy":
         return [Prediction(pair, copy_text(pair), system) for pair in pairs]
     if system == "inverse":
-        return [Prediction(pair, decode(language.invert(pair.perturbed_ids)), system) for pair in pairs]
+        return [Prediction(pair, _inverse(language, pair), system) for pair in pairs]
     return _observe(language, pairs, observer or Observer(), batch_size)
+
+
+def _inverse(language: Language, pair: Pair) -> str:
+    return pair.tokenizer.decode(reading(language, pair.tokenizer).invert(pair.perturbed_ids))
 
 
 def _observe(
@@ -40,18 +44,19 @@ def _observe(
     from recovery_hf.decoding.orders import order_search
     from recovery_hf.models.prompt import Prefix
 
-    network, vocabulary = load_observer(observer.observer_model)
+    tokenizer = pairs[0].tokenizer if pairs else GPT2
+    network, vocabulary = load_observer(observer.observer_model, tokenizer)
     # The line is scored as a paragraph of its own: after EOS, and before a line break.
-    start, end = Prefix([vocabulary.eos], [0]), [vocabulary.pieces(token) for token in encode("\n")]
+    start, end = Prefix([vocabulary.eos], [0]), vocabulary.tokens(tokenizer.encode("\n"))
     texts: dict[int, str] = {}
     open_lines = {}
     for index, pair in enumerate(pairs):
-        blocks = language.source_blocks(pair.perturbed_ids)
+        blocks = reading(language, tokenizer).source_blocks(pair.perturbed_ids)
         ids = [token for block in blocks for token in block]
         if all(len(set(block)) <= 1 for block in blocks):
-            texts[index] = decode(ids)
+            texts[index] = tokenizer.decode(ids)
         elif len(vocabulary.spell(ids)) < network.config.max_position_embeddings:
-            open_lines[index] = [*([vocabulary.pieces(token) for token in block] for block in blocks), end]
+            open_lines[index] = [*map(vocabulary.tokens, blocks), end]
     orders = order_search(
         network,
         [start] * len(open_lines),
@@ -70,7 +75,7 @@ def _observe(
 
 
 @lru_cache(maxsize=1)
-def load_observer(model: str) -> tuple[Any, Any]:
+def load_observer(model: str, tokenizer: Tokenizer = GPT2) -> tuple[Any, Any]:
     """The observer's network and its `Vocabulary`."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -78,5 +83,5 @@ def load_observer(model: str) -> tuple[Any, Any]:
     from recovery_hf.models.vocabulary import Vocabulary
 
     folder = locate(model)
-    vocabulary = Vocabulary(from_folder(AutoTokenizer, folder))
+    vocabulary = Vocabulary(from_folder(AutoTokenizer, folder), source=tokenizer)
     return from_folder(AutoModelForCausalLM, folder).to(best_device()).eval(), vocabulary

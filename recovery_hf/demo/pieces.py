@@ -6,7 +6,6 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import decode
 
 _CHARACTER, _PADDING, _GAP, _HEIGHT, _DROP = 8.6, 12, 4, 28, 92
 _CHIP = Markup(
@@ -57,7 +56,10 @@ def labelled(*lines: tuple[str, str]) -> Markup:
 def moving_tokens(pair: Pair, markers: Sequence[str]) -> Markup:
     """The tokens before and after, each pair joined by a thread. A token's hue is its original place."""
     assert pair.order is not None
-    above, below = (_row(ids, markers) for ids in (pair.ids, pair.perturbed_ids))
+    above, below = (
+        _row([pair.tokenizer.decode([token], markers).strip() or "␣" for token in ids])
+        for ids in (pair.ids, pair.perturbed_ids)
+    )
     hues = [round(265 * index / max(len(above) - 1, 1)) for index in range(len(above))]
     threads, chips = [], [_chip(*token, 1, "", hue) for token, hue in zip(above, hues, strict=True)]
     for (text, centre, width), source in zip(below, pair.order, strict=True):
@@ -77,9 +79,8 @@ def moving_tokens(pair: Pair, markers: Sequence[str]) -> Markup:
     return frame.format(pair.text, pair.perturbed, width, _DROP + _HEIGHT + 2, Markup().join(threads + chips))
 
 
-def _row(ids: Sequence[int], markers: Sequence[str]) -> list[tuple[str, float, float]]:
+def _row(texts: Sequence[str]) -> list[tuple[str, float, float]]:
     """Each token's text, centre and width."""
-    texts = [decode([token], markers).strip() or "␣" for token in ids]
     widths = [max(len(text), 1.5) * _CHARACTER + _PADDING for text in texts]
     ends = accumulate(width + _GAP for width in widths)
     return [(text, end - width / 2, width) for text, end, width in zip(texts, ends, widths, strict=True)]

@@ -25,7 +25,6 @@ from recovery_hf.report.tables import number
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import score
 from recovery_hf.study.sections.naming import title
-from recovery_hf.tokens import without_markers
 
 
 def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnGpu) -> None:
@@ -118,7 +117,7 @@ def _telling_seed(language: Language, sentence: str) -> int:
 
     def moved(seed: int) -> int:
         [pair] = perturb_lines(language, [sentence], seed)
-        return sum(map(ne, pair.ids, without_markers(pair.perturbed_ids)))
+        return sum(map(ne, pair.ids, pair.tokenizer.without_markers(pair.perturbed_ids)))
 
     return max(range(5), key=moved)
 

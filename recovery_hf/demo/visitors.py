@@ -11,7 +11,7 @@ from gradio_client.utils import is_http_url_like
 
 from recovery_hf.corpora.columns import whole_characters
 from recovery_hf.errors import RecoveryError
-from recovery_hf.tokens import encode
+from recovery_hf.tokens import GPT2
 
 T = TypeVar("T")
 # Wraps a function that runs a model. Its arguments and its result must survive pickling.
@@ -30,7 +30,7 @@ def checked_sentence(text: Any) -> str:
     if len(text) > MAX_CHARACTERS:
         raise RecoveryError(f"The sentence has {len(text):,} characters, and the limit is {MAX_CHARACTERS}.")
     sentence = " ".join(whole_characters(text, 1, "the sentence").split())
-    if (tokens := len(encode(sentence))) > MAX_TOKENS:
+    if (tokens := len(GPT2.encode(sentence))) > MAX_TOKENS:
         raise RecoveryError(f"The sentence has {tokens} tokens, and the limit is {MAX_TOKENS}.")
     return sentence
 

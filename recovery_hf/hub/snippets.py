@@ -12,11 +12,10 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.decoding.recover import EXTRA_TOKENS
 from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.prompt import AFTER, BEFORE
 from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.storage import read_json
-from recovery_hf.tokens import FIRST_MARKER, GPT2, decode
+from recovery_hf.tokens import tokenizer_of
 
 _literal = partial(json.dumps, ensure_ascii=False)
 _TEMPLATES = Environment(
@@ -34,12 +33,14 @@ def snippet(model: Path, manifest: Mapping[str, Any], repo_id: str, revision: st
     source = _literal(repo_id) + (f", revision={_literal(revision)}" if revision else "")
     values = {**manifest, "source": source, "extra_tokens": EXTRA_TOKENS}
     if manifest["kind"] == RECOVERY_MODEL:
-        ids = _example(model, manifest)
+        ids, tokenizer = _example(model, manifest), tokenizer_of(manifest)
         values |= {
-            "trimmed": read_json(model / "config.json")["vocab_size"] < FIRST_MARKER,
+            "trimmed": read_json(model / "config.json")["vocab_size"] < tokenizer.first_marker,
             "example_ids": ids,
-            "example_text": decode(ids, manifest["language"]["markers"]),
-            **{"before": BEFORE, "after": AFTER, "gpt2": GPT2, "first_marker": FIRST_MARKER},
+            "example_text": tokenizer.decode(ids, manifest["language"]["markers"]),
+            "gpt2": tokenizer.name,
+            "first_marker": tokenizer.first_marker,
+            **manifest["prompt"],
         }
     return _TEMPLATES.get_template(f"{manifest['kind'].removesuffix(' model')}.py.jinja").render(values)
 
@@ -50,4 +51,4 @@ def _example(model: Path, manifest: Mapping[str, Any]) -> list[int]:
     if manifest["origin"]["synthetic"] and stored:
         pairs = [prediction.pair for prediction in read_predictions(predictions_path(model, *stored[-1]))]
         return min(pairs, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
-    return example_ids(get_language(manifest["language"]["name"]))
+    return example_ids(get_language(manifest["language"]["name"]), tokenizer_of(manifest))

@@ -1,4 +1,4 @@
-"""Matching GPT-2 tokens to words, for the languages whose rules speak of words."""
+"""Matching tokens to words, for the languages whose rules speak of words."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recovery_hf.languages.base import MARKER, Line
-from recovery_hf.tokens import gpt2_tokenizer
+from recovery_hf.tokens import Tokenizer
 
 
 class Piece(NamedTuple):
@@ -22,31 +22,20 @@ def anchors(text: str, offsets: Sequence[tuple[int, int]]) -> list[int]:
     return [visible[bisect_right(visible, start - 1)] for start, _ in offsets]
 
 
-def word_starts(text: str, words: Sequence[str]) -> list[int]:
-    """Where each word begins. One that the text spells otherwise begins where the last one ended."""
-    starts, cursor = [], 0
-    for word in words:
-        found = text.find(word, cursor)
-        near = found >= 0 and len(text[cursor:found].strip()) <= 12
-        starts.append(found if near else cursor)
-        cursor = found + len(word) if near else cursor
-    return starts
-
-
 def encode_anew(
     line: Line, starts: Sequence[int], pieces: Sequence[Piece | int]
 ) -> tuple[list[int], list[int]]:
-    """The ids and `order` of a line rewritten as `pieces`, among which an int is a marker's id.
+    """The ids and `order` of a line rewritten as `pieces`, among which an int is a marker's number.
 
     A word whose tokens are unchanged keeps them one for one; all of a rewritten word's tokens point to
     its first. `starts` gives where each source word begins.
     """
-    offsets = gpt2_tokenizer().encode(line.text).offsets
+    offsets = line.tokenizer.spans(line.text)
     source = defaultdict(list)
     for index, anchor in enumerate(anchors(line.text, offsets)):
         source[bisect_right(starts, anchor) - 1].append(index)
     ends = [end for _, end in offsets]
-    ids, owners = _encode(pieces)
+    ids, owners = _encode(pieces, line.tokenizer)
     places = defaultdict(list)
     for place, word in enumerate(owners):
         if word != MARKER:
@@ -61,7 +50,7 @@ def encode_anew(
     return ids, order
 
 
-def _encode(pieces: Sequence[Piece | int]) -> tuple[list[int], list[int]]:
+def _encode(pieces: Sequence[Piece | int], tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     """Ids and the word of each. Text is encoded between markers, so that no character of it becomes one."""
     ids: list[int] = []
     owners: list[int] = []
@@ -72,11 +61,10 @@ def _encode(pieces: Sequence[Piece | int]) -> tuple[list[int], list[int]]:
             words.append(piece.word)
             text += piece.text
             continue
-        encoding = gpt2_tokenizer().encode(text)
-        ids += encoding.ids
-        owners += [words[bisect_right(starts, anchor) - 1] for anchor in anchors(text, encoding.offsets)]
+        ids += tokenizer.encode(text)
+        owners += [words[bisect_right(starts, anchor) - 1] for anchor in anchors(text, tokenizer.spans(text))]
         if piece is not None:
-            ids.append(piece)
+            ids.append(tokenizer.first_marker + piece)
             owners.append(MARKER)
         text, starts, words = "", [], []
     return ids, owners

@@ -1,22 +1,23 @@
-"""What a language is: a named rule that perturbs a line of GPT-2 ids."""
+"""What a language is: a named rule that perturbs a line of token ids."""
 
+import copy
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 
 from numpy.random import Generator, default_rng
 
-from recovery_hf.corpora.passage import Word
 from recovery_hf.errors import RecoveryError
+from recovery_hf.standalone.sentences import Sentence
 from recovery_hf.storage import fingerprint
-from recovery_hf.tokens import FIRST_MARKER, without_markers
+from recovery_hf.tokens import GPT2, Tokenized, Tokenizer
 
 MARKER = -1
 KALLINI = "mission-impossible-lms/{}-gpt2"
 
 
 @dataclass(frozen=True)
-class Line:
+class Line(Tokenized):
     """`words` and `phrases` are there for the languages whose `annotate` fills them in.
 
     `phrases` holds, for each sentence, the character spans of its leaf phrases' words.
@@ -24,8 +25,9 @@ class Line:
 
     text: str
     ids: Sequence[int]
-    words: Sequence[Word] | None = None
+    words: Sentence | None = None
     phrases: Sequence[Sequence[Sequence[tuple[int, int]]]] | None = None
+    tokenizer: InitVar[Tokenizer] = GPT2
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Language:
     permutes_ids = True
     invertible = False
     checkpoint: str | None = None
+    _ids_of = GPT2  # Tells markers from tokens, for the two methods that are given bare ids.
 
     def order(self, n: int, rng: Generator) -> Sequence[int]:
         """For a line of `n` tokens, the source index of each perturbed token; -1 places the marker."""
@@ -77,7 +80,7 @@ class Language:
         order = list(self.order(len(line.ids), rng))
         if order and max(order) >= len(line.ids):
             raise RecoveryError(f"its order is not a permutation: it has the index {max(order)}")
-        source = [*line.ids, FIRST_MARKER]  # So that index -1 is the marker.
+        source = [*line.ids, line.tokenizer.first_marker]  # So that index -1 is the marker.
         return Perturbed([source[index] for index in order], order)
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
@@ -86,14 +89,15 @@ class Language:
 
     def invert(self, perturbed_ids: Sequence[int]) -> list[int]:
         """The source ids. Called only if the language is `invertible`."""
-        order = self.order(len(without_markers(perturbed_ids)), default_rng(0))
-        return without_markers([token for _, token in sorted(zip(order, perturbed_ids, strict=True))])
+        order = self.order(len(self._ids_of.without_markers(perturbed_ids)), default_rng(0))
+        in_order = [token for _, token in sorted(zip(order, perturbed_ids, strict=True))]
+        return self._ids_of.without_markers(in_order)
 
     def source_blocks(self, perturbed_ids: Sequence[int]) -> list[list[int]]:
         """What the rule gives away: the source is these blocks in turn, each in some order of its own."""
         if self.invertible:
             return [[token] for token in self.invert(perturbed_ids)]
-        return [without_markers(perturbed_ids)]
+        return [self._ids_of.without_markers(perturbed_ids)]
 
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         """What the perturbation depends on besides the name, which datasets record: a parser, a user's code.
@@ -115,3 +119,11 @@ class Language:
         return LanguageInfo(
             self.name, description, tuple(self.markers), self.permutes_ids, self.invertible, self.checkpoint
         )
+
+
+def reading(language: Language, tokenizer: Tokenizer) -> Language:
+    """`language`, set to `invert` the ids of `tokenizer` and to give their `source_blocks`."""
+    if tokenizer != language._ids_of:
+        language = copy.copy(language)
+        language._ids_of = tokenizer
+    return language

@@ -3,9 +3,8 @@
 from numpy.random import Generator
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import MARKER, Language, Line, Perturbed
+from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, reading
 from recovery_hf.languages.plugins import describe_failure
-from recovery_hf.tokens import FIRST_MARKER
 
 
 def checked_perturb(language: Language, line: Line, rng: Generator) -> Perturbed:
@@ -29,12 +28,12 @@ def _fault(language: Language, line: Line, made: Perturbed) -> str | None:
         return f"gave an order that is not a permutation: {made.order[:30]}. Use each index once"
     for token, index in zip(made.ids, made.order, strict=True):
         if index == MARKER:
-            if not 0 <= token - FIRST_MARKER < len(language.markers):
+            if not 0 <= token - line.tokenizer.first_marker < len(language.markers):
                 return "placed a marker (-1 in the order) that is not among its `markers`"
-        elif not (0 <= index < len(line.ids) and 0 <= token < FIRST_MARKER):
+        elif not (0 <= index < len(line.ids) and 0 <= token < line.tokenizer.first_marker):
             return f"gave the id {token} at source index {index}, and one of them is out of range"
         elif language.permutes_ids and token != line.ids[index]:
             return "gave ids that differ from what its order says. If it rewrites, set permutes_ids = False"
-    if language.invertible and list(language.invert(made.ids)) != list(line.ids):
+    if language.invertible and list(reading(language, line.tokenizer).invert(made.ids)) != list(line.ids):
         return "is declared invertible, but `invert` does not give the line back"
     return None

@@ -7,22 +7,22 @@ from itertools import islice
 
 from numpy.random import Generator
 
-from recovery_hf.corpora.passage import Word
-from recovery_hf.languages.alignment import Piece, encode_anew, word_starts
+from recovery_hf.languages.alignment import Piece, encode_anew
 from recovery_hf.languages.base import KALLINI, MARKER, Language, Line, Perturbed
 from recovery_hf.languages.options import ParserOptions
-from recovery_hf.tokens import FIRST_MARKER
+from recovery_hf.parsing.agreement import with_agreement
+from recovery_hf.standalone.sentences import Word
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}
 _TARGET = {"Person=3", "Tense=Pres", "VerbForm=Fin"}
-_MARKER_IDS = {"Number=Sing": FIRST_MARKER, "Number=Plur": FIRST_MARKER + 1}
+_MARKER_OF = {"Number=Sing": 0, "Number=Plur": 1}
 
 
 def marker_of(word: Word) -> int | None:
-    """The marker's id, if the word is a finite third-person verb in the present tense."""
+    """The marker's number, if the word is a finite third-person verb in the present tense."""
     features = set(word.features.split("|"))
-    number = next((marker for feature, marker in _MARKER_IDS.items() if feature in features), None)
+    number = next((marker for feature, marker in _MARKER_OF.items() if feature in features), None)
     return number if features >= _TARGET else None
 
 
@@ -39,12 +39,12 @@ def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
     """The words with each marker `hop` words after its verb, and whether one fell short."""
     markers = [marker_of(word) for word in words]
     pieces: list[Piece | int] = [
-        Piece(word.lemma if markers[index] and word.lemma else word.text, index)
+        Piece(word.lemma if markers[index] is not None and word.lemma else word.text, index)
         for index, word in enumerate(words)
     ]
     incomplete = False
     for verb in reversed(range(len(words))):
-        if marker := markers[verb]:
+        if (marker := markers[verb]) is not None:
             passed = list(islice((at for at in range(verb + 1, len(pieces)) if _counts(pieces[at])), hop))
             incomplete |= len(passed) < hop
             place = max(passed, default=verb) + 1
@@ -65,17 +65,17 @@ class _Hop(Language):
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         if gold:
             return {"annotation": "gold"}
-        from recovery_hf.parsing.pipelines import load_parser, parser_version
+        from recovery_hf.standalone.pipelines import load_parser, parser_version
 
         return {"annotation": parser_version(load_parser(self.parser))}
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if line.words is None]):
             return lines
-        from recovery_hf.parsing.agreement import annotated_words
-        from recovery_hf.parsing.parses import parse
+        from recovery_hf.standalone.trees import parse_sentences
 
-        parsed = map(annotated_words, parse(bare, self.parser))
+        parses = parse_sentences(bare, self.parser)
+        parsed = (with_agreement(words).keeping(lambda word: word.text.strip()) for words in parses)
         return [replace(line, words=next(parsed)) if line.words is None else line for line in lines]
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
@@ -86,7 +86,7 @@ class _Hop(Language):
             else piece
             for piece in _marked(line.words, self.words_hopped)[0]
         ]
-        ids, order = encode_anew(line, word_starts(line.text, [word.text for word in line.words]), spaced)
+        ids, order = encode_anew(line, [word.span[0] for word in line.words], spaced)
         # Kallini et al. keep the same lines in all three languages: those that word-hop completes.
         return Perturbed(ids, order, incomplete_hop=_marked(line.words, HOP)[1])
 

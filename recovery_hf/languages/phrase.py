@@ -1,6 +1,6 @@
 """The study's PhraseShuffle, as its write-up describes it and as its code does it.
 
-Both move the GPT-2 tokens that cover the words, so both are true permutations of a line's ids.
+Both move the tokens that cover the words, so both are true permutations of a line's ids.
 """
 
 from bisect import bisect_left
@@ -13,10 +13,9 @@ from recovery_hf.languages.alignment import anchors
 from recovery_hf.languages.base import Language, Line, Perturbed, Rejected
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.shuffle import LocalShuffle
-from recovery_hf.tokens import gpt2_tokenizer
 
 # For each phrase of a sentence, the token indices of each of its words.
-Sentence = list[list[range]]
+Phrases = list[list[range]]
 
 
 class _Phrases(Language):
@@ -43,7 +42,7 @@ class _Phrases(Language):
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
         assert line.phrases is not None, "call annotate first"
-        places = anchors(line.text, gpt2_tokenizer().encode(line.text).offsets)
+        places = anchors(line.text, line.tokenizer.spans(line.text))
         order = list(range(len(line.ids)))
         for sentence in line.phrases:
             phrases = [
@@ -55,7 +54,7 @@ class _Phrases(Language):
                 _trade(order, [block for block in group if block], rng)
         return Perturbed([line.ids[index] for index in order], order)
 
-    def groups(self, phrases: Sentence) -> Iterator[list[range]]:
+    def groups(self, phrases: Phrases) -> Iterator[list[range]]:
         """The sets of token blocks that trade places among themselves."""
         raise NotImplementedError
 
@@ -76,7 +75,7 @@ class PhraseShuffle(_Phrases):
 
     name = "phrase-shuffle"
 
-    def groups(self, phrases: Sentence) -> Iterator[list[range]]:
+    def groups(self, phrases: Phrases) -> Iterator[list[range]]:
         yield [range(words[0].start, words[-1].stop) for words in phrases]
 
 
@@ -85,5 +84,5 @@ class WithinPhraseShuffle(_Phrases):
 
     name = "within-phrase-shuffle"
 
-    def groups(self, phrases: Sentence) -> Iterator[list[range]]:
+    def groups(self, phrases: Phrases) -> Iterator[list[range]]:
         yield from phrases

@@ -6,7 +6,6 @@ from numpy.random import Generator
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, MARKER, Language
-from recovery_hf.tokens import FIRST_MARKER, without_markers
 
 
 class _Reverse(Language):
@@ -18,10 +17,10 @@ class _Reverse(Language):
         return self.turn([*range(index), MARKER, *range(index, n)], index)
 
     def invert(self, perturbed_ids: Sequence[int]) -> list[int]:
-        ids = list(perturbed_ids)
-        if (count := ids.count(FIRST_MARKER)) != 1:
+        ids, marker = list(perturbed_ids), self._ids_of.first_marker
+        if (count := ids.count(marker)) != 1:
             raise RecoveryError(f"A line of {self.name} has one {self.markers[0]}, and this has {count}.")
-        return without_markers(self.turn(ids, ids.index(FIRST_MARKER)))
+        return self._ids_of.without_markers(self.turn(ids, ids.index(marker)))
 
     def turn(self, tokens: list[int], marker_index: int) -> list[int]:
         """The rule, which is its own inverse."""

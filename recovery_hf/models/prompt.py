@@ -4,10 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recovery_hf.models.vocabulary import Vocabulary
-from recovery_hf.tokens import encode
 
-BEFORE = "Fix this text:"
-AFTER = "\nCorrected:"
+
+@dataclass(frozen=True)
+class Template:
+    """The text around the perturbed line, as a model's manifest records it.
+
+    With `answer_position`, the prefix's last token always takes that position. The k-th answer token then
+    lies at a fixed offset from the k-th input token, whatever the line's length.
+    """
+
+    before: str = "Fix this text:"
+    after: str = "\nCorrected:"
+    answer_position: int | None = None
 
 
 @dataclass(frozen=True)
@@ -19,18 +28,13 @@ class Prefix:
 
 
 class Prompt:
-    """Builds prefixes in a model's own ids.
+    """Builds prefixes in a model's own ids."""
 
-    With `answer_position`, the prefix's last token always takes that position. The k-th answer token then
-    lies at a fixed offset from the k-th input token, whatever the line's length.
-    """
-
-    def __init__(self, vocabulary: Vocabulary, positions: int, answer_position: int | None = None) -> None:
-        self.vocabulary = vocabulary
-        self.before = vocabulary.spell(encode(BEFORE))
-        self.after = vocabulary.spell(encode(AFTER))
-        self.positions = positions
-        self.answer_position = answer_position
+    def __init__(self, vocabulary: Vocabulary, positions: int, template: Template = Template()) -> None:
+        self.vocabulary, self.positions = vocabulary, positions
+        self.answer_position = template.answer_position
+        self.before = vocabulary.spell(vocabulary.source.encode(template.before))
+        self.after = vocabulary.spell(vocabulary.source.encode(template.after))
 
     def prefix(self, perturbed_ids: Sequence[int]) -> Prefix:
         ids = self.before + self.vocabulary.spell(perturbed_ids) + self.after

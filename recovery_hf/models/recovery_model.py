@@ -12,9 +12,10 @@ from recovery_hf.config import build
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.locate import best_device, from_folder, locate
-from recovery_hf.models.prompt import AFTER, BEFORE, Prompt
+from recovery_hf.models.prompt import Prompt, Template
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.storage import MANIFEST, read_manifest
+from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
 
 KIND = "recovery model"
 
@@ -33,25 +34,29 @@ class Origin:
 
 @dataclass(frozen=True)
 class RecoveryModel:
+    """Lines are perturbed as the ids of `line_tokenizer`, then spelled in those of its own `tokenizer`."""
+
     network: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
     language: LanguageInfo
     origin: Origin
     objective: str
-    answer_position: int | None = None
+    template: Template = Template()
+    line_tokenizer: Tokenizer = GPT2
 
     @cached_property
     def prompt(self) -> Prompt:
-        vocabulary = Vocabulary(self.tokenizer, self.language.markers)
-        return Prompt(vocabulary, self.network.config.n_positions, self.answer_position)
+        vocabulary = Vocabulary(self.tokenizer, self.language.markers, self.line_tokenizer)
+        return Prompt(vocabulary, self.network.config.max_position_embeddings, self.template)
 
     def facts(self) -> Mapping[str, Any]:
         """The model's entries in its manifest."""
         return {
             "language": asdict(self.language),
-            "prompt": {"before": BEFORE, "after": AFTER, "answer_position": self.answer_position},
+            "prompt": asdict(self.template),
             "objective": self.objective,
             "origin": asdict(self.origin),
+            **self.line_tokenizer.entry,
         }
 
 
@@ -79,5 +84,6 @@ def load_model(model: str | Path, revision: str | None = None) -> RecoveryModel:
         build(LanguageInfo, manifest["language"]),
         build(Origin, manifest["origin"]),
         manifest["objective"],
-        manifest["prompt"]["answer_position"],
+        build(Template, manifest["prompt"]),
+        tokenizer_of(manifest),
     )

@@ -1,4 +1,4 @@
-"""From GPT-2 ids to a model's own vocabulary.
+"""From a dataset's ids to a model's own vocabulary.
 
 In a 3-layer, 96-wide model, GPT-2's 50,257-row output layer costs 14 times as much as all the rest. Small
 models therefore keep only the common tokens, and spell the others in pieces.
@@ -6,7 +6,7 @@ models therefore keep only the common tokens, and spell the others in pieces.
 
 import json
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
@@ -14,28 +14,31 @@ from tokenizers import AddedToken
 from transformers import GPT2Tokenizer, PreTrainedTokenizerBase
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.tokens import EOS, FIRST_MARKER, gpt2_tokenizer, gpt2_tokenizer_file
+from recovery_hf.tokens import GPT2, Tokenizer
 
-BYTES = 256
+_END = "<|endoftext|>"
 
 
 class Vocabulary:
-    """A tokenizer that holds all of GPT-2's tokens, or its bytes and some of the rest."""
+    """A model's `tokenizer`, with all the tokens of `source`, or its characters and some of the rest."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, markers: Sequence[str] = ()) -> None:
-        self.tokenizer = tokenizer
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, markers: Sequence[str] = (), source: Tokenizer = GPT2
+    ) -> None:
+        self.tokenizer, self.source = tokenizer, source
         self._own = tokenizer.get_vocab()
-        gpt2 = gpt2_tokenizer()
-        if any(gpt2.id_to_token(token) not in self._own for token in (*range(BYTES), EOS)):
-            raise RecoveryError(f"The tokenizer of {tokenizer.name_or_path} is not GPT-2's.")
-        self.eos: int = self._own[gpt2.id_to_token(EOS)]
-        self._pieces = {FIRST_MARKER + k: (self._own[marker],) for k, marker in enumerate(markers)}
-        self._size = FIRST_MARKER + len(markers)
+        self.eos: int = self._own.get(_END, tokenizer.eos_token_id)
+        if self.eos is None or not _characters(source) <= self._own.keys():
+            raise RecoveryError(f"The tokenizer of {tokenizer.name_or_path} is not that of {source.name}.")
+        self._pieces = {
+            token: (self._own[marker],) for token, marker in enumerate(markers, source.first_marker)
+        }
+        self._size = source.first_marker + len(markers)
 
     def pieces(self, token: int) -> tuple[int, ...]:
-        """The model's ids for one GPT-2 id."""
+        """The model's ids for one id of the source."""
         if token not in self._pieces:
-            text = gpt2_tokenizer().id_to_token(token)
+            text = self.source.backend.id_to_token(token)
             if text in self._own:
                 self._pieces[token] = (self._own[text],)
             else:
@@ -43,16 +46,25 @@ class Vocabulary:
                 self._pieces[token] = tuple(piece.id for piece in spelled)
         return self._pieces[token]
 
+    def tokens(self, ids: Iterable[int]) -> list[tuple[int, ...]]:
+        return list(map(self.pieces, ids))
+
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))
 
     @cached_property
     def piece_counts(self) -> np.ndarray:
-        """How many pieces each GPT-2 id takes."""
+        """How many pieces each id of the source takes."""
         return np.array([len(self.pieces(token)) for token in range(self._size)])
 
     def text(self, own_ids: Sequence[int]) -> str:
         return self.tokenizer.backend_tokenizer.decode(list(own_ids), skip_special_tokens=False)
+
+
+@cache
+def _characters(tokenizer: Tokenizer) -> set[str]:
+    """The tokens in which any other can be spelled: GPT-2's 256 bytes."""
+    return {text for text in tokenizer.backend.get_vocab() if len(text) == 1}
 
 
 def markers_of(tokenizer: PreTrainedTokenizerBase) -> tuple[str, ...]:
@@ -64,18 +76,18 @@ def add_markers(tokenizer: PreTrainedTokenizerBase, markers: Sequence[str]) -> N
     tokenizer.add_tokens([AddedToken(marker, lstrip=True, normalized=False) for marker in markers])
 
 
-def make_tokenizer(wanted: Iterable[int] | None = None, size: int = FIRST_MARKER) -> GPT2Tokenizer:
+def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2Tokenizer:
     """GPT-2's tokenizer, or one of at most `size` tokens that takes the `wanted` ids in turn while they fit.
 
     A token comes with every token that its merges pass through, so text made of kept tokens is split
     just as GPT-2 splits it. The bytes always stay, so any text can be encoded.
     """
-    model = json.loads(gpt2_tokenizer_file().read_text(encoding="utf-8"))["model"]
+    model = json.loads(GPT2.backend.to_str())["model"]
     ids = model["vocab"]
     merges = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
     if wanted is not None:
         parts = {ids[left + right]: (ids[left], ids[right]) for left, right in merges}
-        kept = {*range(BYTES), EOS}
+        kept = {ids[text] for text in (*_characters(GPT2), _END)}
 
         def missing(token: int) -> set[int]:
             return set() if token in kept else {token}.union(*map(missing, parts[token]))
@@ -86,4 +98,4 @@ def make_tokenizer(wanted: Iterable[int] | None = None, size: int = FIRST_MARKER
         merges = [merge for merge in merges if ids["".join(merge)] in kept]
         texts = sorted((text for text in ids if ids[text] in kept), key=ids.get)
         ids = {text: index for index, text in enumerate(texts)}
-    return GPT2Tokenizer(vocab=ids, merges=merges, pad_token="<|endoftext|>")
+    return GPT2Tokenizer(vocab=ids, merges=merges, pad_token=_END)

@@ -22,6 +22,7 @@ from recovery_hf.pairs.splits import Splits
 from recovery_hf.pairs.store import KIND, Contents, write_dataset
 from recovery_hf.pairs.stream import perturber
 from recovery_hf.storage import claim
+from recovery_hf.tokens import GPT2, Tokenizer
 
 
 def build_dataset(
@@ -61,12 +62,13 @@ def write_pairs(
     draws: int,
     workers: int,
     wait: bool = False,
+    tokenizer: Tokenizer = GPT2,
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it."""
     dropped, dropped_test = Counter[str](), Counter[str]()
     digest, gold = hashlib.sha256(), True
     with ExitStack() as stack:
-        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers))
+        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, tokenizer))
 
         def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
             nonlocal gold
@@ -92,6 +94,7 @@ def write_pairs(
             "extra_corpora": [extra.name for extra in extras],
             "corpus_content": digest.hexdigest()[:16],
             "draws": draws,
+            **tokenizer.entry,
             **asdict(splits),
         }
         if not stack.enter_context(claim(out, KIND, settings, wait=wait)):
@@ -115,6 +118,7 @@ def write_pairs(
                 corpus=corpus.name,
                 synthetic=corpus.synthetic,
                 seed=splits.seed,
+                **tokenizer.entry,
             )
 
 

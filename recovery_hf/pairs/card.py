@@ -6,7 +6,7 @@ from typing import Any
 from recovery_hf.corpora.selection import describe_dropped
 from recovery_hf.markdown import plain, table, with_header
 from recovery_hf.pairs.splits import SPLITS
-from recovery_hf.tokens import FIRST_MARKER
+from recovery_hf.tokens import tokenizer_of
 
 TAGS = ("recovery-hf", "impossible-languages")
 COLUMNS = """\
@@ -34,7 +34,8 @@ def dataset_card(settings: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
 def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **first_rows: str) -> str:
     """The language's definition, and a table of the seed and the counts."""
     language, counts = facts["language"], facts["counts"]
-    markers = ", ".join(f"{marker} = {FIRST_MARKER + k}" for k, marker in enumerate(language["markers"]))
+    numbered = enumerate(language["markers"], tokenizer_of(facts).first_marker)
+    markers = ", ".join(f"{marker} = {token}" for token, marker in numbered)
     rows = {
         **first_rows,
         "pairs": ", ".join(f"{counts[split]:,} {split}" for split in SPLITS),

@@ -21,6 +21,7 @@ from recovery_hf.pairs.splits import SPLITS, Splits
 from recovery_hf.pairs.store import KIND, Contents, damaged, split_file, stored_facts
 from recovery_hf.pairs.table import SCHEMA
 from recovery_hf.storage import MANIFEST
+from recovery_hf.tokens import Tokenizer, tokenizer_of
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class PairDataset:
     seed: int
     fingerprint: str
     counts: dict[str, Any]
+    tokenizer: Tokenizer
 
     def pairs(self, split: str) -> list[Pair]:
         if split not in self.splits:
             raise unknown("split", split, self.splits)
-        return [Pair(**row) for row in self.splits[split].to_list()]
+        return [Pair(**row, tokenizer=self.tokenizer) for row in self.splits[split].to_list()]
 
 
 def load_pairs(
@@ -133,4 +135,4 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:
     language = LanguageInfo(**facts["language"] | {"markers": tuple(facts["language"]["markers"])})
     rest = {key: facts[key] for key in ("corpus", "synthetic", "seed", "fingerprint", "counts")}
-    return PairDataset(DatasetDict(splits), language, **rest)
+    return PairDataset(DatasetDict(splits), language, **rest, tokenizer=tokenizer_of(facts))

@@ -15,7 +15,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import FIRST_MARKER, encode
+from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 
@@ -50,21 +50,21 @@ def parse_pairs(text: Iterable[str], name: str, markers: Sequence[str] | None) -
         raise RecoveryError(f"{name} has the markers {' '.join(foreign)}, which this language does not use.")
     pairs = [row_pair(row, found if markers is None else markers, number, name) for number, row in rows]
     if markers is not None and any(
-        max(p.perturbed_ids, default=0) >= FIRST_MARKER + len(markers) for p in pairs
+        max(p.perturbed_ids, default=0) >= p.tokenizer.first_marker + len(markers) for p in pairs
     ):
         raise RecoveryError(f"{name} has the ids of markers that this language does not use.")
     return pairs
 
 
-def encode_marked(text: str, markers: Sequence[str]) -> list[int]:
+def encode_marked(text: str, markers: Sequence[str], tokenizer: Tokenizer = GPT2) -> list[int]:
     """The ids of perturbed text. Each marker takes the space before it, as in the checkpoints' tokenizers."""
     if not markers:
-        return encode(text)
+        return tokenizer.encode(text)
     *parts, last = re.split(f"({'|'.join(map(re.escape, markers))})", text)
     ids = []
     for before, marker in zip(parts[::2], parts[1::2], strict=True):
-        ids += [*encode(before.rstrip()), FIRST_MARKER + markers.index(marker)]
-    return ids + encode(last)
+        ids += [*tokenizer.encode(before.rstrip()), tokenizer.first_marker + markers.index(marker)]
+    return ids + tokenizer.encode(last)
 
 
 def checked_row(record: Any, number: int, name: str) -> dict[str, Any]:
@@ -88,17 +88,17 @@ def markers_shown(rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
 
 
 def row_pair(row: dict[str, Any], markers: Sequence[str], number: int, name: str) -> Pair:
-    text, perturbed = row["text"], row["perturbed"]
+    text, perturbed, tokenizer = row["text"], row["perturbed"], tokenizer_of(row)
     if "perturbed_ids" not in row:
-        return Pair(text, perturbed, encode(text), encode_marked(perturbed, markers))
+        return Pair(text, perturbed, GPT2.encode(text), encode_marked(perturbed, markers))
     ids, perturbed_ids, order = row.get("ids"), row["perturbed_ids"], row.get("order")
     if not (
-        _within(ids, 0, FIRST_MARKER)
+        _within(ids, 0, tokenizer.first_marker)
         and _within(perturbed_ids, 0, 2**31)
         and (order is None or (_within(order, -1, len(row["ids"])) and len(order) == len(perturbed_ids)))
     ):
         raise RecoveryError(f"Row {number:,} of {name} has `ids`, `perturbed_ids` or `order` out of range.")
-    return Pair(text, perturbed, row["ids"], perturbed_ids, order, bool(row.get("incomplete_hop")))
+    return Pair(text, perturbed, row["ids"], perturbed_ids, order, bool(row.get("incomplete_hop")), tokenizer)
 
 
 def _within(values: Any, least: int, below: int) -> bool:

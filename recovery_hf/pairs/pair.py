@@ -1,10 +1,12 @@
 """The pair: a line, its perturbed form, and the alignment between them."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
+
+from recovery_hf.tokens import GPT2, Tokenized, Tokenizer
 
 
 @dataclass(frozen=True)
-class Pair:
+class Pair(Tokenized):
     """`perturbed` is for display; models get `perturbed_ids`. Imported pairs have no `order`.
 
     `incomplete_hop` flags a line in which a marker ran out of words to hop over.
@@ -16,3 +18,4 @@ class Pair:
     perturbed_ids: list[int]
     order: list[int] | None = None
     incomplete_hop: bool = False
+    tokenizer: InitVar[Tokenizer] = GPT2

@@ -13,7 +13,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, Line, Rejected
 from recovery_hf.languages.checks import checked_perturb
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import decode, encode_all
+from recovery_hf.tokens import GPT2, Tokenizer
 
 
 class _Digest(ISeedSequence):
@@ -32,11 +32,17 @@ def line_rng(language_name: str, seed: int, text: str, draw: int = 0) -> Generat
 
 
 def perturb_passages(
-    language: Language, passages: Sequence[Passage], seed: int, draws: Sequence[int]
+    language: Language,
+    passages: Sequence[Passage],
+    seed: int,
+    draws: Sequence[int],
+    tokenizer: Tokenizer = GPT2,
 ) -> list[list[Pair] | Rejected]:
     """For each line, its pair at each draw, or why the language's parser rejected it."""
-    encoded = encode_all([passage.text for passage in passages])
-    lines = [Line(passage.text, ids, passage.words) for passage, ids in zip(passages, encoded, strict=True)]
+    encoded = tokenizer.encode_all([passage.text for passage in passages])
+    lines = [
+        Line(p.text, ids, p.words, tokenizer=tokenizer) for p, ids in zip(passages, encoded, strict=True)
+    ]
     return [
         line if isinstance(line, Rejected) else [_pair(language, line, seed, draw) for draw in draws]
         for line in language.annotate(lines)
@@ -56,6 +62,6 @@ def perturb_lines(language: Language, texts: Iterable[str], seed: int = 0, draw:
 
 def _pair(language: Language, line: Line, seed: int, draw: int) -> Pair:
     rng = line_rng(language.name, seed, line.text, draw)
-    perturbed = language.perturb(line, rng) if language.built_in else checked_perturb(language, line, rng)
-    shown = decode(perturbed.ids, language.markers)
-    return Pair(line.text, shown, list(line.ids), perturbed.ids, perturbed.order, perturbed.incomplete_hop)
+    made = language.perturb(line, rng) if language.built_in else checked_perturb(language, line, rng)
+    shown = line.tokenizer.decode(made.ids, language.markers)
+    return Pair(line.text, shown, list(line.ids), made.ids, made.order, made.incomplete_hop, line.tokenizer)

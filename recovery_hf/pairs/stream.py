@@ -26,6 +26,7 @@ from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.pairs.perturb import perturb_passages
 from recovery_hf.pairs.table import to_table
+from recovery_hf.tokens import GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,14 @@ Perturber = Callable[[Iterable[Passage], Counter[str]], Iterator[pa.Table]]
 
 
 @contextmanager
-def perturber(language: Language, seed: int, draws: int, workers: int) -> Iterator[Perturber]:
+def perturber(
+    language: Language, seed: int, draws: int, workers: int, tokenizer: Tokenizer = GPT2
+) -> Iterator[Perturber]:
     """Yield a function from lines to tables of their pairs, which counts the lines that a parser rejects."""
     for name, value in {"draws": draws, "workers": workers}.items():
         if value < 1:
             raise RecoveryError(f"{name} must be at least 1, not {value}.")
-    job = partial(_perturb, language, seed, draws)
+    job = partial(_perturb, language, seed, draws, tokenizer)
     if workers == 1:
         yield lambda passages, dropped: _tables(map(job, batches(passages)), dropped)
         return
@@ -98,9 +101,11 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _perturb(language: Language, seed: int, draws: int, passages: list[Passage]) -> _Batch:
+def _perturb(
+    language: Language, seed: int, draws: int, tokenizer: Tokenizer, passages: list[Passage]
+) -> _Batch:
     pairs, rejected = [], []
-    outcomes = perturb_passages(language, passages, seed, range(draws))
+    outcomes = perturb_passages(language, passages, seed, range(draws), tokenizer)
     for passage, outcome in zip(passages, outcomes, strict=True):
         if isinstance(outcome, Rejected):
             rejected.append((passage.number, outcome.reason))

@@ -1,8 +1,8 @@
 """Universal Dependencies features from a spaCy parse, whose English tags leave some agreement unsaid."""
 
-from spacy.tokens import Doc, Token
+from dataclasses import replace
 
-from recovery_hf.corpora.passage import Word
+from recovery_hf.standalone.sentences import Sentence, Word
 
 _PRESENT = "Tense=Pres|VerbForm=Fin"
 _SUBJECTS = {"nsubj", "nsubjpass", "csubj", "csubjpass", "expl"}
@@ -11,28 +11,28 @@ _RELATIVES = {"who", "which", "that"}
 _NOT_THIRD_PERSON = {"i", "we", "you", "u", "ya", "ye", "thou", "y'all"}
 
 
-def annotated_words(doc: Doc) -> list[Word]:
-    return [Word(token.text, token.lemma_, _features(token)) for token in doc if not token.is_space]
+def with_agreement(words: Sentence) -> Sentence:
+    return Sentence(replace(word, features=_features(words, index)) for index, word in enumerate(words))
 
 
-def _features(token: Token) -> str:
-    if token.tag_ == "VBZ":
+def _features(words: Sentence, index: int) -> str:
+    if words[index].tag == "VBZ":
         return f"Number=Sing|Person=3|{_PRESENT}"
-    if token.tag_ == "VBP":
+    if words[index].tag == "VBP":
         # In the third person, this form of the verb is plural.
-        subject = _subject(token)
-        third = subject is not None and subject.lower_ not in _NOT_THIRD_PERSON
+        subject = _subject(words, index)
+        third = subject is not None and subject.text.lower() not in _NOT_THIRD_PERSON
         return f"Number=Plur|Person=3|{_PRESENT}" if third else _PRESENT
-    return str(token.morph)
+    return words[index].features
 
 
-def _subject(verb: Token) -> Token | None:
-    while True:
-        subject = next((child for child in verb.children if child.dep_ in _SUBJECTS), None)
-        if subject is not None and not (subject.lower_ in _RELATIVES and verb.dep_ == "relcl"):
-            return subject
-        if verb.dep_ == "relcl":
-            return verb.head
-        if verb.dep_ not in _SHARES_ITS_HEADS_SUBJECT or verb.head == verb:
-            return None
-        verb = verb.head
+def _subject(words: Sentence, index: int) -> Word | None:
+    verb = words[index]
+    subject = next((word for word in words if word.head == index and word.relation in _SUBJECTS), None)
+    if verb.head is None or verb.head == index:
+        return subject
+    if verb.relation == "relcl" and (subject is None or subject.text.lower() in _RELATIVES):
+        return words[verb.head]
+    if subject is None and verb.relation in _SHARES_ITS_HEADS_SUBJECT:
+        return _subject(words, verb.head)
+    return subject

@@ -5,10 +5,10 @@ from functools import partial
 
 from spacy.tokens import Doc, Token
 
-from recovery_hf.parsing.parses import parse
 from recovery_hf.parsing.phrases_benepar import Unparsable, benepar_spans, benepar_version
 from recovery_hf.parsing.phrases_dependency import dependency_spans
-from recovery_hf.parsing.pipelines import load_parser, parser_version
+from recovery_hf.standalone.pipelines import load_parser, parser_version
+from recovery_hf.standalone.trees import parse_docs
 
 # For each sentence, for each of its leaf phrases, the character span of each word.
 Phrases = list[list[list[tuple[int, int]]]]
@@ -25,7 +25,7 @@ def phrase_settings(parser: str, benepar_model: str | None) -> dict[str, str]:
 def leaf_phrases(texts: Sequence[str], parser: str, benepar_model: str | None) -> list[Phrases | str]:
     """Each line's phrases, or why benepar rejected it. With no benepar model, dependencies give them."""
     spans = dependency_spans if benepar_model is None else partial(benepar_spans, benepar_model)
-    return [_of_line(doc, spans) for doc in parse(texts, parser)]
+    return [_of_line(doc, spans) for doc in parse_docs(texts, parser)]
 
 
 def leaves(spans: Spans) -> list[tuple[int, int]]:

@@ -1,5 +1,5 @@
 """Inside the package, the helpers use the package's tokenizer. Beside a script lies a copy of its file."""
 
-from recovery_hf.tokens import gpt2_tokenizer
+from recovery_hf.tokens import GPT2, Tokenizer
 
-__all__ = ["gpt2_tokenizer"]
+__all__ = ["GPT2", "Tokenizer"]

@@ -1,7 +1,6 @@
-"""Dependency trees of lines, cached on disk by text and pipeline."""
+"""spaCy's parses of lines, cached on disk by text and pipeline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import spacy
@@ -12,61 +11,57 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .line_cache import cached
 from .pipelines import Parser, load_parser, parser_version
+from .sentences import Sentence, Word
 
-Triple = tuple[str, str, str]
-
-
-@dataclass(frozen=True)
-class Tree:
-    """A parse as plain lists, named as `Doc`'s arguments are. Far cheaper to read back than a `Doc`."""
-
-    words: list[str]
-    spaces: list[bool]
-    heads: list[int]
-    deps: list[str]
-    tags: list[str]
-    pos: list[str]
-    lemmas: list[str]
-    morphs: list[str]
-
-    @classmethod
-    def of(cls, doc: Doc) -> "Tree":
-        return cls(
-            words=[token.text for token in doc],
-            spaces=[bool(token.whitespace_) for token in doc],
-            heads=[token.head.i for token in doc],
-            deps=[token.dep_ for token in doc],
-            tags=[token.tag_ for token in doc],
-            pos=[token.pos_ for token in doc],
-            lemmas=[token.lemma_ for token in doc],
-            morphs=[str(token.morph) for token in doc],
-        )
-
-    def arcs(self) -> list[tuple[int, int]]:
-        """(dependent, head) for every token not labelled ROOT; a whitespace token may head itself."""
-        return [(word, head) for word, head in enumerate(self.heads) if self.deps[word] != "ROOT"]
-
-    def triple(self, word: int) -> Triple:
-        return self.words[word].lower(), self.deps[word], self.words[self.heads[word]].lower()
-
-    def triples(self) -> list[Triple]:
-        return [self.triple(word) for word, _ in self.arcs()]
+# A parse as it is cached: a list for each of `Doc`'s arguments. Far cheaper to read back than a `Doc`.
+Columns = dict[str, list]
 
 
-def parse_trees(texts: Sequence[str], parser: Parser) -> list[Tree]:
+def parse_sentences(texts: Sequence[str], parser: Parser) -> list[Sentence]:
+    return [_sentence(columns) for columns in _parses(texts, load_parser(parser))]
+
+
+def parse_docs(texts: Sequence[str], parser: Parser) -> list[Doc]:
+    """The same parses as fresh `Doc`s, for code that needs spaCy's own view of them."""
     nlp = load_parser(parser)
+    return [Doc(nlp.vocab, **found) if found["words"] else Doc(nlp.vocab) for found in _parses(texts, nlp)]
+
+
+def _sentence(columns: Columns) -> Sentence:
+    words, start = [], 0
+    for text, space, head, relation, tag, pos, lemma, features in zip(*columns.values(), strict=True):
+        span, head = (start, start + len(text)), None if relation == "ROOT" else head
+        words.append(Word(text, lemma, features, span, head, relation, pos, tag))
+        start += len(text) + space
+    return Sentence(words)
+
+
+def _parses(texts: Sequence[str], nlp: Language) -> list[Columns]:
     if (longest := max(map(len, texts), default=0)) > nlp.max_length:
         raise RecoveryError(
             f"A line has {longest:,} characters; the parser takes {nlp.max_length:,}. Split it."
         )
     version = f"trees-1 {parser_version(nlp)} {nlp.pipe_names} spacy-{spacy.about.__version__}"
-    return [Tree(**fields) for fields in cached("parses", version, texts, partial(_parse, nlp))]
+    return cached("parses", version, texts, partial(_parse, nlp))
 
 
-def _parse(nlp: Language, texts: list[str]) -> list[dict]:
+def _parse(nlp: Language, texts: list[str]) -> list[Columns]:
     # Transformer components fail on a batch with no tokens.
-    trees = {"": Tree.of(nlp.make_doc(""))}
+    parses = {"": _columns(nlp.make_doc(""))}
     for batch in like_lengths({index: len(text) for index, text in enumerate(texts) if text}, rows=64):
         lines = [texts[index] for index in batch]
-        trees.update(zip(lines, map(Tree.of, nlp.pipe(lines, batch_size=len(lines))), strict=True))
-    return [vars(trees[text]) for text in texts]
+        parses.update(zip(lines, map(_columns, nlp.pipe(lines, batch_size=len(lines))), strict=True))
+    return [parses[text] for text in texts]
+
+
+def _columns(doc: Doc) -> Columns:
+    return {
+        "words": [token.text for token in doc],
+        "spaces": [bool(token.whitespace_) for token in doc],
+        "heads": [token.head.i for token in doc],
+        "deps": [token.dep_ for token in doc],
+        "tags": [token.tag_ for token in doc],
+        "pos": [token.pos_ for token in doc],
+        "lemmas": [token.lemma_ for token in doc],
+        "morphs": [str(token.morph) for token in doc],
+    }

@@ -18,7 +18,7 @@ from recovery_hf.models.locate import locate
 from recovery_hf.pairs.build import build_dataset
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.parsing.pipelines import load_parser
+from recovery_hf.standalone.pipelines import load_parser
 from recovery_hf.storage import fingerprint, refuse_changes, whole_file
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell

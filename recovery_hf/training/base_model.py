@@ -13,7 +13,7 @@ from recovery_hf.models.locate import from_folder, locate
 from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.storage import MANIFEST, file_digest, read_manifest
-from recovery_hf.tokens import FIRST_MARKER
+from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Finetuning
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,9 @@ class BaseModel:
         return network
 
 
-def find_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool = True) -> BaseModel:
+def find_base_model(
+    recipe: Finetuning, language: LanguageInfo, line_tokenizer: Tokenizer = GPT2, *, weights: bool = True
+) -> BaseModel:
     """Every check that needs no weights in memory."""
     source = recipe.base_model or language.checkpoint
     if source is None:
@@ -71,7 +73,7 @@ def find_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool
     elif source == language.checkpoint:
         log.info("%s has no tokenizer, so it gets GPT-2's with the markers of %s.", source, language.name)
         tokenizer = make_tokenizer()
-        add_markers(tokenizer, language.markers[: config.vocab_size - FIRST_MARKER])
+        add_markers(tokenizer, language.markers[: config.vocab_size - GPT2.first_marker])
     else:
         raise RecoveryError(f"{source} has no tokenizer. Save one in its folder.")
 
@@ -88,7 +90,7 @@ def find_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool
             f"[{' '.join(language.markers)}]. Choose a base model of that language"
             + ("." if markers else ", or pass --english-control if this one was trained on English.")
         )
-    Vocabulary(tokenizer, language.markers)
+    Vocabulary(tokenizer, language.markers, line_tokenizer)
     if declared is None:
         log.warning(
             "Nothing shows what %s was trained on. If not on English, pass --no-english-control.", source

@@ -22,7 +22,7 @@ def make_example(prompt: Prompt, perturbed_ids: Sequence[int], ids: Sequence[int
         prefix.ids + targets[:-1],
         prefix.positions + list(range(last + 1, last + len(targets))),
         targets,
-        [vocabulary.pieces(token) for token in ids] if objective == "bag" else None,
+        vocabulary.tokens(ids) if objective == "bag" else None,
     )
 
 

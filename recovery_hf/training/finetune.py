@@ -17,6 +17,7 @@ from recovery_hf.decoding.systems import require
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.card import model_card
+from recovery_hf.models.prompt import Template
 from recovery_hf.models.recovery_model import KIND, Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
@@ -36,8 +37,12 @@ def train_model(config: TrainConfig) -> Path:
     """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
     dataset, out = dataset_of(config), Path(config.out)
     decoders = decoders_for(config, dataset.language)
-    redraw = redraw_for(dataset.language.name, dataset.seed) if config.fresh_perturbations else None
-    base = find_base_model(config, dataset.language)
+    redraw = (
+        redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
+        if config.fresh_perturbations
+        else None
+    )
+    base = find_base_model(config, dataset.language, dataset.tokenizer)
     settings = settings_of(config, dataset) | base.settings
     with claim_together(out, KIND, settings) as finished:
         if finished:
@@ -47,9 +52,11 @@ def train_model(config: TrainConfig) -> Path:
         network = base.load()
         hub_dataset = None if Path(config.dataset).exists() else config.dataset
         origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
-        answer_position = network.config.n_positions // 2 if config.aligned_positions else None
+        template = Template(
+            answer_position=network.config.n_positions // 2 if config.aligned_positions else None
+        )
         model = RecoveryModel(
-            network, base.tokenizer, dataset.language, origin, config.objective, answer_position
+            network, base.tokenizer, dataset.language, origin, config.objective, template, dataset.tokenizer
         )
         if config.aligned_positions:
             _align_positions(network, len(model.prompt.before))

@@ -9,6 +9,7 @@ from recovery_hf.languages.base import Language, Line
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.perturb import line_rng
+from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Job
 from recovery_hf.training.examples import Redraw
 
@@ -36,7 +37,7 @@ def settings_of(job: Job, dataset: PairDataset) -> dict[str, Any]:
     return recipe_settings(job) | {"dataset": dataset.fingerprint}
 
 
-def redraw_for(language_name: str, seed: int) -> Redraw:
+def redraw_for(language_name: str, seed: int, tokenizer: Tokenizer = GPT2) -> Redraw:
     language = get_language(language_name)
     if type(language).annotate is not Language.annotate or not language.permutes_ids:
         raise RecoveryError(
@@ -45,6 +46,7 @@ def redraw_for(language_name: str, seed: int) -> Redraw:
         )
 
     def redraw(text: str, ids: list[int], epoch: int) -> list[int]:
-        return language.perturb(Line(text, ids), line_rng(language.name, seed, text, epoch)).ids
+        line = Line(text, ids, tokenizer=tokenizer)
+        return language.perturb(line, line_rng(language.name, seed, text, epoch)).ids
 
     return redraw

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset
-from transformers import GPT2Config, GPT2LMHeadModel, set_seed
+from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, set_seed
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.models.prompt import AFTER, BEFORE
+from recovery_hf.models.locate import from_folder, locate
+from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.storage import write_manifest
-from recovery_hf.tokens import EOS, FIRST_MARKER, encode
+from recovery_hf.tokens import GPT2
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.base_model import KIND
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
@@ -53,6 +54,7 @@ def pretrain_model(config: PretrainConfig) -> Path:
         set_seed(config.seed)
         network = _random_network(config, vocabulary)
         facts = {"language": asdict(dataset.language), "corpus": dataset.corpus, "tokens": len(stream)}
+        facts |= dataset.tokenizer.entry
         if not config.steps:
             if processes().is_main_process:
                 network.save_pretrained(out)
@@ -80,24 +82,33 @@ def pretrain_model(config: PretrainConfig) -> Path:
 
 
 def _vocabulary(recipe: Pretraining, dataset: PairDataset, lines: Dataset) -> Vocabulary:
-    if recipe.vocabulary is None:
-        tokenizer = make_tokenizer()
+    source, markers = dataset.tokenizer, dataset.language.markers
+    if source != GPT2:
+        if recipe.vocabulary:
+            raise RecoveryError(f"`vocabulary` trims GPT-2's tokenizer alone. Unset it for {source.name}.")
+        tokenizer = from_folder(AutoTokenizer, locate(source.name, weights=False))
+    elif recipe.vocabulary:
+        prompt = GPT2.encode(Template.before + Template.after)
+        tokenizer = make_tokenizer([*prompt, *_commonest_first(lines, GPT2.first_marker)], recipe.vocabulary)
     else:
-        counts = np.zeros(FIRST_MARKER, dtype=np.int64)
-        for batch in lines.with_format("arrow").iter(10_000):
-            ids = batch["perturbed_ids"].combine_chunks().flatten().to_numpy()
-            counts += np.bincount(ids, minlength=FIRST_MARKER)[:FIRST_MARKER]
-        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-        tokenizer = make_tokenizer([*encode(BEFORE), *encode(AFTER), *commonest], recipe.vocabulary)
-    add_markers(tokenizer, dataset.language.markers)
-    return Vocabulary(tokenizer, dataset.language.markers)
+        tokenizer = make_tokenizer()
+    add_markers(tokenizer, markers)
+    return Vocabulary(tokenizer, markers, source)
+
+
+def _commonest_first(lines: Dataset, size: int) -> list[int]:
+    counts = np.zeros(size, dtype=np.int64)
+    for batch in lines.with_format("arrow").iter(10_000):
+        counts += np.bincount(batch["perturbed_ids"].combine_chunks().flatten(), minlength=size)[:size]
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
 
 
 def _joined(lines: Dataset, vocabulary: Vocabulary, seed: int) -> np.ndarray:
     def tokens() -> Iterator[int]:
         for batch in lines.shuffle(seed, keep_in_memory=True).iter(10_000):
             for ids in batch["perturbed_ids"]:
-                yield from vocabulary.spell([*ids, EOS])
+                yield from vocabulary.spell(ids)
+                yield vocabulary.eos
 
     return np.fromiter(tokens(), dtype=np.int32)
 

@@ -14,10 +14,11 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.free import free_search
 from recovery_hf.decoding.orders import order_search
-from recovery_hf.models.prompt import Prefix
-from recovery_hf.tokens import EOS, decode, encode, without_markers
+from recovery_hf.models.prompt import Prefix, Template
+from recovery_hf.tokens import GPT2
 from recovery_hf.training.likelihood import line_bits
 
+EOS = 50256
 PAIRS = perturb_lines(get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sentences(7)])
 
 
@@ -40,7 +41,7 @@ def observer(tmp_path_factory):
 
 @pytest.mark.parametrize("answer_position", [None, 128])
 def test_greedy_decoding_is_that_of_generate(model, answer_position):
-    model = replace(model, answer_position=answer_position)
+    model = replace(model, template=Template(answer_position=answer_position))
     predictions, vocabulary = recover(model, PAIRS), model.prompt.vocabulary
     assert {line.cut for line in predictions} == {True, False}
     for line in predictions:
@@ -106,7 +107,9 @@ def log_probability(network, context, ids):
 @pytest.mark.parametrize("beams", [1, 3])
 def test_bag_output_is_an_order_of_the_inputs_whole_tokens(model, beams):
     vocabulary = model.prompt.vocabulary
-    lines = [[vocabulary.pieces(token) for token in without_markers(pair.perturbed_ids)] for pair in PAIRS]
+    lines = [
+        [vocabulary.pieces(token) for token in GPT2.without_markers(pair.perturbed_ids)] for pair in PAIRS
+    ]
     prefixes = [model.prompt.prefix(pair.perturbed_ids) for pair in PAIRS]
     orders = order_search(
         model.network, prefixes, [[line] for line in lines], beams=beams, batch_size=4, renormalise=True
@@ -130,7 +133,7 @@ def test_a_wide_bag_beam_agrees_with_brute_force():
     for line in recover(model, pairs, search=Search(beams=200)):
         orders = sorted(set(permutations(line.pair.ids)))
         bits = line_bits(model, [replace(line.pair, ids=list(order)) for order in orders])
-        assert line.prediction == decode(orders[bits.index(min(bits))])
+        assert line.prediction == GPT2.decode(orders[bits.index(min(bits))])
 
 
 def test_bag_decoding_never_runs_the_output_layer(model):
@@ -152,8 +155,8 @@ def test_a_wide_observer_beam_agrees_with_brute_force(observer, name, window):
         ids = line.pair.perturbed_ids
         windows = [set(permutations(ids[start : start + window])) for start in range(0, len(ids), window)]
         sources = [[token for block in blocks for token in block] for blocks in product(*windows)]
-        assert line.prediction == decode(
-            max(sources, key=lambda s: log_probability(network, [EOS], s + encode("\n")))
+        assert line.prediction == GPT2.decode(
+            max(sources, key=lambda s: log_probability(network, [EOS], s + GPT2.encode("\n")))
         )
 
 

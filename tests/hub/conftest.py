@@ -8,7 +8,7 @@ from transformers.utils.hub import hf_api as transformers_client
 
 from recovery_hf.hub import faults
 from recovery_hf.standalone.line_cache import cache_folder
-from recovery_hf.tokens import gpt2_tokenizer_file
+from recovery_hf.tokens import GPT2
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def hub(monkeypatch, tmp_path):
     """An empty double, which this process's clients reach with a write token. `waits` lists our back-offs."""
     with Hub() as double:
         double.waits = []
-        gpt2_tokenizer_file()  # From the real cache, before it is swapped for an empty one.
+        GPT2.encode("")  # From the real cache, before it is swapped for an empty one.
         double.add_gpt2_tokenizer()
         # The clients read HF_ENDPOINT once, and keep it in all these places.
         for client in (hf_api.api, transformers_client()):

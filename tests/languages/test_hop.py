@@ -1,15 +1,19 @@
 import json
+import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recovery_hf import Corpus, ParserOptions, get_language, perturb_lines
-from recovery_hf.corpora.passage import Passage, Word
+from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.pairs.perturb import perturb_passages
-from recovery_hf.tokens import EOS, FIRST_MARKER, decode
+from recovery_hf.standalone.sentences import Sentence, Word
+from recovery_hf.tokens import GPT2
 
+EOS = 50256
 HOPS = ["no-hop", "token-hop", "word-hop"]
 SMALL = ParserOptions(parser="en_core_web_sm")
 VERB = "Number={}|Person=3|Tense=Pres|VerbForm=Fin"
@@ -19,7 +23,9 @@ def gold_pair(name, tagged):
     """`runs/run/Sing` is a hop verb with its lemma and number."""
     parts = [word.split("/") for word in tagged.split()]
     words = tuple(Word(p[0], p[1], VERB.format(p[2])) if p[1:] else Word(p[0], "", "") for p in parts)
-    passage = Passage(" ".join(word.text for word in words), 1, words)
+    text = " ".join(word.text for word in words)
+    spans = [found.span() for found in re.finditer(r"\S+", text)]
+    passage = Passage(text, 1, Sentence(replace(w, span=span) for w, span in zip(words, spans, strict=True)))
     return perturb_passages(get_language(name), [passage], 0, [0])[0][0]
 
 
@@ -69,7 +75,7 @@ def test_spacy_takes_person_and_number_from_the_subject():
 
 def test_order_follows_the_words():
     (pair,) = perturb_lines(get_language("word-hop", SMALL), ["The dog chases a cat, then a bird."])
-    sources = [decode([pair.ids[at]]) if at >= 0 else None for at in pair.order]
+    sources = [GPT2.decode([pair.ids[at]]) if at >= 0 else None for at in pair.order]
     assert sources == ["The", " dog", " ch", " a", " cat", ",", " then", " a", None, " bird", "."]
 
 
@@ -77,10 +83,10 @@ def test_order_follows_the_words():
 @given(st.text(max_size=30), st.sampled_from(HOPS))
 def test_any_text_stays_plain_text(noise, name):
     (pair,) = perturb_lines(get_language(name, SMALL), [f"She sees 🅂 and <|endoftext|> {noise}"])
-    assert decode(pair.ids) == pair.text
+    assert GPT2.decode(pair.ids) == pair.text
     assert EOS not in pair.perturbed_ids
-    assert [token >= FIRST_MARKER for token in pair.perturbed_ids] == [at == -1 for at in pair.order]
+    assert [token >= GPT2.first_marker for token in pair.perturbed_ids] == [at == -1 for at in pair.order]
     sources = [at for at in pair.order if at >= 0]
     assert sources == sorted(sources)
     assert sources[-1] < len(pair.ids)
-    assert "🅂" in decode([token for token in pair.perturbed_ids if token < FIRST_MARKER])
+    assert "🅂" in GPT2.decode([token for token in pair.perturbed_ids if token < GPT2.first_marker])

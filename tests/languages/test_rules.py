@@ -12,8 +12,9 @@ from recovery_hf.cli import main
 from recovery_hf.languages.base import Line
 from recovery_hf.languages.registry import language_names
 from recovery_hf.pairs.perturb import line_rng
-from recovery_hf.tokens import EOS, FIRST_MARKER, decode, encode, gpt2_tokenizer, without_markers
+from recovery_hf.tokens import GPT2
 
+EOS = 50256
 PERMUTING = [
     *(f"{kind}local-shuffle-w{window}" for kind in ("", "deterministic-") for window in (2, 3, 10)),
     *["deterministic-shuffle-s0", "full-shuffle", "nondeterministic-shuffle", "even-odd-shuffle"],
@@ -38,7 +39,7 @@ def test_all_oracle_lines_match(shared):
     rows = [json.loads(line) for line in (shared / "oracles/kallini_order.jsonl").open(encoding="utf-8")]
     assert len(rows) == 200
     for row in rows:
-        assert encode(row["text"]) == row["ids"]
+        assert GPT2.encode(row["text"]) == row["ids"]
         for name in row.keys() - {"text", "ids", "marker_index"}:
             made = get_language(name).perturb(Line(row["text"], row["ids"]), FixedIndex(row["marker_index"]))
             assert made.ids == row[name], name
@@ -64,12 +65,12 @@ def test_known_orders(name, order):
 def test_order_is_true_and_the_line_comes_back_whole(text, seed):
     for language in map(get_language, PERMUTING):
         (pair,) = perturb_lines(language, [text], seed)
-        assert decode(pair.ids) == text
+        assert GPT2.decode(pair.ids) == text
         assert max(pair.ids, default=0) < EOS
         assert sorted(pair.order) == [-1] * len(language.markers) + list(range(len(pair.ids)))
-        assert pair.perturbed_ids == [FIRST_MARKER if at < 0 else pair.ids[at] for at in pair.order]
+        assert pair.perturbed_ids == [GPT2.first_marker if at < 0 else pair.ids[at] for at in pair.order]
         if not language.markers:
-            assert pair.perturbed == gpt2_tokenizer().decode(pair.perturbed_ids)
+            assert pair.perturbed == GPT2.backend.decode(pair.perturbed_ids)
         if language.invertible:
             assert language.invert(pair.perturbed_ids) == pair.ids
         rest = pair.ids
@@ -91,7 +92,7 @@ def test_tokens_stay_in_their_window(text, window, kind):
 def test_word_shuffle_keeps_the_words_and_points_at_them(text):
     (pair,) = perturb_lines(get_language("word-shuffle"), [text])
     assert sorted(pair.perturbed.split(" ")) == sorted(text.split() or [""])
-    assert pair.perturbed_ids == encode(pair.perturbed) == without_markers(pair.perturbed_ids)
+    assert pair.perturbed_ids == GPT2.encode(pair.perturbed) == GPT2.without_markers(pair.perturbed_ids)
     assert len(pair.order) == len(pair.perturbed_ids)
     assert all(0 <= source < len(pair.ids) for source in pair.order)
 
@@ -101,8 +102,8 @@ def test_a_rewritten_word_points_to_its_first_token():
         perturb_lines(get_language("word-shuffle"), ["Unquestionably big cats."], s)[0] for s in range(99)
     )
     pair = next(pair for pair in pairs if pair.perturbed == "big Unquestionably cats.")
-    big = len(encode("Unquestionably"))
-    assert pair.order == [big, *[0] * len(encode(" Unquestionably")), big + 1, big + 2]
+    big = len(GPT2.encode("Unquestionably"))
+    assert pair.order == [big, *[0] * len(GPT2.encode(" Unquestionably")), big + 1, big + 2]
 
 
 @quick
@@ -142,7 +143,7 @@ def test_only_published_checkpoints_are_named():
 
 def test_a_reverse_line_without_its_marker_has_no_inverse():
     with pytest.raises(RecoveryError, match="this has 0"):
-        get_language("partial-reverse").invert(encode(LINE))
+        get_language("partial-reverse").invert(GPT2.encode(LINE))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, BertConfig, BertForMaskedLM
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.tokens import encode
+from recovery_hf.tokens import GPT2
 
 CHASE = "The dog chased a cat."
 
@@ -87,7 +87,7 @@ def test_exact_convention(parser, order, wanted):
         ({"convention": "exact", "order": [None]}, "Imported pairs have none"),
         ({"convention": "exact", "order": [0, 1]}, "a list of indices for each line"),
         ({"convention": "exact", "order": [[0], [0]]}, "differ in length: 1 and 2"),
-        ({"convention": "exact", "order": [[6]]}, "has 6 GPT-2 tokens"),
+        ({"convention": "exact", "order": [[6]]}, "has 6 tokens"),
         ({}, "not defined for hop"),
     ],
 )
@@ -122,7 +122,7 @@ def test_probe_accuracy():
 def test_perplexity_equals_transformers_own_loss_at_any_batch_size(tiny_lm, batch_size):
     lines = [CHASE, "Two words", "word " * 40, "a literal <|endoftext|> is text", CHASE + " Again."]
     model = AutoModelForCausalLM.from_pretrained(tiny_lm)
-    cut = [torch.tensor([encode(line)[:24]]) for line in lines]
+    cut = [torch.tensor([GPT2.encode(line)[:24]]) for line in lines]
     losses, scored = [model(ids, labels=ids).loss.item() for ids in cut], [ids.numel() - 1 for ids in cut]
     each = list(map(math.exp, losses))
     result = compute("naturalness", [*lines, "", "one"], model_id=tiny_lm, batch_size=batch_size)

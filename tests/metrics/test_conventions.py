@@ -115,13 +115,13 @@ def test_combine_gives_what_each_module_gives(parser, tiny_lm):
 def test_a_module_serves_as_a_trainers_compute_metrics(parser, tiny_lm, tmp_path):
     from transformers import AutoModelForCausalLM, Trainer, TrainingArguments
 
-    from recovery_hf.tokens import decode, encode
+    from recovery_hf.tokens import GPT2
 
-    metric, ids = load_metric("dependency_triple_f1", parser=parser), encode(REFERENCES[0])
+    metric, ids = load_metric("dependency_triple_f1", parser=parser), GPT2.encode(REFERENCES[0])
 
     def compute_metrics(output):
-        labels = [decode(row.tolist()) for row in output.label_ids]
-        guesses = [decode(row.tolist()) for row in output.predictions.argmax(-1)]
+        labels = [GPT2.decode(row.tolist()) for row in output.label_ids]
+        guesses = [GPT2.decode(row.tolist()) for row in output.predictions.argmax(-1)]
         return metric.compute(predictions=[labels[0], guesses[1]], references=labels)
 
     trainer = Trainer(

@@ -6,7 +6,7 @@ import pytest
 from recovery_hf import RecoveryError, get_language, load_pairs, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.pairs.files import read_pair_file
-from recovery_hf.tokens import encode
+from recovery_hf.tokens import GPT2
 
 HOPPED = [
     [f"Cat {n} sleep on the mat 🅂 and dogs bark 🄿", f"Cat {n} sleeps on the mat and dogs bark"]
@@ -33,8 +33,13 @@ def test_our_own_lines_come_back_unchanged(tmp_path):
 
 def test_the_studys_markers_become_ids(study_file):
     pair = read_pair_file(study_file)[0]
-    assert pair.perturbed_ids == [*encode("Cat 0 sleep on the mat"), 50257, *encode(" and dogs bark"), 50258]
-    assert (pair.ids, pair.order) == (encode(HOPPED[0][1]), None)
+    assert pair.perturbed_ids == [
+        *GPT2.encode("Cat 0 sleep on the mat"),
+        50257,
+        *GPT2.encode(" and dogs bark"),
+        50258,
+    ]
+    assert (pair.ids, pair.order) == (GPT2.encode(HOPPED[0][1]), None)
 
 
 def test_a_pair_file_is_a_dataset_as_it_is_or_imported(study_file, tmp_path):

@@ -3,9 +3,9 @@ import spacy
 from spacy.training import Example
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.parsing.parses import parse
-from recovery_hf.parsing.pipelines import load_parser, parser_version
 from recovery_hf.standalone import trees
+from recovery_hf.standalone.pipelines import load_parser, parser_version
+from recovery_hf.standalone.trees import parse_docs as parse
 
 TEXTS = ["The dog  barks. She doesn't mind.\n", " ", "", "Ünïcode 🅁 stays.", "one"]
 GERMAN = "Der Hund bellt laut"

@@ -9,12 +9,16 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.arcs import Arc, pair_arcs
 from recovery_hf.scoring.entropy import local_entropy
-from recovery_hf.tokens import encode
+from recovery_hf.tokens import GPT2
 
 CHASE = "The dog chased a cat."
 LINES = [CHASE, "“Żółć  isn't easy,” she says to the unenthusiastic 🐈.", "He reads old books at night."]
 SWAPPED = Pair(
-    CHASE, " dogThe chased a cat.", encode(CHASE), encode(" dogThe chased a cat."), [1, 0, 2, 3, 4, 5]
+    CHASE,
+    " dogThe chased a cat.",
+    GPT2.encode(CHASE),
+    GPT2.encode(" dogThe chased a cat."),
+    [1, 0, 2, 3, 4, 5],
 )
 
 
@@ -29,7 +33,7 @@ def test_a_language_that_moves_nothing_keeps_every_arc(parser, name):
     assert scores["exact_both_kept"].per_line == [1, 1, 1]
     assert scores["paper_arcs_seen"].value < scores["exact_arcs_seen"].value == 1
     assert "input_perplexity" not in scores
-    assert scores["local_entropy_m3"].n == sum(len(encode(line)) - 2 for line in LINES)
+    assert scores["local_entropy_m3"].n == sum(len(GPT2.encode(line)) - 2 for line in LINES)
 
 
 def test_conventions_are_left_out_where_they_are_not_defined(parser, tiny_lm):

@@ -8,7 +8,7 @@ from tiny import random_model
 
 from recovery_hf import Pair, get_language, perturb_lines
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.tokens import encode
+from recovery_hf.tokens import GPT2
 from recovery_hf.training.examples import make_example
 from recovery_hf.training.likelihood import line_bits
 from recovery_hf.training.loss import token_losses
@@ -63,7 +63,7 @@ def test_an_example_is_the_prompt_then_the_answer_with_no_spaces_added():
     from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
 
     example = make_example(Prompt(Vocabulary(make_tokenizer()), 1024), [30, 2061], [2061, 30], "standard")
-    assert example.ids == [*encode("Fix this text:"), 30, 2061, *encode("\nCorrected:"), 2061, 30]
+    assert example.ids == [*GPT2.encode("Fix this text:"), 30, 2061, *GPT2.encode("\nCorrected:"), 2061, 30]
     assert example.targets == [2061, 30, 50256]
 
 
@@ -77,7 +77,7 @@ def test_an_example_is_the_prompt_then_the_answer_with_no_spaces_added():
 )
 def test_the_bag_distribution_sums_to_one_over_distinct_orders(line):
     model = random_model("no-shuffle", "bag")
-    ids = encode(line) if isinstance(line, str) else line
+    ids = GPT2.encode(line) if isinstance(line, str) else line
     orders = sorted(set(permutations(ids)))
     bits = line_bits(model, [Pair("", "", list(order), ids) for order in orders])
     assert len(set(ids)) < len(ids) and max(bits) > min(bits) + 1
@@ -86,7 +86,7 @@ def test_the_bag_distribution_sums_to_one_over_distinct_orders(line):
 
 def test_bag_smoothing_spreads_over_the_unused_tokens_alone():
     model = random_model("no-shuffle", "bag")
-    first, second = encode(" dog cat")
+    first, second = GPT2.encode(" dog cat")
 
     def loss(ids, smoothing):
         batch = pack([make_example(model.prompt, [first, second], ids, "bag")])

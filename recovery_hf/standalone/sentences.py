@@ -1,0 +1,51 @@
+"""A parsed line: its words, where each stands in the text, and its tree. From CoNLL-U or from spaCy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+Triple = tuple[str, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """`features` is in Universal Dependencies form, such as `Number=Sing|Person=3`. What is unknown is empty.
+
+    Only the first three fields are shown, indexed and unpacked: plugins and corpus digests rely on that.
+    """
+
+    text: str
+    lemma: str = ""
+    features: str = ""
+    span: tuple[int, int] = field(default=(0, 0), repr=False)  # its characters in the line
+    head: int | None = field(default=None, repr=False)  # an index among the words; a root has none
+    relation: str = field(default="", repr=False)
+    pos: str = field(default="", repr=False)  # the universal part of speech
+    tag: str = field(default="", repr=False)  # the treebank's own, such as VBZ
+    multiword: str = field(default="", repr=False)  # the token that it is part of, as `de` is of `du`
+
+    def __getitem__(self, index: int) -> str:
+        return (self.text, self.lemma, self.features)[index]
+
+
+class Sentence(tuple[Word, ...]):
+    """The words of a line. A line of several sentences has a root for each."""
+
+    __slots__ = ()
+
+    def arcs(self) -> list[tuple[int, int]]:
+        """(dependent, head) for every word but a root. In spaCy's parses, white space may head itself."""
+        return [(index, word.head) for index, word in enumerate(self) if word.head is not None]
+
+    def triple(self, dependent: int) -> Triple:
+        word = self[dependent]
+        assert word.head is not None, "a root has no triple"
+        return word.text.lower(), word.relation, self[word.head].text.lower()
+
+    def triples(self) -> list[Triple]:
+        return [self.triple(dependent) for dependent, _ in self.arcs()]
+
+    def keeping(self, wanted: Callable[[Word], object]) -> "Sentence":
+        """The `wanted` words, numbered anew. One whose head is left out becomes a root."""
+        kept = [index for index, word in enumerate(self) if wanted(word)]
+        numbers: dict[int | None, int] = {old: new for new, old in enumerate(kept)}
+        return Sentence(replace(self[index], head=numbers.get(self[index].head)) for index in kept)
