@@ -31,7 +31,8 @@ from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
 from recovery_hf.training.arguments import device_arguments
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Examples
-from recovery_hf.training.trainer import PackedTrainer
+from recovery_hf.training.schedule import shuffled
+from recovery_hf.training.trainer import Training, causal_trainer
 
 EOS = 50256
 PADDED = 512
@@ -70,10 +71,9 @@ def make_trainer(side: str, network: Any, pairs: list[Pair], micro_batch: int, f
     if side == "ours":
         examples = Examples(Dataset.from_list([vars(pair) for pair in pairs]), prompt, "standard")
         recipe = Finetuning(steps=1, batch_size=len(pairs), micro_batch_size=micro_batch)
-        data: dict[str, Any] = {"size": len(pairs), "make_batch": examples.make_batch}
-        trainer = PackedTrainer(
-            network, tokenizer, recipe, seed=0, folder=Path(folder), label_smoothing=0.1, **data
-        )
+        schedule = shuffled(len(pairs), len(pairs), 0)
+        training = Training("Ours", network, tokenizer, recipe, 0, schedule, Path(folder))
+        trainer = causal_trainer(training, examples, smoothing=0.1)
         trainer.args.save_strategy = "no"
         return trainer
     rows = []

@@ -9,9 +9,9 @@ from .bags import make_bags
 from .batching import like_lengths
 from .errors import RecoveryError
 from .intervals import ratio
-from .language_model import load_language_model
 from .line_cache import cached
 from .line_metric import REDUNDANCY_PAPER, LineMetric, Measures
+from .loading import load
 from .reordering import load_prior, load_seq2seq, prior_name, renormalises
 
 

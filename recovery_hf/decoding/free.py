@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from recovery_hf.decoding.config import Search
-from recovery_hf.decoding.stepper import Stepper, batches
+from recovery_hf.decoding.stepper import CausalStepper, batches
 from recovery_hf.models.prompt import Prefix
 
 
@@ -38,7 +38,7 @@ def _search(
     network: PreTrainedModel, prefixes: list[Prefix], limits: list[int], eos: int, search: Search
 ) -> list[Answer]:
     beams, device, steps = search.beams, network.device, max(limits)
-    stepper = Stepper(network, prefixes, steps, beams)
+    stepper = CausalStepper(network, prefixes, steps, beams)
     lines = torch.arange(len(prefixes), device=device)
     limit = torch.tensor(limits, device=device)
     scores = torch.full((len(prefixes), beams), -torch.inf, device=device)
@@ -49,7 +49,7 @@ def _search(
     streams = [np.random.default_rng([search.seed, *prefix.ids]) for prefix in prefixes if search.temperature]
     answers: dict[int, Answer] = {}
     for step in range(steps):
-        logits = network.get_output_embeddings()(stepper.hidden).float()
+        logits = stepper.head(stepper.hidden).float()
         rows = torch.arange(len(lines), device=device)[:, None] * beams
         if search.temperature:
             tokens = _sample(logits / search.temperature, [streams[line].random() for line in lines.tolist()])

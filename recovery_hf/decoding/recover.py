@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
+from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import DECODERS, Decoder, Search
 from recovery_hf.decoding.free import Answer, free_search
-from recovery_hf.decoding.orders import order_search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import require
 from recovery_hf.errors import RecoveryError, unknown

@@ -1,8 +1,6 @@
 """The systems that use no recovery model: the floor, the ceiling, and one who knows English and the rule."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any
 
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.copy import copy_text
@@ -11,7 +9,8 @@ from recovery_hf.decoding.systems import require
 from recovery_hf.errors import unknown
 from recovery_hf.languages.base import Language, reading
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import GPT2, Tokenizer
+from recovery_hf.standalone.loading import CAUSAL, load
+from recovery_hf.tokens import GPT2
 
 REFERENCES = ("copy", "inverse", "observer")
 
@@ -41,11 +40,13 @@ def _inverse(language: Language, pair: Pair) -> str:
 def _observe(
     language: Language, pairs: Sequence[Pair], observer: Observer, batch_size: int
 ) -> list[Prediction]:
-    from recovery_hf.decoding.orders import order_search
+    from recovery_hf.decoding.bag_search import order_search
     from recovery_hf.models.prompt import Prefix
+    from recovery_hf.models.vocabulary import Vocabulary
 
     tokenizer = pairs[0].tokenizer if pairs else GPT2
-    network, vocabulary = load_observer(observer.observer_model, tokenizer)
+    loaded = load(observer.observer_model, CAUSAL)
+    network, vocabulary = loaded.model, Vocabulary(loaded.tokenizer, source=tokenizer)
     # The line is scored as a paragraph of its own: after EOS, and before a line break.
     start, end = Prefix([vocabulary.eos], [0]), vocabulary.tokens(tokenizer.encode("\n"))
     texts: dict[int, str] = {}
@@ -72,16 +73,3 @@ def _observe(
         Prediction(pair, texts.get(index, ""), "observer", overlong=index not in texts)
         for index, pair in enumerate(pairs)
     ]
-
-
-@lru_cache(maxsize=1)
-def load_observer(model: str, tokenizer: Tokenizer = GPT2) -> tuple[Any, Any]:
-    """The observer's network and its `Vocabulary`."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-
-    from recovery_hf.models.locate import best_device, from_folder, locate
-    from recovery_hf.models.vocabulary import Vocabulary
-
-    folder = locate(model)
-    vocabulary = Vocabulary(from_folder(AutoTokenizer, folder), source=tokenizer)
-    return from_folder(AutoModelForCausalLM, folder).to(best_device()).eval(), vocabulary

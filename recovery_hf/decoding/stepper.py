@@ -1,7 +1,7 @@
-"""Run a causal LM a token at a time over a batch whose rows finish, fork and change places."""
+"""Run a model a token at a time over a batch whose rows finish, fork and change places."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -9,10 +9,54 @@ from tqdm import tqdm
 from transformers import Cache, DynamicLayer, PreTrainedModel
 
 from recovery_hf.models.prompt import Prefix
+from recovery_hf.standalone.reordering import headless
 
 _CACHE_BYTES = 2**31
 # Every row attends over the longest row's width, so one very long line would slow a whole batch.
 _MOST_PADDING = 256
+
+
+class Stepper(Protocol):
+    """Rows start as `beams` copies of each line. `head` turns their last states, `hidden`, into logits."""
+
+    beams: int
+    head: Any
+    hidden: Tensor
+
+    def step(self, rows: Tensor, tokens: Tensor) -> None:
+        """Make new row i the old row `rows[i]` followed by `tokens[i]`."""
+
+
+class Seq2SeqStepper:
+    """For an encoder-decoder. Rows stay in the order of their lines."""
+
+    hidden: Tensor
+
+    def __init__(self, network: PreTrainedModel, source: Mapping[str, Tensor], beams: int) -> None:
+        self.beams, self.head, self._network = beams, network.get_output_embeddings(), network
+        self._states, self._mask = network.get_encoder()(**source).last_hidden_state, source["attention_mask"]
+        self._run(torch.full_like(self._mask[:, 0], network.config.decoder_start_token_id), None)
+        copies = torch.arange(len(self._mask), device=network.device).repeat_interleave(beams)
+        self._select(copies)
+        self.hidden = self.hidden[copies]
+
+    def step(self, rows: Tensor, tokens: Tensor) -> None:
+        self._select(rows)
+        self._run(tokens, self._cache)
+
+    def _select(self, rows: Tensor) -> None:
+        self._cache.self_attention_cache.reorder_cache(rows)
+        # A line's beams share its source, whose keys move only when the number of rows changes.
+        if len(rows) != len(self._states):
+            self._cache.cross_attention_cache.reorder_cache(rows)
+            self._states, self._mask = self._states[rows], self._mask[rows]
+
+    def _run(self, tokens: Tensor, cache: Any) -> None:
+        source = {"encoder_outputs": (self._states,), "attention_mask": self._mask}
+        with headless(self._network):
+            output = self._network(**source, decoder_input_ids=tokens[:, None], cache=cache, use_cache=True)
+        self._cache: Any = output.cache
+        self.hidden = output.logits[:, -1]
 
 
 class _ReservedLayer(DynamicLayer):
@@ -37,12 +81,13 @@ class _ReservedLayer(DynamicLayer):
         self._store[:, targets, :, columns] = self._store[:, sources, :, columns]
 
 
-class Stepper:
-    """`hidden` is the last state of each row. Rows start as `beams` copies of each prefix."""
+class CausalStepper:
+    """For a causal LM, which reads each prefix and then at most `steps` more tokens."""
 
     hidden: Tensor
 
     def __init__(self, network: PreTrainedModel, prefixes: Sequence[Prefix], steps: int, beams: int) -> None:
+        self.beams, self.head = beams, network.get_output_embeddings()
         self._body, device = network.base_model, network.device
         width = max(len(prefix.ids) for prefix in prefixes)
 
@@ -61,7 +106,6 @@ class Stepper:
         self.hidden = self.hidden[copies]
 
     def step(self, rows: Tensor, tokens: Tensor) -> None:
-        """Make new row i the old row `rows[i]` followed by `tokens[i]`."""
         self._select(rows)
         self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
         self._positions = self._positions[:, -1:] + 1

@@ -13,11 +13,11 @@ import matplotlib
 from recovery_hf.config import PLUGINS, build
 from recovery_hf.demo import PARSER
 from recovery_hf.errors import RecoveryError
-from recovery_hf.models.locate import locate
 from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.report.plots import STYLE
 from recovery_hf.report.tables import as_text
+from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results

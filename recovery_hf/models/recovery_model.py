@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.config import build
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.models.locate import best_device, from_folder, locate
 from recovery_hf.models.prompt import Prompt, Template
 from recovery_hf.models.vocabulary import Vocabulary
+from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, locate, whole_network
 from recovery_hf.storage import MANIFEST, read_manifest
 from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
 
@@ -79,8 +79,8 @@ def load_model(model: str | Path, revision: str | None = None) -> RecoveryModel:
     """Load a model that `train` made, from its folder, one of its checkpoints, or the Hub."""
     folder, manifest = find_model(model, revision)
     return RecoveryModel(
-        from_folder(AutoModelForCausalLM, folder).to(best_device()).eval(),
-        from_folder(AutoTokenizer, folder),
+        whole_network(CAUSAL, folder).to(best_device()).eval(),
+        from_folder("AutoTokenizer", folder),
         build(LanguageInfo, manifest["language"]),
         build(Origin, manifest["origin"]),
         manifest["objective"],

@@ -1,28 +1,28 @@
 """Fine-tuning RoBERTa, or any encoder, on a task."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from recovery_hf.config import check_given, read_settings
 from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
-from recovery_hf.models.locate import from_folder, locate
 from recovery_hf.redundancy.classifiers import collate, encode, head_for, head_request, longest, token_limit
 from recovery_hf.redundancy.config import redundancy_config
 from recovery_hf.redundancy.items import digest, read_task
 from recovery_hf.redundancy.recipes import ClassifierConfig
-from recovery_hf.redundancy.reordering_model import public_name
-from recovery_hf.redundancy.trainer import GroupedTrainer
+from recovery_hf.standalone.loading import from_folder, locate, public_name
 from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
+from recovery_hf.training.schedule import Draw, by_length
+from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +39,8 @@ def train_classifier(config: ClassifierConfig) -> Path:
         raise RecoveryError(
             f"{task.name} has no training items apart from its test items. Give `train_source`."
         )
-    data, kind, base, out = (
-        read_task(task, train=True),
-        head_for(task),
-        locate(config.base_model),
-        Path(config.out),
-    )
+    data, kind = read_task(task, train=True), head_for(task)
+    base, out = locate(config.base_model), Path(config.out)
     report_dropped(task.name, data.dropped)
     name = public_name(config.base_model)
     settings = {key: value for key, value in asdict(config).items() if key not in _INCIDENTAL}
@@ -54,10 +50,8 @@ def train_classifier(config: ClassifierConfig) -> Path:
             return out
         transformers.set_seed(config.seed)
         index_of = {label: index for index, label in enumerate(data.labels)}
-        network = from_folder(
-            getattr(transformers, kind), base, id2label=dict(enumerate(data.labels)), label2id=index_of
-        )
-        tokenizer = from_folder(transformers.AutoTokenizer, base)
+        network = from_folder(kind, base, id2label=dict(enumerate(data.labels)), label2id=index_of)
+        tokenizer = from_folder("AutoTokenizer", base)
         if tokenizer.pad_token_id is None:
             raise RecoveryError(
                 f"{config.base_model} has no padding token. Give an encoder, such as RoBERTa."
@@ -72,25 +66,17 @@ def train_classifier(config: ClassifierConfig) -> Path:
         if overlong := len(data.items) - len(examples):
             log.warning("Skipping %d training items of over %d tokens.", overlong, limit)
 
-        def loss(forward: Any, indices: list[int], step: int) -> Tensor:
-            inputs = collate(tokenizer, [examples[index][0] for index in indices], kind, network.device)
-            labels = torch.tensor([examples[index][1] for index in indices], device=network.device)
-            return torch.nn.functional.cross_entropy(
-                forward(**inputs).logits.float(), labels, reduction="sum"
-            )
+        def losses(draws: list[Draw]) -> Tensor:
+            inputs, labels = zip(*(examples[draw.example] for draw in draws), strict=True)
+            logits = network(**collate(tokenizer, list(inputs), kind, network.device)).logits.float()
+            return cross_entropy(logits, torch.tensor(labels, device=logits.device), reduction="none")
 
         if processes().is_main_process:
             card = f"# A classifier for {task.name}\n\nFine-tuned from `{name}` on {len(examples):,} items.\n"
             write_text(out / "README.md", card)
-        trainer = GroupedTrainer(
-            network,
-            tokenizer,
-            config,
-            lengths=[longest(inputs) for inputs, _ in examples],
-            loss=loss,
-            folder=out / CHECKPOINTS,
-            title=f"Fine-tuning on {task.name}",
-        )
+        schedule = by_length([longest(inputs) for inputs, _ in examples], config.batch_size, config.seed)
+        title, recipe = f"Fine-tuning on {task.name}", replace(config, steps=config.steps_for(len(examples)))
+        training = Training(title, network, tokenizer, recipe, config.seed, schedule, out / CHECKPOINTS)
         facts = {"training_items": len(examples), "overlong_training_items": overlong}
-        Checkpoints(out, KIND, settings, facts).run(trainer)
+        Checkpoints(out, KIND, settings, facts).run(item_trainer(training, losses))
     return out

@@ -3,32 +3,27 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor
 
 from recovery_hf.errors import RecoveryError, unknown
-from recovery_hf.models.locate import best_device, from_folder, locate
 from recovery_hf.redundancy.items import Cells, TaskData
 from recovery_hf.redundancy.prompted import answer_scores
-from recovery_hf.redundancy.reordering_model import public_name
 from recovery_hf.redundancy.task import Task, fill
-from recovery_hf.standalone.line_cache import cached, files_digest
+from recovery_hf.standalone.line_cache import cached
+from recovery_hf.standalone.loading import CAUSAL, SEQ2SEQ, from_folder, load, locate, version_of
 from recovery_hf.standalone.reordering import by_length
 
 MAX_INPUT_TOKENS = 2048
 SEQUENCE, CHOICE = "AutoModelForSequenceClassification", "AutoModelForMultipleChoice"
-_SEQ2SEQ, _CAUSAL = "AutoModelForSeq2SeqLM", "AutoModelForCausalLM"
 _KINDS = {
     "ForSequenceClassification": SEQUENCE,
     "ForMultipleChoice": CHOICE,
-    "ForConditionalGeneration": _SEQ2SEQ,
-    "ForCausalLM": _CAUSAL,
-    "LMHeadModel": _CAUSAL,
+    "ForConditionalGeneration": SEQ2SEQ,
+    "ForCausalLM": CAUSAL,
+    "LMHeadModel": CAUSAL,
 }
 Request = list[list[str]]  # One or two texts for each sequence that the model reads or scores.
 
@@ -38,7 +33,6 @@ class Classifier:
     """`labels` names the task's label for each of the model's outputs."""
 
     task: Task
-    folder: Path
     kind: str
     labels: list[str]
     version: str
@@ -60,9 +54,10 @@ class Classifier:
 
     @torch.inference_mode()
     def _scores(self, keys: list[str]) -> list[list[float] | None]:
-        model, tokenizer = _load(self.folder, self.kind, self.version)
+        loaded = load(str(self.task.classifier), self.kind)
+        model, tokenizer = loaded.model, loaded.tokenizer
         requests, limit = [json.loads(key) for key in keys], token_limit(model, tokenizer)
-        if self.kind in (_SEQ2SEQ, _CAUSAL):
+        if self.kind in (SEQ2SEQ, CAUSAL):
             return answer_scores(model, tokenizer, requests, limit)
         encoded = [encode(tokenizer, request) for request in requests]
         scores: dict[int, list[float]] = {}
@@ -78,7 +73,7 @@ def find_classifier(data: TaskData) -> Classifier:
     """Check that the task's classifier fits it, without loading any weights."""
     task, name = data.task, str(data.task.classifier)
     folder = locate(name)
-    config = from_folder(transformers.AutoConfig, folder)
+    config = from_folder("AutoConfig", folder)
     architecture = (config.architectures or ["model"])[0]
     kind = next((kind for ending, kind in _KINDS.items() if architecture.endswith(ending)), None)
     if kind is None:
@@ -93,8 +88,7 @@ def find_classifier(data: TaskData) -> Classifier:
     else:
         _check_prompt(task, data.labels)
     labels = _mapped(task, config.id2label, data.labels) if kind == SEQUENCE else data.labels
-    stamp = files_digest(folder, folder.iterdir()) if Path(name).is_dir() else folder.name[:12]
-    return Classifier(task, folder, kind, labels, f"{public_name(name)}@{stamp}")
+    return Classifier(task, kind, labels, version_of(name, folder, "*"))
 
 
 def _check_prompt(task: Task, labels: list[str]) -> None:
@@ -167,15 +161,3 @@ def token_limit(model: Any, tokenizer: Any) -> int:
     # RoBERTa and its kin number positions from after the padding id.
     unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
     return min(positions - unused, tokenizer.model_max_length, MAX_INPUT_TOKENS)
-
-
-@lru_cache(maxsize=1)
-def _load(folder: Path, kind: str, version: str) -> tuple[Any, Any]:
-    model, found = from_folder(
-        getattr(transformers, kind), folder, dtype=torch.float32, output_loading_info=True
-    )
-    if found["missing_keys"]:
-        raise RecoveryError(
-            f"{folder} has no weights for {min(found['missing_keys'])}, so it would guess at random."
-        )
-    return model.to(best_device()).eval(), from_folder(transformers.AutoTokenizer, folder)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,22 @@ from typing import Any
 import numpy as np
 from jinja2 import Template
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, set_seed
+from transformers import set_seed
 
 from recovery_hf.config import check_given
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.words import WordShuffle
-from recovery_hf.models.locate import from_folder, locate
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.redundancy.bare import Bare
 from recovery_hf.redundancy.recipes import ReorderingConfig
-from recovery_hf.redundancy.trainer import GroupedTrainer
+from recovery_hf.standalone.loading import SEQ2SEQ, from_folder, locate, public_name
 from recovery_hf.standalone.reordering import MAX_TOKENS, Seq2Seq, size
 from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.jobs import recipe_settings
+from recovery_hf.training.schedule import Draw, by_length
+from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
 
@@ -54,18 +56,13 @@ def reordering_card(facts: Mapping[str, Any]) -> str:
     return _CARD.render(facts)
 
 
-def public_name(model: str) -> str:
-    """A Hub id as it is; a folder without its path."""
-    return Path(model).resolve().name if Path(model).is_dir() else model
-
-
 def train_reordering_model(config: ReorderingConfig) -> Path:
     check_given(config, "dataset", "out")
     dataset, out = load_pairs(config.dataset), Path(config.out)
     if dataset.language.name != WordShuffle.name:
         raise RecoveryError(f"{config.dataset} is in {dataset.language.name}, not {WordShuffle.name}.")
     base = locate(config.base_model)
-    if not from_folder(AutoConfig, base).is_encoder_decoder:
+    if not from_folder("AutoConfig", base).is_encoder_decoder:
         raise RecoveryError(f"{config.base_model} is not an encoder-decoder. Give a T5 as base_model.")
     settings = recipe_settings(config) | {
         "base_model": public_name(config.base_model),
@@ -75,14 +72,14 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
         if finished:
             return out
         set_seed(config.seed)
-        network = from_folder(AutoModelForSeq2SeqLM, base, dropout_rate=config.dropout)
+        network = from_folder(SEQ2SEQ, base, dropout_rate=config.dropout)
         network.config.reordering_objective = config.objective
         network.config.reordering_base_model = None if Path(config.base_model).is_dir() else config.base_model
         if config.objective == "bag":
             # Rare words are met once or never; left alone, their rows stay comparable with the others'.
             network.get_input_embeddings().requires_grad_(False)
             network.get_output_embeddings().requires_grad_(False)
-        model = Seq2Seq(network, from_folder(AutoTokenizer, base), "")
+        model = Seq2Seq(network, from_folder("AutoTokenizer", base), "")
         columns = dataset.splits["train"].select_columns(["text", "perturbed"]).to_dict()
         texts = list(dict.fromkeys(columns["text"]))
         lines = dict(zip(texts, model.encode(texts), strict=True))
@@ -96,16 +93,15 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
             log.info("%d of %d training sentences hold characters that become <unk>.", unknown, len(texts))
         bare = cache(lambda: Bare(texts))
 
-        def loss(forward: Any, indices: list[int], step: int) -> Tensor:
-            shown = [
-                bare()(*pairs[index])
-                if np.random.default_rng([config.seed, step, index]).random() < config.bare_share
-                else pairs[index]
-                for index in indices
-            ]
-            targets, sources = (model.encode(side) for side in zip(*shown, strict=True))
-            return model.nats(sources, targets, config.objective == "bag", forward).sum()
+        def shown(draw: Draw) -> tuple[str, str]:
+            chance = np.random.default_rng([config.seed, draw.step, draw.example]).random()
+            return bare()(*pairs[draw.example]) if chance < config.bare_share else pairs[draw.example]
 
+        def losses(draws: list[Draw]) -> Tensor:
+            targets, sources = (model.encode(side) for side in zip(*map(shown, draws), strict=True))
+            return model.nats(sources, targets, config.objective == "bag")
+
+        recipe = replace(config, steps=config.steps_for(len(pairs)))
         facts = {
             "objective": config.objective,
             "origin": {
@@ -113,21 +109,15 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
                 "corpus": dataset.corpus,
                 "synthetic": dataset.synthetic,
                 "training_pairs": len(pairs),
-                "pairs_seen": config.steps_for(len(pairs)) * config.batch_size,
+                "pairs_seen": recipe.steps * config.batch_size,
             },
             "overlong_training_pairs": overlong,
             "training_sentences_with_unknown": unknown,
         }
         if processes().is_main_process:
             write_text(out / "README.md", reordering_card(facts))
-        trainer = GroupedTrainer(
-            network,
-            model.tokenizer,
-            config,
-            lengths=[size(lines[text]) for text, _ in pairs],
-            loss=loss,
-            folder=out / CHECKPOINTS,
-            title="Training the reordering model",
-        )
-        Checkpoints(out, KIND, settings, facts).run(trainer)
+        schedule = by_length([size(lines[text]) for text, _ in pairs], config.batch_size, config.seed)
+        title = "Training the reordering model"
+        training = Training(title, network, model.tokenizer, recipe, config.seed, schedule, out / CHECKPOINTS)
+        Checkpoints(out, KIND, settings, facts).run(item_trainer(training, losses))
     return out

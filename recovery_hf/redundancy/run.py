@@ -15,7 +15,6 @@ from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.words import WordShuffle
-from recovery_hf.models.locate import locate
 from recovery_hf.pairs.build import build_dataset
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.splits import Splits
@@ -31,6 +30,7 @@ from recovery_hf.redundancy.results import KIND, NEEDS_NUMPYRO, task_folder
 from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
 from recovery_hf.redundancy.stored import Outcome, required, run_stage
 from recovery_hf.report.tables import write_csv
+from recovery_hf.standalone.loading import locate
 from recovery_hf.standalone.reordering import renormalises
 from recovery_hf.storage import MANIFEST, claim, fingerprint, read_manifest, write_manifest
 

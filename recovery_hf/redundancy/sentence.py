@@ -7,8 +7,8 @@ from statistics import fmean
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.recipes import Estimation
+from recovery_hf.redundancy.reconstruction import best_orders, generate
 from recovery_hf.redundancy.scrambling import SCRAMBLINGS, scramble
-from recovery_hf.redundancy.search import best_orders, generate
 from recovery_hf.standalone.reordering import (
     MAX_TOKENS,
     Prior,

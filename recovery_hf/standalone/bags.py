@@ -1,4 +1,4 @@
-"""Which token may come next, when the answer must be an order of the input's own tokens.
+"""Which token may come next, when the answer must be an order of the input's own tokens: their bag.
 
 A token may be spelled in several pieces, so a line's tokens form a trie whose root is node 0. A move enters
 one node and emits its piece: either a child of the present node or, if an unused token ends here, a child of
@@ -7,13 +7,23 @@ softmax over the allowed moves is therefore a proper distribution over orders.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 Token = tuple[int, ...]
+# A line's tokens. Each block is used up before the next one opens.
+Blocks = Sequence[Sequence[Token]]
+
+
+class Progress(NamedTuple):
+    """How far some partial orders of each line have got."""
+
+    node: Tensor  # [lines, orders]: the last move
+    through: Tensor  # [lines, orders, nodes]: how many unused tokens pass through each node
+    ends: Tensor  # the same, of those that end at it
 
 
 class Bags(NamedTuple):
@@ -24,18 +34,17 @@ class Bags(NamedTuple):
     opens: Tensor  # the first step at which the node's block may be used
     through: Tensor  # how many tokens pass through the node
     ends: Tensor  # how many tokens end at it
-    path: Tensor  # the moves that give the tokens in the order in which they were listed
+    path: Tensor  # the moves that give the tokens in the order in which they were listed; then 0
 
-    def allowed(self, through: Tensor, ends: Tensor, node: Tensor, step: Tensor | int) -> Tensor:
-        """The legal moves, [lines, states, nodes], for states at `node` with these counts left."""
-        parent, node = self.parent[:, None], node[..., None]
-        may_close = ends.gather(-1, node) > 0
-        return (
-            (through > 0) & (self.opens[:, None] <= step) & ((parent == node) | ((parent == 0) & may_close))
-        )
+    def allowed(self, progress: Progress, step: Tensor | int) -> Tensor:
+        """The legal next moves, [lines, orders, nodes]."""
+        parent, node = self.parent[:, None], progress.node[..., None]
+        goes_on = parent == node
+        starts_a_token = (parent == 0) & (progress.ends.gather(-1, node) > 0)
+        return (progress.through > 0) & (self.opens[:, None] <= step) & (goes_on | starts_a_token)
 
-    def allowed_along_path(self) -> Tensor:
-        """The legal moves, [lines, steps, nodes], before each move of `path`."""
+    def along_path(self) -> Progress:
+        """The progress before each move of `path`."""
         before = torch.nn.functional.pad(self.path[:, :-1], (1, 0))
         blank = self.through.new_zeros((*self.path.shape, self.piece.shape[1]))
         entered = blank.scatter(-1, self.path[..., None], 1)
@@ -43,23 +52,34 @@ class Bags(NamedTuple):
         closed = blank.scatter(-1, before[..., None], closes[..., None].to(blank.dtype))
         through = self.through[:, None] - entered.cumsum(1, dtype=blank.dtype) + entered
         ends = self.ends[:, None] - closed.cumsum(1, dtype=blank.dtype) + closed
-        steps = torch.arange(self.path.shape[1], device=self.path.device)
-        return self.allowed(through, ends, before, steps[None, :, None])
+        return Progress(before, through, ends)
 
 
-def make_bags(lines: Sequence[Sequence[Sequence[Token]]]) -> Bags:
-    """Each line is a list of blocks of tokens. A block is used up before the next one opens."""
+def bag_losses(bags: Bags, logits: Tensor, label_smoothing: float = 0.0) -> Tensor:
+    """The loss of each move of each `path`, line after line, from `logits` of shape [lines, steps, nodes]."""
+    real = bags.path > 0
+    steps = torch.arange(bags.path.shape[1], device=logits.device)[None, :, None]
+    allowed = bags.allowed(bags.along_path(), steps)[real]
+    surprisal = -logits[real].float().masked_fill(~allowed, -torch.inf).log_softmax(-1)
+    target = surprisal.gather(-1, bags.path[real][:, None])[:, 0]
+    if not label_smoothing:
+        return target
+    uniform = surprisal.masked_fill(~allowed, 0).sum(-1) / allowed.sum(-1)
+    return target.lerp(uniform, label_smoothing)
+
+
+def make_bags(lines: Sequence[Blocks], device: Any) -> Bags:
     tries = [_trie(blocks) for blocks in lines]
     table = np.zeros((len(lines), max(len(nodes) for nodes, _ in tries), 5), dtype=np.int64)
     paths = np.zeros((len(lines), max(len(path) for _, path in tries)), dtype=np.int64)
     for row, (nodes, path) in enumerate(tries):
         table[row, : len(nodes)] = nodes
         paths[row, : len(path)] = path
-    piece, parent, opens, through, ends = torch.from_numpy(table).unbind(-1)
-    return Bags(piece, parent, opens, through.short(), ends.short(), torch.from_numpy(paths))
+    piece, parent, opens, through, ends = torch.from_numpy(table).to(device).unbind(-1)
+    return Bags(piece, parent, opens, through.short(), ends.short(), torch.from_numpy(paths).to(device))
 
 
-def _trie(blocks: Sequence[Sequence[Token]]) -> tuple[list[list[int]], list[int]]:
+def _trie(blocks: Blocks) -> tuple[list[list[int]], list[int]]:
     nodes, through, ends = [[0, -1, 0, 0, 0]], 3, 4
     path: list[int] = []
     for block in blocks:

@@ -1,18 +1,14 @@
 """What a causal language model makes of each line, cached on disk by text and model version."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import torch
-import transformers
-from transformers.utils import cached_file
 
 from .batching import like_lengths
-from .errors import RecoveryError, first_line
-from .line_cache import cached, files_digest
+from .line_cache import cached
+from .loading import CAUSAL, Loaded, load
 
 DEFAULT_MODEL = "openai-community/gpt2"
 
@@ -25,12 +21,7 @@ class Surprisal(NamedTuple):
     tokens: int
 
 
-@dataclass(frozen=True)
-class LanguageModel:
-    model: Any
-    tokenizer: Any
-    version: str
-
+class LanguageModel(Loaded):
     def cut(self, max_length: int) -> int:
         return min(max_length, getattr(self.model.config, "max_position_embeddings", None) or max_length)
 
@@ -66,42 +57,5 @@ class LanguageModel:
         ]
 
 
-@cache
 def load_language_model(model_id: str, device: str | None = None) -> LanguageModel:
-    """A Hub id or a folder. A copy in the Hub cache is used as it is, with no wait for the network."""
-    try:
-        try:
-            return _load(model_id, device, local_files_only=True)
-        except (OSError, ValueError):
-            return _load(model_id, device, local_files_only=False)
-    except Exception as error:  # The Hub client, the config and the weights each fail in their own way.
-        raise RecoveryError(
-            f"The language model {model_id} cannot be loaded ({first_line(error)}). Give the Hub id or the "
-            "folder of a causal model with safetensors weights; a first download needs a network connection."
-        ) from error
-
-
-def from_pretrained(loader: Any, source: str | Path, **options: Any) -> Any:
-    """`loader.from_pretrained`, running no code from `source`."""
-    loaded = loader.from_pretrained(source, trust_remote_code=False, **options)
-    # Where it finds no tokenizer files, transformers makes up a tokenizer that knows no word.
-    if loader is transformers.AutoTokenizer and len(loaded) <= len(loaded.all_special_ids) + 1:
-        raise OSError("it has no tokenizer files")
-    return loaded
-
-
-def _load(model_id: str, device: str | None, **where: bool) -> LanguageModel:
-    folder = Path(cached_file(model_id, "config.json", **where)).parent
-    model = from_pretrained(
-        transformers.AutoModelForCausalLM, model_id, dtype=torch.float32, use_safetensors=True, **where
-    )
-    # transformers will put a causal head on BERT, which then reads the tokens that it is to predict.
-    if any(name.endswith("ForMaskedLM") for name in model.config.architectures or ()):
-        raise ValueError("it is a masked language model")
-    tokenizer = from_pretrained(transformers.AutoTokenizer, model_id, **where)
-    if Path(model_id).is_dir():
-        version = f"{folder.resolve().name}@{files_digest(folder, folder.iterdir())}"
-    else:
-        version = f"{model_id}@{folder.name[:12]}"  # A snapshot's folder is named for its commit.
-    device = device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    return LanguageModel(model.to(device).eval(), tokenizer, version)
+    return LanguageModel(**vars(load(model_id, CAUSAL, device)))

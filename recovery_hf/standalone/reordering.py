@@ -6,33 +6,24 @@ Every probability is of a whole sentence, its end included, and is cached on dis
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor
-from transformers.utils import cached_file
 
-from .bags import Bags, Token, make_bags
+from .bags import Token, bag_losses, make_bags
 from .batching import like_lengths
-from .errors import RecoveryError, first_line
-from .language_model import from_pretrained, load_language_model
-from .line_cache import cached, files_digest
+from .errors import RecoveryError
+from .line_cache import cached
+from .loading import SEQ2SEQ, Loaded, load
 
 MAX_TOKENS = 512
 Words = list[Token]
 
 
-@dataclass(frozen=True)
-class Seq2Seq:
-    model: Any
-    tokenizer: Any
-    version: str
-
+class Seq2Seq(Loaded):
     @property
     def objective(self) -> str:
         return getattr(self.model.config, "reordering_objective", "standard")
@@ -58,21 +49,19 @@ class Seq2Seq:
         ids = padded([[*chain(*line), self.tokenizer.eos_token_id] for line in lines], self.model.device)
         return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
-    def nats(
-        self, sources: Sequence[Words], targets: Sequence[Words], renormalise: bool, forward: Any = None
-    ) -> Tensor:
-        """−ln q of each target. In training, `forward` is the model as wrapped for several processes."""
+    def nats(self, sources: Sequence[Words], targets: Sequence[Words], renormalise: bool) -> Tensor:
+        """−ln q of each target."""
         model, end = self.model, [] if renormalise else [self.tokenizer.eos_token_id]
         labels = padded([[*chain(*line), *end] for line in targets], model.device)
         before = torch.nn.functional.pad(labels[:, :-1], (1, 0), value=model.config.decoder_start_token_id)
         inputs = self.source(sources) | {"decoder_input_ids": before.clamp(min=0), "use_cache": False}
         if not renormalise:
-            return summed_nats((forward or model)(**inputs).logits, labels)
-        bags = Bags(*(field.to(model.device) for field in make_bags([[line] for line in targets])))
+            return summed_nats(model(**inputs).logits, labels)
+        bags = make_bags([[line] for line in targets], model.device)
         with headless(model) as head:
-            moves = (forward or model)(**inputs).logits.float() @ head.weight[bags.piece].float().mT
-        allowed = bags.allowed_along_path() | (labels < 0)[..., None]
-        return summed_nats(moves.masked_fill(~allowed, -torch.inf), bags.path.masked_fill(labels < 0, -100))
+            logits = model(**inputs).logits.float() @ head.weight[bags.piece].float().mT
+        losses = bag_losses(bags, logits).split([size(line) for line in targets])
+        return torch.stack([line.sum() for line in losses])
 
     def log2_q(self, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool) -> list[float | None]:
         """None for a line of over `MAX_TOKENS`. With `renormalise`, q ranges over the orders of its words."""
@@ -93,13 +82,8 @@ class Seq2Seq:
         return bits
 
 
-@dataclass(frozen=True)
-class Prior:
+class Prior(Loaded):
     """p(s): an encoder-decoder given an empty source, or a causal model between start and end tokens."""
-
-    model: Any
-    tokenizer: Any
-    version: str
 
     def log2_p(self, texts: Sequence[str]) -> list[float | None]:
         if self.model.config.is_encoder_decoder:
@@ -176,39 +160,8 @@ def prior_name(model: Seq2Seq, prior: str | None) -> str:
 
 
 def load_prior(model_id: str, device: str | None = None) -> Prior:
-    found = (
-        load_seq2seq(model_id, device)
-        if _fetch(model_id, transformers.AutoConfig).is_encoder_decoder
-        else load_language_model(model_id, device)
-    )
-    return Prior(found.model, found.tokenizer, found.version)
+    return Prior(**vars(load(model_id, device=device)))
 
 
-@cache
 def load_seq2seq(model_id: str, device: str | None = None) -> Seq2Seq:
-    """A Hub id or a folder."""
-    model = _fetch(model_id, transformers.AutoModelForSeq2SeqLM, dtype=torch.float32, use_safetensors=True)
-    tokenizer = _fetch(model_id, transformers.AutoTokenizer)
-    folder = Path(cached_file(model_id, "config.json", local_files_only=True)).parent
-    if Path(model_id).is_dir():
-        files = [*folder.glob("*.safetensors"), *folder.glob("tokenizer*"), folder / "config.json"]
-        version = f"{folder.resolve().name}@{files_digest(folder, files)}"
-    else:
-        version = f"{model_id}@{folder.name[:12]}"
-    device = device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    return Seq2Seq(model.to(device).eval(), tokenizer, version)
-
-
-def _fetch(model_id: str, loader: Any, **options: Any) -> Any:
-    """A copy in the Hub cache is used as it is, with no wait for the network."""
-    load = partial(from_pretrained, loader, model_id, **options)
-    try:
-        try:
-            return load(local_files_only=True)
-        except OSError:
-            return load()
-    except Exception as error:  # The Hub client, the config and the weights each fail in their own way.
-        raise RecoveryError(
-            f"The model {model_id} cannot be loaded ({first_line(error)}). Give the Hub id or the folder of "
-            "a model with safetensors weights; a first download needs a network connection."
-        ) from error
+    return Seq2Seq(**vars(load(model_id, SEQ2SEQ, device)))

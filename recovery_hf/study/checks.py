@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 
 from recovery_hf.corpora.corpus import STDIN, Corpus, is_url
 from recovery_hf.corpora.streams import open_bytes
-from recovery_hf.decoding.references import load_observer
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.locate import locate
+from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.build import build_dataset
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.perturb import perturb_lines
+from recovery_hf.standalone.loading import CAUSAL, load, locate
 from recovery_hf.standalone.pipelines import load_parser
 from recovery_hf.storage import fingerprint, refuse_changes, whole_file
 from recovery_hf.study.config import StudyConfig
@@ -61,7 +61,7 @@ def check_models(
         locate(config.scoring.perplexity_model, weights=weights)
     if "observer" in config.references:
         if weights:
-            load_observer(config.observer.observer_model)
+            Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer)
         else:
             locate(config.observer.observer_model, weights=False)
 

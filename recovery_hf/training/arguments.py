@@ -8,7 +8,7 @@ import torch
 from accelerate import PartialState
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.models.locate import best_device
+from recovery_hf.standalone.loading import best_device
 from recovery_hf.training.config import Optimization
 
 
@@ -41,11 +41,11 @@ def micro_batches(recipe: Optimization) -> int:
     return shares
 
 
-def training_arguments(recipe: Optimization, steps: int, seed: int, folder: Path) -> dict[str, Any]:
+def training_arguments(recipe: Optimization, seed: int, folder: Path) -> dict[str, Any]:
     """For a trainer whose dataset has one row for each micro-batch, in order."""
     return {
         "output_dir": str(folder),
-        "max_steps": steps,
+        "max_steps": recipe.steps,
         "per_device_train_batch_size": 1,
         "gradient_accumulation_steps": micro_batches(recipe) // processes().num_processes,
         "train_sampling_strategy": "sequential",
@@ -55,7 +55,7 @@ def training_arguments(recipe: Optimization, steps: int, seed: int, folder: Path
         "weight_decay": recipe.weight_decay,
         "max_grad_norm": recipe.max_grad_norm,
         "save_steps": recipe.save_every,
-        "logging_steps": max(1, steps // 100),
+        "logging_steps": max(1, recipe.steps // 100),
         "logging_nan_inf_filter": False,
         "seed": seed,
         "remove_unused_columns": False,

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer, GPT2LMHeadModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, LanguageInfo
-from recovery_hf.models.locate import from_folder, locate
 from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
+from recovery_hf.standalone.loading import CAUSAL, from_folder, locate, public_name, whole_network
 from recovery_hf.storage import MANIFEST, file_digest, read_manifest
 from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Finetuning
@@ -37,12 +37,8 @@ class BaseModel:
         weights = sorted([*self.folder.glob("*.safetensors"), *self.folder.glob("pytorch_model*.bin")])
         return {"base_model": file_digest(*weights), "english_control": self.english_control}
 
-    def load(self) -> GPT2LMHeadModel:
-        network, report = from_folder(GPT2LMHeadModel, self.folder, dtype="float32", output_loading_info=True)
-        if report["missing_keys"]:
-            raise RecoveryError(
-                f"{self.name} lacks some of its weights, such as {min(report['missing_keys'])}."
-            )
+    def load(self) -> PreTrainedModel:
+        network = whole_network(CAUSAL, self.folder)
         if network.config.vocab_size < len(self.tokenizer):
             network.resize_token_embeddings(len(self.tokenizer))
         network.generation_config.pad_token_id = self.tokenizer.eos_token_id
@@ -65,11 +61,11 @@ def find_base_model(
         if recipe.base_model:
             raise
         raise RecoveryError(f"{error} `recovery-hf pretrain` makes a base model for --base-model.") from error
-    config = from_folder(AutoConfig, folder)
-    if config.model_type != "gpt2":
-        raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a GPT-2.")
+    config = from_folder("AutoConfig", folder)
+    if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
+        raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a causal LM.")
     if any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json")):
-        tokenizer = from_folder(AutoTokenizer, folder)
+        tokenizer = from_folder("AutoTokenizer", folder)
     elif source == language.checkpoint:
         log.info("%s has no tokenizer, so it gets GPT-2's with the markers of %s.", source, language.name)
         tokenizer = make_tokenizer()
@@ -98,7 +94,7 @@ def find_base_model(
     if declared is not False:
         log.warning("%s counts as an English-trained control, and every output says so.", source)
     if Path(source).is_dir():
-        name = f"{folder.resolve().name} ({config.n_layer} layers, width {config.n_embd})"
+        name = f"{public_name(source)} ({config.num_hidden_layers} layers, width {config.hidden_size})"
     else:
         name = f"{source}@{recipe.base_revision}" if recipe.base_revision else source
     return BaseModel(name, folder, tokenizer, declared is not False)

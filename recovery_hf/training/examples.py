@@ -1,16 +1,28 @@
 """Fine-tuning examples: the prompt around the perturbed ids, then the answer, which alone is scored."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from datasets import Dataset
 
 from recovery_hf.models.prompt import Prompt
-from recovery_hf.training.packed import Example, pack
+from recovery_hf.standalone.bags import Token
+from recovery_hf.training.schedule import Draw
 
 # The perturbed ids of a line, from its text and ids, in a given epoch.
 Redraw = Callable[[str, list[int], int], list[int]]
+
+
+@dataclass(frozen=True)
+class Example:
+    """The last `len(targets)` tokens of `ids` each predict a target."""
+
+    ids: Sequence[int]
+    positions: Sequence[int]
+    targets: Sequence[int]
+    bag: Sequence[Token] = ()  # under the bag objective, the answer token by token
+    shared: int = 0  # how many of its first tokens are the same in every example
 
 
 def make_example(prompt: Prompt, perturbed_ids: Sequence[int], ids: Sequence[int], objective: str) -> Example:
@@ -22,7 +34,8 @@ def make_example(prompt: Prompt, perturbed_ids: Sequence[int], ids: Sequence[int
         prefix.ids + targets[:-1],
         prefix.positions + list(range(last + 1, last + len(targets))),
         targets,
-        vocabulary.tokens(ids) if objective == "bag" else None,
+        vocabulary.tokens(ids) if objective == "bag" else (),
+        len(prompt.before),
     )
 
 
@@ -48,11 +61,12 @@ class Examples:
             sizes += np.bincount(lines, counts, len(lists)).astype(int).tolist()
         return sizes
 
-    def make_batch(self, indices: Sequence[int], epochs: Sequence[int]) -> dict[str, Any]:
+    def __call__(self, draws: Sequence[Draw]) -> list[Example]:
+        rows = self._pairs[self._rows[[draw.example for draw in draws]].tolist()].to_pylist()
         examples = []
-        for row, epoch in zip(self._pairs[self._rows[indices].tolist()].to_pylist(), epochs, strict=True):
+        for row, draw in zip(rows, draws, strict=True):
             perturbed_ids = row["perturbed_ids"]
-            if self._redraw and epoch:
-                perturbed_ids = self._redraw(row["text"], row["ids"], epoch)
+            if self._redraw and draw.epoch:
+                perturbed_ids = self._redraw(row["text"], row["ids"], draw.epoch)
             examples.append(make_example(self._prompt, perturbed_ids, row["ids"], self._objective))
-        return pack(examples, shared=len(self._prompt.before))
+        return examples

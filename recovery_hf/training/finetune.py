@@ -28,7 +28,8 @@ from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_tog
 from recovery_hf.training.config import Finetuning, TrainConfig
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.jobs import dataset_of, redraw_for, settings_of
-from recovery_hf.training.trainer import PackedTrainer
+from recovery_hf.training.schedule import shuffled
+from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
 
@@ -52,17 +53,17 @@ def train_model(config: TrainConfig) -> Path:
         network = base.load()
         hub_dataset = None if Path(config.dataset).exists() else config.dataset
         origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
-        template = Template(
-            answer_position=network.config.n_positions // 2 if config.aligned_positions else None
-        )
+        positions = network.config.max_position_embeddings
+        template = Template(answer_position=positions // 2 if config.aligned_positions else None)
         model = RecoveryModel(
             network, base.tokenizer, dataset.language, origin, config.objective, template, dataset.tokenizer
         )
-        if config.aligned_positions:
+        # Rotary positions have no table, and need none.
+        if config.aligned_positions and isinstance(network, GPT2LMHeadModel):
             _align_positions(network, len(model.prompt.before))
         examples = Examples(dataset.splits["train"], model.prompt, config.objective, redraw)
         if not len(examples):
-            raise RecoveryError(f"No training line fits the model's {network.config.n_positions} positions.")
+            raise RecoveryError(f"No training line fits the model's {positions} positions.")
         if examples.overlong:
             log.warning("Skipping %d training lines that do not fit the model.", examples.overlong)
         model = replace(model, origin=replace(origin, training_lines=len(examples)))
@@ -78,17 +79,10 @@ def train_model(config: TrainConfig) -> Path:
             if processes().is_main_process:
                 write_text(out / "README.md", model_card(model.facts()))
 
-        trainer = PackedTrainer(
-            network,
-            base.tokenizer,
-            config,
-            size=len(examples),
-            make_batch=examples.make_batch,
-            seed=config.seed,
-            folder=out / CHECKPOINTS,
-            label_smoothing=config.label_smoothing,
-            title=f"Fine-tuning on {dataset.language.name}",
-        )
+        schedule = shuffled(len(examples), config.batch_size, config.seed)
+        title = f"Fine-tuning on {dataset.language.name}"
+        training = Training(title, network, base.tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
+        trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
         facts = {**model.facts(), "overlong_training_lines": examples.overlong}
         Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(trainer)
     return out

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from math import log
 
 import torch
-from accelerate.utils import send_to_device
 
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.training.examples import make_example
 from recovery_hf.training.loss import token_losses
-from recovery_hf.training.packed import pack
 
 _TOKENS_AT_ONCE = 2048
 
@@ -27,16 +26,9 @@ def line_bits(model: RecoveryModel, pairs: Sequence[Pair]) -> list[float | None]
         for index, pair in enumerate(pairs)
         if len(spell(pair.ids)) < prompt.room(len(spell(pair.perturbed_ids)))
     }
-    # Longest first, as `pack` orders them.
-    waiting = sorted(examples, key=lambda index: -len(examples[index].ids))
     bits: list[float | None] = [None] * len(pairs)
-    while waiting:
-        size = max(1, _TOKENS_AT_ONCE // len(examples[waiting[0]].ids))
-        indices, waiting = waiting[:size], waiting[size:]
-        batch = pack([examples[index] for index in indices], shared=len(prompt.before))
-        losses = token_losses(model.network, send_to_device(batch, model.network.device))
-        for index, line in zip(
-            indices, losses.split([len(examples[i].targets) for i in indices]), strict=True
-        ):
+    for batch in like_lengths({index: len(examples[index].ids) for index in examples}, _TOKENS_AT_ONCE):
+        losses = token_losses(model.network, [examples[index] for index in batch])
+        for index, line in zip(batch, losses.split([len(examples[i].targets) for i in batch]), strict=True):
             bits[index] = float(line.sum()) / log(2)
     return bits

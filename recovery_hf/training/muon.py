@@ -22,7 +22,9 @@ class Muon(torch.optim.AdamW):
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self._dtype = dtype
-        matrices = [weight for weight in network.transformer.h.parameters() if weight.ndim == 2]
+        tables = [module for module in network.modules() if isinstance(module, torch.nn.Embedding)]
+        outer = {id(module.weight) for module in (*tables, network.get_output_embeddings())}
+        matrices = [weight for weight in network.parameters() if weight.ndim == 2 and id(weight) not in outer]
         rest = [weight for weight in network.parameters() if all(weight is not matrix for matrix in matrices)]
         groups = [{"params": rest, "weight_decay": 0.0}, {"params": matrices, "weight_decay": weight_decay}]
         super().__init__(groups, lr=learning_rate, betas=(0.9, 0.95), fused=True)

@@ -4,27 +4,27 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
-from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, set_seed
+from transformers import GPT2Config, GPT2LMHeadModel, set_seed
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.models.locate import from_folder, locate
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
+from recovery_hf.standalone.loading import from_folder, locate
 from recovery_hf.storage import write_manifest
 from recovery_hf.tokens import GPT2
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.base_model import KIND
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
+from recovery_hf.training.examples import Example
 from recovery_hf.training.jobs import dataset_of, settings_of
-from recovery_hf.training.packed import Example, pack
-from recovery_hf.training.trainer import PackedTrainer
+from recovery_hf.training.schedule import Draw, shuffled
+from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +42,10 @@ def pretrain_model(config: PretrainConfig) -> Path:
             f"The training split has {len(stream)} tokens, under one block. Lower block_size."
         )
 
-    def make_batch(indices: Sequence[int], epochs: Sequence[int]) -> dict[str, Any]:
+    def examples(draws: Sequence[Draw]) -> list[Example]:
         size = config.block_size
-        spans = [stream[index * size : (index + 1) * size + 1].tolist() for index in indices]
-        return pack([Example(span[:-1], range(size), span[1:]) for span in spans])
+        spans = [stream[draw.example * size : (draw.example + 1) * size + 1].tolist() for draw in draws]
+        return [Example(span[:-1], range(size), span[1:]) for span in spans]
 
     with claim_together(out, KIND, settings) as finished:
         if finished:
@@ -67,17 +67,10 @@ def pretrain_model(config: PretrainConfig) -> Path:
             blocks,
             len(stream) - 1 - blocks * config.block_size,
         )
-        trainer = PackedTrainer(
-            network,
-            vocabulary.tokenizer,
-            config,
-            size=blocks,
-            make_batch=make_batch,
-            seed=config.seed,
-            folder=out / CHECKPOINTS,
-            title=f"Pre-training on {dataset.language.name}",
-        )
-        Checkpoints(out, KIND, settings, facts).run(trainer)
+        schedule = shuffled(blocks, config.batch_size, config.seed)
+        title, tokenizer = f"Pre-training on {dataset.language.name}", vocabulary.tokenizer
+        training = Training(title, network, tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
+        Checkpoints(out, KIND, settings, facts).run(causal_trainer(training, examples))
     return out
 
 
@@ -86,7 +79,7 @@ def _vocabulary(recipe: Pretraining, dataset: PairDataset, lines: Dataset) -> Vo
     if source != GPT2:
         if recipe.vocabulary:
             raise RecoveryError(f"`vocabulary` trims GPT-2's tokenizer alone. Unset it for {source.name}.")
-        tokenizer = from_folder(AutoTokenizer, locate(source.name, weights=False))
+        tokenizer = from_folder("AutoTokenizer", locate(source.name, weights=False))
     elif recipe.vocabulary:
         prompt = GPT2.encode(Template.before + Template.after)
         tokenizer = make_tokenizer([*prompt, *_commonest_first(lines, GPT2.first_marker)], recipe.vocabulary)

@@ -11,9 +11,9 @@ from transformers import AutoModelForCausalLM
 
 from recovery_hf import Pair, RecoveryError, Search, get_language, perturb_lines, recover, reference
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.free import free_search
-from recovery_hf.decoding.orders import order_search
 from recovery_hf.models.prompt import Prefix, Template
 from recovery_hf.tokens import GPT2
 from recovery_hf.training.likelihood import line_bits

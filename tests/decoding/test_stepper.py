@@ -1,7 +1,7 @@
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from recovery_hf.decoding.stepper import Stepper, batches
+from recovery_hf.decoding.stepper import CausalStepper, batches
 from recovery_hf.models.prompt import Prefix
 
 
@@ -14,7 +14,7 @@ def network():
 @torch.inference_mode()
 def test_rows_that_fork_swap_and_finish_have_the_state_of_a_whole_pass():
     model, lines = network(), [[1, 2, 3, 4], [5, 6], [7]]
-    stepper = Stepper(model, [Prefix(ids, list(range(len(ids)))) for ids in lines], steps=12, beams=3)
+    stepper = CausalStepper(model, [Prefix(ids, list(range(len(ids)))) for ids in lines], steps=12, beams=3)
     lines = [ids for ids in lines for _ in range(3)]
     for step in range(12):
         rows, tokens = (torch.randint(size, (9 - step // 2,)) for size in (len(lines), 20))

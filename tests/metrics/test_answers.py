@@ -152,9 +152,9 @@ def test_what_is_no_causal_model_is_refused(tiny_lm, tmp_path):
     BertForMaskedLM(BertConfig(vocab_size=10, **sizes)).save_pretrained(tmp_path / "masked")
     shutil.copytree(tiny_lm, tmp_path / "untokenized", ignore=shutil.ignore_patterns("tokenizer*"))
     for name, message in [
-        ("masked", "masked language"),
-        ("untokenized", "tokenizer"),
-        ("missing", "missing"),
+        ("masked", "masked cannot be loaded .*masked language"),
+        ("untokenized", "untokenized cannot be loaded .*tokenizer"),
+        ("missing", "no model folder at .*missing"),
     ]:
-        with pytest.raises(RecoveryError, match=f"cannot be loaded .*{message}"):
+        with pytest.raises(RecoveryError, match=message):
             compute("naturalness", [CHASE], model_id=tmp_path / name)

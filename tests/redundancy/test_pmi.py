@@ -19,8 +19,8 @@ from recovery_hf import (
     load_reorderer,
 )
 from recovery_hf.redundancy.recipes import ReorderingConfig
+from recovery_hf.redundancy.reconstruction import best_orders
 from recovery_hf.redundancy.reordering_model import train_reordering_model
-from recovery_hf.redundancy.search import best_orders
 from recovery_hf.scoring.modules import stage_metric
 from recovery_hf.standalone.reordering import Prior, load_prior, load_seq2seq
 
@@ -162,7 +162,7 @@ def test_the_staged_module_computes_by_itself(t5, tmp_path, monkeypatch):
         ({"reordering_model": None}, "Give reordering_model="),
         ({"prior": None}, "Give `prior`"),
         ({"predictions": ["a dog"]}, "predictions[0] is not an order"),
-        ({"reordering_model": "./no/such/folder"}, "cannot be loaded"),
+        ({"reordering_model": "./no/such/folder"}, "no model folder"),
     ],
 )
 def test_mistakes_are_named(t5, changes, message):

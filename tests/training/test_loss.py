@@ -8,11 +8,11 @@ from tiny import random_model
 
 from recovery_hf import Pair, get_language, perturb_lines
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.tokens import GPT2
 from recovery_hf.training.examples import make_example
 from recovery_hf.training.likelihood import line_bits
 from recovery_hf.training.loss import token_losses
-from recovery_hf.training.packed import pack
 
 PAIRS = perturb_lines(get_language("partial-reverse"), ["Go.", *sentences(6)])
 
@@ -40,10 +40,8 @@ def test_loss_and_gradients_equal_the_plain_forward_pass(smoothing, answer_posit
         plain += torch.nn.functional.cross_entropy(
             logits[len(prefix.ids) - 1 : -1], torch.tensor(answer), label_smoothing=smoothing, reduction="sum"
         )
-    batch = pack(
-        [make_example(prompt, p.perturbed_ids, p.ids, "standard") for p in PAIRS], len(prompt.before)
-    )
-    assert len(batch["rectangles"]) > 1
+    batch = [make_example(prompt, p.perturbed_ids, p.ids, "standard") for p in PAIRS]
+    assert len(list(like_lengths(dict(enumerate(len(example.ids) for example in batch))))) > 1
     packed = token_losses(network, batch, smoothing).sum()
     assert packed.item() == pytest.approx(plain.item(), rel=1e-6)
     torch.testing.assert_close(gradients(network, packed), gradients(network, plain), rtol=1e-4, atol=1e-4)
@@ -52,7 +50,7 @@ def test_loss_and_gradients_equal_the_plain_forward_pass(smoothing, answer_posit
 def test_bfloat16_stays_close_to_float32():
     model = random_model()
     for objective in ("standard", "bag"):
-        batch = pack([make_example(model.prompt, p.perturbed_ids, p.ids, objective) for p in PAIRS[:3]])
+        batch = [make_example(model.prompt, p.perturbed_ids, p.ids, objective) for p in PAIRS[:3]]
         with torch.autocast("cpu", torch.bfloat16):
             half = token_losses(model.network, batch, 0.1).mean()
         assert half.item() == pytest.approx(token_losses(model.network, batch, 0.1).mean().item(), rel=0.05)
@@ -89,7 +87,7 @@ def test_bag_smoothing_spreads_over_the_unused_tokens_alone():
     first, second = GPT2.encode(" dog cat")
 
     def loss(ids, smoothing):
-        batch = pack([make_example(model.prompt, [first, second], ids, "bag")])
+        batch = [make_example(model.prompt, [first, second], ids, "bag")]
         return token_losses(model.network, batch, smoothing).sum().item()
 
     expected = 0.9 * loss([first, second], 0) + 0.1 * loss([second, first], 0)

@@ -7,14 +7,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recovery_hf import PretrainConfig, RecoveryError, load_pairs, pretrain_model
 from recovery_hf.models.vocabulary import Vocabulary
-from recovery_hf.training import pretrain
+from recovery_hf.training import trainer
 from recovery_hf.training.muon import Muon
-from recovery_hf.training.trainer import Schedule
+from recovery_hf.training.schedule import shuffled
 
 
 def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(tiny_dataset, tmp_path, monkeypatch):
-    seen, pack = [], pretrain.pack
-    monkeypatch.setattr(pretrain, "pack", lambda examples: seen.extend(examples) or pack(examples))
+    seen, losses = [], trainer.token_losses
+    monkeypatch.setattr(trainer, "token_losses", lambda *given: seen.extend(given[1]) or losses(*given))
     recipe = PRETRAIN | {"steps": 30, "learning_rate": 1e-2, "block_size": 64}
     out = pretrain_model(PretrainConfig(dataset=str(tiny_dataset), out=str(tmp_path / "base"), **recipe))
     tokenizer = AutoTokenizer.from_pretrained(out)
@@ -35,20 +35,10 @@ def test_an_impossible_size_is_refused():
         PretrainConfig(width=100, heads=12)
 
 
-def test_each_epoch_deals_every_example_once_however_a_step_is_shared():
-    def steps(shares):
-        schedule = Schedule(10, 4, shares, 0, lambda indices, epochs: list(zip(epochs, indices, strict=True)))
-        return [
-            sorted(
-                drawn
-                for share in range(shares)
-                for drawn in schedule([{"micro_batch": step * shares + share}])
-            )
-            for step in range(5)
-        ]
-
-    assert steps(1) == steps(3)
-    assert sorted(drawn for step in steps(1) for drawn in step) == [(e, i) for e in (0, 1) for i in range(10)]
+def test_each_epoch_deals_every_example_once():
+    draws = [draw for step in range(5) for draw in shuffled(10, 4, 0)(step)]
+    assert sorted((d.epoch, d.example) for d in draws) == [(e, i) for e in (0, 1) for i in range(10)]
+    assert [d.example for d in draws[:10]] != [d.example for d in draws[10:]]
 
 
 def test_muon_moves_the_matrices_as_torchs_does():

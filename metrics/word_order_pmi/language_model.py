@@ -1,1 +1,0 @@
-../../recovery_hf/standalone/language_model.py

@@ -1,0 +1,90 @@
+"""The fast path for GPT-2: its forward pass on a batch with no padding, with the model's own modules.
+
+The tokens that every example starts with are computed once. Only attention needs rectangles; it gets a few,
+each of examples of about one length. The last layer's MLP runs on the scored tokens alone.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import GPT2LMHeadModel
+
+from recovery_hf.training.examples import Example
+
+
+class _Packed(NamedTuple):
+    ids: Tensor  # [tokens]
+    positions: Tensor  # [tokens]
+    rectangles: list[Tensor]  # each [examples, length], of indices into the tokens
+    slots: Tensor  # [tokens]: where each lies once the rectangles are flattened and joined
+    scored: Tensor  # [targets]: the tokens that predict one
+
+
+def scored_states(network: GPT2LMHeadModel, groups: Sequence[Sequence[Example]]) -> Tensor:
+    """The final hidden states of the tokens that predict a target, [targets, width]."""
+    body, batch = network.transformer, _pack(groups, network.device)
+    hidden, slots = body.drop(body.wte(batch.ids) + body.wpe(batch.positions)), batch.slots
+    for block in body.h:
+        mixed = _attend(block.attn, block.ln_1(hidden), batch.rectangles)
+        if block is body.h[-1]:
+            # Nothing reads the prompt's states after the last attention.
+            hidden, slots = hidden.index_select(0, batch.scored), slots[batch.scored]
+        hidden = hidden + block.attn.resid_dropout(block.attn.c_proj(mixed.index_select(0, slots)))
+        inner = block.mlp.c_fc(block.ln_2(hidden))
+        # The same function as the stock `gelu_new`, in one kernel that keeps one tensor instead of five.
+        fused = network.config.activation_function == "gelu_new"
+        inner = functional.gelu(inner, approximate="tanh") if fused else block.mlp.act(inner)
+        hidden = hidden + block.mlp.dropout(block.mlp.c_proj(inner))
+    return body.ln_f(hidden)
+
+
+def _attend(attention: Any, hidden: Tensor, rectangles: list[Tensor]) -> Tensor:
+    """Causal attention in each rectangle. Padding comes last in its row, so no real token sees it."""
+    gathered = attention.c_attn(hidden).index_select(0, torch.cat([r.flatten() for r in rectangles]))
+    upcast = attention.reorder_and_upcast_attn and gathered.dtype != torch.float32
+    outputs = []
+    for rectangle, part in zip(rectangles, gathered.split([r.numel() for r in rectangles]), strict=True):
+        heads = part.view(*rectangle.shape, 3, attention.num_heads, attention.head_dim)
+        query, key, value = (
+            states.transpose(1, 2) for states in (heads.float() if upcast else heads).unbind(2)
+        )
+        with torch.autocast(hidden.device.type, enabled=False):
+            mixed = functional.scaled_dot_product_attention(
+                query,
+                key,
+                value,
+                is_causal=True,
+                scale=attention.scaling,
+                dropout_p=attention.attn_dropout.p * attention.training,
+            )
+        outputs.append(mixed.transpose(1, 2).reshape(-1, attention.embed_dim))
+    return torch.cat(outputs)
+
+
+def _pack(groups: Sequence[Sequence[Example]], device: Any) -> _Packed:
+    """A rectangle for each group, whose first example is its longest."""
+
+    def tensor(values: Any) -> Tensor:
+        return torch.from_numpy(np.asarray(values, dtype=np.int64)).to(device)
+
+    first = groups[0][0]
+    shared = first.shared
+    ids, positions = list(first.ids[:shared]), list(first.positions[:shared])
+    slots, scored, rectangles, offset = list(range(shared)), list[int](), [], 0
+    for group in groups:
+        rectangle = np.zeros((len(group), len(group[0].ids)), dtype=np.int64)
+        rectangle[:, :shared] = np.arange(shared)
+        for row, example in zip(rectangle, group, strict=True):
+            start, length = len(ids), len(example.ids)
+            ids.extend(example.ids[shared:])
+            positions.extend(example.positions[shared:])
+            row[shared:length] = np.arange(start, len(ids))
+            slots.extend(range(offset + shared, offset + length))
+            scored.extend(range(len(ids) - len(example.targets), len(ids)))
+            offset += len(row)
+        rectangles.append(tensor(rectangle))
+    return _Packed(tensor(ids), tensor(positions), rectangles, tensor(slots), tensor(scored))
