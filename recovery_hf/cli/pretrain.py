@@ -3,7 +3,6 @@
 import argparse
 
 from recovery_hf.cli.flags import add_config, config_from
-from recovery_hf.config import check_given
 from recovery_hf.training.config import PretrainConfig
 
 
@@ -13,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     config = config_from(arguments, PretrainConfig, "pretrain")
-    check_given(config, "dataset", "out")
-    from recovery_hf.training.pretrain import pretrain_model
+    from recovery_hf.training.start import pretrain_model
 
     pretrain_model(config)

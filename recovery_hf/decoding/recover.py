@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 
 from recovery_hf.decoding.bag_search import order_search
-from recovery_hf.decoding.config import DECODERS, Decoder, Search
+from recovery_hf.decoding.config import DECODERS, Search
 from recovery_hf.decoding.free import Answer, free_search
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.decoding.systems import require
+from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.pairs.pair import Pair
@@ -28,10 +28,6 @@ def recover(
     if cut := sum(prediction.cut for prediction in predictions):
         log.warning("%d predictions reached the length limit, and are flagged as cut.", cut)
     return predictions
-
-
-def default_decoder(objective: str) -> Decoder:
-    return "bag" if objective == "bag" else "free"
 
 
 def predict(model: RecoveryModel, pairs: Sequence[Pair], decoder: str, search: Search) -> list[Prediction]:

@@ -1,7 +1,12 @@
 """Which system applies to which language. One that does not is refused, never swapped for another."""
 
+from recovery_hf.decoding.config import Decoder
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
+
+
+def default_decoder(objective: str) -> Decoder:
+    return "bag" if objective == "bag" else "free"
 
 
 def objection(system: str, language: LanguageInfo, objective: str = "standard") -> str | None:

@@ -24,8 +24,7 @@ from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell
 from recovery_hf.study.scoring import reference_settings
 from recovery_hf.training.base_model import find_base_model
-from recovery_hf.training.finetune import decoders_for
-from recovery_hf.training.jobs import recipe_settings, redraw_for
+from recovery_hf.training.jobs import decoders_for, recipe_settings, redraw_for
 
 log = logging.getLogger(__name__)
 

@@ -31,7 +31,7 @@ from recovery_hf.storage import claim, whole_file, write_json, write_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
 from recovery_hf.study.stored import arcs_path, example_path, read_scores, scores_path, scoring_key
-from recovery_hf.training.finetune import held_out_pairs
+from recovery_hf.training.jobs import held_out_pairs
 from recovery_hf.training.likelihood import line_bits
 
 _REFERENCES = "set of references"

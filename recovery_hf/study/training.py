@@ -18,8 +18,7 @@ from recovery_hf.study.checks import pretrains
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Run
 from recovery_hf.training.config import PretrainConfig, TrainConfig
-from recovery_hf.training.finetune import train_model
-from recovery_hf.training.pretrain import pretrain_model
+from recovery_hf.training.start import pretrain_model, train_model
 
 
 def train_run(config: StudyConfig, run: Run, launcher: str | None) -> None:

@@ -11,10 +11,11 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, LanguageInfo
 from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
-from recovery_hf.standalone.loading import CAUSAL, from_folder, locate, public_name, whole_network
+from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
 from recovery_hf.storage import MANIFEST, file_digest, read_manifest
 from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Finetuning
+from recovery_hf.training.jobs import locate_base_model
 
 log = logging.getLogger(__name__)
 
@@ -49,18 +50,7 @@ def find_base_model(
     recipe: Finetuning, language: LanguageInfo, line_tokenizer: Tokenizer = GPT2, *, weights: bool = True
 ) -> BaseModel:
     """Every check that needs no weights in memory."""
-    source = recipe.base_model or language.checkpoint
-    if source is None:
-        raise RecoveryError(
-            f"{language.name} has no Kallini checkpoint. Make a base model with `recovery-hf pretrain`, "
-            "and give it as --base-model."
-        )
-    try:
-        folder = locate(source, recipe.base_revision, weights=weights)
-    except RecoveryError as error:
-        if recipe.base_model:
-            raise
-        raise RecoveryError(f"{error} `recovery-hf pretrain` makes a base model for --base-model.") from error
+    source, folder = locate_base_model(recipe, language, weights=weights)
     config = from_folder("AutoConfig", folder)
     if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
         raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a causal LM.")

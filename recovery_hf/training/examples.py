@@ -1,6 +1,6 @@
 """Fine-tuning examples: the prompt around the perturbed ids, then the answer, which alone is scored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +8,8 @@ from datasets import Dataset
 
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.standalone.bags import Token
+from recovery_hf.training.jobs import Redraw
 from recovery_hf.training.schedule import Draw
-
-# The perturbed ids of a line, from its text and ids, in a given epoch.
-Redraw = Callable[[str, list[int], int], list[int]]
 
 
 @dataclass(frozen=True)

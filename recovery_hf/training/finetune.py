@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from accelerate.utils import gather_object
 from transformers import GPT2LMHeadModel, set_seed
 
 from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.predictions import predictions_path, write_predictions
-from recovery_hf.decoding.recover import default_decoder, predict
-from recovery_hf.decoding.systems import require
+from recovery_hf.decoding.recover import predict
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.card import model_card
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.recovery_model import KIND, Origin, RecoveryModel
@@ -25,24 +22,17 @@ from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.base_model import find_base_model
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
-from recovery_hf.training.config import Finetuning, TrainConfig
+from recovery_hf.training.config import TrainConfig
 from recovery_hf.training.examples import Examples
-from recovery_hf.training.jobs import dataset_of, redraw_for, settings_of
+from recovery_hf.training.jobs import Redraw, decoders_for, held_out_pairs, settings_of
 from recovery_hf.training.schedule import shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
 
 
-def train_model(config: TrainConfig) -> Path:
-    """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
-    dataset, out = dataset_of(config), Path(config.out)
-    decoders = decoders_for(config, dataset.language)
-    redraw = (
-        redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
-        if config.fresh_perturbations
-        else None
-    )
+def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -> Path:
+    out, decoders = Path(config.out), decoders_for(config, dataset.language)
     base = find_base_model(config, dataset.language, dataset.tokenizer)
     settings = settings_of(config, dataset) | base.settings
     with claim_together(out, KIND, settings) as finished:
@@ -86,24 +76,6 @@ def train_model(config: TrainConfig) -> Path:
         facts = {**model.facts(), "overlong_training_lines": examples.overlong}
         Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(trainer)
     return out
-
-
-def decoders_for(recipe: Finetuning, language: LanguageInfo) -> tuple[Decoder, ...]:
-    """The decoders of a run, each of which must apply."""
-    if recipe.objective == "bag":
-        require("bag", language)
-    decoders = recipe.decoders or (default_decoder(recipe.objective),)
-    for decoder in decoders:
-        require(decoder, language, recipe.objective)
-    return decoders
-
-
-def held_out_pairs(dataset: PairDataset, validation_lines: int) -> dict[str, list[Pair]]:
-    """The test set, and a validation sample that only the data seed chooses. Empty splits are left out."""
-    validation = dataset.pairs("validation")
-    sample = np.random.default_rng(dataset.seed).permutation(len(validation))[:validation_lines]
-    splits = {"validation": [validation[index] for index in sorted(sample)], "test": dataset.pairs("test")}
-    return {split: pairs for split, pairs in splits.items() if pairs}
 
 
 def _align_positions(network: GPT2LMHeadModel, first_input: int) -> None:

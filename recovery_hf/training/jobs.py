@@ -1,17 +1,27 @@
-"""From a training config to its dataset, and to the settings that identify its result."""
+"""What follows from a training's config with no model at hand: its data, decoders and settings."""
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from recovery_hf.config import check_given
+from recovery_hf.decoding.config import Decoder
+from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import Language, Line
+from recovery_hf.languages.base import Language, LanguageInfo, Line
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
+from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import line_rng
+from recovery_hf.standalone.loading import locate
 from recovery_hf.tokens import GPT2, Tokenizer
-from recovery_hf.training.config import Job
-from recovery_hf.training.examples import Redraw
+from recovery_hf.training.config import Finetuning, Job
+
+# The perturbed ids of a line, from its text and ids, in a given epoch.
+Redraw = Callable[[str, list[int], int], list[int]]
 
 # These say where things are, or how much memory to use. A run may resume with other values.
 _INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
@@ -50,3 +60,37 @@ def redraw_for(language_name: str, seed: int, tokenizer: Tokenizer = GPT2) -> Re
         return language.perturb(line, line_rng(language.name, seed, text, epoch)).ids
 
     return redraw
+
+
+def decoders_for(recipe: Finetuning, language: LanguageInfo) -> tuple[Decoder, ...]:
+    """The decoders of a run, each of which must apply."""
+    if recipe.objective == "bag":
+        require("bag", language)
+    decoders = recipe.decoders or (default_decoder(recipe.objective),)
+    for decoder in decoders:
+        require(decoder, language, recipe.objective)
+    return decoders
+
+
+def held_out_pairs(dataset: PairDataset, validation_lines: int) -> dict[str, list[Pair]]:
+    """The test set, and a validation sample that only the data seed chooses. Empty splits are left out."""
+    validation = dataset.pairs("validation")
+    sample = np.random.default_rng(dataset.seed).permutation(len(validation))[:validation_lines]
+    splits = {"validation": [validation[index] for index in sorted(sample)], "test": dataset.pairs("test")}
+    return {split: pairs for split, pairs in splits.items() if pairs}
+
+
+def locate_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool) -> tuple[str, Path]:
+    """Its name and its folder."""
+    source = recipe.base_model or language.checkpoint
+    if source is None:
+        raise RecoveryError(
+            f"{language.name} has no Kallini checkpoint. Make a base model with `recovery-hf pretrain`, "
+            "and give it as --base-model."
+        )
+    try:
+        return source, locate(source, recipe.base_revision, weights=weights)
+    except RecoveryError as error:
+        if recipe.base_model:
+            raise
+        raise RecoveryError(f"{error} `recovery-hf pretrain` makes a base model for --base-model.") from error

@@ -22,17 +22,15 @@ from recovery_hf.training.base_model import KIND
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
 from recovery_hf.training.examples import Example
-from recovery_hf.training.jobs import dataset_of, settings_of
+from recovery_hf.training.jobs import settings_of
 from recovery_hf.training.schedule import Draw, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
 
 
-def pretrain_model(config: PretrainConfig) -> Path:
-    """Make a base model from the perturbed side of a dataset's training split, and return its folder."""
-    dataset, out = dataset_of(config), Path(config.out)
-    settings = settings_of(config, dataset)
+def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
+    out, settings = Path(config.out), settings_of(config, dataset)
     lines = dataset.splits["train"].select_columns("perturbed_ids")
     vocabulary = _vocabulary(config, dataset, lines)
     stream = _joined(lines, vocabulary, config.seed)

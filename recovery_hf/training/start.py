@@ -1,0 +1,29 @@
+"""Where a training starts. What can be checked without a model is checked before torch is imported."""
+
+from pathlib import Path
+
+from recovery_hf.training.config import PretrainConfig, TrainConfig
+from recovery_hf.training.jobs import dataset_of, decoders_for, locate_base_model, redraw_for
+
+
+def pretrain_model(config: PretrainConfig) -> Path:
+    """Make a base model from the perturbed side of a dataset's training split, and return its folder."""
+    dataset = dataset_of(config)
+    from recovery_hf.training.pretrain import pretrain
+
+    return pretrain(config, dataset)
+
+
+def train_model(config: TrainConfig) -> Path:
+    """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
+    dataset = dataset_of(config)
+    decoders_for(config, dataset.language)
+    redraw = (
+        redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
+        if config.fresh_perturbations
+        else None
+    )
+    locate_base_model(config, dataset.language, weights=False)
+    from recovery_hf.training.finetune import finetune
+
+    return finetune(config, dataset, redraw)
