@@ -42,7 +42,7 @@ _PUBLIC = {
     "score": "scoring.scores",
     "ScoreConfig": "scoring.config",
     "read_predictions": "scoring.files",
-    "paired_test": "scoring.intervals",
+    "paired_test": "standalone.intervals",
     "damage": "scoring.damage",
     "arc_table": "scoring.arcs",
     "load_reorderer": "redundancy.sentence",

@@ -12,13 +12,23 @@ import yaml
 from recovery_hf.errors import RecoveryError, unknown
 
 C = TypeVar("C")
+Settings = Mapping[str, Any]
 PRESETS = Path(__file__).parent / "presets"
 PLUGINS = "RECOVERY_HF_PLUGINS"
+_OPTIONS: list[dataclasses.Field] = []
 
 
 def option(default: Any, help: str, *, least: float | None = None, below: float | None = None) -> Any:
     """A config field with its help text and its allowed range."""
-    return dataclasses.field(default=default, metadata={"help": help, "least": least, "below": below})
+    metadata = {"help": help, "least": least, "below": below}
+    _OPTIONS.append(dataclasses.field(default=default, metadata=metadata))
+    return _OPTIONS[-1]
+
+
+def is_default(name: str, value: Any) -> bool:
+    """Whether `value` is the default of an option of this name, or is empty where there is no such option."""
+    defaults = [field.default for field in _OPTIONS if field.name == name]
+    return (tuple(value) if isinstance(value, list) else value) in defaults if defaults else not value
 
 
 def check_ranges(config: Any) -> None:
@@ -45,10 +55,16 @@ def preset_names(command: str) -> list[str]:
 
 def read_settings(source: str | Path | None, command: str) -> dict[str, Any]:
     """The settings in a YAML file or a preset of `command`, laid over those of its `preset:` key."""
+    return over_preset(own_settings(source, command), command)
+
+
+def own_settings(source: str | Path | None, command: str) -> dict[str, Any]:
+    """What the user wrote: a YAML file's own keys, or just the name of a preset."""
     if source is None:
         return {}
-    presets = preset_names(command)
-    path = PRESETS / command / f"{source}.yaml" if source in presets else Path(source)
+    path, presets = Path(source), preset_names(command)
+    if source in presets:
+        return {"preset": source}
     if not path.is_file():
         if re.fullmatch(r"[\w-]+", str(source)):
             raise unknown(f"{command} preset", str(source), presets)
@@ -59,19 +75,20 @@ def read_settings(source: str | Path | None, command: str) -> dict[str, Any]:
         raise RecoveryError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict):
         raise RecoveryError(f"{source} must hold `key: value` lines.")
-    return over_preset(settings, command)
+    return settings
 
 
-def over_preset(settings: Mapping[str, Any], command: str) -> dict[str, Any]:
-    """`settings` laid over those of the preset that their `preset` key names, if they have one."""
+def over_preset(settings: Settings, command: str, stored: Settings | None = None) -> dict[str, Any]:
+    """`settings` laid over the preset that they name, if they do. `stored` takes the place of that preset."""
     own = dict(settings)
-    preset = own.pop("preset", None)
-    if preset is not None and preset not in preset_names(command):
+    if (preset := own.pop("preset", None)) is None:
+        return own
+    if preset not in preset_names(command):
         raise unknown(f"{command} preset", str(preset), preset_names(command))
-    return overlay(read_settings(preset, command), own)
+    return overlay(stored or read_settings(PRESETS / command / f"{preset}.yaml", command), own)
 
 
-def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(below: Settings, above: Settings) -> dict[str, Any]:
     merged = dict(below)
     for key, value in above.items():
         nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
@@ -79,7 +96,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def build(config_class: type[C], settings: Mapping[str, Any]) -> C:
+def build(config_class: type[C], settings: Settings) -> C:
     """Validate `settings` whole, nested configs included, and make the config."""
     from pydantic import TypeAdapter, ValidationError
 

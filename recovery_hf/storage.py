@@ -5,8 +5,9 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from recovery_hf import __version__
+from recovery_hf.config import PRESETS, C, Settings, is_default
 from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
@@ -69,10 +71,11 @@ def file_digest(*paths: Path) -> str:
     return fingerprint(digests)
 
 
-def write_manifest(folder: Path, kind: str, settings: Mapping[str, Any], **facts: Any) -> None:
+def write_manifest(folder: Path, kind: str, settings: Settings, **facts: Any) -> None:
     """Mark `folder` as a finished `kind`. Call it last, once every other file is in place."""
     versions = {"recovery-hf": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    header = {"format_version": FORMAT_VERSION, "kind": kind, "finished": True}
+    header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind, "finished": True}
+    header["presets"] = (_begun(folder) or {"presets": _presets_digest()}).get("presets")
     write_json(folder / MANIFEST, header | {"settings": settings, **facts, "versions": versions})
 
 
@@ -96,7 +99,7 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
 
 
 @contextmanager
-def claim(folder: Path, kind: str, settings: Mapping[str, Any], *, wait: bool = False) -> Iterator[bool]:
+def claim(folder: Path, kind: str, settings: Settings, *, wait: bool = False) -> Iterator[bool]:
     """Hold `folder` as its only writer, and yield whether its work is already finished.
 
     Refuses a folder with someone else's files, or with work done under other settings. The lock dies
@@ -118,54 +121,76 @@ def claim(folder: Path, kind: str, settings: Mapping[str, Any], *, wait: bool = 
         log.info("Waiting for another command to finish with %s.", folder)
         lock.acquire()
     try:
-        yield _begin(folder, kind, json.loads(json.dumps(settings)))
+        yield _begin(folder, kind, settings)
     finally:
         lock.release()
 
 
-def _begin(folder: Path, kind: str, settings: dict[str, Any]) -> bool:
+def _begin(folder: Path, kind: str, settings: Settings) -> bool:
     # Only a killed writer leaves these.
     for scratch in folder.glob(f".*{_PARTIAL}"):
         scratch.unlink()
     manifest = read_manifest(folder, kind) if (folder / MANIFEST).exists() else None
-    if manifest is None or not _holds_work(folder):
+    if manifest is None or not _begun(folder):
         write_manifest(folder, kind, settings, finished=False)
         return False
     _refuse(folder, manifest["settings"], settings)
     return bool(manifest["finished"])
 
 
-def _holds_work(folder: Path) -> bool:
-    """A start that failed before it stored anything does not tie the folder to its settings."""
+def _begun(folder: Path) -> dict[str, Any] | None:
+    """The manifest, if there is work: a start that failed before it stored any ties the folder to nothing."""
+    if not (folder / MANIFEST).is_file():
+        return None
     files = (path.name for path in folder.rglob("*") if path.is_file())
-    return is_finished(folder) or any(
-        name not in (MANIFEST, _LOCK) and not name.endswith(_PARTIAL) for name in files
-    )
+    has_work = any(name not in (MANIFEST, _LOCK) and not name.endswith(_PARTIAL) for name in files)
+    return read_json(folder / MANIFEST) if has_work or is_finished(folder) else None
 
 
 def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() and bool(read_json(folder / MANIFEST).get("finished"))
 
 
-def refuse_changes(folder: Path, settings: Mapping[str, Any]) -> None:
+def refuse_changes(folder: Path, settings: Settings) -> None:
     """Fail now, as `claim` would later, if `folder` was begun with other values of these settings."""
-    if (folder / MANIFEST).is_file() and _holds_work(folder):
-        stored = read_json(folder / MANIFEST).get("settings", {})
-        _refuse(folder, stored, stored | json.loads(json.dumps(settings)))
+    if manifest := _begun(folder):
+        _refuse(folder, manifest["settings"], {**manifest["settings"], **settings})
 
 
-def _refuse(folder: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    if changes := list(_changes(old, new)):
+def _refuse(folder: Path, old: Settings, new: Settings) -> None:
+    if changed := changes(old, new):
         raise RecoveryError(
-            f"{folder} was made with other settings ({'; '.join(changes)}). "
+            f"{folder} was made with other settings ({'; '.join(changed)}). "
             "Choose another output folder, or remove this one."
         )
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
+    """Each difference in words. A setting that `old` is too early to have differs only if it is in use."""
+    old, new = json.loads(json.dumps([old, new]))
+    found = []
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
-        if isinstance(was, dict) and isinstance(now, dict):
-            yield from _changes(was, now, f"{prefix}{key}.")
-        elif was != now:
-            yield f"{prefix}{key} was {was!r}, now {now!r}"
+        if isinstance(now, dict) and isinstance(old.get(key, {}), dict):
+            found += changes(was or {}, now, f"{prefix}{key}.")
+        elif was != now and (key in old or not is_default(key, now)):
+            found.append(f"{prefix}{key} was {was!r}, now {now!r}")
+    return found
+
+
+def as_begun(folder: Path, kind: str, config: C, as_stored: Callable[[dict[str, Any]], C]) -> C:
+    """`config`; or, if the presets have changed since `folder` was begun, what its manifest gives instead."""
+    if not _begun(folder) or (manifest := read_manifest(folder, kind)).get("presets") == _presets_digest():
+        return config
+    earlier = as_stored(manifest)
+    if changed := "; ".join(changes(asdict(earlier), asdict(config))):  # type: ignore[call-overload]
+        log.warning(
+            "%s was begun under an earlier preset, and goes on with the settings that it stored (%s). "
+            "For today's preset, choose another output folder.",
+            *(folder, changed),
+        )
+    return earlier
+
+
+def _presets_digest() -> str:
+    return file_digest(*sorted(PRESETS.glob("*/*.yaml")))

@@ -41,9 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv[:1] == [name]:
-            command = import_module(f"{__name__}.{name.replace('-', '_')}")
+            module = "training" if "train" in name else name.replace("-", "_")
+            command = import_module(f"{__name__}.{module}")
+            subparser.set_defaults(command=name, run=command.run)
             command.add_arguments(subparser)
             add_plugin_flag(subparser)
-            subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)
     return guarded(lambda: arguments.run(arguments))

@@ -5,11 +5,9 @@ import dataclasses
 import os
 import typing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from recovery_hf.config import PLUGINS, build, overlay, preset_names, read_settings
-
-C = TypeVar("C")
+from recovery_hf.config import PLUGINS, preset_names
 
 
 def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple[str, ...] = ()) -> None:
@@ -58,8 +56,3 @@ def given(arguments: argparse.Namespace, config_class: Any) -> dict[str, Any]:
     """The fields of `config_class` that the command line sets."""
     names = [field.name for field in dataclasses.fields(config_class) if "help" in field.metadata]
     return {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
-
-
-def config_from(arguments: argparse.Namespace, config_class: type[C], command: str) -> C:
-    settings = overlay(read_settings(arguments.config, command), given(arguments, config_class))
-    return build(config_class, settings)

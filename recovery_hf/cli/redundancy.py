@@ -4,8 +4,8 @@ import argparse
 import json
 
 from recovery_hf.cli.flags import add_config, given
-from recovery_hf.config import overlay, read_settings
-from recovery_hf.redundancy.config import RedundancyConfig, redundancy_config
+from recovery_hf.config import overlay, own_settings
+from recovery_hf.redundancy.config import RedundancyConfig, load_redundancy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = read_settings(arguments.config or "quickstart", "redundancy")
-    config = redundancy_config(overlay(settings, given(arguments, RedundancyConfig)), arguments.tasks or ())
+    own = overlay(
+        own_settings(arguments.config or "quickstart", "redundancy"), given(arguments, RedundancyConfig)
+    )
+    config, preset = load_redundancy(own, arguments.tasks or ())
     if arguments.check:
         from recovery_hf.redundancy.items import read_task
 
@@ -27,4 +29,4 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         from recovery_hf.redundancy.run import run_redundancy
 
-        print(run_redundancy(config))
+        print(run_redundancy(config, preset))

@@ -54,11 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_study(arguments.config, _settings(arguments), arguments.data_dir)
     from recovery_hf.study.run import check_study, run_study
 
-    if arguments.dry_run:
-        print(*check_study(config, arguments.shard), sep="\n")
-        return 0
     name = Path(arguments.config).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
     out = Path(arguments.out or Path("results", name))
+    if arguments.dry_run:
+        print(*check_study(config, out, arguments.shard), sep="\n")
+        return 0
     stage: Any = "data" if arguments.prefetch else arguments.stage or "all"
     outcome = run_study(config, out, shard=arguments.shard, stage=stage, launcher=arguments.launcher)
     if outcome.summary:

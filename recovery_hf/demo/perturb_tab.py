@@ -16,6 +16,7 @@ from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.report.markup import ARC_KEY, arc_diagram
 from recovery_hf.scoring.arcs import pair_arcs
+from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.modules import load_metric
 
 _OPENING = ("The old dog sees a cat in the park.", "full-shuffle", 3, 0)
@@ -100,12 +101,12 @@ def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple
         (
             "Dependency length (ADL)",
             f"{before:.2f} → {after['input_adl']:.2f}",
-            "How far a word stands from its head, on average. Human languages keep this short.",
+            f"{CATALOGUE['exact_input_adl'].definition} Human languages keep this short.",
         ),
         (
             "Surviving arcs",
             f"{after['surviving_arcs']:.2f}",
-            "1 if every arc still points the same way, and 0 if none does.",
+            CATALOGUE["exact_surviving_arcs"].definition,
         ),
     )
     html = pieces.page(

@@ -14,19 +14,14 @@ from recovery_hf.demo import pieces
 from recovery_hf.demo.visitors import PARSING, answering, upload_button
 from recovery_hf.errors import RecoveryError
 from recovery_hf.report.markup import WORD_KEY, marked_words
-from recovery_hf.report.tables import number, with_interval
+from recovery_hf.report.tables import with_interval
+from recovery_hf.scoring.catalogue import defined, title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.scoring.scores import Score
-from recovery_hf.study.sections.naming import title
 
 METRICS = ("exact_match", "bleu", "f1", "adl")
-METRIC_KEY = (
-    "Exact match asks for the very same line, BLEU for the same runs of words, and triple F1 for the same "
-    "dependency arcs; 1 is perfect. Output ADL is the average length of the output's own arcs. "
-    "Copy hands back its input: only what beats it has been recovered."
-)
+METRIC_KEY = f"{defined(*METRICS)} Copy hands back its input: only what beats it has been recovered."
 MAX_LINES, MAX_CHARACTERS = 500, 50_000
 _SHOWN_LINES = 10
 _OPENING = (
@@ -129,7 +124,7 @@ def _scored(predictions: Sequence[Prediction], scoring: ScoreConfig) -> tuple[st
     html = pieces.page(
         pieces.table(
             ["", *(system.label for system in systems)],
-            ([title(key), *map(_cell, row)] for key, *row in rows),
+            ([title(key), *(with_interval(s.value, s.ci_low, s.ci_high) for s in row)] for key, *row in rows),
         ),
         pieces.note(f"Lines: {len(predictions)}. In brackets, 95% intervals. {METRIC_KEY}"),
         "" if any(inputs) else pieces.note("Give the inputs too, to see the copy baseline.", "notice"),
@@ -142,9 +137,3 @@ def _scored(predictions: Sequence[Prediction], scoring: ScoreConfig) -> tuple[st
         WORD_KEY,
     )
     return html, {system.system: system.to_dict() for system in systems}
-
-
-def _cell(score: Score) -> str:
-    if score.value is None or score.ci_low is None or score.ci_high is None:
-        return number(score.value)
-    return with_interval(score.value, score.ci_low, score.ci_high)

@@ -10,13 +10,13 @@ from recovery_hf.markdown import plain, table
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.report.tables import number, with_interval
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import Score
 from recovery_hf.study.results import Results
-from recovery_hf.study.sections.naming import title
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,5 @@ def score_table(columns: Mapping[str, Sequence[Score]]) -> str:
 
 
 def _shown(score: Score) -> str:
-    if score.value is None or score.ci_low is None or score.ci_high is None:
-        return number(score.value)
     # Square brackets would need escaping in Markdown.
     return with_interval(score.value, score.ci_low, score.ci_high).replace("[", "(").replace("]", ")")

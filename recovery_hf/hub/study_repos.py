@@ -16,7 +16,6 @@ from recovery_hf.hub.model_repo import Lineage, model_repo
 from recovery_hf.hub.repo import Repo, check_id
 from recovery_hf.hub.scores import Systems, stored_systems
 from recovery_hf.storage import is_finished
-from recovery_hf.study.checks import pretrains
 from recovery_hf.study.grid import Cell, Run, cells_of
 from recovery_hf.study.results import Results
 
@@ -51,7 +50,7 @@ def study_repos(
     repos, published = [dataset_repo(repo_id, configs)], {}
     for cell in cells:
         lineage = Lineage(dataset=repo_id, dataset_config=names[cell])
-        if pretrains(results.config, cell) and is_finished(cell.base_model):
+        if cell.pretraining and is_finished(cell.base_model):
             base = check_id(f"{repo_id}-{names[cell]}-base")
             repos.append(model_repo(base, cell.base_model, lineage, lambda step: {}))
             lineage = replace(lineage, base_model=base)

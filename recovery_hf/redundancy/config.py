@@ -5,16 +5,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from recovery_hf.config import build, check_ranges, option
+from recovery_hf.config import Settings, build, check_ranges, option, over_preset, preset_names, read_settings
 from recovery_hf.corpora.corpus import GRAMMAR, Corpus
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.redundancy.builtin_tasks import TASKS
 from recovery_hf.redundancy.grammar import SENTENCES_PER_TYPE
 from recovery_hf.redundancy.recipes import Estimation, Reordering
 from recovery_hf.redundancy.task import Task
+from recovery_hf.storage import as_begun
 
-Stage = Literal["pairs", "model", "validation", "grammar", "consistency", "pmi", "regression", "report"]
-STAGES: tuple[Stage, ...] = get_args(Stage)
+KIND = "redundancy study"
+# That release stored only digests of its settings, so its presets are kept.
+_FIRST_PRESETS = "redundancy-0.1.0"
+StageName = Literal["pairs", "model", "validation", "grammar", "consistency", "pmi", "regression", "report"]
+STAGES: tuple[StageName, ...] = get_args(StageName)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,7 @@ class Regression:
 @dataclass(frozen=True, kw_only=True)
 class RedundancyConfig:
     out: str = option("redundancy", "The output folder. An unfinished one is resumed.")
-    stages: tuple[Stage, ...] = option((), f"Run only these of: {', '.join(STAGES)}.")
+    stages: tuple[StageName, ...] = option((), f"Run only these of: {', '.join(STAGES)}.")
     data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
     reordering_model: str | None = option(None, "Use this Hub id or folder, and train no reordering model.")
     classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
@@ -68,7 +72,24 @@ class RedundancyConfig:
             )
 
 
-def redundancy_config(settings: Mapping[str, Any], only: Sequence[str] = ()) -> RedundancyConfig:
+def load_redundancy(own: Settings, only: Sequence[str]) -> tuple[RedundancyConfig, Settings]:
+    """The user's `own` settings over their preset as it was when the folder was begun; and that preset."""
+    config, name = redundancy_config(over_preset(own, "redundancy"), only), own.get("preset")
+    preset = read_settings(name, "redundancy")
+
+    def as_stored(manifest: Settings) -> RedundancyConfig:
+        nonlocal preset
+        if "preset" in manifest:
+            preset = manifest["preset"] or preset
+        elif name in preset_names(_FIRST_PRESETS):
+            preset = read_settings(name, _FIRST_PRESETS)
+        return redundancy_config(over_preset(own, "redundancy", preset), only)
+
+    config = as_begun(Path(config.out), KIND, config, as_stored)
+    return config, preset
+
+
+def redundancy_config(settings: Settings, only: Sequence[str] = ()) -> RedundancyConfig:
     """Validate `settings`. With `only`, keep or add just those tasks."""
     entries = settings.get("tasks", [])
     if not isinstance(entries, list | tuple):

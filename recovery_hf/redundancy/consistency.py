@@ -13,7 +13,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.classifiers import Classifier
 from recovery_hf.redundancy.items import TaskData, read_task, scrambled_items, sentences_of
 from recovery_hf.redundancy.published import PAPER_TASKS
-from recovery_hf.redundancy.stored import Outcome
+from recovery_hf.stages import Outcome
 
 
 def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int, seed: int) -> Outcome:

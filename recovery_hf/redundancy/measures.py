@@ -9,8 +9,8 @@ from recovery_hf.redundancy.grammar import check_sentences
 from recovery_hf.redundancy.items import TaskData, sentences_of
 from recovery_hf.redundancy.scrambling import scramble
 from recovery_hf.redundancy.sentence import Reorderer
-from recovery_hf.redundancy.stored import Outcome
 from recovery_hf.scoring.modules import load_metric
+from recovery_hf.stages import Outcome
 from recovery_hf.standalone.reordering import MAX_TOKENS
 
 

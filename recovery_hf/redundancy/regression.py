@@ -13,7 +13,7 @@ import pandas as pd
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.config import Regression
-from recovery_hf.redundancy.stored import Stored
+from recovery_hf.stages import Stored
 
 ROPE = 0.18
 MIN_ITEMS = 10

@@ -1,21 +1,25 @@
 """Everything that the stages have stored in one output folder."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
-from recovery_hf.redundancy.stored import Stored, stored
+from recovery_hf.redundancy.config import KIND
+from recovery_hf.report.page import Unsupported
+from recovery_hf.report.tables import interval_columns
+from recovery_hf.stages import Stage, Stored
 from recovery_hf.standalone.intervals import estimate, ratio
 from recovery_hf.storage import MANIFEST, read_manifest
 
-KIND = "redundancy study"
+T = TypeVar("T")
 NEEDS_NUMPYRO = "The regression needs numpyro: install `recovery-hf[regression]` and run the same command."
 
 
-def task_folder(out: Path, task: str, stage: str) -> Path:
-    return out / "tasks" / task / stage
+def stage_of(out: Path, name: str, task: str | None = None) -> Stage:
+    return Stage.in_folder(out / "tasks" / task / name if task else out / name)
 
 
 @dataclass(frozen=True)
@@ -33,20 +37,31 @@ class Results:
 def read_results(out: Path) -> Results:
     tasks, model = read_manifest(out, KIND).get("tasks", []), out / "model"
     consistency, pmi = (
-        {task: found for task in tasks if (found := stored(task_folder(out, task, stage)))}
+        {task: found for task in tasks if (found := stage_of(out, stage, task).read())}
         for stage in ("consistency", "pmi")
     )
     return Results(
         read_manifest(model, "reordering model").get("origin") if (model / MANIFEST).is_file() else None,
-        stored(out / "validation"),
-        stored(out / "grammar"),
+        stage_of(out, "validation").read(),
+        stage_of(out, "grammar").read(),
         consistency,
         pmi,
-        stored(out / "regression"),
+        stage_of(out, "regression").read(),
     )
+
+
+def needed(result: T | None, stage: str) -> T:
+    """A stage's result, for a section that cannot do without it."""
+    if not result:
+        raise Unsupported(f"It needs the `{stage}` stage.")
+    return result
 
 
 def by_sentence(table: pd.DataFrame, column: str) -> tuple[float, float, float]:
     """The mean of a column and its 95% interval, resampling sentences with all their scramblings."""
     groups = table.dropna(subset=column).groupby("sentence")[column]
     return estimate(groups.agg(["sum", "count"]).to_numpy().tolist(), ratio)
+
+
+def sentence_means(tables: Iterable[pd.DataFrame], column: str) -> pd.DataFrame:
+    return pd.DataFrame(interval_columns(column, *by_sentence(table, column)) for table in tables)

@@ -1,9 +1,8 @@
 """The stages, in order, each with the settings that identify its result."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import pandas as pd
 from numpy.random import default_rng
 
+from recovery_hf.config import Settings
 from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
@@ -20,65 +20,70 @@ from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.redundancy import reordering_model
 from recovery_hf.redundancy.classifiers import Classifier, find_classifier
-from recovery_hf.redundancy.config import STAGES, RedundancyConfig, Stage
+from recovery_hf.redundancy.config import KIND, STAGES, RedundancyConfig, StageName
 from recovery_hf.redundancy.consistency import chance_warning, measure_consistency
 from recovery_hf.redundancy.items import TaskData, digest, read_task
 from recovery_hf.redundancy.measures import check_grammar, measure_pmi, task_sentences
 from recovery_hf.redundancy.recipes import ReorderingConfig
 from recovery_hf.redundancy.regression import fit, item_table, obstacle, summarise
-from recovery_hf.redundancy.results import KIND, NEEDS_NUMPYRO, task_folder
+from recovery_hf.redundancy.report import write_redundancy_report
+from recovery_hf.redundancy.results import NEEDS_NUMPYRO, stage_of
 from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
-from recovery_hf.redundancy.stored import Outcome, required, run_stage
 from recovery_hf.report.tables import write_csv
+from recovery_hf.stages import Outcome, Stage, Stored
 from recovery_hf.standalone.loading import locate
 from recovery_hf.standalone.reordering import renormalises
-from recovery_hf.storage import MANIFEST, claim, fingerprint, read_manifest, write_manifest
+from recovery_hf.storage import claim, fingerprint, is_finished, write_manifest
 
 log = logging.getLogger(__name__)
 
 
-def run_redundancy(config: RedundancyConfig) -> Path:
-    """Run the stages that are asked for and not yet done. Gives the report, or else the folder."""
-    out, stages = Path(config.out), _stages(config)
-    tasks = [read_task(task) for task in config.tasks] if stages & {"consistency", "pmi"} else []
-    for data in tasks:
-        report_dropped(data.task.name, data.dropped)
-    classifiers = [(data, find_classifier(data)) for data in tasks] if "consistency" in stages else []
-    _fetch_models(config, stages)
-    reorderer = cache(partial(_reorderer, config))
-    with claim(out, KIND, {}):
-        if stages != {"report"}:
-            write_manifest(out, KIND, {}, tasks=[task.name for task in config.tasks])
-        if "pairs" in stages:
-            splits = Splits(seed=config.seed, test_size=0)
-            build_dataset(WordShuffle(), config.corpus, out / "pairs", splits, draws=config.scramblings)
-        if "model" in stages:
-            job = ReorderingConfig(
-                **asdict(config.training), dataset=str(out / "pairs"), out=str(out / "model")
+class _Inputs:
+    """What the stages share. All that can be checked is checked here, before any of them runs."""
+
+    def __init__(self, config: RedundancyConfig, stages: set[StageName]) -> None:
+        self.config, self.out = config, Path(config.out)
+        self.tasks = [read_task(task) for task in config.tasks] if stages & {"consistency", "pmi"} else []
+        for data in self.tasks:
+            report_dropped(data.task.name, data.dropped)
+        self.classifiers = list(map(find_classifier, self.tasks)) if "consistency" in stages else []
+        _fetch_models(config, stages)
+
+    @cached_property
+    def reorderer(self) -> Reorderer:
+        own = self.out / "model"
+        if not (self.config.reordering_model or is_finished(own)):
+            raise RecoveryError(
+                f"{own} holds no model. Run the `model` stage first, or give --reordering-model."
             )
-            reordering_model.train_reordering_model(job)
-        if "validation" in stages:
-            _validation(config, reorderer())
-        if "grammar" in stages:
-            _grammar(config, reorderer())
-        for data, classifier in classifiers:
-            _consistency(config, data, classifier)
-        for data in tasks if "pmi" in stages else ():
-            folder = task_folder(out, data.task.name, "pmi")
-            about = {"items": digest(data.sample(config.seed))}
-            _pmi(config, reorderer(), task_sentences(data, config.seed), folder, data.task.name, about)
-        if "regression" in stages:
-            _regression(config)
-        if "report" in stages:
-            from recovery_hf.redundancy.report import write_redundancy_report
-
-            return write_redundancy_report(out)
-    return out
+        return load_reorderer(self.config.reordering_model or own, self.config.estimation)
 
 
-def _stages(config: RedundancyConfig) -> set[Stage]:
+def run_redundancy(config: RedundancyConfig, preset: Settings) -> Path:
+    """Run the stages that are asked for and not yet done. Gives the report, or else the folder."""
+    out, wanted = Path(config.out), _stages(config)
+    inputs = _Inputs(config, wanted)
+    stages = {
+        "pairs": _pairs,
+        "model": _model,
+        "validation": _validation,
+        "grammar": _grammar,
+        "consistency": _consistency,
+        "pmi": _task_pmi,
+        "regression": _regression,
+    }
+    with claim(out, KIND, {}):
+        if wanted != {"report"}:
+            write_manifest(out, KIND, {}, tasks=[task.name for task in config.tasks], preset=preset)
+        for name, do_stage in stages.items():
+            if name in wanted:
+                do_stage(config, inputs)
+        return write_redundancy_report(out) if "report" in wanted else out
+
+
+def _stages(config: RedundancyConfig) -> set[StageName]:
     """A stage that cannot run is an error if it was asked for by name, and is passed over aloud if not."""
-    impossible: dict[Stage, str] = {}
+    impossible: dict[StageName, str] = {}
     if config.reordering_model:
         impossible |= dict.fromkeys(STAGES[:3], "A trained reordering model was given.")
     if not config.tasks:
@@ -93,7 +98,7 @@ def _stages(config: RedundancyConfig) -> set[Stage]:
     return set(config.stages or STAGES) - impossible.keys()
 
 
-def _fetch_models(config: RedundancyConfig, stages: set[Stage]) -> None:
+def _fetch_models(config: RedundancyConfig, stages: set[StageName]) -> None:
     """A mistyped name should show now, not after hours of training."""
     names = [config.training.base_model] if "model" in stages else []
     if stages & {"validation", "grammar", "pmi"}:
@@ -107,12 +112,14 @@ def _fetch_models(config: RedundancyConfig, stages: set[Stage]) -> None:
         locate(name)
 
 
-def _reorderer(config: RedundancyConfig) -> Reorderer:
-    own = Path(config.out) / "model"
-    trained = (own / MANIFEST).is_file() and read_manifest(own, reordering_model.KIND)["finished"]
-    if not (config.reordering_model or trained):
-        raise RecoveryError(f"{own} holds no model. Run the `model` stage first, or give --reordering-model.")
-    return load_reorderer(config.reordering_model or own, config.estimation)
+def _pairs(config: RedundancyConfig, inputs: _Inputs) -> None:
+    splits = Splits(seed=config.seed, test_size=0)
+    build_dataset(WordShuffle(), config.corpus, inputs.out / "pairs", splits, draws=config.scramblings)
+
+
+def _model(config: RedundancyConfig, inputs: _Inputs) -> None:
+    paths: dict = {"dataset": str(inputs.out / "pairs"), "out": str(inputs.out / "model")}
+    reordering_model.train_reordering_model(ReorderingConfig(**asdict(config.training) | paths))
 
 
 def _decoding(config: RedundancyConfig, reorderer: Reorderer) -> dict[str, Any]:
@@ -131,9 +138,9 @@ def _pmi(
     config: RedundancyConfig,
     reorderer: Reorderer,
     sentences: pd.DataFrame,
-    folder: Path,
+    stage: Stage,
     name: str,
-    about: Mapping[str, str],
+    **about: str,
 ) -> None:
     reconstructions = config.reconstructions or config.scramblings
     settings = _decoding(config, reorderer) | {
@@ -144,29 +151,42 @@ def _pmi(
         "reconstructions": reconstructions,
     }
     work = partial(measure_pmi, reorderer, sentences, config.scramblings, reconstructions, config.seed)
-    facts = run_stage(folder, f"Estimating PMI on {name}", settings, work).facts
+    facts = stage.run(settings, work, f"Estimating PMI on {name}").facts
     if facts["with_unknown"] or facts["too_long"]:
         counts = name, facts["sentences"], facts["with_unknown"], facts["too_long"]
         log.info("%s: of %d sentences, %d hold an <unk>, and %d are too long to score.", *counts)
 
 
-def _validation(config: RedundancyConfig, reorderer: Reorderer) -> None:
-    pairs = load_pairs(Path(config.out) / "pairs")
+def _validation(config: RedundancyConfig, inputs: _Inputs) -> None:
+    reorderer, pairs = inputs.reorderer, load_pairs(inputs.out / "pairs")
     texts = pd.Series(pairs.splits["validation"].to_dict()["text"], name="text").drop_duplicates()
     if texts.empty:
         raise RecoveryError(f"{pairs.corpus} is too small to leave a validation sentence. Give more lines.")
     sample = texts.iloc[default_rng(config.seed).permutation(len(texts))[: config.validation_sentences]]
-    folder = Path(config.out) / "validation"
-    _pmi(config, reorderer, sample.to_frame(), folder, "held-out sentences", {"corpus": pairs.corpus})
+    stage = stage_of(inputs.out, "validation")
+    _pmi(config, reorderer, sample.to_frame(), stage, "held-out sentences", corpus=pairs.corpus)
 
 
-def _grammar(config: RedundancyConfig, reorderer: Reorderer) -> None:
-    settings = _decoding(config, reorderer) | {"sentences": config.grammar_sentences}
-    work = partial(check_grammar, reorderer, config.grammar_sentences, config.scramblings, config.seed)
-    run_stage(Path(config.out) / "grammar", "Running the grammar check", settings, work)
+def _task_pmi(config: RedundancyConfig, inputs: _Inputs) -> None:
+    for data in inputs.tasks:
+        sentences, stage = task_sentences(data, config.seed), stage_of(inputs.out, "pmi", data.task.name)
+        _pmi(
+            config, inputs.reorderer, sentences, stage, data.task.name, items=digest(data.sample(config.seed))
+        )
 
 
-def _consistency(config: RedundancyConfig, data: TaskData, classifier: Classifier) -> None:
+def _grammar(config: RedundancyConfig, inputs: _Inputs) -> None:
+    settings = _decoding(config, inputs.reorderer) | {"sentences": config.grammar_sentences}
+    work = partial(check_grammar, inputs.reorderer, config.grammar_sentences, config.scramblings, config.seed)
+    stage_of(inputs.out, "grammar").run(settings, work, "Running the grammar check")
+
+
+def _consistency(config: RedundancyConfig, inputs: _Inputs) -> None:
+    for data, classifier in zip(inputs.tasks, inputs.classifiers, strict=True):
+        _classify(config, data, classifier)
+
+
+def _classify(config: RedundancyConfig, data: TaskData, classifier: Classifier) -> None:
     name, items = data.task.name, data.sample(config.seed)
     settings = {
         "items": digest(items),
@@ -179,9 +199,7 @@ def _consistency(config: RedundancyConfig, data: TaskData, classifier: Classifie
         "seed": config.seed,
     }
     work = partial(measure_consistency, data, classifier, config.scramblings, config.seed)
-    stage = run_stage(
-        task_folder(Path(config.out), name, "consistency"), f"Classifying {name}", settings, work
-    )
+    stage = stage_of(Path(config.out), "consistency", name).run(settings, work, f"Classifying {name}")
     facts, kept, asked = stage.facts, stage.table.consistent.sum(), stage.table.scramblings.sum()
     log.info(
         "%s: accuracy %.3f; right answers survive %d of %d scramblings.", name, facts["accuracy"], kept, asked
@@ -193,15 +211,14 @@ def _consistency(config: RedundancyConfig, data: TaskData, classifier: Classifie
         log.warning(chance_warning(name, facts))
 
 
-def _regression(config: RedundancyConfig) -> None:
-    out = Path(config.out)
-    tasks = {
-        task.name: (
-            required(task_folder(out, task.name, "consistency"), "consistency"),
-            required(task_folder(out, task.name, "pmi"), "pmi"),
-        )
-        for task in config.tasks
-    }
+def _regression(config: RedundancyConfig, inputs: _Inputs) -> None:
+    def needed(stage: str, task: str) -> Stored:
+        if found := stage_of(out, stage, task).read():
+            return found
+        raise RecoveryError(f"{out} holds no finished {stage} of {task}. Run the `{stage}` stage first.")
+
+    out = inputs.out
+    tasks = {task.name: (needed("consistency", task.name), needed("pmi", task.name)) for task in config.tasks}
     for name, (consistency, pmi) in tasks.items():
         if any(consistency.settings[key] != pmi.settings[key] for key in ("items", "scramblings", "seed")):
             raise RecoveryError(
@@ -220,4 +237,4 @@ def _regression(config: RedundancyConfig) -> None:
         return draws, facts | {"too_long_items": too_long, "summary": summary.to_json(orient="records")}
 
     settings = asdict(config.regression) | {"items": fingerprint(items.to_csv()), "seed": config.seed}
-    run_stage(out / "regression", "Fitting the regression", settings, work)
+    stage_of(out, "regression").run(settings, work, "Fitting the regression")

@@ -10,8 +10,8 @@ from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.intervals import PairedTest, paired_test
 from recovery_hf.scoring.scores import Score, score
+from recovery_hf.standalone.intervals import PairedTest, paired_test
 
 
 @dataclass(frozen=True)

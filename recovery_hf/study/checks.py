@@ -29,10 +29,6 @@ from recovery_hf.training.jobs import decoders_for, recipe_settings, redraw_for
 log = logging.getLogger(__name__)
 
 
-def pretrains(config: StudyConfig, cell: Cell) -> bool:
-    return config.pretrain is not None and cell.recipe.base_model is None
-
-
 def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Language]:
     """The languages by name, once each is known to suit its recipe."""
     languages = {}
@@ -52,7 +48,7 @@ def check_models(
 ) -> None:
     """Find every model and parser. With `weights`, all that a run needs is cached afterwards."""
     for name, cell in {cell.language: cell for cell in cells}.items():
-        if not pretrains(config, cell):
+        if not cell.pretraining:
             find_base_model(cell.recipe, languages[name].info, weights=weights)
         perturb_lines(languages[name], ["The parser reads this line."])
     load_parser(config.scoring.parser)
@@ -107,8 +103,8 @@ def refuse_other_settings(config: StudyConfig, cell: Cell, language: Language, d
     """The grid may grow and the scoring may change, but a model's recipe is fixed once it has begun."""
     refuse_changes(cell.references, reference_settings(config, cell, dataset))
     recipe, data = cell.recipe, {"dataset": dataset.fingerprint}
-    if config.pretrain and pretrains(config, cell):
-        refuse_changes(cell.base_model, recipe_settings(config.pretrain) | data)
+    if cell.pretraining:
+        refuse_changes(cell.base_model, recipe_settings(cell.pretraining) | data)
         recipe = replace(recipe, base_model=str(cell.base_model))
     if begun := list(cell.folder.glob("seed-*/")):
         settings = recipe_settings(recipe) | data | find_base_model(recipe, language.info).settings

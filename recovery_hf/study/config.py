@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from recovery_hf.config import build, check_ranges, option, over_preset, overlay, read_settings
+from recovery_hf.config import Settings, build, check_ranges, option, over_preset, overlay, own_settings
 from recovery_hf.corpora.corpus import Corpus, is_url
 from recovery_hf.decoding.config import Observer
 from recovery_hf.errors import RecoveryError
@@ -80,6 +81,11 @@ class StudyConfig:
         for language in self.overrides:
             self.recipe(language)
 
+    def as_stored(self, manifest: Settings) -> "StudyConfig":
+        """The user's own settings over those of a study's manifest, which stand in for the presets."""
+        remake = vars(self).get("_remake")
+        return remake(manifest["config"]) if remake and "config" in manifest else self
+
     @property
     def reference_systems(self) -> list[str]:
         return list(dict.fromkeys(["copy", *self.references]))
@@ -104,10 +110,18 @@ def load_study(
     data_dir: str | Path | None = None,
 ) -> StudyConfig:
     """A preset or a YAML file, with `settings` laid over it. `data_dir` holds copies of its downloads."""
-    merged = overlay(read_settings(source, "study"), settings or {})
+    own = overlay(own_settings(source, "study"), settings or {})
+    config = _over_presets(own, data_dir, {})
+    # Not a field: it is not stored, and a copy with other values counts as the user's own throughout.
+    vars(config)["_remake"] = partial(_over_presets, own, data_dir)
+    return config
+
+
+def _over_presets(own: Settings, data_dir: str | Path | None, stored: Settings) -> StudyConfig:
+    merged = over_preset(own, "study", stored)
     for stage in ("pretrain", "train"):
         if isinstance(merged.get(stage), dict):
-            merged[stage] = over_preset(merged[stage], stage)
+            merged[stage] = over_preset(merged[stage], stage, stored.get(stage))
     if isinstance(merged.get("corpora"), list):
         merged["corpora"] = [_in_full(entry, data_dir and Path(data_dir)) for entry in merged["corpora"]]
     return build(StudyConfig, merged)
@@ -137,13 +151,14 @@ def _in_full(entry: Any, data_dir: Any) -> Any:
 
 
 def _local_copy(source: str, data_dir: Path) -> str:
-    """A URL's file is found by its name; a relative path that leads nowhere is tried under `data_dir`."""
+    """A path that leads nowhere is tried under `data_dir`. Failing that, and for a URL, its name is."""
+    path = Path(urlsplit(source).path if is_url(source) else source)
     if not is_url(source):
-        return (
-            str(data_dir / source) if (data_dir / source).exists() and not Path(source).exists() else source
-        )
-    name = Path(urlsplit(source).path).name
-    found = sorted(data_dir.rglob(name))
-    if len(found) != 1:
-        raise RecoveryError(f"{data_dir} must hold one file named {name}, and it holds {len(found)}.")
-    return str(found[0])
+        if (data_dir / path).exists() and not path.exists():
+            return str(data_dir / path)
+        if path.exists() or not path.suffix:
+            return source
+    found = sorted(data_dir.rglob(path.name))
+    if len(found) != 1 and is_url(source):
+        raise RecoveryError(f"{data_dir} must hold one file named {path.name}, and it holds {len(found)}.")
+    return str(found[0]) if len(found) == 1 else source

@@ -7,7 +7,7 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.study.config import StudyConfig
-from recovery_hf.training.config import Finetuning
+from recovery_hf.training.config import Finetuning, Pretraining
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Cell:
     test: Corpus | None
     extra: tuple[Corpus, ...]
     splits: Splits
+    pretraining: Pretraining | None
     recipe: Finetuning
 
     @property
@@ -45,6 +46,11 @@ class Run:
     @property
     def folder(self) -> Path:
         return self.cell.folder / f"seed-{self.seed}"
+
+    @property
+    def models(self) -> list[Path]:
+        """The folder of each model that the run trains."""
+        return [self.cell.base_model, self.folder] if self.cell.pretraining else [self.folder]
 
     @property
     def failure(self) -> Path:
@@ -72,9 +78,9 @@ def runs_of(config: StudyConfig, out: Path) -> list[Run]:
             for language in config.languages:
                 folder = out / "runs" / corpus.name / language / str(size or "all")
                 recipe = config.recipe(language, size)
-                cell = Cell(
-                    corpus.name, language, size, folder, train, corpus.test, corpus.extra, splits, recipe
-                )
+                pretraining = None if recipe.base_model else config.pretrain
+                data = train, corpus.test, corpus.extra, splits
+                cell = Cell(corpus.name, language, size, folder, *data, pretraining, recipe)
                 runs += [Run(cell, seed) for seed in config.seeds]
     return runs
 

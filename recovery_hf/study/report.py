@@ -54,7 +54,7 @@ def build_report(folder: str | Path) -> Path:
 
 
 def _notes(results: Results) -> list[str]:
-    notes = [f"Failed: {run}. {reason}" for run, reason in results.failures.items()]
+    notes = [f"Failed: {run}. {reason}" for run, reason in results.failures.items()] + results.damaged
     if waiting := [run for run in results.runs if run not in results.models and run not in results.failures]:
         notes.append(f"{len(waiting)} of {len(results.runs)} runs are not scored yet, and are missing here.")
     if any(dataset["synthetic"] for dataset in results.datasets.values()):

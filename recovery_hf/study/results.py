@@ -1,6 +1,5 @@
 """A study's stored scores, gathered into tables. Reading them needs no model and no parser."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.storage import MANIFEST, is_finished, read_json, read_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of
-from recovery_hf.study.stored import KIND, arcs_path, read_scores, scores_path
+from recovery_hf.study.stored import KIND, ScoreSet, model_sets, reference_sets, scoring_key
 
 CELL = ["corpus", "language", "train_size"]
 COLUMNS = [
@@ -30,6 +29,7 @@ class ScoredSet:
 
     labels: dict[str, Any]
     record: dict[str, Any]
+    arcs: pd.DataFrame
     folder: Path
     final: bool
 
@@ -47,41 +47,39 @@ class Results:
             for cell in cells_of(self.runs)
             if is_finished(cell.dataset)
         }
-        # A run's bits are scored last, so a run that has them is whole.
-        self.models: dict[Run, dict[str, Any]] = {
-            run: read_json(run.folder / MANIFEST)
-            for run in self.runs
-            if read_scores(self.config, scores_path(run.folder, run.cell.recipe.steps, "test", "likelihood"))
-        }
         self.failures = {run: run.failure.read_text("utf-8") for run in self.runs if run.failure.exists()}
-        self.sets = list(self._read_sets())
+        self.damaged: list[str] = []
+        self.sets: list[ScoredSet] = []
+        self.models: dict[Run, dict[str, Any]] = {}
+        cells = [c for c in self.datasets if self._add(reference_sets(self.config, c), self.labels(c))]
+        for run in self.runs:
+            if run.cell in cells and is_finished(run.folder):
+                model = read_json(run.folder / MANIFEST)
+                about = {key: model["origin"][key] for key in ("base_model", "english_control")}
+                about |= {"seed": run.seed, "objective": model["objective"]}
+                if self._add(model_sets(run), self.labels(run.cell) | about):
+                    self.models[run] = model
 
     def labels(self, cell: Cell) -> dict[str, Any]:
         counts = self.datasets[cell]["counts"]
         size = cell.size or counts["train"] + counts["validation"]
         return {"corpus": cell.corpus, "language": cell.language, "train_size": size}
 
-    def _read_sets(self) -> Iterator[ScoredSet]:
-        wanted = {*self.config.reference_systems, "original", "input"}
-        for cell in self.datasets:
-            for _, split, system, record in self._records(cell.references):
-                if system in wanted:
-                    labels = self.labels(cell) | {"split": split, "system": system}
-                    yield ScoredSet(labels, record, cell.references, split == "test")
-        for run, model in self.models.items():
-            origin = model["origin"]
-            about = {"seed": run.seed, "objective": model["objective"]}
-            about |= {"base_model": origin["base_model"], "english_control": origin["english_control"]}
-            for step, split, system, record in self._records(run.folder):
-                labels = self.labels(run.cell) | about | {"step": step, "split": split, "system": system}
-                yield ScoredSet(labels, record, run.folder, split == "test" and step == model["step"])
-
-    def _records(self, folder: Path) -> Iterator[tuple[int, str, str, dict[str, Any]]]:
-        names = [path.stem.split(".") for path in (folder / "scores").glob("*.json")]
-        names.sort(key=lambda name: (int(name[2]), name[0], name[1] != "free", name[1]))
-        for step, split, system in ((int(step), split, system) for split, system, step in names):
-            if record := read_scores(self.config, scores_path(folder, step, split, system)):
-                yield step, split, system, record
+    def _add(self, sets: list[ScoreSet], labels: dict[str, Any]) -> bool:
+        """Take in all of these sets, or none if one is not stored."""
+        found = []
+        for one in sets:
+            try:
+                stored = one.stage.read(scoring_key(self.config))
+            except RecoveryError as error:
+                self.damaged.append(str(error))
+                return False
+            if stored is None:
+                return False
+            place = {"split": one.split, "system": one.system, "step": one.step if "seed" in labels else None}
+            found.append(ScoredSet(labels | place, stored.facts, stored.table, one.folder, one.final))
+        self.sets += found
+        return True
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -138,11 +136,9 @@ class Results:
     def arcs(self) -> pd.DataFrame:
         """A row for each arc of each test line, under the models' last checkpoints and under `copy`."""
         frames = [
-            pd.read_parquet(arcs_path(scored.folder, system)).assign(
-                **scored.labels, setup=setup_of(scored.labels)
-            )
+            scored.arcs.assign(**scored.labels, setup=setup_of(scored.labels))
             for scored in self.sets
-            if scored.final and (system := scored.labels["system"]) in (*DECODERS, "copy")
+            if scored.final and scored.labels["system"] in (*DECODERS, "copy")
         ]
         return pd.concat(frames, ignore_index=True)
 

@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from recovery_hf.errors import RecoveryError, disk_is_full, first_line
-from recovery_hf.languages.base import Language
-from recovery_hf.storage import claim, is_finished, write_manifest, write_text
+from recovery_hf.storage import as_begun, claim, is_finished, write_manifest, write_text
 from recovery_hf.study.checks import (
     build_cell_dataset,
     check_corpora,
@@ -21,14 +21,12 @@ from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of, shard_of
 from recovery_hf.study.report import build_report
 from recovery_hf.study.results import Results
-from recovery_hf.study.scoring import score_references, score_run
+from recovery_hf.study.scoring import score_model, score_references
 from recovery_hf.study.sections.scores import main_text
 from recovery_hf.study.stored import KIND
-from recovery_hf.study.training import train_run
+from recovery_hf.study.training import finetune, pretrain
 
 log = logging.getLogger(__name__)
-
-Stage = Literal["all", "data", "train", "score"]
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,10 @@ class StudyOutcome:
         return main_text(results) if results and results.models else ""
 
 
-def check_study(config: StudyConfig, shard: str | None = None) -> list[str]:
+def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> list[str]:
     """Check every input, and list the runs. Nothing is trained or stored."""
-    runs = shard_of(runs_of(config, Path()), shard)
+    config = as_begun(out, KIND, config, config.as_stored)
+    runs = shard_of(runs_of(config, out), shard)
     cells = cells_of(runs)
     languages = check_languages(config, cells)
     check_corpora(cells)
@@ -60,7 +59,7 @@ def run_study(
     out: str | Path,
     *,
     shard: str | None = None,
-    stage: Stage = "all",
+    stage: Literal["all", "data", "train", "score"] = "all",
     launcher: str | None = None,
 ) -> StudyOutcome:
     """Run the grid, or one shard of it, into `out`. One failed run does not stop the others.
@@ -73,29 +72,31 @@ def run_study(
             'Start a study once, and let it start the processes: --launcher "accelerate launch".'
         )
     out = Path(out)
+    config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
-    languages = _prepare(config, out, cells_of(runs))
+    _prepare(config, out, cells_of(runs))
     if stage == "data":
         return StudyOutcome(None, {})
+    training: list[Callable] = [partial(pretrain, launcher=launcher), partial(finetune, launcher=launcher)]
+    scoring: list[Callable] = [score_references, score_model]
+    stages = {"train": training, "score": scoring, "all": training + scoring}[stage]
     failures = {}
     for number, run in enumerate(runs, 1):
-        if stage == "score" and not is_finished(run.folder):
+        if stage == "score" and not all(map(is_finished, run.models)):
             log.warning("Run %d of %d is not trained yet, so it is not scored: %s.", number, len(runs), run)
             continue
         log.info("Run %d of %d: %s.", number, len(runs), run)
         try:
-            if stage != "score":
-                train_run(config, run, launcher)
-            if stage != "train":
-                score_references(config, run.cell, languages[run.cell.language])
-                score_run(config, run)
+            for do_stage in stages:
+                do_stage(config, run)
             run.failure.unlink(missing_ok=True)
         except Exception as error:
             failures[str(run)] = _record_failure(run, error)
     return StudyOutcome(None if stage == "train" else build_report(out), failures)
 
 
-def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> dict[str, Language]:
+def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> None:
+    """Check the inputs, and build the datasets."""
     languages = check_languages(config, cells)
     check_models(config, cells, languages, weights=True)
     with claim(out, KIND, {}, wait=True):
@@ -107,7 +108,6 @@ def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> dict[str,
     # Only now that every check has passed may the report follow the new grid.
     with claim(out, KIND, {}, wait=True):
         write_manifest(out, KIND, {}, config=asdict(config))
-    return languages
 
 
 def _record_failure(run: Run, error: Exception) -> str:

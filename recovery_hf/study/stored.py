@@ -1,21 +1,54 @@
-"""Where a study keeps its scores, and how they are read back."""
+"""The sets of scores that a study owes, each a stage. A run is done when all of its sets are stored."""
 
-import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from recovery_hf.decoding.predictions import predictions_path, stored_predictions
+from recovery_hf.stages import Stage
 from recovery_hf.study.config import StudyConfig
+from recovery_hf.study.grid import Cell, Run
 
 KIND = "study"
+# These score a dataset's own lines or a model's probabilities, and have no predictions.
+_LINES, _LIKELIHOOD = ("original", "input"), "likelihood"
 
 
-def scores_path(folder: Path, step: int, split: str, system: str) -> Path:
-    return folder / "scores" / f"{split}.{system}.{step}.json"
+@dataclass(frozen=True)
+class ScoreSet:
+    """The `final` sets, which the analyses look into, also keep each line's scores and each arc."""
+
+    folder: Path
+    step: int
+    split: str
+    system: str
+    final: bool
+
+    @property
+    def predictions(self) -> Path:
+        return predictions_path(self.folder, self.step, self.split, self.system)
+
+    @property
+    def stage(self) -> Stage:
+        scores, has_arcs = self.folder / "scores", self.final and self.system not in (*_LINES, _LIKELIHOOD)
+        arcs = scores / f"arcs.{self.system}.parquet" if has_arcs else None
+        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs)
 
 
-def arcs_path(folder: Path, system: str) -> Path:
-    return folder / "scores" / f"arcs.{system}.parquet"
+def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
+    names = [name for name in stored_predictions(cell.references) if name[2] in config.reference_systems]
+    names += [(0, split, system) for split in ("test", "train") for system in _LINES]
+    return _sets(cell.references, names, last_step=0)
+
+
+def model_sets(run: Run) -> list[ScoreSet]:
+    last_step = run.cell.recipe.steps
+    return _sets(run.folder, [*stored_predictions(run.folder), (last_step, "test", _LIKELIHOOD)], last_step)
+
+
+def _sets(folder: Path, names: list[tuple[int, str, str]], last_step: int) -> list[ScoreSet]:
+    sets = [ScoreSet(folder, *name, final=name[:2] == (last_step, "test")) for name in names]
+    return sorted(sets, key=lambda one: (one.step, one.split, one.system != "free", one.system))
 
 
 def example_path(folder: Path) -> Path:
@@ -25,12 +58,3 @@ def example_path(folder: Path) -> Path:
 def scoring_key(config: StudyConfig) -> dict[str, Any]:
     every = {"perplexity_every_checkpoint": config.perplexity_every_checkpoint}
     return asdict(config.scoring) | every | {"metrics": config.scoring.keys}
-
-
-def read_scores(config: StudyConfig, path: Path) -> dict[str, Any] | None:
-    """The stored record, or None if it is missing, damaged, or made with other scoring settings."""
-    try:
-        record = json.loads(path.read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
-        return None
-    return record if isinstance(record, dict) and record.get("scoring") == scoring_key(config) else None

@@ -6,7 +6,6 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
 
 import torch
 import yaml
@@ -14,28 +13,25 @@ from filelock import FileLock
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.storage import is_finished
-from recovery_hf.study.checks import pretrains
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Run
 from recovery_hf.training.config import PretrainConfig, TrainConfig
 from recovery_hf.training.start import pretrain_model, train_model
 
 
-def train_run(config: StudyConfig, run: Run, launcher: str | None) -> None:
+def pretrain(config: StudyConfig, run: Run, launcher: str | None) -> None:
     cell = run.cell
-    settings: dict[str, Any] = asdict(cell.recipe) | {
-        "seed": run.seed,
-        "dataset": str(cell.dataset),
-        "out": str(run.folder),
-    }
-    if config.pretrain and pretrains(config, cell):
-        base: dict[str, Any] = asdict(config.pretrain) | {
-            "dataset": str(cell.dataset),
-            "out": str(cell.base_model),
-        }
-        _train_once(PretrainConfig(**base, seed=config.data_seed), launcher)
-        settings["base_model"] = str(cell.base_model)
-    _train_once(TrainConfig(**settings), launcher)
+    if cell.pretraining:
+        job: dict = {"dataset": str(cell.dataset), "out": str(cell.base_model), "seed": config.data_seed}
+        _train_once(PretrainConfig(**asdict(cell.pretraining) | job), launcher)
+
+
+def finetune(config: StudyConfig, run: Run, launcher: str | None) -> None:
+    cell = run.cell
+    job: dict = {"dataset": str(cell.dataset), "out": str(run.folder), "seed": run.seed}
+    if cell.pretraining:
+        job["base_model"] = str(cell.base_model)
+    _train_once(TrainConfig(**asdict(cell.recipe) | job), launcher)
 
 
 def _train_once(job: PretrainConfig | TrainConfig, launcher: str | None) -> None:
@@ -47,16 +43,8 @@ def _train_once(job: PretrainConfig | TrainConfig, launcher: str | None) -> None
         if launcher:
             _launch(shlex.split(launcher), job)
         elif (gpus := torch.cuda.device_count()) > 1:
-            _launch(
-                [
-                    sys.executable,
-                    "-m",
-                    "accelerate.commands.launch",
-                    "--multi_gpu",
-                    f"--num_processes={gpus}",
-                ],
-                job,
-            )
+            accelerate = [sys.executable, "-m", "accelerate.commands.launch"]
+            _launch([*accelerate, "--multi_gpu", f"--num_processes={gpus}"], job)
         elif isinstance(job, PretrainConfig):
             pretrain_model(job)
         else:

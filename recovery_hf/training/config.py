@@ -7,6 +7,9 @@ from recovery_hf.config import check_ranges, option
 from recovery_hf.decoding.config import Decoder, Search
 from recovery_hf.errors import RecoveryError
 
+# These say where things are, or how much memory to use. A run may resume with other values.
+INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Optimization:

@@ -18,13 +18,10 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import line_rng
 from recovery_hf.standalone.loading import locate
 from recovery_hf.tokens import GPT2, Tokenizer
-from recovery_hf.training.config import Finetuning, Job
+from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
 
 # The perturbed ids of a line, from its text and ids, in a given epoch.
 Redraw = Callable[[str, list[int], int], list[int]]
-
-# These say where things are, or how much memory to use. A run may resume with other values.
-_INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
 
 
 def dataset_of(job: Job) -> PairDataset:
@@ -39,7 +36,7 @@ def dataset_of(job: Job) -> PairDataset:
 
 def recipe_settings(recipe: Any) -> dict[str, Any]:
     """The settings that decide a training's result."""
-    left_out = _INCIDENTAL | {field.name for field in fields(Job)}
+    left_out = INCIDENTAL | {field.name for field in fields(Job)}
     return {name: value for name, value in asdict(recipe).items() if name not in left_out}
 
 

@@ -104,7 +104,7 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
 ):
     for folder in copy.glob("runs/*/*/*/seed-0"):
         shutil.rmtree(folder)
-    command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], running.train_run
+    command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], running.finetune
 
     def fail_one(config, run, launcher):
         if run.cell.language == "partial-reverse":
@@ -112,7 +112,7 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
         train(config, run, launcher)
 
     with monkeypatch.context() as patch:
-        patch.setattr(running, "train_run", fail_one)
+        patch.setattr(running, "finetune", fail_one)
         assert main(command) == 1
     assert "out of &lt;b&gt;memory" in (copy / "report.html").read_text()
     assert set(pd.read_csv(copy / "results.csv").dropna(subset="seed").language) == {"local-shuffle-w3"}

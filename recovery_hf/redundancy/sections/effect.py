@@ -10,12 +10,12 @@ from scipy.special import expit
 from recovery_hf.redundancy.published import PAPER_TASKS, PMI_EFFECT, title
 from recovery_hf.redundancy.regression import ROPE, item_table, obstacle
 from recovery_hf.redundancy.results import NEEDS_NUMPYRO, Results
-from recovery_hf.redundancy.stored import Stored
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import number, with_interval
+from recovery_hf.scoring.catalogue import CATALOGUE
+from recovery_hf.stages import Stored
 
-_AXES = {"pmi": "PMI (bits)", "pmi_per_word": "PMI (bits a word)", "log2_q": "log2 q (bits)"}
 _LEAST_ESS, _MOST_R_HAT = 400, 1.01
 
 
@@ -85,7 +85,7 @@ def effect(results: Results) -> Section:
             f"correlate at {facts['length_pmi_correlation']:.2f}."
         )
     return Section(
-        f"With length held fixed, consistency {verdict} {_AXES[regression.settings['predictor']]}: "
+        f"With length held fixed, consistency {verdict} {_predictor(regression)}: "
         f"the coefficient is {with_interval(slope.estimate, slope.ci_low, slope.ci_high)}. "
         f"The paper has {PMI_EFFECT}.",
         [
@@ -100,6 +100,10 @@ def effect(results: Results) -> Section:
             ),
         ],
     )
+
+
+def _predictor(regression: Stored) -> str:
+    return CATALOGUE[regression.settings["predictor"]].title
 
 
 def _factor(log_factor: float) -> str:
@@ -130,7 +134,7 @@ def _curves(regression: Stored, items: pd.DataFrame) -> Figure:
             pmi, *np.quantile(curve, [0.025, 0.975], axis=0), color=colour, alpha=0.2, linewidth=0
         )
         panel.plot(pmi, curve.mean(axis=0), color=colour)
-        panel.set(title=title(str(task)), xlabel=_AXES[regression.settings["predictor"]], ylim=(-0.04, 1.04))
+        panel.set(title=title(str(task)), xlabel=_predictor(regression), ylim=(-0.04, 1.04))
     figure.supylabel("Consistency", fontsize="medium")
     caption = (
         "Figure 2. Each task's fitted curve and 95% band, at the mean length of all items. Points are items."
@@ -144,7 +148,7 @@ def _conditional(regression: Stored, items: pd.DataFrame) -> Figure:
     curve = _curve(regression, pmi)
     panel.plot(pmi, curve[:: max(len(curve) // 100, 1)].T, color=COLOURS[0], alpha=0.15, linewidth=0.6)
     panel.plot(pmi, curve.mean(axis=0), color="black")
-    panel.set(xlabel=_AXES[regression.settings["predictor"]], ylabel="Consistency", ylim=(0, 1.02))
+    panel.set(xlabel=_predictor(regression), ylabel="Consistency", ylim=(0, 1.02))
     return Figure(
         "figure-4-effect", "Figure 4. The effect over all tasks: posterior draws, and their mean.", figure
     )

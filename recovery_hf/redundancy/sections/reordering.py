@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from recovery_hf.redundancy.published import CONTROL_ACCURACY, GRAMMAR_ACCURACY, title
-from recovery_hf.redundancy.results import Results, by_sentence
+from recovery_hf.redundancy.results import Results, by_sentence, needed, sentence_means
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, legend, look, panels
-from recovery_hf.report.tables import with_interval
+from recovery_hf.report.tables import with_interval, with_intervals
 
 _EXAMPLES, _EXAMPLE_WORDS = 10, 4
 _ACCURACIES = {"control_accuracy": "Control (scrambled)", "probe_accuracy": "Probe (reconstructed)"}
@@ -41,9 +41,7 @@ def corpus_estimate(results: Results) -> Section:
 
 
 def grammar_check(results: Results) -> Section:
-    if results.grammar is None:
-        raise Unsupported("It needs the `grammar` stage.")
-    scored, rows = results.grammar.table, []
+    scored, rows = needed(results.grammar, "grammar").table, []
     for kind, of_type in scored.groupby("type"):
         for cue, part in [("all", of_type), *of_type.groupby("cue")]:
             paper = GRAMMAR_ACCURACY[str(kind)] if cue == "all" else None
@@ -67,23 +65,17 @@ def grammar_check(results: Results) -> Section:
         f"Type A, where animacy or agreement settles the roles, is restored at {first}; reversible type B at "
         f"{second}. The paper has {GRAMMAR_ACCURACY['A']} and {GRAMMAR_ACCURACY['B']}.",
         [
-            Figure(
-                "figure-7-grammar", "Figure 7. Accuracy on the grammar, which the model never saw.", figure
-            ),
+            Figure("figure-7-grammar", "Figure 7. Accuracy on the grammar, unseen in training.", figure),
             Table(
-                "grammar",
-                "By cue. Mirrored is the share restored with the two roles swapped.",
-                table,
-                shown,
+                "grammar", "By cue. Mirrored is the share restored with the two roles swapped.", table, shown
             ),
         ],
     )
 
 
 def _reconstructed(results: Results) -> dict[str, pd.DataFrame]:
-    if not results.pmi:
-        raise Unsupported("It needs the `pmi` stage.")
-    return {title(name): stage.table.dropna(subset="probe_accuracy") for name, stage in results.pmi.items()}
+    stages = needed(results.pmi, "pmi")
+    return {title(name): stage.table.dropna(subset="probe_accuracy") for name, stage in stages.items()}
 
 
 def probe_accuracy(results: Results) -> Section:
@@ -101,11 +93,8 @@ def probe_accuracy(results: Results) -> Section:
         figure.supylabel("Sentences", fontsize="medium")
         legend(figure)
     table = pd.DataFrame({"task": list(tasks)})
-    shown = table.copy()
-    for key, label in _ACCURACIES.items():
-        values = [by_sentence(rows, key) for rows in tasks.values()]
-        table[[key, f"{key}_ci_low", f"{key}_ci_high"]] = values
-        shown[label] = [with_interval(*three) for three in values]
+    table = table.join([sentence_means(tasks.values(), key) for key in _ACCURACIES])
+    shown = with_intervals(table).rename(columns=_ACCURACIES)
     return Section(
         f"By characters, scrambled sentences score {every.control_accuracy.mean():.2f} against the "
         f"originals, and reconstructions {every.probe_accuracy.mean():.2f}. The paper's control is about "

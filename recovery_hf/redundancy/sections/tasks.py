@@ -3,59 +3,43 @@
 import pandas as pd
 
 from recovery_hf.redundancy.published import PAPER_TASKS, title
-from recovery_hf.redundancy.results import Results, by_sentence
-from recovery_hf.report.page import Figure, Section, Table, Unsupported
+from recovery_hf.redundancy.results import Results, needed, sentence_means
+from recovery_hf.report.page import Figure, Section, Table
 from recovery_hf.report.plots import legend, look, panels
-from recovery_hf.report.tables import number, with_interval
+from recovery_hf.report.tables import interval_columns, number, with_intervals
 from recovery_hf.standalone.intervals import estimate, ratio
+
+_ACCURACY = ("accuracy", "accuracy_ci_low", "accuracy_ci_high", "chance", "near_chance")
+_TOO_LONG = ("too_long_items", "too_long_scramblings")
 
 
 def consistency(results: Results) -> Section:
-    if not results.consistency:
-        raise Unsupported("It needs the `consistency` stage.")
-    rows, shown = [], []
-    for name, stage in results.consistency.items():
-        facts, counted = stage.facts, stage.table[stage.table.scramblings > 0]
-        counts = counted[["consistent", "scramblings"]].to_numpy().tolist()
+    rows: list[dict] = []
+    for name, stage in needed(results.consistency, "consistency").items():
+        counts = stage.table[stage.table.scramblings > 0][["consistent", "scramblings"]].to_numpy().tolist()
         kept = estimate(counts, ratio) if counts else (float("nan"),) * 3
-        accuracy = {key: facts[key] for key in ("accuracy", "accuracy_ci_low", "accuracy_ci_high")}
-        head = {
-            "task": title(name),
-            "classifier": stage.settings["classifier"].rpartition("@")[0],
-            "items": len(stage.table),
-        }
-        rows.append(
-            head
-            | accuracy
-            | {key: facts[key] for key in ("chance", "near_chance", "too_long_items", "too_long_scramblings")}
-            | {"counted": len(counted)}
-            | dict(zip(("consistency", "consistency_ci_low", "consistency_ci_high"), kept, strict=True))
-        )
-        shown.append(
-            head
-            | {
-                "plain accuracy": with_interval(*accuracy.values()),
-                "commonest label": number(facts["chance"]) + " (near)" * facts["near_chance"],
-                "counted": len(counted),
-                "consistency": with_interval(*kept),
-            }
-        )
+        classifier = stage.settings["classifier"].rpartition("@")[0]
+        row = {"task": title(name), "classifier": classifier, "items": len(stage.table)}
+        row |= {key: stage.facts[key] for key in (*_ACCURACY, *_TOO_LONG)}
+        rows.append(row | {"counted": len(counts)} | interval_columns("consistency", *kept))
+    table = pd.DataFrame(rows)
+    shown = with_intervals(table).drop(columns=["near_chance", *_TOO_LONG])
+    shown["chance"] = [number(row["chance"]) + " (near)" * row["near_chance"] for row in rows]
+    shown = shown.rename(columns={"accuracy": "plain accuracy", "chance": "commonest label"})
     caption = (
         "Accuracy on the items as they stand, and consistency on those it got right, with 95% intervals."
     )
     return Section(
         "Consistency is the share of scramblings on which a classifier keeps a right answer. At 1, word "
         "order does not matter to it.",
-        [Table("consistency", caption, pd.DataFrame(rows), pd.DataFrame(shown))],
+        [Table("consistency", caption, table, shown)],
     )
 
 
 def pmi_by_task(results: Results) -> Section:
-    if not results.pmi:
-        raise Unsupported("It needs the `pmi` stage.")
     means = {
         title(name): stage.table.groupby("sentence")[["words", "pmi"]].mean().dropna()
-        for name, stage in results.pmi.items()
+        for name, stage in needed(results.pmi, "pmi").items()
     }
     boxes, [panel] = panels(1, height=0.6 + 0.3 * len(means))
     panel.boxplot(
@@ -72,15 +56,10 @@ def pmi_by_task(results: Results) -> Section:
         )
     panel.set(xlabel="Sentence length (words)", ylabel="PMI (bits)")
     legend(scatter)
-    table, shown = [], []
-    for name, stage in results.pmi.items():
-        values = {key: by_sentence(stage.table, key) for key in ("pmi", "pmi_per_word", "log2_q")}
-        head = {"task": title(name), **stage.facts}
-        ends = ("", "_ci_low", "_ci_high")
-        table.append(
-            head | {key + end: v for key, three in values.items() for end, v in zip(ends, three, strict=True)}
-        )
-        shown.append(head | {key: with_interval(*three) for key, three in values.items()})
+    table = pd.DataFrame({"task": title(name), **stage.facts} for name, stage in results.pmi.items())
+    for key in ("pmi", "pmi_per_word", "log2_q"):
+        table = table.join(sentence_means([stage.table for stage in results.pmi.values()], key))
+    caption = "Means in bits, with 95% intervals. The third column counts sentences with an <unk>."
     every = pd.concat(means.values())
     correlation = every.pmi.corr(every.words) if every.words.nunique() > 1 else float("nan")
     return Section(
@@ -90,21 +69,14 @@ def pmi_by_task(results: Results) -> Section:
         [
             Figure("figure-10-pmi", "Figure 10. Each sentence's mean PMI, by task.", boxes),
             Figure("figure-3-length", "Figure 3. Sentence length and PMI.", scatter),
-            Table(
-                "pmi",
-                "Means in bits, with 95% intervals. The third column counts sentences with an <unk>.",
-                pd.DataFrame(table),
-                pd.DataFrame(shown),
-            ),
+            Table("pmi", caption, table, with_intervals(table)),
         ],
     )
 
 
 def statistics(results: Results) -> Section:
-    if not results.consistency:
-        raise Unsupported("It needs the `consistency` stage.")
     keys, rows = ("train_items", "items", "mean_words", "sentences"), []
-    for name, stage in results.consistency.items():
+    for name, stage in needed(results.consistency, "consistency").items():
         row: dict[str, object] = {"task": title(name)}
         for key in keys:
             row |= {key: stage.facts[key], f"paper_{key}": getattr(PAPER_TASKS.get(name), key, None)}

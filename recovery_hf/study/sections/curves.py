@@ -4,8 +4,9 @@ from typing import Any
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import legend, panels
+from recovery_hf.scoring.catalogue import CATALOGUE, title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, readable, title
+from recovery_hf.study.sections.naming import FAITHFULNESS, comparable, faithfulness, language_look, readable
 
 _RUN = [*CELL, "setup", "seed"]
 _LEVELS = ("copy", "inverse", "original")
@@ -45,7 +46,7 @@ def curve_figures(results: Results) -> list[Figure]:
 
 
 def _draw_levels(panel: Any, metric: str, colour: str, levels: dict[str, float | None]) -> None:
-    if metric in ("exact_match", "bleu", "f1"):
+    if metric in FAITHFULNESS:
         if levels["copy"] is not None:
             panel.axhline(levels["copy"], color=colour, linestyle=":", linewidth=1.2)
         if levels["inverse"] is not None:
@@ -78,7 +79,8 @@ def best_checkpoints(results: Results) -> Section:
     validation, test = (rows[rows.split == split] for split in ("validation", "test"))
     if validation.step.nunique() < 2:
         raise Unsupported("Needs validation lines and two or more checkpoints.")
-    merit = validation.value.where(validation.metric != "perplexity", -validation.value)
+    rising = validation.metric.map(lambda name: CATALOGUE[name].better == "higher")
+    merit = validation.value.where(rising, -validation.value)
     best = validation.loc[merit.groupby([validation[key] for key in [*_RUN, "metric"]], sort=False).idxmax()]
     keys = [*_RUN, "metric", "step"]
     frame = best[[*keys, "value"]].merge(test[[*keys, "value"]], on=keys, how="left", suffixes=("", "_test"))

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from recovery_hf.report.page import Section, Table
+from recovery_hf.scoring.catalogue import measuring
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import TITLES, readable
+from recovery_hf.study.sections.naming import readable
 
 
 def damage(results: Results) -> Section:
@@ -19,7 +20,7 @@ def damage(results: Results) -> Section:
     if "exact_input_adl" in natural:
         natural["paper_input_adl"] = natural.exact_input_adl
     frame = pd.concat([natural, inputs]).sort_values("corpus", kind="stable")
-    rulers = [name for name in TITLES if name in inputs and name not in CELL]
+    rulers = [name for name in measuring("damage") if name in inputs and name != "exact_arcs_seen"]
     arcs = frame[["corpus", "language", *(name for name in rulers if name.startswith(("paper", "exact")))]]
     texts = frame[["corpus", "language", *(name for name in rulers if name not in arcs)]]
     bits = results.table[results.table.metric == "bits"]

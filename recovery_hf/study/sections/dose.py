@@ -9,8 +9,9 @@ from scipy import stats
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import legend, panels
 from recovery_hf.report.tables import number
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, title
+from recovery_hf.study.sections.naming import beside_copy, comparable, faithfulness, language_look
 
 _RULERS = (
     *("paper_input_adl", "exact_input_adl", "paper_surviving_arcs", "exact_surviving_arcs"),
@@ -38,9 +39,9 @@ def rank_correlation(first: pd.Series, second: pd.Series) -> tuple[float, float]
 
 def dose_and_response(results: Results) -> Section:
     metrics = [metric for metric in faithfulness(results) if metric != "bleu"] or ["bleu"]
-    damage, floor = results.reference("input"), results.reference("copy")[metrics].add_prefix("copy_")
+    damage = results.reference("input")
     rulers = [ruler for ruler in _RULERS if ruler in damage]
-    frame = results.final[[*CELL, "setup", *metrics]].join(damage[rulers], on=CELL).join(floor, on=CELL)
+    frame = beside_copy(results, metrics).join(damage[rulers], on=CELL)
     outcomes = {metric: title(metric) for metric in metrics}
     for metric in metrics:
         room = 1 - frame[f"copy_{metric}"]

@@ -4,8 +4,9 @@ import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table
 from recovery_hf.report.plots import legend, panels
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, readable, title
+from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, readable
 
 _EDGES = [0, 5, 10, 20, 40, 80, float("inf")]
 _BINS = ["≤5", "6–10", "11–20", "21–40", "41–80", ">80"]

@@ -4,10 +4,11 @@ import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import legend, panels
-from recovery_hf.report.tables import with_interval
-from recovery_hf.scoring.intervals import bootstrap_interval
+from recovery_hf.report.tables import interval_columns, with_intervals
+from recovery_hf.scoring.catalogue import title
+from recovery_hf.standalone.intervals import bootstrap_interval
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, language_look, readable, title
+from recovery_hf.study.sections.naming import comparable, language_look, readable
 
 
 def naturalness(results: Results) -> Section:
@@ -46,25 +47,15 @@ def _undershoot(results: Results) -> list[Table | str]:
     lines = results.lines[results.lines.setup.isin(results.final.setup)]
     lines = lines.merge(originals, on=[*CELL, "line"], suffixes=("", "_original"))
     lines = lines.assign(gap=lines.adl - lines.adl_original)
-    rows, shown = [], []
+    rows = []
     for key, group in lines.groupby([*CELL, "setup"], sort=False):
         row = dict(zip([*CELL, "setup"], key, strict=True))
-        text = dict(row)
-        for name, subset in {
-            "all": group,
-            "same_length": group[group.words == group.predicted_words],
-        }.items():
+        same_length = group[group.words == group.predicted_words]
+        for name, subset in {"all": group, "same_length": same_length}.items():
             gaps = subset.groupby("line").gap.mean()
-            low, high = bootstrap_interval(gaps.tolist()) if len(gaps) else (float("nan"),) * 2
-            row |= {
-                name: gaps.mean(),
-                f"{name}_ci_low": low,
-                f"{name}_ci_high": high,
-                f"{name}_lines": len(gaps),
-            }
-            text |= {name: with_interval(gaps.mean(), low, high), f"{name}_lines": len(gaps)}
+            interval = bootstrap_interval(gaps.tolist()) if len(gaps) else (float("nan"),) * 2
+            row |= interval_columns(name, gaps.mean(), *interval) | {f"{name}_lines": len(gaps)}
         rows.append(row)
-        shown.append(text)
     frame = pd.DataFrame(rows)
     caption = (
         "Output ADL less the original's, paired by line, with 95% intervals. Shorter outputs have "
@@ -75,5 +66,5 @@ def _undershoot(results: Results) -> list[Table | str]:
         f"{len(frame)} systems, and above it for {(frame.all_ci_low > 0).sum()}. Among outputs of the "
         f"original's length, it is below for {(frame.same_length_ci_high < 0).sum()} and above for "
         f"{(frame.same_length_ci_low > 0).sum()}.",
-        Table("adl-undershoot", caption, frame, readable(pd.DataFrame(shown))),
+        Table("adl-undershoot", caption, frame, readable(with_intervals(frame))),
     ]

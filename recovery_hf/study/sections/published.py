@@ -7,9 +7,10 @@ import pandas as pd
 
 from recovery_hf.config import build, read_settings
 from recovery_hf.report.page import Section, Table, Unsupported
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import readable, title
+from recovery_hf.study.sections.naming import readable
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import recipe_settings
 

@@ -4,31 +4,26 @@ import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import legend, look, panels
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import faithfulness, readable, title
+from recovery_hf.study.sections.naming import beside_copy, faithfulness, heading, readable
 
 
 def training_size(results: Results) -> Section:
     summary = "How recovery changes with the number of training lines."
     series = ["corpus", "language", "setup"]
-    if (blocks := _dial(results, _with_floor(results), "train_size", series)) is None:
+    if (blocks := _dial(results, beside_copy(results, faithfulness(results)), "train_size", series)) is None:
         raise Unsupported("Needs two or more training sizes.")
     return Section(summary, blocks)
 
 
 def window_size(results: Results) -> Section:
-    frame = _with_floor(results)
+    frame = beside_copy(results, faithfulness(results))
     parts = frame.language.str.extract(r"^((?:deterministic-)?local-shuffle)-w(\d+)$")
     frame = frame.assign(language=parts[0], window=parts[1]).dropna(subset="window").astype({"window": int})
     if (blocks := _dial(results, frame, "window", [*CELL, "setup"])) is None:
         raise Unsupported("Needs one kind of local shuffle at two or more window sizes.")
     return Section("The same operation with a wider window: the cleanest dial of locality.", blocks)
-
-
-def _with_floor(results: Results) -> pd.DataFrame:
-    metrics = faithfulness(results)
-    floor = results.reference("copy")[metrics].add_prefix("copy_")
-    return results.final[[*CELL, "setup", *metrics]].join(floor, on=CELL)
 
 
 def _dial(
@@ -48,7 +43,7 @@ def _dial(
                 panel.plot(
                     points[dial], points[f"copy_{metric}"], ":", color=look(index)["color"], linewidth=1.2
                 )
-            panel.set(title=title(metric), xlabel=title(dial), xscale="log")
+            panel.set(title=title(metric), xlabel=heading(dial), xscale="log")
             panel.set_xticks(sorted(set(rows[dial])), [f"{value:,}" for value in sorted(set(rows[dial]))])
             panel.minorticks_off()
         legend(figure)

@@ -7,7 +7,7 @@ from recovery_hf.decoding.systems import objection
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.report.page import Section, Table
 from recovery_hf.report.tables import as_text, number, with_interval
-from recovery_hf.scoring.intervals import paired_test
+from recovery_hf.standalone.intervals import paired_test
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import readable
 

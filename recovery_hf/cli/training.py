@@ -1,0 +1,46 @@
+"""The four commands that train a model, which `accelerate launch -m recovery_hf.COMMAND` also starts."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from recovery_hf.cli.flags import add_config, given
+from recovery_hf.config import Settings, build, check_given, over_preset, overlay, own_settings, read_settings
+from recovery_hf.redundancy.recipes import ClassifierConfig, ReorderingConfig
+from recovery_hf.storage import as_begun
+from recovery_hf.training.config import INCIDENTAL, PretrainConfig, TrainConfig
+
+# Each command's config, and the module and function that do its work.
+_COMMANDS: dict[str, tuple[Any, str, str]] = {
+    "pretrain": (PretrainConfig, "training.start", "pretrain_model"),
+    "train": (TrainConfig, "training.start", "train_model"),
+    "train-classifier": (ClassifierConfig, "redundancy.classifier_training", "train_classifier"),
+    "train-reorderer": (ReorderingConfig, "redundancy.reordering_model", "train_reordering_model"),
+}
+_KINDS = {"pretrain": "base model", "train": "recovery model"}
+# A manifest holds what these led to, such as a digest, and not what was given.
+_DERIVED = ("dataset", "base_model", "english_control")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    command = parser.get_default("command")
+    add_config(parser, _COMMANDS[command][0], command)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    command = arguments.command
+    config_class, module, function = _COMMANDS[command]
+    own = overlay(own_settings(arguments.config, command), given(arguments, config_class))
+    config = build(config_class, over_preset(own, command))
+    check_given(config, "task" if config_class is ClassifierConfig else "dataset", "out")
+
+    def as_stored(manifest: Settings) -> Any:
+        stored = {key: value for key, value in manifest["settings"].items() if key not in _DERIVED}
+        preset = read_settings(own["preset"], command)
+        unstored = {key: value for key, value in preset.items() if key in (*_DERIVED, *INCIDENTAL)}
+        return build(config_class, over_preset(own, command, stored | unstored))
+
+    if own.get("preset"):
+        config = as_begun(Path(config.out), _KINDS[command], config, as_stored)
+    getattr(import_module(f"recovery_hf.{module}"), function)(config)

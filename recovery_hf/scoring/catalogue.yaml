@@ -1,0 +1,230 @@
+# `measures` is one of:
+#   recovery      a prediction against its original
+#   output        a prediction by itself, so a line that was never decoded has no value
+#   damage        a perturbed line against its original; `better` is then the side of less damage
+#   information   a line's probability under a model
+# `better` is left out where the aim is the original's own value. `module` is the folder in metrics/.
+
+exact_match:
+  title: exact match
+  definition: The share of predictions that are the very same line as the original.
+  measures: recovery
+  better: higher
+  module: recovery_match
+
+bleu:
+  title: BLEU
+  definition: How many runs of one to four words a prediction shares with the original, from 0 to 1.
+  measures: recovery
+  better: higher
+  module: recovery_match
+
+corpus_bleu:
+  title: corpus BLEU
+  definition: BLEU from the counts of all lines together, from 0 to 100.
+  measures: recovery
+  better: higher
+  module: recovery_match
+
+missing_word_rate:
+  title: missing word rate
+  definition: The share of the original's words that the prediction lacks.
+  measures: recovery
+  better: lower
+  module: recovery_match
+
+extra_word_rate:
+  title: extra word rate
+  definition: The share of the prediction's words that the original lacks.
+  measures: recovery
+  better: lower
+  module: recovery_match
+
+excess_copying:
+  title: excess copying
+  definition: How much more of the input's word pairs the prediction repeats than the original does.
+  measures: recovery
+  module: recovery_match
+
+f1:
+  title: triple F1
+  definition: How far the prediction and the original have the same dependency arcs, from 0 to 1.
+  measures: recovery
+  better: higher
+  module: dependency_triple_f1
+
+precision:
+  title: triple precision
+  definition: The share of the prediction's dependency arcs that the original has too.
+  measures: recovery
+  better: higher
+  module: dependency_triple_f1
+
+recall:
+  title: triple recall
+  definition: The share of the original's dependency arcs that the prediction has too.
+  measures: recovery
+  better: higher
+  module: dependency_triple_f1
+
+adl:
+  title: output ADL
+  definition: Average dependency length, or how far a word of the output stands from its head.
+  measures: output
+  module: average_dependency_length
+
+perplexity:
+  title: perplexity
+  definition: How surprised a language model is by a line, averaged over lines.
+  measures: output
+  better: lower
+  module: naturalness
+
+median_perplexity:
+  title: median perplexity
+  definition: The perplexity of the middle line, which a few odd lines cannot move.
+  measures: output
+  better: lower
+  module: naturalness
+
+corpus_perplexity:
+  title: corpus perplexity
+  definition: The perplexity of all lines together, with every token weighing the same.
+  measures: output
+  better: lower
+  module: naturalness
+
+accuracy:
+  title: probe accuracy
+  definition: One less the share of characters that must be edited to reach the original.
+  measures: recovery
+  better: higher
+  module: probe_accuracy
+
+paper_input_adl:
+  title: input ADL (paper)
+  definition: The mean length of the original's arcs in the perturbed line, over words found by their text.
+  measures: damage
+  better: lower
+  module: arc_survival
+
+paper_surviving_arcs:
+  title: surviving arcs (paper)
+  definition: 1 if every arc is found by its text and points the same way, and 0 if none is.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+paper_arcs_seen:
+  title: arcs seen (paper)
+  definition: The share of arcs with both words found, by their text, in the perturbed line.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+exact_input_adl:
+  title: input ADL (exact)
+  definition: How far a word stands from its head in the perturbed line, on average.
+  measures: damage
+  better: lower
+  module: arc_survival
+
+exact_surviving_arcs:
+  title: surviving arcs (exact)
+  definition: 1 if every arc still points the same way, and 0 if none does.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+exact_arcs_seen:
+  title: arcs seen (exact)
+  definition: The share of arcs that are measured, which is all of them when tokens are followed.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+exact_direction_kept:
+  title: direction kept
+  definition: The share of arcs whose word stays on the same side of its head.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+exact_length_kept:
+  title: length kept
+  definition: The share of arcs that keep their length.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+exact_both_kept:
+  title: both kept
+  definition: The share of arcs that keep both their direction and their length.
+  measures: damage
+  better: higher
+  module: arc_survival
+
+input_perplexity:
+  title: input perplexity
+  definition: How surprised a language model is by a perturbed line, averaged over lines.
+  measures: damage
+  better: lower
+  module: naturalness
+
+local_entropy_m2:
+  title: 2-local entropy
+  definition: How hard a token is to guess from the one before it, in bits.
+  measures: damage
+  better: lower
+
+local_entropy_m3:
+  title: 3-local entropy
+  definition: How hard a token is to guess from the two before it, in bits.
+  measures: damage
+  better: lower
+
+local_entropy_m4:
+  title: 4-local entropy
+  definition: How hard a token is to guess from the three before it, in bits.
+  measures: damage
+  better: lower
+
+local_entropy_m5:
+  title: 5-local entropy
+  definition: How hard a token is to guess from the four before it, in bits.
+  measures: damage
+  better: lower
+
+bits:
+  title: bits
+  definition: What a trained model still needs to pick out the original line, given the perturbed one.
+  measures: information
+  better: lower
+
+pmi:
+  title: PMI (bits)
+  definition: Pointwise mutual information, or how much a sentence's scrambled words tell about the sentence.
+  measures: information
+  better: higher
+  module: word_order_pmi
+
+pmi_per_word:
+  title: PMI (bits a word)
+  definition: A sentence's PMI divided by its number of words.
+  measures: information
+  better: higher
+  module: word_order_pmi
+
+log2_q:
+  title: log2 q (bits)
+  definition: The log probability of a sentence, given its scrambled words.
+  measures: information
+  better: higher
+  module: word_order_pmi
+
+log2_p:
+  title: log2 p (bits)
+  definition: The log probability of a sentence, given nothing.
+  measures: information
+  better: higher
+  module: word_order_pmi
