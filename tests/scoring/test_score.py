@@ -14,7 +14,7 @@ from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction, write_predictions
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.scoring.config import MODULE_OF
+from recovery_hf.scoring.config import _MODULE_OF
 from recovery_hf.standalone import language_model, trees
 
 LINES = [
@@ -49,9 +49,9 @@ def test_copy_drops_markers_and_keeps_a_literal_one():
 
 
 def test_every_key_is_scored_line_by_line_or_over_the_corpus(predictions, parser, tiny_lm):
-    config = ScoreConfig(tuple(MODULE_OF), parser, tiny_lm)
+    config = ScoreConfig(tuple(_MODULE_OF), parser, tiny_lm)
     scores = {s.metric: s for s in score(predictions, config)}
-    assert list(scores) == list(MODULE_OF)
+    assert list(scores) == list(_MODULE_OF)
     assert scores["f1"].per_line == scores["exact_match"].per_line == [1, 1, 1, 0]
     assert [key for key, s in scores.items() if s.per_line is None] == [
         "corpus_bleu",
