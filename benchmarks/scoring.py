@@ -24,7 +24,7 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from spacy.tokens import Doc
 
 from recovery_hf import ScoreConfig, load_metric, read_predictions, score
-from recovery_hf.corpora.corpus import read_lines
+from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines

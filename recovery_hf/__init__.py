@@ -18,7 +18,7 @@ _PUBLIC = {
     "register_language": "languages.registry",
     "ParserOptions": "languages.options",
     "Corpus": "corpora.corpus",
-    "read_lines": "corpora.corpus",
+    "read_lines": "corpora.selection",
     "Pair": "pairs.pair",
     "perturb_lines": "pairs.perturb",
     "Splits": "pairs.splits",

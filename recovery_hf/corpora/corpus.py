@@ -2,8 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,6 +12,7 @@ from recovery_hf.errors import RecoveryError
 
 GRAMMAR = "grammar"
 STDIN = "-"
+COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "conllu"]
 
 
@@ -63,15 +62,8 @@ class Corpus:
         if self.source == STDIN:
             return "stdin"
         path = unquote(urlsplit(self.source).path) if is_url(self.source) else self.file or self.source
-        stem = Path(Path(path).absolute().name.removesuffix(".gz")).stem
+        stem = Path(COMPRESSED.sub("", Path(path).absolute().name)).stem
         return re.sub(r"[^\w.-]+", "_", f"{stem}_{self.config}" if self.config else stem) or "corpus"
-
-
-def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None) -> Iterator[str]:
-    """The stripped lines of `corpus`, in order. Lines left out are counted in `dropped`, by reason."""
-    from recovery_hf.corpora.selection import read_passages
-
-    return (passage.text for passage in read_passages(as_corpus(corpus), dropped))
 
 
 def is_url(source: str) -> bool:

@@ -9,12 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-from recovery_hf.corpora.columns import is_number, named_columns, text_column
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.corpora.passage import MAX_ROW_CHARACTERS, Passage
+from recovery_hf.corpora.passage import MAX_ROW_CHARACTERS
+from recovery_hf.corpora.records import Records
+from recovery_hf.corpora.rows import TEXT_NAMES, Needs, called, is_number
 from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
@@ -33,21 +34,25 @@ class _Layout:
     names: list[str]
 
 
-def read_delimited(
-    lines: Iterator[str], name: str, corpus: Corpus, dropped: Counter[str]
-) -> Iterator[Passage]:
+def delimited_rows(
+    lines: Iterator[str], name: str, corpus: Corpus, needs: Needs, dropped: Counter[str]
+) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head = list(islice(lines, _HEAD_LINES))
     if not any(line.strip() for line in head):
         return
-    layout, has_header = _layout(head, name, corpus)
+    layout, has_header = _layout(head, name, corpus, needs)
     width = len(layout.names)
-    column = text_column(layout.names, corpus.column, name)
-    if has_header is None:
-        if width > 1:
+    if has_header is None and width > 1:
+        if any(map(is_number, needs.columns)):
             raise RecoveryError(f"Does {name} begin with column names? Give --header or --no-header.")
+        has_header = True  # None of its names is wanted, and the caller's error will list them.
+    elif has_header is None and not needs.table:
         log.info("%s has one column, and its first row is read as text. --header skips it.", name)
-    rows = _reader(chain(head, lines), layout.delimiter, layout.quoted, strict=True)
+    names = _distinct(layout.names if has_header else [""] * width)
+    # A shuffled line often begins with a space, so spaces are kept unless the top row is padded too.
+    trim = not needs.verbatim or f"{layout.delimiter} " in head[layout.top]
+    rows = _reader(chain(head, lines), layout.delimiter, layout.quoted, strict=True, trim=trim)
     number = 1
     try:
         for index, row in enumerate(rows):
@@ -56,10 +61,8 @@ def read_delimited(
                     dropped["above the header"] += 1
             elif any(cell.strip() for cell in row[width:]):
                 raise csv.Error(f"it has {len(row)} cells, not {width}")
-            elif column < len(row):
-                yield Passage(row[column], number)
             else:
-                dropped["with no text cell" if any(row) else "blank"] += 1
+                yield number, dict(zip_longest(names, row[:width])) if "".join(row).strip() else None
             number = rows.line_num + 1
     except csv.Error as error:
         raise RecoveryError(
@@ -68,12 +71,20 @@ def read_delimited(
         ) from None
 
 
-def _reader(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool = False) -> Any:
+def _distinct(names: list[str]) -> list[str]:
+    """A column with no name, or with another's, goes by its number."""
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else str(number) for number, name in enumerate(names, 1)]
+
+
+def _reader(
+    lines: Iterable[str], delimiter: str, quoted: bool, strict: bool = False, trim: bool = True
+) -> Any:
     return csv.reader(
-        (line.rstrip(" ") + "\n" for line in lines),
+        ((line.rstrip(" ") if trim else line) + "\n" for line in lines),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=trim,
         strict=strict,
     )
 
@@ -87,9 +98,10 @@ def _is_quoted(head: Sequence[str], delimiter: str) -> bool:
     return '"' not in re.sub(cell, "", "\n".join(head))
 
 
-def _layout(head: Sequence[str], name: str, corpus: Corpus) -> tuple[_Layout, bool | None]:
+def _layout(head: Sequence[str], name: str, corpus: Corpus, needs: Needs) -> tuple[_Layout, bool | None]:
     """The layout, and whether its top row is a header: None where nothing tells."""
     named, regular = [], []
+    wanted = [column for column in needs.columns if not is_number(column)] or TEXT_NAMES
     for delimiter in (*_DELIMITERS, _ONE_COLUMN):
         quoted = _is_quoted(head, delimiter)
         try:
@@ -103,7 +115,7 @@ def _layout(head: Sequence[str], name: str, corpus: Corpus) -> tuple[_Layout, bo
             if not splits and delimiter != _ONE_COLUMN:
                 continue
             layout = _Layout(delimiter, quoted, index, row)
-            if named_columns(row, corpus.column if not is_number(corpus.column) else None):
+            if called(row, *wanted):
                 named.append(layout)
             if below.count(len(row)) >= 0.9 * len(below) and (below or not position):
                 regular.append(layout)

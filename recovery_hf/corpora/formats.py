@@ -1,6 +1,6 @@
 """Reading one file, in the format that its name or its first lines show."""
 
-import json
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from itertools import chain
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from recovery_hf.corpora.charsets import text_chunks
-from recovery_hf.corpora.corpus import Corpus, Format, is_url
-from recovery_hf.corpora.delimited import read_delimited
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS, Passage
-from recovery_hf.corpora.records import json_document, json_lines, read_parquet, record_passages
-from recovery_hf.corpora.streams import open_bytes, shown, split_lines, starts_with
+from recovery_hf.corpora.corpus import COMPRESSED, Corpus, Format, is_url
+from recovery_hf.corpora.delimited import delimited_rows
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS
+from recovery_hf.corpora.records import Records, json_document, json_lines, parquet_rows
+from recovery_hf.corpora.rows import Needs, Row
+from recovery_hf.corpora.streams import open_bytes, shown
+from recovery_hf.corpora.text import split_lines, text_chunks
 from recovery_hf.corpora.treebanks import read_conllu
 
 EXTENSIONS: dict[str, Format] = {
@@ -27,39 +28,49 @@ EXTENSIONS: dict[str, Format] = {
     ".conllu": "conllu",
 }
 _CONLLU_START = re.compile(r"(#.*\n)*+1(-\d+)?(\t[^\t\n]+){9}$", re.MULTILINE)
+# A line of text may itself begin with a bracket or a brace, so one character does not tell.
+_JSON_START = re.compile(r'\[\s*\[\s*"|(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
-def read_file(source: str, corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
+def read_file(source: str, corpus: Corpus, needs: Needs, dropped: Counter[str]) -> Iterator[Row]:
     name = shown(source)
-    path = (urlsplit(source).path if is_url(source) else source).lower().removesuffix(".gz")
-    form = corpus.format or EXTENSIONS.get(PurePosixPath(path).suffix)
+    path = COMPRESSED.sub("", (urlsplit(source).path if is_url(source) else source).lower())
     with open_bytes(source) as file:
-        if form == "parquet" or (form is None and starts_with(file, b"PAR1\x15")):
-            yield from read_parquet(file, name, corpus.column)
-            return
-        rest = text_chunks(file, name, corpus.encoding)
-        head = next(rest, "")
-        chunks, form = chain([head], rest), form or _by_content(head.lstrip(), corpus)
-        if form == "jsonl" and head.lstrip().startswith("["):
-            form = "json"
-        lines = split_lines(chunks, name, MAX_LINE_CHARACTERS if form == "text" else MAX_ROW_CHARACTERS)
-        if form == "text":
-            yield from (Passage(line, number) for number, line in enumerate(lines, 1))
-        elif form == "conllu":
-            yield from read_conllu(lines, name)
-        elif form in ("csv", "tsv"):
-            yield from read_delimited(lines, name, corpus, dropped)
-        else:
-            records = json_lines(lines, name) if form == "jsonl" else json_document(chunks, name)
-            yield from record_passages(records, name, corpus.column)
+        records = _records(file, name, EXTENSIONS.get(PurePosixPath(path).suffix), corpus, needs, dropped)
+        yield from (Row(name, *record) for record in records)
 
 
-def _by_content(head: str, corpus: Corpus) -> Format:
-    if _CONLLU_START.match(head):
-        return "conllu"
-    try:
-        if head.startswith("{") and json.loads(head.partition("\n")[0]):
-            return "jsonl"
-    except (ValueError, RecursionError):
-        pass
-    return "text" if corpus.column is None else "csv"
+def _records(
+    file: io.BufferedReader,
+    name: str,
+    named: Format | None,
+    corpus: Corpus,
+    needs: Needs,
+    dropped: Counter[str],
+) -> Records:
+    if (corpus.format or named) == "parquet" or file.peek().startswith(b"PAR1\x15"):
+        return parquet_rows(file, name, needs)
+    rest = text_chunks(file, name, corpus.encoding)
+    first = next(rest, "")
+    chunks, head = chain([first], rest), first.lstrip()
+    form = corpus.format or _format(head, named, needs.table, corpus.column)
+    if form == "text":
+        # A perturbed line may be longer than its original.
+        return enumerate(split_lines(chunks, name, MAX_LINE_CHARACTERS * (2 if needs.verbatim else 1)), 1)
+    lines = split_lines(chunks, name, MAX_ROW_CHARACTERS)
+    if form == "conllu":
+        return ((passage.number, passage) for passage in read_conllu(lines, name))
+    if form in ("csv", "tsv"):
+        return delimited_rows(lines, name, corpus, needs, dropped)
+    # Each kind of JSON is often saved under the other's extension.
+    if re.match(r"\{.*\} *\n\s*\{", head) or (form == "jsonl" and not head.startswith("[")):
+        return json_lines(lines, name)
+    return json_document(chunks, name)
+
+
+def _format(head: str, named: Format | None, table: bool, column: str | None) -> Format:
+    if _JSON_START.match(head):
+        return "jsonl" if named == "jsonl" else "json"
+    if table and named not in ("csv", "tsv"):
+        return "json" if head.startswith(("[", "{")) else "csv"
+    return named or ("conllu" if _CONLLU_START.match(head) else "text" if column is None else "csv")

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recovery_hf.corpora.columns import cell_passage, text_column
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.rows import Needs, Row, used_columns
 from recovery_hf.errors import RecoveryError, first_line
 
 _FILE_ENDINGS = (".txt", ".gz", ".train", ".test", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".conllu")
@@ -35,7 +34,7 @@ def hub_file(corpus: Corpus, file: str) -> str:
         raise unreachable(corpus.source, error) from error
 
 
-def read_hub(corpus: Corpus) -> Iterator[Passage]:
+def read_hub(corpus: Corpus, needs: Needs) -> Iterator[Row]:
     from datasets import load_dataset
 
     name = corpus.source
@@ -47,10 +46,8 @@ def read_hub(corpus: Corpus) -> Iterator[Passage]:
             raise RecoveryError(f"{name} has no split {split!r}. Choose with --split: {', '.join(splits)}.")
         rows = splits[split]
         names = list(rows.column_names or next(iter(rows), ()))
-        column = names[text_column(names, corpus.column, name)]
-        values = (value for batch in rows.select_columns(column).iter(1000) for value in batch[column])
-        for number, value in enumerate(values, 1):
-            yield cell_passage(value, number, name)
+        for number, row in enumerate(rows.select_columns(used_columns(names, needs) or names[:1]), 1):
+            yield Row(name, number, dict.fromkeys(names) | row)
     except RecoveryError:
         raise
     except Exception as error:  # Each of the library's builders and transports fails in its own way.

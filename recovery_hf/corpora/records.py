@@ -6,13 +6,12 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from recovery_hf.corpora.columns import cell_passage, named_columns, text_column
-from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.rows import Needs, used_columns
 from recovery_hf.errors import RecoveryError, first_line
 
 # A JSON list cannot be streamed, and takes several times its size in memory.
 MAX_JSON_CHARACTERS = 500_000_000
-Records = Iterable[tuple[int, Any]]
+Records = Iterator[tuple[int, Any]]
 
 
 def json_lines(lines: Iterable[str], name: str) -> Records:
@@ -46,39 +45,17 @@ def json_document(chunks: Iterable[str], name: str) -> Records:
     return enumerate(value if isinstance(value, list) else [value], 1)
 
 
-def record_passages(records: Records, name: str, column: str | None) -> Iterator[Passage]:
-    """The text of each record, which is a string or an object. The first object settles the key."""
-    key = None
-    for number, record in records:
-        if isinstance(record, list):
-            raise RecoveryError(
-                f"Row {number:,} of {name} is a list, not a string or an object. "
-                "If this is one of the study's pair files, use `recovery-hf import-pairs`."
-            )
-        if isinstance(record, dict):
-            keys = list(record)
-            key = keys[text_column(keys, column, name)] if key is None else key
-            if not (found := named_columns(keys, key)):
-                raise RecoveryError(f"Row {number:,} of {name} has no key {key!r}, which earlier rows have.")
-            record = record[keys[found[0]]]
-        yield cell_passage(record, number, name)
-
-
-def read_parquet(file: IO[bytes], name: str, column: str | None) -> Iterator[Passage]:
+def parquet_rows(file: IO[bytes], name: str, needs: Needs) -> Records:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     with tempfile.TemporaryFile() as copy:
-        # Parquet's index is at its end, where a pipe cannot look.
-        if not file.seekable():
-            shutil.copyfileobj(file, copy)
-            file = copy
+        # Parquet's index is at its end, where a stream cannot look.
+        shutil.copyfileobj(file, copy)
         try:
-            table = pq.ParquetFile(file, pre_buffer=False)
+            table = pq.ParquetFile(copy, pre_buffer=False)
             names = table.schema_arrow.names
-            chosen = names[text_column(names, column, name)]
-            batches = table.iter_batches(1000, columns=[chosen])
-            for number, value in enumerate((v for batch in batches for v in batch[0].to_pylist()), 1):
-                yield cell_passage(value, number, name)
+            batches = table.iter_batches(1000, columns=used_columns(names, needs) or names[:1])
+            yield from enumerate((dict.fromkeys(names) | row for b in batches for row in b.to_pylist()), 1)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise RecoveryError(f"{name} is not a readable Parquet file ({first_line(error)}).") from error

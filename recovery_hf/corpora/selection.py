@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, islice, pairwise
+from pathlib import Path
 
 from numpy.random import default_rng
 
-from recovery_hf.corpora.corpus import Corpus
+from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
-from recovery_hf.corpora.sources import read_source
+from recovery_hf.corpora.rows import TEXT_NAMES, Needs, Row, called, find_column
+from recovery_hf.corpora.sources import read_rows
 from recovery_hf.corpora.spool import spooled
 from recovery_hf.errors import RecoveryError
 
@@ -19,10 +21,16 @@ log = logging.getLogger(__name__)
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
+def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None) -> Iterator[str]:
+    """The stripped lines of `corpus`, in order. Lines left out are counted in `dropped`, by reason."""
+    return (passage.text for passage in read_passages(as_corpus(corpus), dropped))
+
+
 def read_passages(corpus: Corpus, dropped: Counter[str] | None = None) -> Iterator[Passage]:
     """The lines of `corpus`. Those left out are counted in `dropped`, or else reported at the end."""
     counts = Counter[str]() if dropped is None else dropped
-    passages = _stripped(read_source(corpus, counts), corpus.name, counts)
+    rows = read_rows(corpus, Needs(TEXT_NAMES if corpus.column is None else (corpus.column,)), counts)
+    passages = _stripped(row_passages(rows, corpus.column, counts), corpus.name, counts)
     if corpus.sentences:
         passages = split_sentences(passages)
     passages = islice(_of_length(passages, corpus, counts), corpus.first)
@@ -49,6 +57,25 @@ def describe_dropped(dropped: Mapping[str, int]) -> str:
 def report_dropped(name: str, dropped: Mapping[str, int]) -> None:
     if any(dropped.values()):
         log.info("Lines dropped from %s: %s.", name, describe_dropped(dropped))
+
+
+def row_passages(rows: Iterable[Row], column: str | None, dropped: Counter[str]) -> Iterator[Passage]:
+    """The text of each row. A file's first row with columns settles which of them holds it."""
+    keys: dict[str, str] = {}
+    for row in rows:
+        value = row.value
+        if isinstance(value, dict):
+            key = keys[row.source] = keys.get(row.source) or find_column(value, column, row.source)
+            if not (found := [key] if key in value else called(value, key)):
+                raise row.error(f"has no key {key!r}, which earlier rows have.")
+            if (value := value[found[0]]) is None and any(row.value.values()):
+                dropped["with no text cell"] += 1
+                continue
+        elif type(value) is list:
+            raise row.error("is a list. If this is a file of pairs, use `recovery-hf import-pairs`.")
+        if not isinstance(value, Passage | str | None):
+            raise row.error(f"holds {value!r:.40} where text should be. Choose a column with --column.")
+        yield value if isinstance(value, Passage) else Passage(row.checked(value or ""), row.number)
 
 
 def _stripped(passages: Iterable[Passage], name: str, dropped: Counter[str]) -> Iterator[Passage]:

@@ -1,21 +1,18 @@
-"""Opening bytes wherever they are, gzipped or not, and cutting text into lines of bounded length."""
+"""The bytes of a file, a URL or standard input, decompressed."""
 
-import gzip
 import io
 import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from http.client import HTTPException
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any, cast
-from urllib.error import URLError
-from urllib.request import urlopen
+from typing import Any
+
+from xopen import xopen
 
 from recovery_hf.corpora.corpus import STDIN, is_url
-from recovery_hf.corpora.passage import too_long
 from recovery_hf.errors import RecoveryError, first_line
 
+HEAD_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 30
 
 
@@ -24,69 +21,48 @@ def shown(source: str) -> str:
 
 
 @contextmanager
-def open_bytes(source: str) -> Iterator[IO[bytes]]:
-    """A file, a URL or standard input, unzipped if its first bytes say so."""
-    try:
-        with _open(source) as file:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if starts_with(file, b"\x1f\x8b") else file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise RecoveryError(f"{shown(source)} is a damaged gzip file ({first_line(error)}).") from error
-    except (URLError, HTTPException, TimeoutError, ConnectionResetError) as error:
-        raise RecoveryError(f"{source} cannot be downloaded ({first_line(error)}).") from error
+def open_bytes(source: str) -> Iterator[Any]:
+    """A stream whose `peek` gives its first `HEAD_BYTES`, even from a slow pipe."""
+    name = shown(source)
+    with _open(source) as opened:
+        stored: Any = io.BufferedReader(_Stream(opened, f"{name} cannot be read to its end"), HEAD_BYTES)
+        plain: Any = xopen(stored, "rb", threads=0)
+        damage = f"{name} is a damaged gzip or other compressed file"
+        yield stored if plain is stored else io.BufferedReader(_Stream(plain, damage), HEAD_BYTES)
 
 
-def starts_with(file: Any, magic: bytes) -> bool:
-    return file.peek(len(magic)).startswith(magic)
+class _Stream(io.RawIOBase):
+    """Each transport and decompressor fails in its own way. Through this, all raise our error."""
 
-
-class _Download(io.RawIOBase):
-    """`http.client` ends quietly when a connection drops, which would pass for a shorter corpus."""
-
-    def __init__(self, response: Any) -> None:
-        self._response = response
+    def __init__(self, file: Any, fault: str) -> None:
+        self._file, self._fault = file, fault
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count = self._response.readinto(buffer)
-        if not count and self._response.length:
-            raise HTTPException(f"the connection closed with {self._response.length:,} bytes to go")
-        return count
+        try:
+            return self._file.readinto(buffer)
+        except RecoveryError:
+            raise
+        except Exception as error:
+            raise RecoveryError(f"{self._fault} ({first_line(error)}).") from error
 
 
-@contextmanager
-def _open(source: str) -> Iterator[Any]:
+def _open(source: str) -> AbstractContextManager[Any]:
     if source == STDIN:
-        yield sys.stdin.buffer
-    elif is_url(source):
-        try:
-            response = urlopen(source, timeout=_TIMEOUT_SECONDS)
-        except ValueError as error:
-            raise URLError(first_line(error)) from error
-        with response:
-            if response.headers.get_content_type() == "text/html":
-                raise RecoveryError(f"{source} is a web page. Give the address of the raw file.")
-            yield io.BufferedReader(_Download(response))
-    else:
-        try:
-            file = Path(source).expanduser().open("rb")
-        except OSError as error:
-            raise RecoveryError(f"{source} cannot be read: {error.strerror}.") from error
-        with file:
-            yield file
+        return nullcontext(sys.stdin.buffer)
+    try:
+        if not is_url(source):
+            return Path(source).expanduser().open("rb")
+        import requests
 
-
-def split_lines(chunks: Iterable[str], name: str, limit: int) -> Iterator[str]:
-    """Lines without their ends. One over `limit` is refused before the rest of it is read."""
-    count, rest = 0, ""
-    for chunk in chunks:
-        *lines, rest = (rest + chunk).split("\n")
-        for index, line in enumerate([*lines, rest], count + 1):
-            if len(line) > limit:
-                raise too_long(name, index, limit)
-        count += len(lines)
-        # Files joined end to end keep their byte-order marks.
-        yield from (line.removeprefix("\ufeff") for line in lines)
-    if rest:
-        yield rest.removeprefix("\ufeff")
+        response = requests.get(source, stream=True, timeout=_TIMEOUT_SECONDS)
+        response.raise_for_status()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise RecoveryError(f"{source} cannot be read: {cause}.") from error
+    if response.headers.get("Content-Type", "").startswith("text/html"):
+        raise RecoveryError(f"{source} is a web page. Give the address of the raw file.")
+    response.raw.decode_content = True
+    return response.raw

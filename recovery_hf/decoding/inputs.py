@@ -1,27 +1,25 @@
 """`recover` for what a user points at: any system, on a dataset, a pair file or perturbed text."""
 
 import logging
-import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from recovery_hf.corpora.charsets import text_chunks
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.hub import is_hub_id
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS
-from recovery_hf.corpora.streams import open_bytes, shown, split_lines
+from recovery_hf.corpora.rows import Needs
+from recovery_hf.corpora.sources import read_rows
+from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.references import REFERENCES, reference
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
-from recovery_hf.pairs.files import encode_marked, parse_pairs
+from recovery_hf.pairs.files import PAIR_COLUMNS, encode_marked, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 
 log = logging.getLogger(__name__)
-
-# A perturbed line may itself begin with a bracket or a brace, so one character does not tell.
-_PAIR_FILE = re.compile(r'\s*(\[\s*\[\s*"|\[?\s*\{\s*"\w+"\s*:)')
 
 
 def recover_input(
@@ -81,11 +79,9 @@ def _read(source: str, language: LanguageInfo, split: str, config: str | None) -
 
 
 def _read_file(source: str, markers: Sequence[str]) -> list[Pair]:
-    name = shown(source)
-    with open_bytes(source) as file:
-        text = "".join(text_chunks(file, name, None))
-    if _PAIR_FILE.match(text):
-        return parse_pairs([text], name, markers)
+    rows = list(read_rows(Corpus(source), Needs(PAIR_COLUMNS, verbatim=True), Counter()))
+    if not all(isinstance(row.value, str) for row in rows):
+        return to_pairs(found, markers) if (found := pair_rows(rows)) else []
     # Blank lines stay, so that output line k answers input line k. The originals are unknown.
-    lines = split_lines([text], name, 2 * MAX_LINE_CHARACTERS)
-    return [Pair("", line, [], encode_marked(line.rstrip(), markers)) for line in lines if text.strip()]
+    pairs = [Pair("", row.value, [], encode_marked(row.value.rstrip(), markers)) for row in rows]
+    return pairs if any(pair.perturbed_ids for pair in pairs) else []

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import gradio as gr
 from gradio_client.utils import is_http_url_like
 
-from recovery_hf.corpora.columns import whole_characters
+from recovery_hf.corpora.rows import Row
 from recovery_hf.errors import RecoveryError
 from recovery_hf.tokens import GPT2
 
@@ -29,7 +29,7 @@ def checked_sentence(text: Any) -> str:
         raise RecoveryError("Type a sentence first.")
     if len(text) > MAX_CHARACTERS:
         raise RecoveryError(f"The sentence has {len(text):,} characters, and the limit is {MAX_CHARACTERS}.")
-    sentence = " ".join(whole_characters(text, 1, "the sentence").split())
+    sentence = " ".join(Row("the sentence", 1, text).checked(text).split())
     if (tokens := len(GPT2.encode(sentence))) > MAX_TOKENS:
         raise RecoveryError(f"The sentence has {tokens} tokens, and the limit is {MAX_TOKENS}.")
     return sentence

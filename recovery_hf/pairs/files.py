@@ -1,16 +1,16 @@
 """Pair files: our JSON Lines, and the study's `[[perturbed, original], ...]`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.corpora.charsets import text_chunks
-from recovery_hf.corpora.columns import whole_characters
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS, too_long
-from recovery_hf.corpora.records import json_document, json_lines
-from recovery_hf.corpora.streams import open_bytes, shown, split_lines
+from recovery_hf.corpora.corpus import Corpus, as_corpus
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
+from recovery_hf.corpora.rows import Needs, Row
+from recovery_hf.corpora.sources import read_rows
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
@@ -18,40 +18,35 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
+# The study's tables have `input` and `actual`.
+PAIR_COLUMNS = (*(field.name for field in fields(Pair)), "tokenizer", "input", "actual")
 
 
-def read_pair_file(
-    path: str | Path, markers: Sequence[str] | None = None, encoding: str | None = None
-) -> list[Pair]:
-    """The pairs in a file, at a URL or on standard input (`-`).
-
-    Rows without ids are encoded anew, and have no `order`. Their `markers` default to those that the
-    perturbed side shows and the original does not.
-    """
-    name = shown(str(path))
-    with open_bytes(str(path)) as file:
-        return parse_pairs(text_chunks(file, name, encoding), name, markers)
-
-
-def parse_pairs(text: Iterable[str], name: str, markers: Sequence[str] | None) -> list[Pair]:
-    """The pairs in the text of the file `name`, which comes in chunks."""
-    rest = iter(text)
-    head = next(rest, "")
-    chunks = chain([head], rest)
-    if head.lstrip().startswith("["):
-        records = json_document(chunks, name)
-    else:
-        records = json_lines(split_lines(chunks, name, MAX_ROW_CHARACTERS), name)
-    rows = [(number, checked_row(record, number, name)) for number, record in records if record is not None]
+def read_pair_file(file: Corpus | str | Path, markers: Sequence[str] | None = None) -> list[Pair]:
+    corpus = as_corpus(file)
+    rows = pair_rows(read_rows(corpus, Needs(PAIR_COLUMNS, table=True, verbatim=True), Counter()))
     if not rows:
-        raise RecoveryError(f"{name} holds no pairs.")
-    found = markers_shown([row for _, row in rows if "perturbed_ids" not in row])
-    if markers is not None and (foreign := [marker for marker in found if marker not in markers]):
+        raise RecoveryError(f"{corpus.source} holds no pairs.")
+    return to_pairs(rows, markers)
+
+
+def pair_rows(rows: Iterable[Row]) -> list[Row]:
+    """The rows that are not blank, each with the strings `text` and `perturbed`."""
+    return [row._replace(value=_pair_cells(row)) for row in rows if row.value is not None]
+
+
+def to_pairs(rows: Sequence[Row], markers: Sequence[str] | None = None) -> list[Pair]:
+    """Rows without ids are encoded anew, and have no `order`.
+
+    `markers` default to those that the perturbed side shows and the original does not.
+    """
+    found = _markers_shown([row.value for row in rows if "perturbed_ids" not in row.value])
+    if markers is None:
+        return [_pair(row, found) for row in rows]
+    name, pairs = rows[0].source, [_pair(row, markers) for row in rows]
+    if foreign := [marker for marker in found if marker not in markers]:
         raise RecoveryError(f"{name} has the markers {' '.join(foreign)}, which this language does not use.")
-    pairs = [row_pair(row, found if markers is None else markers, number, name) for number, row in rows]
-    if markers is not None and any(
-        max(p.perturbed_ids, default=0) >= p.tokenizer.first_marker + len(markers) for p in pairs
-    ):
+    if any(max(p.perturbed_ids, default=0) >= p.tokenizer.first_marker + len(markers) for p in pairs):
         raise RecoveryError(f"{name} has the ids of markers that this language does not use.")
     return pairs
 
@@ -67,38 +62,44 @@ def encode_marked(text: str, markers: Sequence[str], tokenizer: Tokenizer = GPT2
     return ids + tokenizer.encode(last)
 
 
-def checked_row(record: Any, number: int, name: str) -> dict[str, Any]:
-    if isinstance(record, list) and len(record) == 2:
-        record = {"perturbed": record[0], "text": record[1]}
-    if not isinstance(record, dict) or not all(isinstance(record.get(k), str) for k in ("text", "perturbed")):
-        raise RecoveryError(
-            f"Row {number:,} of {name} is not a pair. It must be [perturbed, original], or an object with "
-            "the strings `text` and `perturbed`."
+def _pair_cells(row: Row) -> dict[str, Any]:
+    cells = (
+        {key.strip().lower(): cell for key, cell in row.value.items()} if isinstance(row.value, dict) else {}
+    )
+    if isinstance(row.value, list) and len(row.value) == 2:
+        cells = {"perturbed": row.value[0], "text": row.value[1]}
+    elif "perturbed" not in cells:
+        cells |= {"perturbed": cells.get("input"), "text": cells.get("actual")}
+    if not all(isinstance(cells.get(key), str) for key in ("text", "perturbed")):
+        raise row.error(
+            "is not a pair. It must be [perturbed, original], or have text under `perturbed` and `text`, "
+            "or under `input` and `actual`."
         )
-    if len(whole_characters(record["text"] + record["perturbed"], number, name)) > 3 * MAX_LINE_CHARACTERS:
-        raise too_long(name, number)
-    return record
+    if len(row.checked(cells["text"] + cells["perturbed"])) > 3 * MAX_LINE_CHARACTERS:
+        raise too_long(row.source, row.number)
+    return cells
 
 
-def markers_shown(rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
+def _markers_shown(rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
     for family in _FAMILIES:
         if any(marker in row["perturbed"] and marker not in row["text"] for row in rows for marker in family):
             return family
     return ()
 
 
-def row_pair(row: dict[str, Any], markers: Sequence[str], number: int, name: str) -> Pair:
-    text, perturbed, tokenizer = row["text"], row["perturbed"], tokenizer_of(row)
-    if "perturbed_ids" not in row:
+def _pair(row: Row, markers: Sequence[str]) -> Pair:
+    cells = row.value
+    text, perturbed, tokenizer = cells["text"], cells["perturbed"], tokenizer_of(cells)
+    if "perturbed_ids" not in cells:
         return Pair(text, perturbed, GPT2.encode(text), encode_marked(perturbed, markers))
-    ids, perturbed_ids, order = row.get("ids"), row["perturbed_ids"], row.get("order")
+    ids, perturbed_ids, order = cells.get("ids", ()), cells["perturbed_ids"], cells.get("order")
     if not (
         _within(ids, 0, tokenizer.first_marker)
         and _within(perturbed_ids, 0, 2**31)
-        and (order is None or (_within(order, -1, len(row["ids"])) and len(order) == len(perturbed_ids)))
+        and (order is None or (_within(order, -1, len(ids)) and len(order) == len(perturbed_ids)))
     ):
-        raise RecoveryError(f"Row {number:,} of {name} has `ids`, `perturbed_ids` or `order` out of range.")
-    return Pair(text, perturbed, row["ids"], perturbed_ids, order, bool(row.get("incomplete_hop")), tokenizer)
+        raise row.error("has `ids`, `perturbed_ids` or `order` out of range.")
+    return Pair(text, perturbed, ids, perturbed_ids, order, bool(cells.get("incomplete_hop")), tokenizer)
 
 
 def _within(values: Any, least: int, below: int) -> bool:

@@ -13,7 +13,7 @@ from recovery_hf.corpora.selection import describe_dropped, split_sentences
 from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.scrambling import scramble
 from recovery_hf.redundancy.task import Task
-from recovery_hf.redundancy.task_rows import read_rows
+from recovery_hf.redundancy.task_rows import task_cells
 from recovery_hf.storage import fingerprint
 
 MAX_LABELS = 100
@@ -61,7 +61,7 @@ def read_task(task: Task, train: bool = False) -> TaskData:
     spellings = {_folded(name): name for name in task.labels.values()}
     spellings |= {_folded(value): name for value, name in task.labels.items()}
     items, dropped = [], Counter[str]()
-    for number, cells in read_rows(task, source, "train" if train else task.split):
+    for number, cells in task_cells(task, source, "train" if train else task.split):
         if empty := [column for column, cell in cells.items() if not cell]:
             dropped["blank" if len(empty) == len(cells) else f"with an empty {empty[0]}"] += 1
             continue

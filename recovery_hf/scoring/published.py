@@ -9,7 +9,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from recovery_hf.corpora.corpus import Corpus, read_lines
+from recovery_hf.corpora.corpus import Corpus
+from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.registry import get_language

@@ -7,14 +7,13 @@ import json
 import random
 import sys
 from collections import Counter
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from recovery_hf import Corpus, RecoveryError, read_lines
-from recovery_hf.corpora import charsets
+from recovery_hf.corpora import text as decoding
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS
 
 LINES = ['"Well," she said; then she left.', "The café isn’t open, sadly.", "None of 007 is NaN"]
@@ -52,6 +51,8 @@ SAME = {
     "crlf.txt": TEXT.replace("\n", "\r\n") + "\x1a",
     "cr.txt": TEXT.replace("\n", "\r"),
     "spaces.txt": "\n" + TEXT.replace("\n", " \t\n\n").rstrip(),
+    "never_zipped.gz": TEXT,
+    "[a]*::b.txt": TEXT,
     "zipped.txt": gzip.compress(TEXT.encode()),
     "comma.csv": table(),
     "zipped.CSV.gz": gzip.compress(table().encode("utf-16")),
@@ -143,13 +144,13 @@ def test_bad_input_names_its_cause(read, name, content, options, message):
 
 def test_a_guess_is_announced_however_late_the_evidence(read, monkeypatch):
     notices = []
-    monkeypatch.setattr(charsets.log, "warning", lambda text, *values: notices.append(text % values))
-    monkeypatch.setattr(charsets, "CHUNK_BYTES", 7)
+    monkeypatch.setattr(decoding.log, "warning", lambda text, *values: notices.append(text % values))
+    monkeypatch.setattr(decoding, "CHUNK_CHARACTERS", 7)
     text, dropped = "a b c d\r\n" * 9 + TEXT, Counter()
     assert read("a.txt", text, dropped)[9:] == LINES
     assert not notices and not dropped
     assert read("a.txt", text.encode("cp1252"))[9:] == LINES
-    assert len(notices) == 1 and "windows-1252" in notices[0] and "--encoding" in notices[0]
+    assert len(notices) == 1 and "cp1252" in notices[0] and "--encoding" in notices[0]
 
 
 @pytest.mark.parametrize("name", ["a.conllu", "a.txt"])
@@ -174,7 +175,7 @@ def test_an_endless_line_is_refused_with_its_number(monkeypatch):
 
 
 def test_damaged_bytes_give_lines_or_a_clear_error(read):
-    rng = random.Random(0)
+    rng, outcomes = random.Random(0), Counter()
     for name, content in [*SAME.items(), ("a.conllu", CONLLU)] * 25:
         data = bytearray(content if isinstance(content, bytes) else content.encode())
         for _ in range(rng.randint(1, 4)):
@@ -182,5 +183,11 @@ def test_damaged_bytes_give_lines_or_a_clear_error(read):
             data[at : at + rng.randint(0, 3)] = rng.choice(
                 [rng.randbytes(1), *(bytes([c]) for c in b'"\n\t,;{[-=|')]
             )
-        with suppress(RecoveryError):
-            assert all(line.encode() and "\n" not in line for line in read(name, bytes(data)))
+        try:
+            lines = read(name, bytes(data))
+        except RecoveryError:
+            outcomes["refused"] += 1
+        else:
+            assert all(line.encode() and "\n" not in line for line in lines)
+            outcomes["spared a line" if set(lines) & set(LINES) else "read"] += 1
+    assert outcomes["spared a line"] > outcomes.total() / 3 and outcomes["refused"] > outcomes.total() / 10

@@ -119,7 +119,7 @@ def test_urls(server):
     server.files |= {"a.csv": b"id;text\n1;a b c\n", "cut.txt": b"a b c\n", "page.txt": b"<html>a b c"}
     assert list(read_lines(f"{server.url}/raw.txt.gz")) == ["a raw line"]
     assert list(read_lines(f"{server.url}/a.csv?download=1")) == ["a b c"]
-    for file, message in {"gone.txt": "404", "cut.txt": "9 bytes to go", "page.txt": "web page"}.items():
+    for file, message in {"gone.txt": "404", "cut.txt": "to its end", "page.txt": "web page"}.items():
         with pytest.raises(RecoveryError, match=message):
             list(read_lines(f"{server.url}/{file}"))
 

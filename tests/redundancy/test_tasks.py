@@ -51,12 +51,12 @@ def test_parquet_is_read_and_incomplete_rows_are_counted(own_task, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "file", "settings", "message"),
     [
-        (ROWS, "a.jsonl", {"texts": "txt"}, "Did you mean 'text'?"),
+        (ROWS, "a.jsonl", {"texts": "txt"}, "no column 'txt'"),
         (
             "text,class\na b,1\nc d,0\n",
             "a.csv",
             {},
-            "no column 'label'. Set `texts` and `label` from: 'text', 'class'",
+            "no column 'label'. Choose one with `texts` or `label`, by name or number: 'text', 'class'",
         ),
         (ROWS, "a.jsonl", {"labels": {1: "a", 2: "b"}}, "has the label '0'"),
         (ROWS, "a.jsonl", {"labels": {1: True}}, "put quotes round yes"),
@@ -92,11 +92,10 @@ def test_braces_in_a_cell_stay_text():
 
 
 def test_tasks_come_from_the_hub_by_default(monkeypatch):
-    def load_dataset(*name, split):
-        assert (*name, split) == ("allenai/winogrande", "winogrande_xl", "validation")
-        return datasets.Dataset.from_list(
-            [{"sentence": "So _ won.", "option1": "A", "option2": "B", "answer": "2"}]
-        )
+    def load_dataset(*name, **_):
+        assert name == ("allenai/winogrande", "winogrande_xl")
+        row = {"sentence": "So _ won.", "option1": "A", "option2": "B", "answer": "2"}
+        return {"train": None, "validation": datasets.Dataset.from_list([row])}
 
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     [task] = redundancy_config({"tasks": ["winogrande"]}).tasks

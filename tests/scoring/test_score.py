@@ -114,11 +114,14 @@ def test_spaces_after_the_delimiter_are_padding_if_the_header_has_them(tmp_path)
     ("content", "message"),
     [
         ("", "holds no predictions"),
-        ("plain text", "not JSON, nor a table"),
+        ("plain text", "not a pair"),
         ('[{"input": "a", ', "not valid JSON"),
         ('[{"input": "a", "output": "b", "actual": "c"}]', "Row 1 .* no text under prediction"),
         ('[{"input": "a", "prediction": null, "actual": "c"}]', "no text under prediction"),
-        ('[{"input": "a", "prediction": "b", "actual": "c"}, ["a", "c"]]', "row 2 .* must be a string"),
+        (
+            '[{"input": "a", "prediction": "b", "actual": "c"}, ["a", "c"]]',
+            "Row 2 .* no text under prediction",
+        ),
         ('{"text": "a", "perturbed": "a", "prediction": "a", "overlong": "no"}', "true or false"),
         ('[{"input": "a", "prediction": "\\ud800", "actual": "c"}]', "half a Unicode character"),
         ("input,prediction,actual\na,b, and more,c", "Line 2 .* 4 cells, not 3"),
