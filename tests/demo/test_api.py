@@ -83,7 +83,9 @@ def test_redundancy(client):
         ("perturb", ("a " * 100, "no-shuffle", 3, 0), "100 tokens, and the limit is 60"),
         ("perturb", (SENTENCE, "no-shuffle", 3, -1), "seed must be a whole number"),
         ("perturb", (SENTENCE, "no-shuffle", 3, None), "seed must be a whole number"),
-        ("recover", ("猫" * 25 + " qzx" * 5, MODEL, "bag", 1, 0), "too long for this model|limit is 60"),
+        ("recover", ("猫" * 25 + " qzx" * 5, MODEL, "bag", 1, 0), "tokens, and the limit is 60"),
+        # Few GPT-2 tokens, but the model's small vocabulary spells each in many pieces.
+        ("recover", (" JavaScript" * 27, MODEL, "bag", 1, 0), "too long for this model"),
         ("recover", (SENTENCE, MODEL, "bag", 1.5, 0), "checkpoint must be a whole number"),
         ("redundancy", ("a" * 301, 0), "the limit is 300"),
         ("score", ("a\nb", "a", ""), "2 references and 1 predictions"),

@@ -85,8 +85,9 @@ def test_a_reordering_model(reorderer, hub):
         published.reconstruct([scrambled])[0],
         run_snippet(card_of(hub, name).text)[0]["reorder"](scrambled),
     )
-    # An untrained model never stops, and the two cut it off at different lengths.
-    assert theirs == ours if objective == "bag" else ours.startswith(theirs) or theirs.startswith(ours)
+    # An untrained model never stops, and the snippet may cut it off one token later.
+    assert len(ours.split()) >= len(scrambled.split())
+    assert ours == theirs or (objective == "standard" and ours.split() == theirs.split()[:-1])
 
 
 @pytest.fixture(scope="module")

@@ -112,7 +112,7 @@ def test_a_staged_folder_equals_the_checkouts_and_lists_what_it_imports(name, tm
                 assert library in listed | sys.stdlib_module_names, f"{file.name} imports {library}"
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", metric_names())
 def test_the_cards_example_runs(name, monkeypatch):
     card = (METRICS / name / "README.md").read_text()
     assert re.findall("^## (.*)", card, re.MULTILINE) == ["Definition", "Example", "Limits", "Citation"]
