@@ -1,8 +1,11 @@
+import gc
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -14,6 +17,31 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Opening a dataset leaves an Arrow copy in this cache, which should not be the user's.
 _ARROW_CACHE = tempfile.TemporaryDirectory()
 os.environ["HF_DATASETS_CACHE"] = _ARROW_CACHE.name
+
+
+# The libraries hold millions of objects, and every training asks for a full collection. So whatever outlives
+# the imports, or a test, is set aside from the collector.
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_runtest_logfinish():
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def undrawn():
+    from tiny import undrawn_figures
+
+    with undrawn_figures():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -32,9 +60,15 @@ def tiny_study(tmp_path_factory):
 
     from recovery_hf import load_study, run_study
 
-    folder = tmp_path_factory.mktemp("study")
-    assert not run_study(load_study(settings=STUDY), folder).failures
-    return folder
+    # One worker runs it, and each takes a copy.
+    own = tmp_path_factory.getbasetemp()
+    common = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with FileLock(common / "tiny-study.lock"):
+        if not (common / "tiny-study").exists():
+            folder = tmp_path_factory.mktemp("running")
+            assert not run_study(load_study(settings=STUDY), folder).failures
+            folder.rename(common / "tiny-study")
+    return shutil.copytree(common / "tiny-study", tmp_path_factory.mktemp("study"), dirs_exist_ok=True)
 
 
 @pytest.fixture(scope="session")

@@ -34,8 +34,8 @@ STAGES = [
 
 
 @pytest.fixture
-def study(tmp_path):
-    """The arguments of the `partial-reverse` half of the tiny study."""
+def study(tmp_path, undrawn):
+    """The arguments of the `partial-reverse` half of the tiny study. Only `command` draws its figures."""
     settings = {"preset": "quickstart", **STUDY, "languages": ["partial-reverse"]}
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(settings))
     return ["study", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out")]

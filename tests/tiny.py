@@ -1,5 +1,8 @@
 """Settings and stand-ins small enough to train in a second."""
 
+from pathlib import Path
+from unittest.mock import patch
+
 PRETRAIN = {
     **{"layers": 2, "width": 32, "heads": 2, "positions": 192, "vocabulary": 500},
     **{"block_size": 32, "batch_size": 8, "steps": 4, "warmup_steps": 1, "dropout": 0},
@@ -16,14 +19,35 @@ STUDY = {
 }
 
 
+def undrawn_figures():
+    """Figures are built, but saved empty. Drawing is half of a tiny study's time: use this where another
+    test draws the same figures."""
+
+    def save(figure, target, **options):
+        if isinstance(target, Path):
+            target.touch()
+
+    return patch("matplotlib.figure.Figure.savefig", save)
+
+
+def hub_tokenizer(name):
+    """From the cache if it is there, since asking the Hub whether it has changed takes seconds."""
+    from huggingface_hub import try_to_load_from_cache
+    from transformers import AutoTokenizer
+
+    files = ("config.json", "tokenizer_config.json", "tokenizer.json")
+    cached = all(isinstance(try_to_load_from_cache(name, file), str) for file in files)
+    return AutoTokenizer.from_pretrained(name, local_files_only=cached)
+
+
 def kallini_stand_in(folder, markers=(), **size):
     """Random weights with the checkpoints' attention settings and marker vocabulary."""
     import torch
     from tokenizers import AddedToken
-    from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
+    from transformers import GPT2Config, GPT2LMHeadModel
 
     torch.manual_seed(0)
-    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer = hub_tokenizer("openai-community/gpt2")
     tokenizer.add_tokens([AddedToken(marker, lstrip=True) for marker in markers])
     config = GPT2Config(
         vocab_size=len(tokenizer),
@@ -73,14 +97,14 @@ def random_model(language="partial-reverse", objective="standard", answer_positi
 def tiny_reorderer(folder, objective="bag"):
     """A reordering model trained for two steps from a random T5, which lies beside it as `t5`."""
     import torch
-    from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration
+    from transformers import T5Config, T5ForConditionalGeneration
 
     from recovery_hf import Corpus, build_dataset, get_language
     from recovery_hf.redundancy.recipes import ReorderingConfig
     from recovery_hf.redundancy.reordering_model import train_reordering_model
 
     torch.manual_seed(0)
-    tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small")
+    tokenizer = hub_tokenizer("google-t5/t5-small")
     size = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
     config = T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **size)
     T5ForConditionalGeneration(config).save_pretrained(folder / "t5")

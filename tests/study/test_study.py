@@ -1,7 +1,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -11,7 +10,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pandas as pd
 import pytest
 import yaml
-from tiny import STUDY, kallini_stand_in
+from faults import start
+from tiny import STUDY, kallini_stand_in, undrawn_figures
 
 from recovery_hf import RecoveryError, build_report, load_study, read_predictions, run_study
 from recovery_hf.cli import main
@@ -116,23 +116,24 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
         assert main(command) == 1
     assert "out of &lt;b&gt;memory" in (copy / "report.html").read_text()
     assert set(pd.read_csv(copy / "results.csv").dropna(subset="seed").language) == {"local-shuffle-w3"}
-    assert main(command) == 0
+    with undrawn_figures():
+        assert main(command) == 0
     assert "Failed" not in (copy / "report.html").read_text() and "inverse" in capsys.readouterr().out
     assert (copy / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
-def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_study, tmp_path):
+def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_study, tmp_path, undrawn):
     out = tmp_path / "out"
     command = ["study", config_file(tmp_path, STUDY), "--out", str(out), "--shard"]
-    shards = [
-        subprocess.Popen([sys.executable, "-m", "recovery_hf", *command, shard]) for shard in ("1/2", "2/2")
-    ]
+    shards = [start([*command, shard]) for shard in ("1/2", "2/2")]
     try:
         while not list(out.glob("runs/*/partial-reverse/all/seed-0/predictions/*")):
-            assert shards[1].poll() is None
+            assert shards[1].is_alive()
             time.sleep(0.01)
         shards[1].kill()
-        assert [shard.wait() for shard in shards] == [0, -signal.SIGKILL]
+        for shard in shards:
+            shard.join()
+        assert [shard.exitcode for shard in shards] == [0, -signal.SIGKILL]
     finally:
         for shard in shards:
             shard.kill()
