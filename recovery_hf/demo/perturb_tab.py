@@ -29,9 +29,10 @@ def demo_language(name: str, parser: str) -> Language:
     return get_language(name, ParserOptions(parser=parser, phrases="dependency"))
 
 
-def describe(language: Language) -> str:
+def introduce(language: Language, more: str = "") -> Markup:
     phrases = isinstance(language, PhraseShuffle | WithinPhraseShuffle)
-    return language.info.description + " Here the phrases are read off a dependency parse." * phrases
+    text = language.info.description + " Here the phrases are read off a dependency parse." * phrases
+    return Markup("<p><strong>{}.</strong> {}{}</p>").format(language.name, text, more)
 
 
 def perturb_tab(parser: str) -> None:
@@ -110,7 +111,7 @@ def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple
         ),
     )
     html = pieces.page(
-        Markup("<p><strong>{}.</strong> {} {}</p>").format(language.name, describe(language), inverse),
+        introduce(language, f" {inverse}"),
         Markup('<div class="columns"><div>{}{}{}</div>{}</div>').format(
             pieces.heading("The tokens move"),
             pieces.moving_tokens(pair, language.markers),

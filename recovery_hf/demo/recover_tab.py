@@ -4,7 +4,6 @@ from operator import ne
 from typing import Any
 
 import gradio as gr
-from markupsafe import Markup
 
 from recovery_hf.decoding.config import DECODERS, Search
 from recovery_hf.decoding.predictions import Prediction
@@ -12,7 +11,7 @@ from recovery_hf.decoding.recover import predict
 from recovery_hf.decoding.references import reference
 from recovery_hf.decoding.systems import require
 from recovery_hf.demo import pieces
-from recovery_hf.demo.perturb_tab import demo_language, describe
+from recovery_hf.demo.perturb_tab import demo_language, introduce
 from recovery_hf.demo.score_tab import METRIC_KEY, METRICS
 from recovery_hf.demo.shelf import Shelved
 from recovery_hf.demo.visitors import PARSING, OnGpu, answering, checked_number, checked_sentence
@@ -62,7 +61,7 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
         names = {decoder: "model", "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
         html = pieces.page(
             pieces.note(run.upbringing, "notice"),
-            Markup("<p><strong>{}.</strong> {}</p>").format(language.name, describe(language)),
+            introduce(language),
             pieces.labelled(
                 ("Original", pair.text),
                 ("The model reads", pair.perturbed),

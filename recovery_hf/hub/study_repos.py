@@ -10,7 +10,6 @@ from recovery_hf.corpora.corpus import is_url
 from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.demo.exhibit import Exhibit, showpieces, study_view
-from recovery_hf.errors import RecoveryError
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
 from recovery_hf.hub.model_repo import Lineage, model_repo
 from recovery_hf.hub.repo import Repo, check_id
@@ -27,8 +26,7 @@ def study_repos(
 ) -> tuple[list[Repo], Exhibit]:
     """The dataset and the models, and what a demo of them shows."""
     results = Results(folder)
-    if not results.models:
-        raise RecoveryError(f"The study in {folder} has no scored run. Run `recovery-hf study` to its end.")
+    view = study_view(results)
     for run in results.runs:
         if run not in results.models:
             log.warning("Leaving out a run that is not trained and scored: %s.", run)
@@ -57,9 +55,7 @@ def study_repos(
         for run in (run for run in results.models if run.cell == cell):
             published[run] = check_id(f"{repo_id}-{names[cell]}-seed-{run.seed}")
             repos.append(model_repo(published[run], run.folder, lineage, partial(_systems, results, run)))
-    return repos, Exhibit(
-        models=tuple(published[run] for run in showpieces(results)), study=study_view(results)
-    )
+    return repos, Exhibit(tuple(published[run] for run in showpieces(results)), study=view)
 
 
 def _systems(results: Results, run: Run, step: int) -> Systems:

@@ -1,8 +1,5 @@
 """The text of a model's card, made from its manifest."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from jinja2 import Environment
 
 from recovery_hf.markdown import plain
@@ -51,11 +48,4 @@ It continues text in that language. To teach it the original word order, give it
 
 """
 )
-
-
-def model_card(facts: Mapping[str, Any]) -> str:
-    return _CARD.render(facts)
-
-
-def base_model_card(facts: Mapping[str, Any]) -> str:
-    return _BASE_CARD.render(facts)
+model_card, base_model_card = _CARD.render, _BASE_CARD.render

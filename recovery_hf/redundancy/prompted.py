@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutput
 
-from recovery_hf.standalone.reordering import by_length, padded, summed_nats
+from recovery_hf.standalone.reordering import by_length, continuation_nats, masked, padded, summed_nats
 
 Ids = list[int]
 
@@ -33,31 +32,21 @@ def answer_scores(
     sizes = [len(prompt) + max(map(len, options)) for prompt, options in zip(prompts, answers, strict=True)]
     scores: dict[int, list[float]] = {}
     for batch in by_length(sizes, model.device, limit, 1024 if seq2seq else 256):
-        nats = (_decoded if seq2seq else _continued)(
-            model, [prompts[index] for index in batch], [answers[index] for index in batch]
-        )
+        pairs = [(prompts[index], answer) for index in batch for answer in answers[index]]
+        nats = _decoded(model, pairs, len(answers[0])) if seq2seq else continuation_nats(model, pairs)
         scores.update(zip(batch, (-nats).view(len(batch), -1).tolist(), strict=True))
     return [scores.get(index) for index in range(len(requests))]
 
 
-def _decoded(model: Any, prompts: list[Ids], answers: list[list[Ids]]) -> Tensor:
-    """The prompt is encoded once for all its answers."""
-    source, count = padded(prompts, model.device), len(answers[0])
-    mask = (source >= 0).long()
-    states = model.get_encoder()(input_ids=source.clamp(min=0), attention_mask=mask).last_hidden_state
-    labels = padded([answer for options in answers for answer in options], model.device)
+def _decoded(model: Any, pairs: list[tuple[Ids, Ids]], count: int) -> Tensor:
+    """A prompt is encoded once for all its `count` answers."""
+    source = masked([prompt for prompt, _ in pairs[::count]], model.device)
+    states = model.get_encoder()(**source).last_hidden_state
+    labels = padded([answer for _, answer in pairs], model.device)
     logits = model(
-        encoder_outputs=BaseModelOutput(last_hidden_state=states.repeat_interleave(count, 0)),
-        attention_mask=mask.repeat_interleave(count, 0),
+        encoder_outputs=(states.repeat_interleave(count, 0),),
+        attention_mask=source["attention_mask"].repeat_interleave(count, 0),
         labels=labels,
         use_cache=False,
     ).logits
     return summed_nats(logits, labels)
-
-
-def _continued(model: Any, prompts: list[Ids], answers: list[list[Ids]]) -> Tensor:
-    pairs = [(prompt, answer) for prompt, options in zip(prompts, answers, strict=True) for answer in options]
-    ids = padded([prompt + answer for prompt, answer in pairs], model.device)
-    labels = padded([[-100] * len(prompt) + answer for prompt, answer in pairs], model.device)
-    # Padding on the right needs no mask: a causal model never looks at it.
-    return summed_nats(model(input_ids=ids[:, :-1].clamp(min=0), use_cache=False).logits, labels[:, 1:])

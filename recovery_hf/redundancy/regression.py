@@ -140,20 +140,16 @@ def summarise(draws: pd.DataFrame) -> pd.DataFrame:
     """A row a parameter. The ROPE applies to coefficients, and is the share of all draws outside it."""
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
-    rows = []
-    for name, values in draws.drop(columns="chain").items():
-        chains = values.to_numpy().reshape(draws.chain.nunique(), -1)
-        coefficient = str(name).partition("[")[0] in ("intercept", "pmi", "length")
-        rows.append(
-            {
-                "parameter": name,
-                "estimate": values.mean(),
-                "se": values.std(),
-                "ci_low": values.quantile(0.025),
-                "ci_high": values.quantile(0.975),
-                "outside_rope": (values.abs() > ROPE).mean() if coefficient else np.nan,
-                "r_hat": float(split_gelman_rubin(chains)),
-                "ess": float(effective_sample_size(chains)),
-            }
-        )
-    return pd.DataFrame(rows)
+    values = draws.drop(columns="chain")
+    chains = values.to_numpy().reshape(draws.chain.nunique(), -1, values.shape[1])
+    coefficients = values.filter(regex=r"^(intercept|pmi|length)(\[|$)")
+    columns = {
+        "estimate": values.mean(),
+        "se": values.std(),
+        "ci_low": values.quantile(0.025),
+        "ci_high": values.quantile(0.975),
+        "outside_rope": (coefficients.abs() > ROPE).mean(),
+        "r_hat": split_gelman_rubin(chains),
+        "ess": effective_sample_size(chains),
+    }
+    return pd.DataFrame(columns, index=values.columns).reset_index(names="parameter")

@@ -1,11 +1,9 @@
 """Fine-tuning T5 to put scrambled words back in order."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jinja2 import Template
@@ -50,10 +48,7 @@ learned to copy or to stop, so unconstrained generation gives nonsense.
 """,
     trim_blocks=True,
 )
-
-
-def reordering_card(facts: Mapping[str, Any]) -> str:
-    return _CARD.render(facts)
+reordering_card = _CARD.render
 
 
 def train_reordering_model(config: ReorderingConfig) -> Path:

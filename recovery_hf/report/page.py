@@ -12,7 +12,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from recovery_hf.report.plots import STYLE
+from recovery_hf.report.plots import STYLE, legend
 from recovery_hf.report.tables import as_text, write_csv, write_latex
 from recovery_hf.storage import whole_file, write_text
 
@@ -33,6 +33,9 @@ class Figure:
     name: str
     caption: str
     figure: matplotlib.figure.Figure
+
+    def __post_init__(self) -> None:
+        legend(self.figure)
 
 
 @dataclass(frozen=True)

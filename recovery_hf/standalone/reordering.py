@@ -46,8 +46,7 @@ class Seq2Seq(Loaded):
         return any(self.tokenizer.unk_token_id in word for word in line)
 
     def source(self, lines: Sequence[Words]) -> dict[str, Tensor]:
-        ids = padded([[*chain(*line), self.tokenizer.eos_token_id] for line in lines], self.model.device)
-        return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
+        return masked([[*chain(*line), self.tokenizer.eos_token_id] for line in lines], self.model.device)
 
     def nats(self, sources: Sequence[Words], targets: Sequence[Words], renormalise: bool) -> Tensor:
         """−ln q of each target."""
@@ -94,13 +93,12 @@ class Prior(Loaded):
     def _p(self, texts: list[str]) -> list[float | None]:
         start, end = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id
         encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        lines = [[end if start is None else start, *ids, end] for ids in encoded["input_ids"]]
+        opening, lines = [end if start is None else start], [[*ids, end] for ids in encoded["input_ids"]]
         limit = getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS
         bits: list[float | None] = [None] * len(lines)
-        for batch in by_length([len(line) - 1 for line in lines], self.model.device, limit):
-            ids = padded([lines[index] for index in batch], self.model.device)
-            logits = self.model(input_ids=ids[:, :-1].clamp(min=0), use_cache=False).logits
-            for index, value in zip(batch, summed_nats(logits, ids[:, 1:]).tolist(), strict=True):
+        for batch in by_length(list(map(len, lines)), self.model.device, limit):
+            nats = continuation_nats(self.model, [(opening, lines[index]) for index in batch])
+            for index, value in zip(batch, nats.tolist(), strict=True):
                 bits[index] = -value / math.log(2)
         return bits
 
@@ -113,6 +111,11 @@ def padded(rows: Sequence[Sequence[int]], device: Any) -> Tensor:
     """Rows filled on the right with −100, which losses pass over."""
     width = max(map(len, rows))
     return torch.tensor([[*row, *[-100] * (width - len(row))] for row in rows], device=device)
+
+
+def masked(rows: Sequence[Sequence[int]], device: Any) -> dict[str, Tensor]:
+    ids = padded(rows, device)
+    return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
 
 def by_length(sizes: Sequence[int], device: Any, limit: int, tokens: int = 512) -> Iterator[list[int]]:
@@ -137,6 +140,14 @@ def summed_nats(logits: Tensor, labels: Tensor) -> Tensor:
         logits.flatten(0, 1).float(), labels.flatten(), reduction="none"
     )
     return losses.view(labels.shape).sum(1)
+
+
+def continuation_nats(model: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> Tensor:
+    """−ln p of each answer after its prompt, under a causal model."""
+    ids = padded([prompt + answer for prompt, answer in pairs], model.device)
+    labels = padded([[-100] * len(prompt) + answer for prompt, answer in pairs], model.device)
+    # Padding on the right needs no mask: a causal model never looks at it.
+    return summed_nats(model(input_ids=ids[:, :-1].clamp(min=0), use_cache=False).logits, labels[:, 1:])
 
 
 def renormalises(model: Seq2Seq, renormalise: bool | None) -> bool:

@@ -11,7 +11,7 @@ from transformers import GPT2LMHeadModel, PreTrainedModel
 
 from recovery_hf.standalone.bags import bag_losses, make_bags
 from recovery_hf.standalone.batching import like_lengths
-from recovery_hf.standalone.reordering import padded
+from recovery_hf.standalone.reordering import masked, padded
 from recovery_hf.training import gpt2
 from recovery_hf.training.examples import Example
 
@@ -41,15 +41,10 @@ def token_losses(network: PreTrainedModel, examples: Sequence[Example], smoothin
 
 def padded_batch(examples: Sequence[Example], device: Any = None) -> dict[str, Tensor]:
     """The examples as any causal LM, and SFTTrainer, takes them."""
-    ids = padded([[*example.ids, example.targets[-1]] for example in examples], device)
+    inputs = masked([[*example.ids, example.targets[-1]] for example in examples], device)
     positions = padded([[*example.positions, example.positions[-1]] for example in examples], device)
     labels = [[-100] * (len(e.ids) + 1 - len(e.targets)) + list(e.targets) for e in examples]
-    return {
-        "input_ids": ids.clamp(min=0),
-        "position_ids": positions.clamp(min=0),
-        "attention_mask": (ids >= 0).long(),
-        "labels": padded(labels, device),
-    }
+    return inputs | {"position_ids": positions.clamp(min=0), "labels": padded(labels, device)}
 
 
 def _states(network: PreTrainedModel, examples: Sequence[Example]) -> Tensor:

@@ -6,7 +6,7 @@ import pandas as pd
 from recovery_hf.redundancy.published import CONTROL_ACCURACY, GRAMMAR_ACCURACY, title
 from recovery_hf.redundancy.results import Results, by_sentence, needed, sentence_means
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
-from recovery_hf.report.plots import COLOURS, legend, look, panels
+from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import with_interval, with_intervals
 
 _EXAMPLES, _EXAMPLE_WORDS = 10, 4
@@ -59,7 +59,6 @@ def grammar_check(results: Results) -> Section:
     panel.plot("Type " + draws.type, draws.exact, "k_", markersize=14, label="each scrambling")
     panel.plot(places, whole.paper, linestyle="", markersize=6, label="paper", **look(1))
     panel.set(ylabel="Exactly restored", ylim=(0, 1.02))
-    legend(figure)
     first, second = shown.accuracy[table.cue == "all"]
     return Section(
         f"Type A, where animacy or agreement settles the roles, is restored at {first}; reversible type B at "
@@ -91,7 +90,6 @@ def probe_accuracy(results: Results) -> Section:
     panel.axvline(CONTROL_ACCURACY, color="black", linestyle="--", linewidth=1, label="Paper's control")
     for figure in (pooled, apart):
         figure.supylabel("Sentences", fontsize="medium")
-        legend(figure)
     table = pd.DataFrame({"task": list(tasks)})
     table = table.join([sentence_means(tasks.values(), key) for key in _ACCURACIES])
     shown = with_intervals(table).rename(columns=_ACCURACIES)

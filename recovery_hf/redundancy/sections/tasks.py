@@ -5,7 +5,7 @@ import pandas as pd
 from recovery_hf.redundancy.published import PAPER_TASKS, title
 from recovery_hf.redundancy.results import Results, needed, sentence_means
 from recovery_hf.report.page import Figure, Section, Table
-from recovery_hf.report.plots import legend, look, panels
+from recovery_hf.report.plots import look, panels
 from recovery_hf.report.tables import interval_columns, number, with_intervals
 from recovery_hf.standalone.intervals import estimate, ratio
 
@@ -55,7 +55,6 @@ def pmi_by_task(results: Results) -> Section:
             rows.words, rows.pmi, s=8, alpha=0.5, label=name, rasterized=len(rows) > 500, **look(index)
         )
     panel.set(xlabel="Sentence length (words)", ylabel="PMI (bits)")
-    legend(scatter)
     table = pd.DataFrame({"task": title(name), **stage.facts} for name, stage in results.pmi.items())
     for key in ("pmi", "pmi_per_word", "log2_q"):
         table = table.join(sentence_means([stage.table for stage in results.pmi.values()], key))

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table
-from recovery_hf.report.plots import legend, panels
+from recovery_hf.report.plots import panels
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, language_look, readable
+from recovery_hf.study.sections.naming import comparable, language_look, readable_table
 
 _EDGES = [-1, 1, 2, 4, 8, 16, float("inf")]
 _DISTANCES = ["≤1", "2", "3–4", "5–8", "9–16", ">16"]
@@ -34,14 +34,13 @@ def arc_recovery(results: Results) -> Section:
         by_distance.set(xlabel="length after perturbation", ylabel="share recovered", ylim=(-0.03, 1.03))
         by_relation.set_xticks(range(len(commonest)), commonest, rotation=60)
         by_relation.set(xlabel="the commonest relations", ylim=(-0.03, 1.03))
-        legend(figure)
         blocks.append(Figure(f"arcs-{name}", f"{caption}.", figure))
     distances = distances.assign(
         distance=[_DISTANCES[int(index)] for index in distances.distance]
     ).sort_index()
     for name, frame in {"distance": distances, "relation": relations}.items():
         caption = f"Arcs by {name}, for copy too; the counts are summed over seeds."
-        blocks.append(Table(f"arcs-by-{name}", caption, frame, readable(frame), folded=True))
+        blocks.append(readable_table(f"arcs-by-{name}", caption, frame, folded=True))
     return Section(
         "The share of the original's arcs that the prediction's parse has too, by how far the perturbation "
         "stretched them and by relation.",

@@ -2,11 +2,17 @@
 
 from typing import Any
 
-from recovery_hf.report.page import Figure, Section, Table, Unsupported
-from recovery_hf.report.plots import legend, panels
+from recovery_hf.report.page import Figure, Section, Unsupported
+from recovery_hf.report.plots import panels
 from recovery_hf.scoring.catalogue import CATALOGUE, title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import FAITHFULNESS, comparable, faithfulness, language_look, readable
+from recovery_hf.study.sections.naming import (
+    FAITHFULNESS,
+    comparable,
+    faithfulness,
+    language_look,
+    readable_table,
+)
 
 _RUN = [*CELL, "setup", "seed"]
 _LEVELS = ("copy", "inverse", "original")
@@ -40,7 +46,6 @@ def curve_figures(results: Results) -> list[Figure]:
                 )
             panel.set(title=title(metric), xlabel="step", xlim=(0, None))
         panel.plot([], [], ":", label="copy (floor)", **_GREY)
-        legend(figure)
         figures.append(Figure(f"curves-{name}", f"{caption}, on the {split} lines.", figure))
     return figures
 
@@ -67,7 +72,7 @@ def learning_curves(results: Results) -> Section:
         "How recovery grows with training: the mean over seeds, with bars of one standard deviation.",
         [
             *curve_figures(results),
-            Table("passes-copy", caption, passed, readable(passed), folded=len(passed) > 12),
+            readable_table("passes-copy", caption, passed, folded=len(passed) > 12),
         ],
     )
 
@@ -86,7 +91,6 @@ def best_checkpoints(results: Results) -> Section:
     frame = best[[*keys, "value"]].merge(test[[*keys, "value"]], on=keys, how="left", suffixes=("", "_test"))
     frame = frame.rename(columns={"value": "validation", "value_test": "test"})
     disagree = (frame.groupby(_RUN).step.nunique() > 1).tolist()
-    shown = readable(frame.assign(metric=frame.metric.map(title)))
     caption = (
         "The best step on the validation sample (the earliest, in a tie), and the test score at that step."
     )
@@ -94,6 +98,6 @@ def best_checkpoints(results: Results) -> Section:
         "Which checkpoint each metric would choose, judged on validation data alone.",
         [
             f"The metrics disagree on the best checkpoint in {sum(disagree)} of {len(disagree)} cases.",
-            Table("best-checkpoints", caption, frame, shown, folded=len(frame) > 12),
+            readable_table("best-checkpoints", caption, frame, folded=len(frame) > 12),
         ],
     )

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from recovery_hf.report.page import Section, Table
+from recovery_hf.report.page import Section
 from recovery_hf.scoring.catalogue import measuring
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import readable
+from recovery_hf.study.sections.naming import readable_table
 
 
 def damage(results: Results) -> Section:
@@ -31,28 +31,25 @@ def damage(results: Results) -> Section:
     return Section(
         "What each language does to the test lines. Only the last table involves a trained model.",
         [
-            Table(
+            readable_table(
                 "damage-arcs",
                 "The original's parse, projected onto the perturbed line. The paper convention matches "
                 "words by their text, and measures only the arcs that it sees; the exact one follows "
                 "every token.",
                 arcs,
-                readable(arcs),
             ),
-            Table(
+            readable_table(
                 "damage-text",
                 "Rulers that need no parser. The entropies are plug-in estimates in bits, from up to 10,000 "
                 "training lines, with as many m-grams for each language. Where most contexts occur just once "
                 "(as they do for large m), the estimate falls towards zero and says little.",
                 texts,
-                readable(texts),
             ),
-            Table(
+            readable_table(
                 "damage-bits",
                 "−log₂ q(original given perturbed) under the last checkpoint: an upper bound on the "
                 "information that the language destroyed. For an invertible one, that is 0.",
                 bits,
-                readable(bits),
                 folded=True,
             ),
         ],

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
-from recovery_hf.report.plots import legend, panels
+from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import number
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
@@ -80,7 +80,6 @@ def _scatter(
         panel.set(xlabel=title(ruler))
         panel.margins(0.1)
     figure.supylabel(title(metric), fontsize=9)
-    legend(figure)
     return Figure(
         f"dose-{name}", f"{caption}. Filled points are scores; hollow ones are gains over copy.", figure
     )

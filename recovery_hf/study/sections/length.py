@@ -3,10 +3,10 @@
 import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table
-from recovery_hf.report.plots import legend, panels
+from recovery_hf.report.plots import panels
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, readable
+from recovery_hf.study.sections.naming import comparable, faithfulness, language_look, readable_table, trend
 
 _EDGES = [0, 5, 10, 20, 40, 80, float("inf")]
 _BINS = ["≤5", "6–10", "11–20", "21–40", "41–80", ">80"]
@@ -37,12 +37,11 @@ def sentence_length(results: Results) -> Section:
             used = sorted(set(rows.bin))
             panel.set_xticks(used, [_BINS[index] for index in used])
             panel.set(title=title(metric), xlabel="words in the line", ylim=(-0.03, 1.03))
-        legend(figure)
         blocks.append(Figure(f"length-{name}", f"{caption}. Dotted lines are copy.", figure))
     frame = (
         bins.assign(bin=[_BINS[index] for index in bins.bin]).rename(columns={"bin": "words"}).sort_index()
     )
-    blocks.append(Table("length-bins", "The bins, with their sizes.", frame, readable(frame), folded=True))
+    blocks.append(readable_table("length-bins", "The bins, with their sizes.", frame, folded=True))
     return Section("Whether longer lines help or hurt recovery.", blocks)
 
 
@@ -57,7 +56,7 @@ def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> list
     change = pairs[long] - pairs[short]
     frame = pairs.add_prefix("on ").assign(change=change).reset_index()
     return [
-        f"From {short} ({words[short]:.1f} words a line) to {long} ({words[long]:.1f}), {title(metric)} "
-        f"rises in {(change > 0).sum()} of {len(change)} cases and falls in {(change < 0).sum()}.",
-        Table("length-corpora", f"Short against long lines: {title(metric)}.", frame, readable(frame)),
+        f"From {short} ({words[short]:.1f} words a line) to {long} ({words[long]:.1f}), "
+        f"{trend(metric, change)}",
+        readable_table("length-corpora", f"Short against long lines: {title(metric)}.", frame),
     ]

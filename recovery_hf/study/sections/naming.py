@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from recovery_hf.report.page import Unsupported
+from recovery_hf.report.page import Table, Unsupported
 from recovery_hf.report.plots import look
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
@@ -23,6 +23,16 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with plain-word headings, less the corpus and size where there is only one."""
     same = [name for name in ("corpus", "train_size") if name in frame and frame[name].nunique() == 1]
     return frame.drop(columns=same).rename(columns=heading)
+
+
+def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool = False) -> Table:
+    titled = frame.assign(metric=frame.metric.map(title)) if "metric" in frame else frame
+    return Table(name, caption, frame, readable(titled), folded)
+
+
+def trend(metric: str, change: pd.Series) -> str:
+    rises, falls = (change > 0).sum(), (change < 0).sum()
+    return f"{title(metric)} rises in {rises} of {len(change)} cases and falls in {falls}."
 
 
 def faithfulness(results: Results) -> list[str]:

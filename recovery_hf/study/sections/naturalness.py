@@ -3,7 +3,7 @@
 import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
-from recovery_hf.report.plots import legend, panels
+from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import interval_columns, with_intervals
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.standalone.intervals import bootstrap_interval
@@ -29,7 +29,6 @@ def naturalness(results: Results) -> Section:
                     natural.loc[cell, ruler], color="0.35", linestyle="-.", lw=1, label="original lines"
                 )
                 panel.set(xlabel=title("f1"), ylabel=title(ruler))
-        legend(figure)
         blocks.append(
             Figure(f"naturalness-{name}", f"{caption}. The large point is the last checkpoint.", figure)
         )

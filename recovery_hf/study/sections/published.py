@@ -7,10 +7,9 @@ import pandas as pd
 
 from recovery_hf.config import build, read_settings
 from recovery_hf.report.page import Section, Table, Unsupported
-from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import readable
+from recovery_hf.study.sections.naming import readable_table
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import recipe_settings
 
@@ -65,12 +64,7 @@ def published_values(results: Results) -> Section:
         "Our scores beside the recovery study's, where corpus, language and size correspond. The set-ups "
         "differ as listed, so a gap between two numbers has more than one possible cause.",
         [
-            Table(
-                "published",
-                "Test scores at the last step.",
-                frame,
-                readable(frame.assign(metric=frame.metric.map(title))),
-            ),
+            readable_table("published", "Test scores at the last step.", frame),
             Table("published-differences", "How this study's set-up differs.", listed),
         ],
     )

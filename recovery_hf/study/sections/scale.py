@@ -3,10 +3,10 @@
 import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
-from recovery_hf.report.plots import legend, look, panels
+from recovery_hf.report.plots import look, panels
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import beside_copy, faithfulness, heading, readable
+from recovery_hf.study.sections.naming import beside_copy, faithfulness, heading, readable_table, trend
 
 
 def training_size(results: Results) -> Section:
@@ -46,17 +46,13 @@ def _dial(
             panel.set(title=title(metric), xlabel=heading(dial), xscale="log")
             panel.set_xticks(sorted(set(rows[dial])), [f"{value:,}" for value in sorted(set(rows[dial]))])
             panel.minorticks_off()
-        legend(figure)
         blocks.append(Figure(f"{name}-{number}", f"{setup}. Dotted lines are copy.", figure))
     scores = frame.groupby(series)[metrics[0]]
     change = scores.last() - scores.first()
-    verdict = (
-        f"From the smallest setting to the largest, {title(metrics[0])} rises in {(change > 0).sum()} of "
-        f"{len(change)} cases and falls in {(change < 0).sum()}."
-    )
+    verdict = f"From the smallest setting to the largest, {trend(metrics[0], change)}"
     frame = frame[[*series, dial, *metrics, *(f"copy_{metric}" for metric in metrics)]]
     return [
         verdict,
         *blocks,
-        Table(name, "Test scores, averaged over seeds.", frame, readable(frame), len(frame) > 12),
+        readable_table(name, "Test scores, averaged over seeds.", frame, len(frame) > 12),
     ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from recovery_hf.report.page import Section, Table
 from recovery_hf.study.results import Results
-from recovery_hf.study.sections.naming import readable
+from recovery_hf.study.sections.naming import readable_table
 
 
 def settings(results: Results) -> Section:
@@ -24,7 +24,7 @@ def settings(results: Results) -> Section:
         "Everything needed to run this study again.",
         [
             Table("settings", "Settings.", values, folded=True),
-            Table("data", "Lines in each split, and lines left out.", data, readable(data), folded=True),
+            readable_table("data", "Lines in each split, and lines left out.", data, folded=True),
             Table("signatures", "The signature of each score.", signatures, folded=True),
             Table(
                 "versions",
