@@ -1,9 +1,11 @@
 """The error for everything that a user can put right."""
 
+import dataclasses
 import errno
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class RecoveryError(ValueError):
@@ -16,6 +18,24 @@ def unknown(what: str, name: str, known: Iterable[str]) -> RecoveryError:
     near = get_close_matches(name, names, n=1)
     hint = f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(names)}."
     return RecoveryError(f"Unknown {what} {name!r}. {hint}")
+
+
+def check_kind(name: str, value: Any, kind: type, remedy: str = "") -> None:
+    """For an argument of the Python API. Anything with the fields of the dataclass `kind` serves as one."""
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    if not (isinstance(value, kind) or (fields and all(hasattr(value, field) for field in fields))):
+        raise RecoveryError(f"{name} must be a {kind.__name__}, not {value!r:.60}. {remedy}".strip())
+
+
+def checked_list(name: str, values: Any, kind: type, remedy: str = "") -> list:
+    """`values` as a list of `kind`. A lone string would pass for a list of its characters."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise RecoveryError(f"{name} must be a list of {kind.__name__}, not {values!r:.60}. {remedy}".strip())
+    values = list(values)
+    for index, value in enumerate(values):
+        if not isinstance(value, kind):
+            check_kind(f"{name}[{index}]", value, kind, remedy)
+    return values
 
 
 def disk_is_full(error: BaseException | None) -> bool:

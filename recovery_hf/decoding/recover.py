@@ -8,9 +8,9 @@ from recovery_hf.decoding.config import DECODERS, Search
 from recovery_hf.decoding.free import Answer, free_search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
-from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.pair import Pair, checked_pairs
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,10 @@ def recover(
     model: RecoveryModel, pairs: Sequence[Pair], decoder: str | None = None, search: Search | None = None
 ) -> list[Prediction]:
     """A prediction for each pair, from its `perturbed_ids` alone. The decoder defaults to the model's own."""
-    predictions = predict(model, pairs, decoder or default_decoder(model.objective), search or Search())
+    search = search or Search()
+    check_kind("model", model, RecoveryModel, "Open it with `load_model`.")
+    check_kind("search", search, Search)
+    predictions = predict(model, checked_pairs(pairs), decoder or default_decoder(model.objective), search)
     if overlong := sum(prediction.overlong for prediction in predictions):
         log.warning("%d lines do not fit the model, and have flagged empty predictions.", overlong)
     if cut := sum(prediction.cut for prediction in predictions):

@@ -6,9 +6,10 @@ from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import require
-from recovery_hf.errors import unknown
+from recovery_hf.errors import check_kind, unknown
 from recovery_hf.languages.base import Language, reading
-from recovery_hf.pairs.pair import Pair
+from recovery_hf.languages.registry import as_language
+from recovery_hf.pairs.pair import Pair, checked_pairs
 from recovery_hf.standalone.loading import CAUSAL, load
 from recovery_hf.tokens import GPT2
 
@@ -17,7 +18,7 @@ REFERENCES = ("copy", "inverse", "observer")
 
 def reference(
     system: str,
-    language: Language,
+    language: Language | str,
     pairs: Sequence[Pair],
     observer: Observer | None = None,
     batch_size: int = 128,
@@ -25,12 +26,14 @@ def reference(
     """The predictions of `copy`, `inverse` or `observer`."""
     if system not in REFERENCES:
         raise unknown("reference system", system, REFERENCES)
+    language, pairs, observer = as_language(language), checked_pairs(pairs), observer or Observer()
+    check_kind("observer", observer, Observer)
     require(system, language.info)
     if system == "copy":
         return [Prediction(pair, copy_text(pair), system) for pair in pairs]
     if system == "inverse":
         return [Prediction(pair, _inverse(language, pair), system) for pair in pairs]
-    return _observe(language, pairs, observer or Observer(), batch_size)
+    return _observe(language, pairs, observer, batch_size)
 
 
 def _inverse(language: Language, pair: Pair) -> str:

@@ -109,6 +109,10 @@ class Language:
         except (OSError, TypeError):  # Typed at a prompt: there is no source.
             return {}
 
+    def _suffices(self, words: Sentence | None) -> bool:
+        """Whether a line's own annotation is all that the rule needs."""
+        return words is not None
+
     @property
     def built_in(self) -> bool:
         return type(self).__module__.startswith("recovery_hf.")

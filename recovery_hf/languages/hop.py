@@ -11,11 +11,12 @@ from recovery_hf.languages.alignment import Piece, encode_anew
 from recovery_hf.languages.base import KALLINI, MARKER, Language, Line, Perturbed
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.parsing.agreement import with_agreement
-from recovery_hf.standalone.sentences import Word
+from recovery_hf.standalone.sentences import Sentence, Word
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}
 _TARGET = {"Person=3", "Tense=Pres", "VerbForm=Fin"}
+_MAY_BE_VERBS = ("VERB", "AUX", "")
 _MARKER_OF = {"Number=Sing": 0, "Number=Plur": 1}
 
 
@@ -54,6 +55,18 @@ def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
     return pieces, incomplete
 
 
+def _completed(gold: Sentence | None, parsed: Sentence) -> Sentence:
+    """A treebank's words, with the features of the parser's words in their places; or else the parser's."""
+    if gold is None:
+        return parsed.keeping(lambda word: word.text.strip())
+    by_span = {word.span: word for word in parsed}
+    twins = [by_span.get(word.span, word) for word in gold]
+    return Sentence(
+        replace(word, features=twin.features, lemma=word.lemma or twin.lemma)
+        for word, twin in zip(gold, twins, strict=True)
+    )
+
+
 class _Hop(Language):
     markers = ("🅂", "🄿")
     permutes_ids = False
@@ -69,14 +82,22 @@ class _Hop(Language):
 
         return {"annotation": parser_version(load_parser(self.parser))}
 
+    def _suffices(self, words: Sentence | None) -> bool:
+        """Some treebanks have no features at all. A sentence with no verb needs none."""
+        if words is None:
+            return False
+        return any(word.features for word in words) or all(word.pos not in _MAY_BE_VERBS for word in words)
+
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
-        if not (bare := [line.text for line in lines if line.words is None]):
+        if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
         from recovery_hf.standalone.trees import parse_sentences
 
-        parses = parse_sentences(bare, self.parser)
-        parsed = (with_agreement(words).keeping(lambda word: word.text.strip()) for words in parses)
-        return [replace(line, words=next(parsed)) if line.words is None else line for line in lines]
+        parses = map(with_agreement, parse_sentences(bare, self.parser))
+        return [
+            line if self._suffices(line.words) else replace(line, words=_completed(line.words, next(parses)))
+            for line in lines
+        ]
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
         assert line.words is not None, "call annotate first"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.languages import hop, phrase, reverse, shuffle, words
-from recovery_hf.languages.base import Language
+from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.plugins import load_plugins
 
@@ -40,6 +40,8 @@ _REGISTERED: dict[str, type[Language]] = {}
 
 def get_language(name: str, options: ParserOptions = ParserOptions()) -> Language:
     """The language called `name`. `options` serve the hop and phrase languages, which load no parser yet."""
+    check_kind("name", name, str)
+    check_kind("options", options, ParserOptions)
     load_plugins()
     if name in _PLAIN:
         return _PLAIN[name]()
@@ -55,6 +57,14 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
     raise RecoveryError(
         f"{unknown('language', name, language_names())} For a language of your own, give --plugin FILE.py."
     )
+
+
+def as_language(language: Language | LanguageInfo | str) -> Language:
+    """A name, or what a dataset or a model records of its language, serves for the language."""
+    if isinstance(language, str | LanguageInfo):
+        return get_language(language if isinstance(language, str) else language.name)
+    check_kind("language", language, Language, "Give a language's name, or what `get_language` returns.")
+    return language
 
 
 def language_names() -> list[str]:

@@ -1,32 +1,40 @@
 """Building a pair dataset from a corpus."""
 
 import hashlib
+import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from pathlib import Path
 
+import pyarrow as pa
 from tqdm import tqdm
 
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import spooled
+from recovery_hf.errors import RecoveryError, check_kind, checked_list
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.assignment import assign, line_keys, trainable
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.splits import Splits
-from recovery_hf.pairs.store import KIND, Contents, write_dataset
-from recovery_hf.pairs.stream import perturber
+from recovery_hf.pairs.store import KIND, Contents, report_caveats, stored_facts, write_dataset
+from recovery_hf.pairs.stream import Annotation, Perturber, perturber
 from recovery_hf.storage import claim
 from recovery_hf.tokens import GPT2, Tokenizer
 
+log = logging.getLogger(__name__)
+
+_SAMPLE_LINES = 200
+
 
 def build_dataset(
-    language: Language,
+    language: Language | str,
     corpus: Corpus | str | Path,
     out: str | Path,
     splits: Splits = Splits(),
@@ -43,8 +51,10 @@ def build_dataset(
     several `draws`, each line gives that many pairs, side by side in one split. With `wait`, queue behind
     another process that is writing to `out`.
     """
+    language = as_language(language)
+    check_kind("splits", splits, Splits)
     test = None if test_corpus is None else as_corpus(test_corpus)
-    extras = [as_corpus(extra) for extra in extra_corpora]
+    extras = [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)]
     write_pairs(
         language, as_corpus(corpus), Path(out), splits, test, extras, draws=draws, workers=workers, wait=wait
     )
@@ -66,14 +76,12 @@ def write_pairs(
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it."""
     dropped, dropped_test = Counter[str](), Counter[str]()
-    digest, gold = hashlib.sha256(), True
+    digest, annotation = hashlib.sha256(), Annotation(language)
     with ExitStack() as stack:
         perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, tokenizer))
 
         def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
-            nonlocal gold
-            for passage in read_passages(source, counts):
-                gold = gold and passage.words is not None
+            for passage in annotation.watch(read_passages(source, counts)):
                 digest.update(f"{passage.text}\n{passage.words or ''}\n".encode())
                 yield passage
             digest.update(b"\n")
@@ -88,7 +96,7 @@ def write_pairs(
         extra_mask = trainable(extra_keys, keys, masks, test_keys, dropped)
         settings = {
             "language": language.name,
-            "language_settings": language.settings(gold=gold),
+            "language_settings": annotation.settings(),
             "corpus": corpus.name,
             "test_corpus": test and test.name,
             "extra_corpora": [extra.name for extra in extras],
@@ -97,33 +105,52 @@ def write_pairs(
             **tokenizer.entry,
             **asdict(splits),
         }
-        if not stack.enter_context(claim(out, KIND, settings, wait=wait)):
-            total = sum(int(mask.sum()) for mask in (*masks.values(), extra_mask)) + len(test_lines or ())
-            bar = stack.enter_context(
-                tqdm(desc=language.name, total=total, unit="line", disable=None, leave=False)
-            )
-            chosen: dict[str, Iterable[Passage]] = {
-                split: compress(lines if mask.any() else (), mask) for split, mask in masks.items()
-            }
-            chosen["train"] = chain(chosen["train"], compress(extra_lines, extra_mask))
-            tables = {split: perturb(_ticking(some, bar), dropped) for split, some in chosen.items()}
-            if test_lines is not None:
-                tables["test"] = perturb(_ticking(test_lines, bar), dropped_test)
-            write_dataset(
-                out,
-                tables,
-                settings,
-                {"dropped": dropped, "dropped_test": dropped_test},
-                language=asdict(language.info),
-                corpus=corpus.name,
-                synthetic=corpus.synthetic,
-                seed=splits.seed,
-                **tokenizer.entry,
-            )
+        finished = stack.enter_context(claim(out, KIND, settings, wait=wait))
+        total = sum(int(mask.sum()) for mask in (*masks.values(), extra_mask)) + len(test_lines or ())
+        bar = stack.enter_context(
+            tqdm(desc=language.name, total=total, unit="line", disable=None, leave=False)
+        )
+        chosen: dict[str, Iterable[Passage]] = {
+            split: compress(lines if mask.any() else (), mask) for split, mask in masks.items()
+        }
+        chosen["train"] = chain(chosen["train"], compress(extra_lines, extra_mask))
+        tables = {split: perturb(_ticking(some, bar), dropped) for split, some in chosen.items()}
+        if test_lines is not None:
+            tables["test"] = perturb(_ticking(test_lines, bar), dropped_test)
+        if not finished:
+            facts = {"language": asdict(language.info), "corpus": corpus.name, "synthetic": corpus.synthetic}
+            all_dropped = {"dropped": dropped, "dropped_test": dropped_test}
+            write_dataset(out, tables, settings, all_dropped, **facts, seed=splits.seed, **tokenizer.entry)
+        elif not language.built_in and _repeats_itself(language, perturb, lines):
+            _refuse_other_pairs(language, out, tables)
+    report_caveats(out)
+
+
+def _repeats_itself(language: Language, perturb: Perturber, lines: Iterable[Passage]) -> bool:
+    sample = list(islice(lines, _SAMPLE_LINES))
+    if list(perturb(sample, Counter())) == list(perturb(sample, Counter())):
+        return True
+    log.warning(
+        "%s draws its chance from outside `rng`, so a change to its rule cannot be noticed.", language.name
+    )
+    return False
+
+
+def _refuse_other_pairs(language: Language, out: Path, tables: Mapping[str, Iterable[pa.Table]]) -> None:
+    """A user's rule may lean on anything outside its class, so only its pairs show whether it has changed."""
+    contents = Contents()
+    for split, parts in tables.items():
+        for table in parts:
+            contents.add(split, table)
+    if contents.fingerprint != stored_facts(out)["fingerprint"]:
+        raise RecoveryError(
+            f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
+            "Choose another output folder, or remove this one."
+        )
 
 
 def import_pairs(
-    language: Language,
+    language: Language | str,
     file: str | Path,
     out: str | Path,
     splits: Splits = Splits(),
@@ -131,6 +158,8 @@ def import_pairs(
     test_file: str | Path | None = None,
 ) -> PairDataset:
     """Make a dataset in the folder `out` from a pair file, such as the study's, and open it."""
+    language = as_language(language)
+    check_kind("splits", splits, Splits)
     imported, out = split_pair_file(language, file, splits, test_file), Path(out)
     settings = {
         "language": language.name,
@@ -143,6 +172,7 @@ def import_pairs(
         if not finished:
             tables = {split: [table] for split, table in imported.tables.items()}
             write_dataset(out, tables, settings, imported.dropped, **imported.facts)
+    report_caveats(out)
     return load_pairs(out)
 
 

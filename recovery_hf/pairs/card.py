@@ -56,5 +56,6 @@ def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **fi
     return (
         f"Lines of text, each with its form in the language {plain(language['name'])}. "
         f"{plain(language['description'])}\n\n{origin}\n\n"
+        + "".join(f"**Caution.** {plain(caveat)}\n\n" for caveat in facts.get("caveats", ()))
         + table(("", ""), [row for row in rows.items() if row[1] != ""])
     )

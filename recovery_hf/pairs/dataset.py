@@ -1,7 +1,7 @@
 """Opening a pair dataset: from a folder, from the Hub, or from a pair file."""
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.languages.base import Language, LanguageInfo
-from recovery_hf.languages.registry import get_language
+from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.splits import SPLITS, Splits
@@ -40,6 +40,7 @@ class PairDataset:
     fingerprint: str
     counts: dict[str, Any]
     tokenizer: Tokenizer
+    caveats: Sequence[str]
 
     def pairs(self, split: str) -> list[Pair]:
         if split not in self.splits:
@@ -123,9 +124,7 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             f"{path} is a file, and a pair file does not name its language. Give the language, or make a "
             "dataset with `recovery-hf import-pairs`."
         )
-    imported = split_pair_file(
-        get_language(language) if isinstance(language, str) else language, path, Splits()
-    )
+    imported = split_pair_file(as_language(language), path, Splits())
     report_dropped(path.name, imported.dropped["dropped"])
     contents = Contents.of(imported.tables)
     splits = {split: Dataset(table) for split, table in imported.tables.items()}
@@ -135,4 +134,5 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:
     language = LanguageInfo(**facts["language"] | {"markers": tuple(facts["language"]["markers"])})
     rest = {key: facts[key] for key in ("corpus", "synthetic", "seed", "fingerprint", "counts")}
+    rest["caveats"] = facts.get("caveats", ())
     return PairDataset(DatasetDict(splits), language, **rest, tokenizer=tokenizer_of(facts))

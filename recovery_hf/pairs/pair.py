@@ -1,7 +1,9 @@
 """The pair: a line, its perturbed form, and the alignment between them."""
 
 from dataclasses import InitVar, dataclass
+from typing import Any
 
+from recovery_hf.errors import checked_list
 from recovery_hf.tokens import GPT2, Tokenized, Tokenizer
 
 
@@ -19,3 +21,9 @@ class Pair(Tokenized):
     order: list[int] | None = None
     incomplete_hop: bool = False
     tokenizer: InitVar[Tokenizer] = GPT2
+
+
+def checked_pairs(pairs: Any) -> list[Pair]:
+    return checked_list(
+        "pairs", pairs, Pair, "Pairs come from `perturb_lines`, or a dataset's `pairs(split)`."
+    )

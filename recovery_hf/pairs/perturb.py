@@ -9,9 +9,10 @@ from numpy.random import PCG64, Generator
 from numpy.random.bit_generator import ISeedSequence
 
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, checked_list
 from recovery_hf.languages.base import Language, Line, Rejected
 from recovery_hf.languages.checks import checked_perturb
+from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.tokens import GPT2, Tokenizer
 
@@ -49,8 +50,9 @@ def perturb_passages(
     ]
 
 
-def perturb_lines(language: Language, texts: Iterable[str], seed: int = 0, draw: int = 0) -> list[Pair]:
+def perturb_lines(language: Language | str, texts: Iterable[str], seed: int = 0, draw: int = 0) -> list[Pair]:
     """One pair for each of `texts`, which are stripped first."""
+    language, texts = as_language(language), checked_list("texts", texts, str, "Put one line in brackets.")
     passages = [Passage(text.strip()) for text in texts]
     pairs = []
     for number, outcome in enumerate(perturb_passages(language, passages, seed, [draw]), 1):

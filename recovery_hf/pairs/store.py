@@ -12,7 +12,9 @@ import pyarrow.parquet as pq
 
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.pairs.card import dataset_card
+from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.table import SCHEMA
 from recovery_hf.storage import fingerprint, read_manifest, whole_file, write_manifest, write_text
@@ -76,6 +78,11 @@ def stored_facts(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def report_caveats(folder: Path) -> None:
+    for caveat in read_manifest(folder, KIND).get("caveats", ()):
+        log.warning(caveat)
+
+
 def damaged(folder: Path, error: Exception) -> RecoveryError:
     return RecoveryError(f"{folder} is damaged ({first_line(error)}). Remove it and build it again.")
 
@@ -88,7 +95,7 @@ def write_dataset(
     **facts: Any,
 ) -> None:
     """Fill the claimed folder `out`. `dropped` is read last, since making the tables may add to it."""
-    contents = Contents()
+    contents, tally = Contents(), Tally(LanguageInfo(**facts["language"]))
     for split, parts in tables.items():
         with (
             whole_file(split_file(out, split)) as scratch,
@@ -96,6 +103,7 @@ def write_dataset(
         ):
             for table in parts:
                 contents.add(split, table)
+                tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
                 if len(table):
                     writer.write_table(table)
         # `datasets` cannot open a split with no rows.
@@ -105,7 +113,7 @@ def write_dataset(
                 log.info("The %s split has no lines.", split)
     if not contents.rows["train"]:
         raise RecoveryError("The parser rejected every training line.")
-    facts |= contents.facts(dropped)
+    facts |= contents.facts(dropped) | {"caveats": tally.caveats(parser_of(settings["language_settings"]))}
     report_dropped(facts["corpus"], dropped["dropped"])
     report_dropped("the test set", dropped["dropped_test"])
     write_text(out / "README.md", dataset_card(settings, facts))

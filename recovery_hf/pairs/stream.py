@@ -24,6 +24,7 @@ from recovery_hf.corpora.spool import batches
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
+from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.perturb import perturb_passages
 from recovery_hf.pairs.table import to_table
 from recovery_hf.tokens import GPT2, Tokenizer
@@ -66,13 +67,39 @@ def perturber(
         pool.shutdown(cancel_futures=True)
 
 
+class Annotation:
+    """Counts the lines on their way to a language, by whether they bring all the annotation that it needs."""
+
+    def __init__(self, language: Language) -> None:
+        self._language, self._bare, self._lacking = language, 0, 0
+
+    def watch(self, passages: Iterable[Passage]) -> Iterator[Passage]:
+        for passage in passages:
+            self._bare += passage.words is None
+            self._lacking += passage.words is not None and not self._language._suffices(passage.words)
+            yield passage
+
+    def settings(self) -> dict[str, str]:
+        settings = self._language.settings(gold=not (self._bare or self._lacking))
+        if self._lacking:
+            log.warning(
+                "In %d lines, the treebank lacks the features or the tree that %s needs. They come from the "
+                "parser %s.",
+                *(self._lacking, self._language.name, str(parser_of(settings)).partition("@")[0]),
+            )
+        return settings
+
+
 def json_lines(language: Language, corpus: Corpus, seed: int, draws: int, workers: int) -> Iterator[str]:
     """The pairs of a whole corpus, in order, as pieces of JSON Lines."""
-    dropped = Counter[str]()
+    dropped, annotation, tally = Counter[str](), Annotation(language), Tally(language.info)
     with perturber(language, seed, draws, workers) as perturb:
-        for table in perturb(read_passages(corpus, dropped), dropped):
+        for table in perturb(annotation.watch(read_passages(corpus, dropped)), dropped):
+            tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
             yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_pylist())
     report_dropped(corpus.name, dropped)
+    for caveat in tally.caveats(parser_of(annotation.settings())):
+        log.warning(caveat)
 
 
 def _start_worker() -> None:

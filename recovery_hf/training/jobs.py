@@ -1,5 +1,6 @@
 """What follows from a training's config with no model at hand: its data, decoders and settings."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -20,6 +21,8 @@ from recovery_hf.standalone.loading import locate
 from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
 
+log = logging.getLogger(__name__)
+
 # The perturbed ids of a line, from its text and ids, in a given epoch.
 Redraw = Callable[[str, list[int], int], list[int]]
 
@@ -31,6 +34,8 @@ def dataset_of(job: Job) -> PairDataset:
         raise RecoveryError(f"{job.dataset} is in {dataset.language.name}, not {job.language}.")
     if not len(dataset.splits["train"]):
         raise RecoveryError(f"{job.dataset} has no training lines.")
+    for caveat in dataset.caveats:
+        log.warning(caveat)
     return dataset
 
 
@@ -56,6 +61,17 @@ def redraw_for(language_name: str, seed: int, tokenizer: Tokenizer = GPT2) -> Re
         line = Line(text, ids, tokenizer=tokenizer)
         return language.perturb(line, line_rng(language.name, seed, text, epoch)).ids
 
+    return redraw
+
+
+def fresh_draws(dataset: PairDataset) -> Redraw:
+    redraw = redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
+    # The rule permutes ids, so a dataset that says otherwise was imported as text.
+    if not dataset.language.permutes_ids:
+        raise RecoveryError(
+            f"The pairs of {dataset.corpus} were imported as text, and fresh_perturbations would put our own "
+            "rule in their place after the first epoch. Turn it off, or make pairs with `recovery-hf perturb`."
+        )
     return redraw
 
 

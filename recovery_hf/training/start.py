@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from recovery_hf.errors import check_kind
 from recovery_hf.training.config import PretrainConfig, TrainConfig
-from recovery_hf.training.jobs import dataset_of, decoders_for, locate_base_model, redraw_for
+from recovery_hf.training.jobs import dataset_of, decoders_for, fresh_draws, locate_base_model
 
 
 def pretrain_model(config: PretrainConfig) -> Path:
     """Make a base model from the perturbed side of a dataset's training split, and return its folder."""
+    check_kind("config", config, PretrainConfig)
     dataset = dataset_of(config)
     from recovery_hf.training.pretrain import pretrain
 
@@ -16,13 +18,10 @@ def pretrain_model(config: PretrainConfig) -> Path:
 
 def train_model(config: TrainConfig) -> Path:
     """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
+    check_kind("config", config, TrainConfig)
     dataset = dataset_of(config)
     decoders_for(config, dataset.language)
-    redraw = (
-        redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
-        if config.fresh_perturbations
-        else None
-    )
+    redraw = fresh_draws(dataset) if config.fresh_perturbations else None
     locate_base_model(config, dataset.language, weights=False)
     from recovery_hf.training.finetune import finetune
 

@@ -1,0 +1,25 @@
+"""What would make some scores meaningless: their pairs, or a parser or model of another natural language."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from recovery_hf.languages.base import LanguageInfo
+from recovery_hf.pairs.caveats import Tally, other_natural_language
+from recovery_hf.pairs.pair import Pair
+
+
+def caveats(
+    pairs: Sequence[Pair], signatures: Iterable[str], language: LanguageInfo | None = None
+) -> list[str]:
+    """The scores' `signatures` name the parser and the language model that made them."""
+    tally = Tally(language).add((pair.text for pair in pairs), (pair.perturbed for pair in pairs))
+    used = "|".join(signatures)
+    parser = re.search(r"\|parser:([^|]+)", used)
+    found = tally.caveats(parser and parser[1])
+    if english_model := re.search(r"\|model:([\w/-]*gpt2[\w-]*)@", used):
+        found += [
+            f"{english_model[1]} knows English, and the text looks like `{code}`. Its perplexity says "
+            "little here: give --perplexity-model a model of the text's own language."
+            for code in other_natural_language(tally.sample, "en")
+        ]
+    return found
