@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "RecoveryError": "errors",
     "Language": "languages.base",
+    "TreeLanguage": "languages.trees",
     "Line": "languages.base",
     "Perturbed": "languages.base",
     "get_language": "languages.registry",

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib import metadata
@@ -20,7 +20,7 @@ from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "recovery.json"
 _LOCK = ".lock"
 _PARTIAL = ".partial"
@@ -44,6 +44,12 @@ def whole_file(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with whole_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    for name, file in files.items():
+        with whole_file(folder / name) as scratch:
+            scratch.write_bytes(file.read_bytes())
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,1 +1,1 @@
-../../recovery_hf/tokens.py
+../../recovery_hf/standalone/tokens.py

@@ -10,7 +10,7 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
-from recovery_hf.pairs.pair import Pair, checked_pairs
+from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +38,17 @@ def predict(model: RecoveryModel, pairs: Sequence[Pair], decoder: str, search: S
     if decoder not in DECODERS:
         raise unknown("decoder", decoder, DECODERS)
     require(decoder, model.language, model.objective)
-    if any(pair.tokenizer != model.line_tokenizer for pair in pairs):
+    if other := next((pair.tokenizer for pair in pairs if pair.tokenizer != model.line_tokenizer), None):
         raise RecoveryError(
-            f"This model reads the ids of {model.line_tokenizer.name}, and the input has others."
+            f"This model reads {model.line_tokenizer}, and the input is in {other}. "
+            "Make the pairs with the model's --unit and --tokenizer."
         )
     known = model.line_tokenizer.first_marker + len(model.language.markers)
     if any(token >= known for pair in pairs for token in pair.perturbed_ids):
         raise RecoveryError(f"The input has a marker that this {model.language.name} model does not know.")
     prompt, vocabulary = model.prompt, model.prompt.vocabulary
     sizes = [len(vocabulary.spell(pair.perturbed_ids)) for pair in pairs]
-    tokens = [vocabulary.tokens(pair.tokenizer.without_markers(pair.perturbed_ids)) for pair in pairs]
+    tokens = [vocabulary.units(perturbed_units(pair)) for pair in pairs]
     fits = [sum(map(len, line)) < prompt.room(size) for line, size in zip(tokens, sizes, strict=True)]
     todo = [index for index in range(len(pairs)) if fits[index] and tokens[index]]
     prefixes = [prompt.prefix(pairs[index].perturbed_ids) for index in todo]

@@ -1,6 +1,6 @@
 """The systems that use no recovery model: the floor, the ceiling, and one who knows English and the rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.copy import copy_text
@@ -9,7 +9,8 @@ from recovery_hf.decoding.systems import require
 from recovery_hf.errors import check_kind, unknown
 from recovery_hf.languages.base import Language, reading
 from recovery_hf.languages.registry import as_language
-from recovery_hf.pairs.pair import Pair, checked_pairs
+from recovery_hf.languages.units import numbered
+from recovery_hf.pairs.pair import Pair, Unit, checked_pairs, perturbed_units
 from recovery_hf.standalone.loading import CAUSAL, load
 from recovery_hf.tokens import GPT2
 
@@ -37,7 +38,20 @@ def reference(
 
 
 def _inverse(language: Language, pair: Pair) -> str:
-    return pair.tokenizer.decode(reading(language, pair.tokenizer).invert(pair.perturbed_ids))
+    rule, given, units = _as_the_rule_sees(language, pair)
+    return pair.tokenizer.decode([token for number in rule.invert(given) for token in units(number)])
+
+
+def _as_the_rule_sees(language: Language, pair: Pair) -> tuple[Language, list[int], Callable[[int], Unit]]:
+    """The rule, the ids to give it, and the way from its ids back to units."""
+    if pair.units is None:
+        return reading(language, pair.tokenizer), pair.perturbed_ids, lambda token: (token,)
+    units, first_marker = perturbed_units(pair), pair.tokenizer.first_marker
+    numbers = [
+        unit[0] - first_marker + GPT2.first_marker if unit[0] >= first_marker else number
+        for unit, number in zip(units, numbered(units), strict=True)
+    ]
+    return language, numbers, dict(zip(numbers, units, strict=True)).__getitem__
 
 
 def _observe(
@@ -51,16 +65,17 @@ def _observe(
     loaded = load(observer.observer_model, CAUSAL)
     network, vocabulary = loaded.model, Vocabulary(loaded.tokenizer, source=tokenizer)
     # The line is scored as a paragraph of its own: after EOS, and before a line break.
-    start, end = Prefix([vocabulary.eos], [0]), vocabulary.tokens(tokenizer.encode("\n"))
+    start, end = Prefix([vocabulary.eos], [0]), vocabulary.units([token] for token in tokenizer.encode("\n"))
     texts: dict[int, str] = {}
     open_lines = {}
     for index, pair in enumerate(pairs):
-        blocks = reading(language, tokenizer).source_blocks(pair.perturbed_ids)
-        ids = [token for block in blocks for token in block]
+        rule, given, units = _as_the_rule_sees(language, pair)
+        blocks = [list(map(units, block)) for block in rule.source_blocks(given)]
+        ids = [token for block in blocks for unit in block for token in unit]
         if all(len(set(block)) <= 1 for block in blocks):
             texts[index] = tokenizer.decode(ids)
         elif len(vocabulary.spell(ids)) < network.config.max_position_embeddings:
-            open_lines[index] = [*map(vocabulary.tokens, blocks), end]
+            open_lines[index] = [*map(vocabulary.units, blocks), end]
     orders = order_search(
         network,
         [start] * len(open_lines),
@@ -70,7 +85,8 @@ def _observe(
         renormalise=False,
     )
     texts.update(
-        (index, vocabulary.text(order[:-1])) for index, order in zip(open_lines, orders, strict=True)
+        (index, vocabulary.text(order[: len(order) - sum(map(len, end))]))
+        for index, order in zip(open_lines, orders, strict=True)
     )
     return [
         Prediction(pair, texts.get(index, ""), "observer", overlong=index not in texts)

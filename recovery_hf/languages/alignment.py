@@ -30,7 +30,7 @@ def encode_anew(
     A word whose tokens are unchanged keeps them one for one; all of a rewritten word's tokens point to
     its first. `starts` gives where each source word begins.
     """
-    offsets = line.tokenizer.spans(line.text)
+    offsets = line.spans
     source = defaultdict(list)
     for index, anchor in enumerate(anchors(line.text, offsets)):
         source[bisect_right(starts, anchor) - 1].append(index)

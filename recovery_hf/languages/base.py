@@ -3,21 +3,21 @@
 import copy
 import inspect
 from collections.abc import Sequence
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass, field
 
 from numpy.random import Generator, default_rng
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.standalone.sentences import Sentence
 from recovery_hf.storage import fingerprint
-from recovery_hf.tokens import GPT2, Tokenized, Tokenizer
+from recovery_hf.tokens import GPT2, Tokenizer
 
 MARKER = -1
 KALLINI = "mission-impossible-lms/{}-gpt2"
 
 
 @dataclass(frozen=True)
-class Line(Tokenized):
+class Line:
     """`words` and `phrases` are there for the languages whose `annotate` fills them in.
 
     `phrases` holds, for each sentence, the character spans of its leaf phrases' words.
@@ -27,7 +27,12 @@ class Line(Tokenized):
     ids: Sequence[int]
     words: Sentence | None = None
     phrases: Sequence[Sequence[Sequence[tuple[int, int]]]] | None = None
-    tokenizer: InitVar[Tokenizer] = GPT2
+    tokenizer: Tokenizer = field(default=GPT2, repr=False)
+
+    @property
+    def spans(self) -> Sequence[tuple[int, int]]:
+        """The characters that each of `ids` covers."""
+        return self.tokenizer.spans(self.text)
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Language:
     _ids_of = GPT2  # Tells markers from tokens, for the two methods that are given bare ids.
 
     def order(self, n: int, rng: Generator) -> Sequence[int]:
-        """For a line of `n` tokens, the source index of each perturbed token; -1 places the marker."""
+        """For a line of `n` units, the source index of each perturbed unit; -1 places the marker."""
         raise NotImplementedError
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:

@@ -13,3 +13,15 @@ class ParserOptions:
     parser: str = option("en_core_web_trf", "The spaCy pipeline, by name or folder.")
     phrases: Literal["benepar", "dependency"] = option("benepar", "Where leaf phrases come from.")
     benepar_model: str = option("benepar_en3", "The benepar model, by name or folder.")
+
+
+@dataclass(frozen=True)
+class Units:
+    """What a rule moves, and the ids that stand for it."""
+
+    unit: Literal["token", "word", "character"] | None = option(
+        None, "What a rule moves: token, word or character. Default: token; word for the tree languages."
+    )
+    tokenizer: str | None = option(
+        None, "A fast tokenizer's Hub id or folder; or bpe-N, to train one of N tokens. Default: GPT-2's."
+    )

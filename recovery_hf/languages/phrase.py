@@ -42,7 +42,7 @@ class _Phrases(Language):
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
         assert line.phrases is not None, "call annotate first"
-        places = anchors(line.text, line.tokenizer.spans(line.text))
+        places = anchors(line.text, line.spans)
         order = list(range(len(line.ids)))
         for sentence in line.phrases:
             phrases = [

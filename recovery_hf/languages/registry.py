@@ -9,6 +9,7 @@ from recovery_hf.languages import hop, phrase, reverse, shuffle, words
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.plugins import load_plugins
+from recovery_hf.languages.trees import TreeLanguage
 
 L = TypeVar("L", bound=type[Language])
 
@@ -53,7 +54,8 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
             raise RecoveryError(f"The number in {name} must be at least {least}.")
         return make(int(match[2]))
     if name in _REGISTERED:
-        return _REGISTERED[name]()
+        own = _REGISTERED[name]
+        return own(options) if issubclass(own, TreeLanguage) else own()
     raise RecoveryError(
         f"{unknown('language', name, language_names())} For a language of your own, give --plugin FILE.py."
     )
@@ -87,6 +89,8 @@ def register_language(language: L) -> L:
         raise RecoveryError(f"There is already a language called {name}. Choose another name.")
     if language.order is Language.order and language.perturb is Language.perturb:
         raise RecoveryError(f"The language {name} must define `order` or `perturb`.")
+    if issubclass(language, TreeLanguage) and language.order_words is TreeLanguage.order_words:
+        raise RecoveryError(f"The language {name} must define `order_words`.")
     _REGISTERED[name] = language
     return language
 

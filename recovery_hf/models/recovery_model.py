@@ -85,5 +85,5 @@ def load_model(model: str | Path, revision: str | None = None) -> RecoveryModel:
         build(Origin, manifest["origin"]),
         manifest["objective"],
         build(Template, manifest["prompt"]),
-        tokenizer_of(manifest),
+        tokenizer_of(manifest, folder),
     )

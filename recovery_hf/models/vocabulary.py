@@ -11,12 +11,10 @@ from itertools import chain
 
 import numpy as np
 from tokenizers import AddedToken
-from transformers import GPT2Tokenizer, PreTrainedTokenizerBase
+from transformers import GPT2Tokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.tokens import GPT2, Tokenizer
-
-_END = "<|endoftext|>"
+from recovery_hf.tokens import END, GPT2, Tokenizer
 
 
 class Vocabulary:
@@ -27,7 +25,7 @@ class Vocabulary:
     ) -> None:
         self.tokenizer, self.source = tokenizer, source
         self._own = tokenizer.get_vocab()
-        self.eos: int = self._own.get(_END, tokenizer.eos_token_id)
+        self.eos: int = self._own.get(END, tokenizer.eos_token_id)
         if self.eos is None or not _characters(source) <= self._own.keys():
             raise RecoveryError(f"The tokenizer of {tokenizer.name_or_path} is not that of {source.name}.")
         self._pieces = {
@@ -46,8 +44,10 @@ class Vocabulary:
                 self._pieces[token] = tuple(piece.id for piece in spelled)
         return self._pieces[token]
 
-    def tokens(self, ids: Iterable[int]) -> list[tuple[int, ...]]:
-        return list(map(self.pieces, ids))
+    def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
+        """Each token, word or character in the model's ids. Markers are left out."""
+        first_marker = self.source.first_marker
+        return [tuple(self.spell(unit)) for unit in units if unit[0] < first_marker]
 
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))
@@ -58,7 +58,9 @@ class Vocabulary:
         return np.array([len(self.pieces(token)) for token in range(self._size)])
 
     def text(self, own_ids: Sequence[int]) -> str:
-        return self.tokenizer.backend_tokenizer.decode(list(own_ids), skip_special_tokens=False)
+        return self.source.tidy(
+            self.tokenizer.backend_tokenizer.decode(list(own_ids), skip_special_tokens=False)
+        )
 
 
 @cache
@@ -67,9 +69,19 @@ def _characters(tokenizer: Tokenizer) -> set[str]:
     return {text for text in tokenizer.backend.get_vocab() if len(text) == 1}
 
 
-def markers_of(tokenizer: PreTrainedTokenizerBase) -> tuple[str, ...]:
-    added = sorted(tokenizer.added_tokens_decoder.items())
-    return tuple(token.content for _, token in added if token.content not in tokenizer.all_special_tokens)
+def markers_of(tokenizer: PreTrainedTokenizerBase, source: Tokenizer = GPT2) -> tuple[str, ...]:
+    """The tokens that were added to those of `source`."""
+    added = [token.content for _, token in sorted(tokenizer.added_tokens_decoder.items())]
+    special = tokenizer.all_special_tokens
+    return tuple(text for text in added if text not in special and source.backend.token_to_id(text) is None)
+
+
+def whole_tokenizer(source: Tokenizer, markers: Sequence[str]) -> PreTrainedTokenizerBase:
+    """For a new model: all of `source`, the markers, and a token that ends a line."""
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=source.backend)
+    add_markers(tokenizer, markers)
+    tokenizer.add_special_tokens({"eos_token": END, "pad_token": END})
+    return tokenizer
 
 
 def add_markers(tokenizer: PreTrainedTokenizerBase, markers: Sequence[str]) -> None:
@@ -87,7 +99,7 @@ def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2To
     merges = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
     if wanted is not None:
         parts = {ids[left + right]: (ids[left], ids[right]) for left, right in merges}
-        kept = {ids[text] for text in (*_characters(GPT2), _END)}
+        kept = {ids[text] for text in (*_characters(GPT2), END)}
 
         def missing(token: int) -> set[int]:
             return set() if token in kept else {token}.union(*map(missing, parts[token]))
@@ -98,4 +110,4 @@ def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2To
         merges = [merge for merge in merges if ids["".join(merge)] in kept]
         texts = sorted((text for text in ids if ids[text] in kept), key=ids.get)
         ids = {text: index for index, text in enumerate(texts)}
-    return GPT2Tokenizer(vocab=ids, merges=merges, pad_token=_END)
+    return GPT2Tokenizer(vocab=ids, merges=merges, pad_token=END)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import chain, compress, islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from tqdm import tqdm
@@ -25,8 +26,9 @@ from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.pairs.store import KIND, Contents, report_caveats, stored_facts, write_dataset
 from recovery_hf.pairs.stream import Annotation, Perturber, perturber
-from recovery_hf.storage import claim
-from recovery_hf.tokens import GPT2, Tokenizer
+from recovery_hf.pairs.table import needed_columns
+from recovery_hf.pairs.tokenizing import choose_tokenizer, choose_unit
+from recovery_hf.storage import MANIFEST, claim, read_manifest
 
 log = logging.getLogger(__name__)
 
@@ -44,20 +46,27 @@ def build_dataset(
     draws: int = 1,
     workers: int = 1,
     wait: bool = False,
+    unit: str | None = None,
+    tokenizer: str | None = None,
 ) -> PairDataset:
     """Write the pairs of `corpus` to the folder `out`, unless it holds them already, and open them.
 
     A `test_corpus` is kept whole and in order. `extra_corpora` add to the training split alone. With
     several `draws`, each line gives that many pairs, side by side in one split. With `wait`, queue behind
-    another process that is writing to `out`.
+    another process that is writing to `out`. `unit` and `tokenizer` are as in `recovery-hf perturb`.
     """
     language = as_language(language)
     check_kind("splits", splits, Splits)
     test = None if test_corpus is None else as_corpus(test_corpus)
     extras = [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)]
-    write_pairs(
-        language, as_corpus(corpus), Path(out), splits, test, extras, draws=draws, workers=workers, wait=wait
-    )
+    work: dict[str, Any] = {
+        "draws": draws,
+        "workers": workers,
+        "wait": wait,
+        "unit": unit,
+        "tokenizer": tokenizer,
+    }
+    write_pairs(language, as_corpus(corpus), Path(out), splits, test, extras, **work)
     return load_pairs(Path(out))
 
 
@@ -72,13 +81,14 @@ def write_pairs(
     draws: int,
     workers: int,
     wait: bool = False,
-    tokenizer: Tokenizer = GPT2,
+    unit: str | None = None,
+    tokenizer: str | None = None,
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it."""
     dropped, dropped_test = Counter[str](), Counter[str]()
     digest, annotation = hashlib.sha256(), Annotation(language)
+    choose_unit(language, unit)
     with ExitStack() as stack:
-        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, tokenizer))
 
         def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
             for passage in annotation.watch(read_passages(source, counts)):
@@ -94,6 +104,9 @@ def write_pairs(
         extra_lines = stack.enter_context(spooled(p for extra in extras for p in read(extra, dropped)))
         extra_keys = line_keys((p.text for p in extra_lines), splits.seed)
         extra_mask = trainable(extra_keys, keys, masks, test_keys, dropped)
+        training_lines = chain(compress(lines, masks["train"]), compress(extra_lines, extra_mask))
+        chosen_tokenizer = choose_tokenizer(language, unit, tokenizer, training_lines)
+        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, chosen_tokenizer))
         settings = {
             "language": language.name,
             "language_settings": annotation.settings(),
@@ -102,9 +115,14 @@ def write_pairs(
             "extra_corpora": [extra.name for extra in extras],
             "corpus_content": digest.hexdigest()[:16],
             "draws": draws,
-            **tokenizer.entry,
+            **chosen_tokenizer.entry,
             **asdict(splits),
         }
+        # A dataset from before trees were stored has no digest of them.
+        if annotation.has_trees and (
+            not (out / MANIFEST).is_file() or "trees" in read_manifest(out, KIND)["settings"]
+        ):
+            settings["trees"] = annotation.trees
         finished = stack.enter_context(claim(out, KIND, settings, wait=wait))
         total = sum(int(mask.sum()) for mask in (*masks.values(), extra_mask)) + len(test_lines or ())
         bar = stack.enter_context(
@@ -120,7 +138,11 @@ def write_pairs(
         if not finished:
             facts = {"language": asdict(language.info), "corpus": corpus.name, "synthetic": corpus.synthetic}
             all_dropped = {"dropped": dropped, "dropped_test": dropped_test}
-            write_dataset(out, tables, settings, all_dropped, **facts, seed=splits.seed, **tokenizer.entry)
+            needed = {"units": chosen_tokenizer.unit != "token", "tree": annotation.has_trees}
+            facts |= {"seed": splits.seed, **chosen_tokenizer.entry}
+            write_dataset(
+                out, tables, settings, all_dropped, [name for name in needed if needed[name]], **facts
+            )
         elif not language.built_in and _repeats_itself(language, perturb, lines):
             _refuse_other_pairs(language, out, tables)
     report_caveats(out)
@@ -170,8 +192,9 @@ def import_pairs(
     }
     with claim(out, KIND, settings) as finished:
         if not finished:
+            columns = needed_columns(pa.concat_tables(imported.tables.values()))
             tables = {split: [table] for split, table in imported.tables.items()}
-            write_dataset(out, tables, settings, imported.dropped, **imported.facts)
+            write_dataset(out, tables, settings, imported.dropped, columns, **imported.facts)
     report_caveats(out)
     return load_pairs(out)
 

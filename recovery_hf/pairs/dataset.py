@@ -8,6 +8,7 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 from huggingface_hub import snapshot_download
+from pyarrow import Schema, concat_tables
 from pyarrow.dataset import ParquetFragmentScanOptions
 
 from recovery_hf.corpora.hub import is_hub_id, unreachable
@@ -19,9 +20,9 @@ from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.splits import SPLITS, Splits
 from recovery_hf.pairs.store import KIND, Contents, damaged, split_file, stored_facts
-from recovery_hf.pairs.table import SCHEMA
+from recovery_hf.pairs.table import SCHEMA, needed_columns, schema_with
 from recovery_hf.storage import MANIFEST
-from recovery_hf.tokens import Tokenizer, tokenizer_of
+from recovery_hf.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ def load_pairs(
             f"There is no pair dataset at {source}. Make one with `recovery-hf perturb --out`."
         )
     inside = _config_folder(_download(source, revision, [MANIFEST, f"*/{MANIFEST}"]), config, source)
-    files = [split_file(inside, split).as_posix() for split in SPLITS]
+    files = [split_file(inside, split).as_posix() for split in SPLITS] + [
+        (inside / LINE_TOKENIZER).as_posix()
+    ]
     return _from_folder(_download(source, revision, [(inside / MANIFEST).as_posix(), *files]) / inside)
 
 
@@ -98,9 +101,11 @@ def _config_folder(root: Path, config: str | None, source: str) -> Path:
 
 def _from_folder(folder: Path) -> PairDataset:
     facts = stored_facts(folder)
+    tokenizer_of(facts, folder)
+    schema = schema_with(*facts.get("columns", ()))
     try:
         return _dataset(
-            {split: _read_split(folder, split, facts["counts"][split]) for split in SPLITS}, facts
+            {split: _read_split(folder, split, facts["counts"][split], schema) for split in SPLITS}, facts
         )
     except Exception as error:
         # `datasets` wraps whatever stopped it; a full disk is no damage to the folder.
@@ -110,9 +115,9 @@ def _from_folder(folder: Path) -> PairDataset:
         raise damaged(folder, error) from error
 
 
-def _read_split(folder: Path, split: str, count: int) -> Dataset:
+def _read_split(folder: Path, split: str, count: int, schema: Schema) -> Dataset:
     if not count:
-        return Dataset(SCHEMA.empty_table())
+        return Dataset(schema.empty_table())
     # Arrow's default reads ahead the whole file, and keeps it in memory.
     scan = ParquetFragmentScanOptions(pre_buffer=False)
     return Dataset.from_parquet(glob.escape(str(split_file(folder, split))), fragment_scan_options=scan)
@@ -127,7 +132,8 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
     imported = split_pair_file(as_language(language), path, Splits())
     report_dropped(path.name, imported.dropped["dropped"])
     contents = Contents.of(imported.tables)
-    splits = {split: Dataset(table) for split, table in imported.tables.items()}
+    names = [*SCHEMA.names, *needed_columns(concat_tables(imported.tables.values()))]
+    splits = {split: Dataset(table.select(names)) for split, table in imported.tables.items()}
     return _dataset(splits, imported.facts | contents.facts(imported.dropped))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.pairs.card import dataset_card
 from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.splits import SPLITS
-from recovery_hf.pairs.table import SCHEMA
-from recovery_hf.storage import fingerprint, read_manifest, whole_file, write_manifest, write_text
+from recovery_hf.pairs.table import SCHEMA, schema_with
+from recovery_hf.storage import copy_files, fingerprint, read_manifest, whole_file, write_manifest, write_text
+from recovery_hf.tokens import tokenizer_of
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,8 @@ def stored_facts(folder: Path) -> dict[str, Any]:
         for split in SPLITS:
             if count := manifest["counts"][split]:
                 footer = pq.read_metadata(split_file(folder, split))
-                if footer.num_rows != count or footer.schema.to_arrow_schema().names != SCHEMA.names:
+                names = footer.schema.to_arrow_schema().names
+                if footer.num_rows != count or names[: len(SCHEMA)] != SCHEMA.names:
                     raise ValueError(f"{split} does not hold the {count:,} pairs that were written")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder, error) from error
@@ -92,20 +94,22 @@ def write_dataset(
     tables: Mapping[str, Iterable[pa.Table]],
     settings: Mapping[str, Any],
     dropped: Mapping[str, Mapping[str, int]],
+    columns: Sequence[str],
     **facts: Any,
 ) -> None:
-    """Fill the claimed folder `out`. `dropped` is read last, since making the tables may add to it."""
+    """Fill the claimed folder `out`, with these optional `columns`. Making `tables` may add to `dropped`."""
     contents, tally = Contents(), Tally(LanguageInfo(**facts["language"]))
+    schema = schema_with(*columns)
     for split, parts in tables.items():
         with (
             whole_file(split_file(out, split)) as scratch,
-            pq.ParquetWriter(scratch, SCHEMA, **_PARQUET) as writer,
+            pq.ParquetWriter(scratch, schema, **_PARQUET) as writer,
         ):
             for table in parts:
                 contents.add(split, table)
                 tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
                 if len(table):
-                    writer.write_table(table)
+                    writer.write_table(table.select(schema.names))
         # `datasets` cannot open a split with no rows.
         if not contents.rows[split]:
             split_file(out, split).unlink()
@@ -116,5 +120,7 @@ def write_dataset(
     facts |= contents.facts(dropped) | {"caveats": tally.caveats(parser_of(settings["language_settings"]))}
     report_dropped(facts["corpus"], dropped["dropped"])
     report_dropped("the test set", dropped["dropped_test"])
+    copy_files(tokenizer_of(facts).files, out)
+    facts |= {"columns": list(columns)} if columns else {}
     write_text(out / "README.md", dataset_card(settings, facts))
     write_manifest(out, KIND, settings, **facts)

@@ -1,6 +1,7 @@
 """Perturbing a stream of lines a batch at a time, in order, in one process or several."""
 
 import gc
+import hashlib
 import json
 import logging
 import os
@@ -24,9 +25,11 @@ from recovery_hf.corpora.spool import batches
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
+from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.perturb import perturb_passages
-from recovery_hf.pairs.table import to_table
+from recovery_hf.pairs.table import SCHEMA, needed_columns, to_table
+from recovery_hf.standalone.sentences import has_tree
 from recovery_hf.tokens import GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
@@ -72,12 +75,21 @@ class Annotation:
 
     def __init__(self, language: Language) -> None:
         self._language, self._bare, self._lacking = language, 0, 0
+        self._trees, self.has_trees = hashlib.sha256(), isinstance(language, TreeLanguage)
 
     def watch(self, passages: Iterable[Passage]) -> Iterator[Passage]:
         for passage in passages:
             self._bare += passage.words is None
             self._lacking += passage.words is not None and not self._language._suffices(passage.words)
+            if passage.words and has_tree(passage.words):
+                self.has_trees = True
+                self._trees.update(repr([(word.head, word.relation) for word in passage.words]).encode())
             yield passage
+
+    @property
+    def trees(self) -> str:
+        """A digest of the gold trees."""
+        return self._trees.hexdigest()[:16]
 
     def settings(self) -> dict[str, str]:
         settings = self._language.settings(gold=not (self._bare or self._lacking))
@@ -90,13 +102,16 @@ class Annotation:
         return settings
 
 
-def json_lines(language: Language, corpus: Corpus, seed: int, draws: int, workers: int) -> Iterator[str]:
+def json_lines(
+    language: Language, corpus: Corpus, seed: int, draws: int, workers: int, tokenizer: Tokenizer = GPT2
+) -> Iterator[str]:
     """The pairs of a whole corpus, in order, as pieces of JSON Lines."""
     dropped, annotation, tally = Counter[str](), Annotation(language), Tally(language.info)
-    with perturber(language, seed, draws, workers) as perturb:
+    with perturber(language, seed, draws, workers, tokenizer) as perturb:
         for table in perturb(annotation.watch(read_passages(corpus, dropped)), dropped):
             tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
-            yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_pylist())
+            rows = table.select([*SCHEMA.names, *needed_columns(table)]).to_pylist()
+            yield "".join(json.dumps(row | tokenizer.entry, ensure_ascii=False) + "\n" for row in rows)
     report_dropped(corpus.name, dropped)
     for caveat in tally.caveats(parser_of(annotation.settings())):
         log.warning(caveat)

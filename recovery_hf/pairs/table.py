@@ -19,5 +19,21 @@ SCHEMA = pa.schema(
 )
 
 
+_TEXTS = pa.list_(pa.string())
+_TREE = {"words": _TEXTS, "lemmas": _TEXTS, "pos": _TEXTS, "features": _TEXTS, "heads": _IDS}
+_TREE |= {"relations": _TEXTS, "starts": _IDS, "ends": _IDS, "multiwords": _TEXTS}
+# A dataset has these columns only if some pair needs them.
+OPTIONAL = {"units": _IDS, "tree": pa.struct(_TREE)}
+
+
+def schema_with(*optional: str) -> pa.Schema:
+    return pa.schema([*SCHEMA, *(pa.field(name, OPTIONAL[name]) for name in optional)])
+
+
 def to_table(pairs: Sequence[Pair]) -> pa.Table:
-    return pa.table({name: [getattr(pair, name) for pair in pairs] for name in SCHEMA.names}, schema=SCHEMA)
+    schema = schema_with(*OPTIONAL)
+    return pa.table({name: [getattr(pair, name) for pair in pairs] for name in schema.names}, schema=schema)
+
+
+def needed_columns(table: pa.Table) -> list[str]:
+    return [name for name in OPTIONAL if table[name].null_count < len(table)]

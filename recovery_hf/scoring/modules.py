@@ -19,8 +19,8 @@ from recovery_hf.errors import unknown
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the modules inside the package; a checkout has them beside it.
 METRICS = _PACKAGE / "metrics" if (_PACKAGE / "metrics").is_dir() else _PACKAGE.parent / "metrics"
-# `standalone` only forwards to these two, which the whole package uses.
-_PACKAGE_WIDE_HELPERS = ("errors", "tokens")
+# `standalone` only forwards to this one, which the whole package uses.
+_PACKAGE_WIDE_HELPERS = ("errors",)
 
 
 def metric_names() -> list[str]:

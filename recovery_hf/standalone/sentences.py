@@ -1,9 +1,10 @@
 """A parsed line: its words, where each stands in the text, and its tree. From CoNLL-U or from spaCy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 Triple = tuple[str, str, str]
+_COLUMNS = ("words", "lemmas", "pos", "features", "heads", "relations", "starts", "ends", "multiwords")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,40 @@ class Sentence(tuple[Word, ...]):
 
     __slots__ = ()
 
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, list]) -> "Sentence":
+        rows = zip(*(columns[name] for name in _COLUMNS), strict=True)
+        return cls(
+            Word(
+                text,
+                lemma,
+                features,
+                (start, end),
+                head - 1 if head else None,
+                relation,
+                pos,
+                multiword=token,
+            )
+            for text, lemma, pos, features, head, relation, start, end, token in rows
+        )
+
+    def columns(self) -> dict[str, list]:
+        """As datasets store it. Heads count from 1 there, and a root's is 0, as in CoNLL-U."""
+        rows = [
+            (
+                w.text,
+                w.lemma,
+                w.pos,
+                w.features,
+                0 if w.head is None else w.head + 1,
+                w.relation,
+                *w.span,
+                w.multiword,
+            )
+            for w in self
+        ]
+        return {name: [row[place] for row in rows] for place, name in enumerate(_COLUMNS)}
+
     def arcs(self) -> list[tuple[int, int]]:
         """(dependent, head) for every word but a root. In spaCy's parses, white space may head itself."""
         return [(index, word.head) for index, word in enumerate(self) if word.head is not None]
@@ -49,3 +84,8 @@ class Sentence(tuple[Word, ...]):
         kept = [index for index, word in enumerate(self) if wanted(word)]
         numbers: dict[int | None, int] = {old: new for new, old in enumerate(kept)}
         return Sentence(replace(self[index], head=numbers.get(self[index].head)) for index in kept)
+
+
+def has_tree(words: Sentence | None) -> bool:
+    """A treebank may give words alone, with no heads."""
+    return words is not None and (len(words) == 1 or bool(words.arcs()))

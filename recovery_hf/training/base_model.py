@@ -67,7 +67,7 @@ def find_base_model(
     if known and recipe.english_control is False:
         raise RecoveryError(f"{source} has seen natural English, so it can only serve as a control.")
     declared = known if recipe.english_control is None else recipe.english_control
-    markers = markers_of(tokenizer)
+    markers = markers_of(tokenizer, line_tokenizer)
     if declared and not markers:
         add_markers(tokenizer, language.markers)
     elif markers != language.markers:

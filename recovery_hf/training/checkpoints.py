@@ -11,7 +11,8 @@ from accelerate.utils import broadcast_object_list
 from transformers import Trainer, TrainerCallback
 
 from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.storage import MANIFEST, claim, write_json, write_manifest
+from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
+from recovery_hf.tokens import tokenizer_of
 from recovery_hf.training.arguments import processes
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,7 @@ class Checkpoints(TrainerCallback):
         if state.is_world_process_zero:
             path = self._folder / CHECKPOINTS / f"checkpoint-{state.global_step}"
             write_json(self._folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
+            copy_files(tokenizer_of(self._facts).files, path)
             write_manifest(path, self._kind, self._settings, **self._facts, step=state.global_step)
             self._prune(state.global_step)
 

@@ -7,6 +7,7 @@ import numpy as np
 from datasets import Dataset
 
 from recovery_hf.models.prompt import Prompt
+from recovery_hf.pairs.pair import Pair, source_units
 from recovery_hf.standalone.bags import Token
 from recovery_hf.training.jobs import Redraw
 from recovery_hf.training.schedule import Draw
@@ -23,16 +24,16 @@ class Example:
     shared: int = 0  # how many of its first tokens are the same in every example
 
 
-def make_example(prompt: Prompt, perturbed_ids: Sequence[int], ids: Sequence[int], objective: str) -> Example:
-    prefix, vocabulary = prompt.prefix(perturbed_ids), prompt.vocabulary
+def make_example(prompt: Prompt, pair: Pair, objective: str, redrawn: Sequence[int] | None = None) -> Example:
+    prefix, vocabulary = prompt.prefix(redrawn or pair.perturbed_ids), prompt.vocabulary
     # A bag ends when it is empty, so that objective has no EOS.
-    targets = vocabulary.spell(ids) + ([] if objective == "bag" else [vocabulary.eos])
+    targets = vocabulary.spell(pair.ids) + ([] if objective == "bag" else [vocabulary.eos])
     last = prefix.positions[-1]
     return Example(
         prefix.ids + targets[:-1],
         prefix.positions + list(range(last + 1, last + len(targets))),
         targets,
-        vocabulary.tokens(ids) if objective == "bag" else (),
+        vocabulary.units(source_units(pair)) if objective == "bag" else (),
         len(prompt.before),
     )
 
@@ -41,7 +42,8 @@ class Examples:
     """The pairs of a split that fit the model. `overlong` counts the others."""
 
     def __init__(self, pairs: Dataset, prompt: Prompt, objective: str, redraw: Redraw | None = None) -> None:
-        self._pairs = pairs.select_columns(["text", "ids", "perturbed_ids"]).with_format("arrow")
+        units = ["order", "units"] if "units" in pairs.column_names else []
+        self._pairs = pairs.select_columns(["text", "ids", "perturbed_ids", *units]).with_format("arrow")
         self._prompt, self._objective, self._redraw = prompt, objective, redraw
         sizes = zip(self._pieces("perturbed_ids"), self._pieces("ids"), strict=True)
         self._rows = np.flatnonzero([answer < prompt.room(source) for source, answer in sizes])
@@ -63,8 +65,7 @@ class Examples:
         rows = self._pairs[self._rows[[draw.example for draw in draws]].tolist()].to_pylist()
         examples = []
         for row, draw in zip(rows, draws, strict=True):
-            perturbed_ids = row["perturbed_ids"]
-            if self._redraw and draw.epoch:
-                perturbed_ids = self._redraw(row["text"], row["ids"], draw.epoch)
-            examples.append(make_example(self._prompt, perturbed_ids, row["ids"], self._objective))
+            pair = Pair(**row, perturbed="", tokenizer=self._prompt.vocabulary.source)
+            redrawn = self._redraw(pair, draw.epoch) if self._redraw and draw.epoch else None
+            examples.append(make_example(self._prompt, pair, self._objective, redrawn))
         return examples

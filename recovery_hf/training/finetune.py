@@ -18,6 +18,7 @@ from recovery_hf.models.prompt import Template
 from recovery_hf.models.recovery_model import KIND, Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.tokenizing import trained_size
 from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.base_model import find_base_model
@@ -44,7 +45,9 @@ def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -
         hub_dataset = None if Path(config.dataset).exists() else config.dataset
         origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
         positions = network.config.max_position_embeddings
-        template = Template(answer_position=positions // 2 if config.aligned_positions else None)
+        # A tokenizer that was trained on another natural language would spell the English prompt in bytes.
+        template = Template("", "\n") if trained_size(dataset.tokenizer.name) else Template()
+        template = replace(template, answer_position=positions // 2 if config.aligned_positions else None)
         model = RecoveryModel(
             network, base.tokenizer, dataset.language, origin, config.objective, template, dataset.tokenizer
         )

@@ -12,19 +12,18 @@ from recovery_hf.config import check_given
 from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import Language, LanguageInfo, Line
+from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.perturb import line_rng
+from recovery_hf.pairs.perturb import drawn_anew, line_rng
 from recovery_hf.standalone.loading import locate
-from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
 
 log = logging.getLogger(__name__)
 
-# The perturbed ids of a line, from its text and ids, in a given epoch.
-Redraw = Callable[[str, list[int], int], list[int]]
+# The perturbed ids of a pair's line in a given epoch.
+Redraw = Callable[[Pair, int], list[int]]
 
 
 def dataset_of(job: Job) -> PairDataset:
@@ -49,7 +48,7 @@ def settings_of(job: Job, dataset: PairDataset) -> dict[str, Any]:
     return recipe_settings(job) | {"dataset": dataset.fingerprint}
 
 
-def redraw_for(language_name: str, seed: int, tokenizer: Tokenizer = GPT2) -> Redraw:
+def redraw_for(language_name: str, seed: int) -> Redraw:
     language = get_language(language_name)
     if type(language).annotate is not Language.annotate or not language.permutes_ids:
         raise RecoveryError(
@@ -57,20 +56,16 @@ def redraw_for(language_name: str, seed: int, tokenizer: Tokenizer = GPT2) -> Re
             "is not. Build its dataset with several draws instead."
         )
 
-    def redraw(text: str, ids: list[int], epoch: int) -> list[int]:
-        line = Line(text, ids, tokenizer=tokenizer)
-        return language.perturb(line, line_rng(language.name, seed, text, epoch)).ids
-
-    return redraw
+    return lambda pair, epoch: drawn_anew(language, pair, line_rng(language.name, seed, pair.text, epoch))
 
 
 def fresh_draws(dataset: PairDataset) -> Redraw:
-    redraw = redraw_for(dataset.language.name, dataset.seed, dataset.tokenizer)
+    redraw = redraw_for(dataset.language.name, dataset.seed)
     # The rule permutes ids, so a dataset that says otherwise was imported as text.
     if not dataset.language.permutes_ids:
         raise RecoveryError(
             f"The pairs of {dataset.corpus} were imported as text, and fresh_perturbations would put our own "
-            "rule in their place after the first epoch. Turn it off, or make pairs with `recovery-hf perturb`."
+            "rule in their place after the first epoch. Turn it off, or use `recovery-hf perturb`."
         )
     return redraw
 

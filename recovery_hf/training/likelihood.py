@@ -22,7 +22,7 @@ def line_bits(model: RecoveryModel, pairs: Sequence[Pair]) -> list[float | None]
     """
     prompt, spell = model.prompt, model.prompt.vocabulary.spell
     examples = {
-        index: make_example(prompt, pair.perturbed_ids, pair.ids, model.objective)
+        index: make_example(prompt, pair, model.objective)
         for index, pair in enumerate(pairs)
         if len(spell(pair.ids)) < prompt.room(len(spell(pair.perturbed_ids)))
     }

@@ -12,9 +12,8 @@ from transformers import GPT2Config, GPT2LMHeadModel, set_seed
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.prompt import Template
-from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer
+from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
-from recovery_hf.standalone.loading import from_folder, locate
 from recovery_hf.storage import write_manifest
 from recovery_hf.tokens import GPT2
 from recovery_hf.training.arguments import processes
@@ -74,11 +73,11 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
 
 def _vocabulary(recipe: Pretraining, dataset: PairDataset, lines: Dataset) -> Vocabulary:
     source, markers = dataset.tokenizer, dataset.language.markers
-    if source != GPT2:
+    if source.name != GPT2.name:
         if recipe.vocabulary:
-            raise RecoveryError(f"`vocabulary` trims GPT-2's tokenizer alone. Unset it for {source.name}.")
-        tokenizer = from_folder("AutoTokenizer", locate(source.name, weights=False))
-    elif recipe.vocabulary:
+            log.info("`vocabulary` trims GPT-2's tokenizer alone, so the model has all of %s.", source.name)
+        return Vocabulary(whole_tokenizer(source, markers), markers, source)
+    if recipe.vocabulary:
         prompt = GPT2.encode(Template.before + Template.after)
         tokenizer = make_tokenizer([*prompt, *_commonest_first(lines, GPT2.first_marker)], recipe.vocabulary)
     else:

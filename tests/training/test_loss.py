@@ -40,7 +40,7 @@ def test_loss_and_gradients_equal_the_plain_forward_pass(smoothing, answer_posit
         plain += torch.nn.functional.cross_entropy(
             logits[len(prefix.ids) - 1 : -1], torch.tensor(answer), label_smoothing=smoothing, reduction="sum"
         )
-    batch = [make_example(prompt, p.perturbed_ids, p.ids, "standard") for p in PAIRS]
+    batch = [make_example(prompt, p, "standard") for p in PAIRS]
     assert len(list(like_lengths(dict(enumerate(len(example.ids) for example in batch))))) > 1
     packed = token_losses(network, batch, smoothing).sum()
     assert packed.item() == pytest.approx(plain.item(), rel=1e-6)
@@ -50,7 +50,7 @@ def test_loss_and_gradients_equal_the_plain_forward_pass(smoothing, answer_posit
 def test_bfloat16_stays_close_to_float32():
     model = random_model()
     for objective in ("standard", "bag"):
-        batch = [make_example(model.prompt, p.perturbed_ids, p.ids, objective) for p in PAIRS[:3]]
+        batch = [make_example(model.prompt, p, objective) for p in PAIRS[:3]]
         with torch.autocast("cpu", torch.bfloat16):
             half = token_losses(model.network, batch, 0.1).mean()
         assert half.item() == pytest.approx(token_losses(model.network, batch, 0.1).mean().item(), rel=0.05)
@@ -60,7 +60,9 @@ def test_an_example_is_the_prompt_then_the_answer_with_no_spaces_added():
     from recovery_hf.models.prompt import Prompt
     from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
 
-    example = make_example(Prompt(Vocabulary(make_tokenizer()), 1024), [30, 2061], [2061, 30], "standard")
+    example = make_example(
+        Prompt(Vocabulary(make_tokenizer()), 1024), Pair("", "", [2061, 30], [30, 2061]), "standard"
+    )
     assert example.ids == [*GPT2.encode("Fix this text:"), 30, 2061, *GPT2.encode("\nCorrected:"), 2061, 30]
     assert example.targets == [2061, 30, 50256]
 
@@ -87,7 +89,7 @@ def test_bag_smoothing_spreads_over_the_unused_tokens_alone():
     first, second = GPT2.encode(" dog cat")
 
     def loss(ids, smoothing):
-        batch = [make_example(model.prompt, [first, second], ids, "bag")]
+        batch = [make_example(model.prompt, Pair("", "", ids, [first, second]), "bag")]
         return token_losses(model.network, batch, smoothing).sum().item()
 
     expected = 0.9 * loss([first, second], 0) + 0.1 * loss([second, first], 0)

@@ -31,7 +31,6 @@ from recovery_hf import (
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.models.vocabulary import add_markers
 from recovery_hf.pairs.build import write_pairs
-from recovery_hf.tokens import Tokenizer
 from recovery_hf.training import gpt2, loss, trainer
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Examples
@@ -84,9 +83,8 @@ def other(tmp_path_factory):
     tokenizer.train_new_from_iterator(sentences(200), 400, show_progress=False).save_pretrained(
         folder / "bpe"
     )
-    (folder / "bpe/config.json").write_text('{"model_type": "gpt2"}')
     language, corpus = get_language("partial-reverse"), Corpus("grammar", first=40, max_words=6)
-    own = Tokenizer(str(folder / "bpe"))
+    own = str(folder / "bpe")
     write_pairs(
         language, corpus, folder / "pairs", Splits(test_size=4), None, draws=1, workers=1, tokenizer=own
     )
@@ -102,7 +100,7 @@ def test_a_dataset_carries_its_tokenizer_to_the_references(other):
     assert [line.prediction for line in reference("copy", language, pairs)] == [
         pair.perturbed.replace(" 🅁", "").replace("🅁", "") for pair in pairs
     ]
-    with pytest.raises(RecoveryError, match="reads the ids of openai-community/gpt2"):
+    with pytest.raises(RecoveryError, match="reads tokens of openai-community/gpt2"):
         recover(random_model(), pairs)
 
 

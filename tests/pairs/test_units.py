@@ -1,0 +1,170 @@
+"""Words, characters and other tokenizers, from pairs through training to every decoder."""
+
+import json
+import shutil
+from collections import Counter
+from dataclasses import asdict, replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tiny import PRETRAIN, kallini_stand_in
+
+from recovery_hf import (
+    Corpus,
+    Observer,
+    ParserOptions,
+    PretrainConfig,
+    RecoveryError,
+    Search,
+    Splits,
+    TrainConfig,
+    build_dataset,
+    get_language,
+    load_model,
+    load_pairs,
+    perturb_lines,
+    pretrain_model,
+    recover,
+    reference,
+    train_model,
+)
+from recovery_hf.pairs.pair import perturbed_units, source_units
+from recovery_hf.pairs.perturb import drawn_anew, line_rng
+from recovery_hf.standalone import tokens
+from recovery_hf.training.likelihood import line_bits
+
+RUSSIAN = [
+    f"{who} {verb} {what}{end}"
+    for who in ("Мама", "Наш сосед", "Ёжик", "Учитель")
+    for verb in ("видит", "моет", "ищет")
+    for what in ("окно", "старую лодку", "чашку")
+    for end in (".", ", кажется!")
+]
+ORDERING = ["local-shuffle-w3", "full-shuffle", "even-odd-shuffle", "partial-reverse", "no-shuffle"]
+
+
+@pytest.mark.parametrize(
+    ("unit", "text", "expected"),
+    [
+        ("word", "Don't go, Zoë!", "! Zoë , go Don't"),
+        ("word", "私は学生です。", "。 です 学生 は 私"),
+        ("character", "ne\u0301 👩‍👩‍👧ж", "ж👩‍👩‍👧 e\u0301n"),
+    ],
+)
+def test_units_move_whole(unit, text, expected):
+    [pair] = perturb_lines("full-reverse", [text], unit=unit)
+    assert reference("copy", "full-reverse", [pair])[0].prediction == expected
+    assert pair.perturbed.replace("🅁", "").split() == expected.split()
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.text(max_size=25), st.sampled_from(ORDERING), st.sampled_from(["word", "character"]))
+def test_any_text_keeps_its_units_and_their_pieces(noise, name, unit):
+    language = get_language(name)
+    [pair] = perturb_lines(language, [f"да 🅁 да {noise}"], unit=unit)
+    kept = [at for at in pair.order if at >= 0]
+    assert sorted(kept) == list(range(len(pair.ids))) and sum(pair.units) == len(pair.perturbed_ids)
+    assert [pair.ids[at] for at in kept] == pair.tokenizer.without_markers(pair.perturbed_ids)
+    assert Counter(perturbed_units(pair)) - Counter([(50257,)]) == Counter(source_units(pair))
+    assert "".join(pair.answer.split()) == "".join(pair.text.split())
+    assert pair.perturbed.count("\ufffd") == pair.text.count("\ufffd")
+    assert drawn_anew(language, pair, line_rng(name, 0, pair.text)) == pair.perturbed_ids
+    if language.invertible:
+        assert reference("inverse", language, [pair])[0].prediction == pair.answer
+
+
+def test_a_word_has_the_same_pieces_wherever_it_stands():
+    [pair] = perturb_lines("no-shuffle", ["лодка и лодка"], unit="word")
+    first, _, last = source_units(pair)
+    assert first == last and len(first) > 1 and len(asdict(pair)) == 6
+
+
+def test_phrases_move_as_words_too():
+    language = get_language("phrase-shuffle", ParserOptions("en_core_web_sm", "dependency"))
+    text = "The old dog chased a cat."
+    found = {perturb_lines(language, [text], seed, unit="word")[0].perturbed for seed in range(8)}
+    assert found == {"The old dog chased a cat .", "a cat chased The old dog ."}
+
+
+def test_a_tokenizer_that_is_not_byte_level_serves_for_tokens_and_words():
+    for unit in ("token", "word"):
+        [pair] = perturb_lines("partial-reverse", [RUSSIAN[0]], unit=unit, tokenizer="google-t5/t5-small")
+        assert max(pair.perturbed_ids) == 32100 and "<unk>" in pair.answer
+        assert reference("inverse", "partial-reverse", [pair])[0].prediction == pair.answer
+
+
+@pytest.mark.parametrize(
+    ("language", "options", "message"),
+    [
+        ("word-hop", {"unit": "word"}, "can only be the token"),
+        ("no-shuffle", {"unit": "words"}, "Did you mean 'word'"),
+        ("no-shuffle", {"tokenizer": "bpe-500"}, "Make a dataset"),
+        ("no-shuffle", {"tokenizer": "bpe-5"}, "must be from 300"),
+        ("no-shuffle", {"tokenizer": "./nowhere"}, "no tokenizer at"),
+        ("no-shuffle", {"tokenizer": __file__}, "not a fast tokenizer"),
+        ("no-shuffle", {"tokenizer": "google-t5/t5-small", "unit": "character"}, "puts a space"),
+    ],
+)
+def test_what_cannot_work_is_refused(language, options, message):
+    with pytest.raises(RecoveryError, match=message):
+        perturb_lines(language, ["a b c"], **options)
+
+
+def test_the_observer_orders_words(tmp_path):
+    observer = Observer(observer_model=str(kallini_stand_in(tmp_path)))
+    pairs = perturb_lines("local-shuffle-w2", RUSSIAN[:3], unit="word")
+    for line in reference("observer", "local-shuffle-w2", pairs, observer):
+        words, wanted = line.prediction.split(" "), line.pair.answer.split(" ")
+        assert sorted(words) == sorted(wanted) and set(words[:2]) == set(wanted[:2])
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    (tmp_path / "ru.txt").write_text("\n".join(RUSSIAN), encoding="utf-8")
+    return Corpus(tmp_path / "ru.txt")
+
+
+def test_a_trained_tokenizer_sees_the_training_lines_alone(corpus, tmp_path):
+    (tmp_path / "test.txt").write_text("щщщщ щщщщ щщщщ\n" * 50, encoding="utf-8")
+    options = {"test_corpus": tmp_path / "test.txt", "unit": "word", "tokenizer": "bpe-600"}
+    dataset = build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options)
+    assert {size for pair in dataset.pairs("train") for size in pair.units} == {1}
+    assert min(dataset.pairs("test")[0].units) >= 4
+    assert (
+        build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options).fingerprint == dataset.fingerprint
+    )
+    with pytest.raises(RecoveryError, match="unit was 'word'"):
+        build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options | {"unit": "character"})
+
+
+@pytest.mark.parametrize(
+    ("unit", "tokenizer", "objective"),
+    [("word", "bpe-600", "standard"), ("word", None, "bag"), ("character", "bpe-300", "bag")],
+)
+def test_a_model_learns_its_units_and_opens_on_another_machine(
+    corpus, tmp_path, monkeypatch, unit, tokenizer, objective
+):
+    places = {name: str(tmp_path / name) for name in ("dataset", "base_model", "out")}
+    build_dataset(
+        "local-shuffle-w2", corpus, places["dataset"], Splits(test_size=6), unit=unit, tokenizer=tokenizer
+    )
+    size = PRETRAIN | {"steps": 0, "width": 48}
+    pretrain_model(PretrainConfig(dataset=places["dataset"], out=places["base_model"], **size))
+    recipe = {"steps": 120, "batch_size": 12, "learning_rate": 6e-3, "warmup_steps": 2, "label_smoothing": 0}
+    train_model(
+        TrainConfig(**places, **recipe, optimizer="muon", objective=objective, fresh_perturbations=True)
+    )
+
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "elsewhere"))
+    tokens._load.cache_clear()
+    model = load_model(shutil.copytree(places["out"], tmp_path / "copy"))
+    pairs = load_pairs(places["dataset"]).pairs("test")
+    assert sum(line.prediction == line.pair.answer for line in recover(model, pairs)) >= 4
+    split = str.split if unit == "word" else list
+    for line in recover(model, pairs, "bag", Search(beams=2)):
+        assert sorted(split(line.prediction)) == sorted(split(line.pair.answer))
+    assert sorted(line_bits(model, pairs))[2] < 5
+    assert str(tmp_path) not in json.dumps(model.facts())
+    with pytest.raises(RecoveryError, match=f"reads {unit}s of"):
+        recover(model, [replace(pairs[0], tokenizer=tokens.GPT2)])
