@@ -29,7 +29,14 @@ _LIBRARIES = ("torch", "transformers", "trl", "accelerate", "datasets", "evaluat
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    """Yield a scratch path that replaces `path` only if the block succeeds.
+
+    A link is followed, not replaced. A device or a pipe, which cannot appear whole, is written directly.
+    """
+    if (path.exists() and not path.is_file()) or str(path).startswith(("/dev/std", "/dev/fd/")):
+        yield path
+        return
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
     try:
@@ -39,6 +46,23 @@ def whole_file(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def refuse_unwritable(path: Path, *, folder: bool = False) -> None:
+    """Fail before the work if its result could not be written to the file, or the `folder`, at `path`."""
+    if path.exists() and path.is_dir() != folder:
+        is_now, wanted = ("file", "folder") if folder else ("folder", "file")
+        raise RecoveryError(f"{path} is a {is_now}. Give a {wanted} for the output.")
+    if path.exists() and not path.is_file():
+        holder = path
+    else:
+        real = Path(os.path.realpath(path))
+        holder = next(parent for parent in real.parents if parent.exists())
+        if real.is_symlink() or not holder.is_dir():
+            cause = "its links run in a circle" if real.is_symlink() else f"{holder} is not a folder"
+            raise RecoveryError(f"{path} cannot be written: {cause}.")
+    if not os.access(holder, os.W_OK):
+        raise RecoveryError(f"{path} cannot be written: {holder} is read-only.")
 
 
 def write_text(path: Path, text: str) -> None:

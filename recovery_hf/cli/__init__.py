@@ -4,6 +4,7 @@ Those modules import the library inside `run`, so that `--help` stays quick.
 """
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +12,7 @@ from importlib import import_module
 from recovery_hf import __version__
 from recovery_hf.cli.console import guarded
 from recovery_hf.cli.flags import add_plugin_flag
+from recovery_hf.corpora.advice import offering
 
 COMMANDS = {
     "study": "Run a grid of recovery experiments, from corpus to report.",
@@ -46,5 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(command=name, run=command.run)
             command.add_arguments(subparser)
             add_plugin_flag(subparser)
+            subparser.set_defaults(flags=re.findall(r"--[\w-]+", subparser.format_usage()))
     arguments = parser.parse_args(argv)
-    return guarded(lambda: arguments.run(arguments))
+    with offering(arguments.flags):
+        return guarded(lambda: arguments.run(arguments))

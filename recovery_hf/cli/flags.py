@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.config import PLUGINS, preset_names
+from recovery_hf.corpora.corpus import READING, Corpus
 
 
 def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple[str, ...] = ()) -> None:
@@ -29,6 +30,18 @@ def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple
             text += f" Default: {shown}."
         flag = "--" + field.name.replace("_", "-")
         parser.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **shape)
+
+
+def add_reading_flags(parser: argparse.ArgumentParser, column: str, *more: str) -> None:
+    """The options that every reader takes, and `more` of a corpus's. `column` says what that flag picks."""
+    others = {field.name for field in dataclasses.fields(Corpus)} - {*READING, *more}
+    add_flags(parser, Corpus, skip=(*others, "column"))
+    text = f"The column that holds {column}: its name, or its number."
+    parser.add_argument("--column", default=argparse.SUPPRESS, help=text)
+
+
+def given_reading(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in (*READING, *more) if hasattr(arguments, name)}
 
 
 def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str) -> None:

@@ -1,19 +1,22 @@
 """`recovery-hf import-pairs`"""
 
 import argparse
+from pathlib import Path
 
-from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.cli.perturb import report
 from recovery_hf.config import build
 from recovery_hf.pairs.splits import Splits
+from recovery_hf.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("language", help="The language that the pairs are in.")
-    parser.add_argument("file", help="The study's [[perturbed, original], ...], or JSON Lines of pairs.")
+    parser.add_argument("file", help="The study's [[perturbed, original], ...], JSON Lines, or a table.")
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
     add_flags(parser, Splits)
+    add_reading_flags(parser, "the perturbed line")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,5 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     from recovery_hf.pairs.build import import_pairs
 
     language, splits = get_language(arguments.language), build(Splits, given(arguments, Splits))
-    dataset = import_pairs(language, arguments.file, arguments.out, splits, test_file=arguments.test_file)
+    refuse_unwritable(Path(arguments.out), folder=True)
+    options = {"test_file": arguments.test_file, **given_reading(arguments)}
+    dataset = import_pairs(language, arguments.file, arguments.out, splits, **options)
     report(dataset.counts, arguments.out)

@@ -11,6 +11,7 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.pairs.splits import SPLITS, Splits
+from recovery_hf.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     splits, test = build(Splits, given(arguments, Splits)), _test_corpus(arguments, corpus)
     work = {"draws": arguments.draws, "workers": arguments.workers}
     if arguments.out is not None:
+        refuse_unwritable(Path(arguments.out), folder=True)
         from recovery_hf.pairs.build import write_pairs
         from recovery_hf.pairs.store import stored_facts
 

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.config import build
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.decoding.config import Observer, Search, System
+from recovery_hf.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dataset-config", help="The config of a dataset on the Hub.")
     add("--revision", help="The model's revision on the Hub.")
     add("--out", type=Path, help="Write the JSON Lines here, not to standard output.")
+    add_reading_flags(parser, "the perturbed text")
     add_flags(parser, Search)
     add_flags(parser, Observer)
 
 
 def run(arguments: argparse.Namespace) -> None:
     search, observer = build(Search, given(arguments, Search)), build(Observer, given(arguments, Observer))
+    if arguments.out:
+        refuse_unwritable(arguments.out)
     from recovery_hf.decoding.inputs import recover_input
     from recovery_hf.decoding.predictions import write_predictions
 
     predictions = recover_input(
         arguments.model,
-        arguments.input,
+        Corpus(arguments.input, **given_reading(arguments)),
         arguments.decoder,
         search,
         observer,

@@ -2,9 +2,11 @@ import argparse
 import json
 from pathlib import Path
 
-from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.config import build
+from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Predictions: ours, or the study's (input, prediction, actual). A pair file is scored as copy.",
     )
     add_flags(parser, ScoreConfig)
+    add_reading_flags(parser, "the prediction")
     parser.add_argument("--against", type=Path, metavar="FILE", help="A second system, for paired tests.")
     parser.add_argument("--arcs", type=Path, metavar="CSV", help="Also write the per-arc table to this file.")
     parser.add_argument("--json", action="store_true", help="Print JSON instead of tables.")
@@ -23,17 +26,23 @@ def run(arguments: argparse.Namespace) -> None:
     from recovery_hf.scoring.files import read_predictions
 
     config = build(ScoreConfig, given(arguments, ScoreConfig))
-    predictions = read_predictions(arguments.file)
-    against = read_predictions(arguments.against) if arguments.against else None
+    if arguments.arcs:
+        refuse_unwritable(arguments.arcs)
+        inputs = [file.resolve() for file in (arguments.file, arguments.against) if file and file.is_file()]
+        if arguments.arcs.resolve() in inputs:
+            raise RecoveryError(f"--arcs would overwrite the predictions in {arguments.arcs}.")
+    reading = given_reading(arguments)
+    predictions = read_predictions(arguments.file, **reading)
+    against = read_predictions(arguments.against, **reading) if arguments.against else None
 
     from recovery_hf.scoring.comparison import as_text, compare
 
     systems = compare(predictions, config, against)
     if arguments.arcs:
+        from recovery_hf.report.tables import write_csv
         from recovery_hf.scoring.arcs import arc_table
-        from recovery_hf.storage import write_text
 
-        write_text(arguments.arcs, arc_table(predictions, config.parser).to_csv(index=False))
+        write_csv(arguments.arcs, arc_table(predictions, config.parser))
     print(
         json.dumps([system.to_dict() for system in systems], indent=2) if arguments.json else as_text(systems)
     )

@@ -7,10 +7,13 @@ from typing import Any
 
 import yaml
 
-from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.config import overlay, preset_names
+from recovery_hf.corpora.advice import offering
 from recovery_hf.errors import RecoveryError
 from recovery_hf.study.config import StudyConfig, load_study
+
+_CUTTING = ("paragraphs", "sentences")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", help="The output folder. Default: results/NAME, after the config and the corpus.")
     add("--corpus", help="Use this corpus in place of the config's: a file, folder, URL or Hub dataset.")
     add("--test-corpus", help="Its test set. Default: lines held out of it.")
-    add("--column", help="The column that holds its text, if it is a table.")
-    add("--encoding", help="Its encoding. Default: UTF-8, or an announced guess.")
+    add_reading_flags(parser, "its text", *_CUTTING)
     add("--data-dir", help="A folder with local copies of the files that the config would download.")
     add(
         "--set",
@@ -51,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # The reading flags serve --corpus alone, so advice on a config's corpus names keys.
+    with offering(arguments.flags if arguments.corpus else ()):
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     config = load_study(arguments.config, _settings(arguments), arguments.data_dir)
     from recovery_hf.study.run import check_study, run_study
 
@@ -72,12 +80,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = given(arguments, StudyConfig)
-    reading = {name: value for name in ("column", "encoding") if (value := getattr(arguments, name))}
+    reading = given_reading(arguments, *_CUTTING)
     if arguments.corpus:
         test = {"test": {"source": arguments.test_corpus, **reading}} if arguments.test_corpus else {}
         settings["corpora"] = [{"train": {"source": arguments.corpus, **reading}, **test}]
     elif reading or arguments.test_corpus:
-        raise RecoveryError("--test-corpus, --column and --encoding go with --corpus.")
+        raise RecoveryError(
+            "--test-corpus and reading options go with --corpus. In a config, set them beside `source:`."
+        )
     for assignment in arguments.set:
         key, equals, text = assignment.partition("=")
         try:

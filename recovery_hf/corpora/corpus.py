@@ -2,18 +2,21 @@
 
 import codecs
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 from urllib.parse import unquote, urlsplit
 
 from recovery_hf.config import check_ranges, option
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, unknown
 
 GRAMMAR = "grammar"
 STDIN = "-"
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
-Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "conllu"]
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "conllu", "chat", "subtitles"]
+# The options that every reader takes.
+READING = ("format", "encoding", "column", "header", "delimiter", "quoting")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Corpus:
     label: str | None = option(None, "The corpus's name in tables and cards. Default: from its source.")
     format: Format | None = option(None, "How to read the files. Default: by extension and content.")
     encoding: str | None = option(None, "The files' encoding. Default: UTF-8, or an announced guess.")
-    column: str | None = option(None, "The column or key that holds the text: its name, or its number.")
+    column: str | int | None = option(None, "The column or key that holds the text: its name, or its number.")
     header: bool | None = option(None, "Whether a CSV or TSV file has a row of column names.")
     config: str | None = option(None, "The config of a Hub dataset.")
     split: str | None = option(None, "The split of a Hub dataset. Default: train, or the only one.")
@@ -36,10 +39,21 @@ class Corpus:
     first: int | None = option(None, "Use only the first N lines that pass the filters.", least=1)
     sample: int | None = option(None, "Use a random N lines; smaller samples nest in larger.", least=1)
     sample_seed: int = option(0, "The seed of that sample.", least=0)
+    delimiter: str | None = option(None, "The character between cells, or `tab`. Default: the one found.")
+    quoting: bool | None = option(None, "Whether double quotes wrap cells. Default: as the file shows.")
+    paragraphs: bool = option(False, "Join hard-wrapped lines: only a blank line ends a paragraph.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))
         check_ranges(self)
+        if self.column is not None:
+            object.__setattr__(self, "column", str(self.column))
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise RecoveryError(f"The delimiter must be one character or `tab`, not {self.delimiter!r}.")
+        if self.format is not None and self.format not in get_args(Format):
+            raise unknown("format", self.format, get_args(Format))
         if not self.source:
             raise RecoveryError("The corpus's source is empty. Give a file, folder, URL or Hub dataset.")
         if self.max_words is not None and self.max_words < self.min_words:
@@ -64,6 +78,13 @@ class Corpus:
         path = unquote(urlsplit(self.source).path) if is_url(self.source) else self.file or self.source
         stem = Path(COMPRESSED.sub("", Path(path).absolute().name)).stem
         return re.sub(r"[^\w.-]+", "_", f"{stem}_{self.config}" if self.config else stem) or "corpus"
+
+
+def with_reading(source: Corpus | str | Path, reading: Mapping[str, Any]) -> Corpus:
+    """A file that is read whole, with some of the `READING` options."""
+    for key in reading.keys() - READING:
+        raise unknown("reading option", key, READING)
+    return replace(as_corpus(source), **reading)
 
 
 def is_url(source: str) -> bool:

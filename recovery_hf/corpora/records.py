@@ -1,16 +1,15 @@
 """JSON Lines, JSON lists and Parquet."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from recovery_hf.corpora.rows import Needs, used_columns
+from recovery_hf.corpora.advice import setting
+from recovery_hf.corpora.rows import Reader, used_columns
 from recovery_hf.errors import RecoveryError, first_line
 
 # A JSON list cannot be streamed, and takes several times its size in memory.
-MAX_JSON_CHARACTERS = 500_000_000
+MAX_JSON_CHARACTERS, MAX_JSON_BRACKETS = 500_000_000, 20_000_000
 Records = Iterator[tuple[int, Any]]
 
 
@@ -21,41 +20,49 @@ def json_lines(lines: Iterable[str], name: str) -> Records:
             yield number, json.loads(line) if line.strip() else None
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "too deep or too long")
-            raise RecoveryError(f"Line {number:,} of {name} is not valid JSON ({cause}).") from None
+            raise _invalid(name, number, cause) from None
 
 
 def json_document(chunks: Iterable[str], name: str) -> Records:
     """The items of a JSON list; or the lines of JSON Lines, which is often saved as `.json`."""
-    text = ""
+    text, brackets = "", 0
     for chunk in chunks:
         text += chunk
-        if len(text) > MAX_JSON_CHARACTERS:
+        brackets += chunk.count("[") + chunk.count("{")
+        if len(text) > MAX_JSON_CHARACTERS or brackets > MAX_JSON_BRACKETS:
             raise RecoveryError(
-                f"{name} is over the limit of {MAX_JSON_CHARACTERS:,} characters for one JSON document. "
-                "Save it as JSON Lines, with the extension .jsonl."
+                f"{name} is over the limit for one JSON document: {MAX_JSON_CHARACTERS:,} characters, or "
+                f"{MAX_JSON_BRACKETS:,} brackets. Save it as JSON Lines, with the extension .jsonl."
             )
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" or not text.strip():
             return json_lines(text.rstrip().split("\n"), name)
-        raise RecoveryError(f"Line {error.lineno:,} of {name} is not valid JSON ({error.msg}).") from None
+        raise _invalid(name, error.lineno, error.msg) from None
     except (ValueError, RecursionError):
         raise RecoveryError(f"{name} is not valid JSON (too deep or too long).") from None
     return enumerate(value if isinstance(value, list) else [value], 1)
 
 
-def parquet_rows(file: IO[bytes], name: str, needs: Needs) -> Records:
+def _invalid(name: str, number: int, cause: str) -> RecoveryError:
+    remedy = f"Mend it, or name the file's real format with {setting('format')}."
+    return RecoveryError(f"Line {number:,} of {name} is not valid JSON ({cause}). {remedy}")
+
+
+def parquet_rows(file: IO[bytes], name: str, reader: Reader, max_bytes: int) -> Records:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with tempfile.TemporaryFile() as copy:
-        # Parquet's index is at its end, where a stream cannot look.
-        shutil.copyfileobj(file, copy)
-        try:
-            table = pq.ParquetFile(copy, pre_buffer=False)
-            names = table.schema_arrow.names
-            batches = table.iter_batches(1000, columns=used_columns(names, needs) or names[:1])
-            yield from enumerate((dict.fromkeys(names) | row for b in batches for row in b.to_pylist()), 1)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise RecoveryError(f"{name} is not a readable Parquet file ({first_line(error)}).") from error
+    try:
+        table = pq.ParquetFile(file, pre_buffer=False)
+        names, number, size = table.schema_arrow.names, 0, 0
+        for batch in table.iter_batches(100, columns=used_columns(names, reader) or names[:1]):
+            if (size := size + batch.nbytes) > max_bytes:
+                break
+            for row in batch.to_pylist():
+                yield (number := number + 1), dict.fromkeys(names) | row
+    except (pa.ArrowException, OSError, UnicodeDecodeError, OverflowError) as error:
+        raise RecoveryError(f"{name} is not a readable Parquet file ({first_line(error)}).") from error
+    if size > max_bytes:
+        raise RecoveryError(f"{name} unpacks to more than the limit of {max_bytes:,} bytes. Split it.")

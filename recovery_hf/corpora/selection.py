@@ -4,14 +4,18 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import compress, islice, pairwise
 from pathlib import Path
+from typing import Any
 
 from numpy.random import default_rng
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
-from recovery_hf.corpora.rows import TEXT_NAMES, Needs, Row, called, find_column
+from recovery_hf.corpora.prose import paragraphs
+from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
 from recovery_hf.corpora.spool import spooled
 from recovery_hf.errors import RecoveryError
@@ -29,8 +33,9 @@ def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None)
 def read_passages(corpus: Corpus, dropped: Counter[str] | None = None) -> Iterator[Passage]:
     """The lines of `corpus`. Those left out are counted in `dropped`, or else reported at the end."""
     counts = Counter[str]() if dropped is None else dropped
-    rows = read_rows(corpus, Needs(TEXT_NAMES if corpus.column is None else (corpus.column,)), counts)
-    passages = _stripped(row_passages(rows, corpus.column, counts), corpus.name, counts)
+    columns = TEXT_NAMES if corpus.column is None else (str(corpus.column),)
+    rows = read_rows(Reader(corpus, columns, held=False, dropped=counts))
+    passages = _stripped(row_passages(rows, corpus.column, counts), corpus, counts)
     if corpus.sentences:
         passages = split_sentences(passages)
     passages = islice(_of_length(passages, corpus, counts), corpus.first)
@@ -42,7 +47,8 @@ def read_passages(corpus: Corpus, dropped: Counter[str] | None = None) -> Iterat
         yield passage
     if not kept:
         why = f" Dropped: {describe_dropped(counts)}." if counts else ""
-        hint = " Change --min-words or --max-words." if set(counts) - {"blank"} else ""
+        filtered = any(reason.endswith(" words") for reason in counts)
+        hint = f" Change {setting('min_words')} or {setting('max_words')}." if filtered else ""
         raise RecoveryError(f"The corpus {corpus.source} is empty: it has no usable line.{why}{hint}")
     if corpus.first is not None and kept < corpus.first and corpus.sample is None:
         log.warning("%s has only %d of the %d lines asked for.", corpus.name, kept, corpus.first)
@@ -59,8 +65,13 @@ def report_dropped(name: str, dropped: Mapping[str, int]) -> None:
         log.info("Lines dropped from %s: %s.", name, describe_dropped(dropped))
 
 
-def row_passages(rows: Iterable[Row], column: str | None, dropped: Counter[str]) -> Iterator[Passage]:
-    """The text of each row. A file's first row with columns settles which of them holds it."""
+def row_passages(
+    rows: Iterable[Row], column: str | int | None, dropped: Counter[str] | None
+) -> Iterator[Passage]:
+    """The text of each row. A file's first row with columns settles which of them holds it.
+
+    A row that lacks its text is counted in `dropped`, or without that is kept as a blank line.
+    """
     keys: dict[str, str] = {}
     for row in rows:
         value = row.value
@@ -68,38 +79,47 @@ def row_passages(rows: Iterable[Row], column: str | None, dropped: Counter[str])
             key = keys[row.source] = keys.get(row.source) or find_column(value, column, row.source)
             if not (found := [key] if key in value else called(value, key)):
                 raise row.error(f"has no key {key!r}, which earlier rows have.")
-            if (value := value[found[0]]) is None and any(row.value.values()):
+            if (value := value[found[0]]) is None and dropped is not None and any(row.value.values()):
                 dropped["with no text cell"] += 1
                 continue
         elif type(value) is list:
             raise row.error("is a list. If this is a file of pairs, use `recovery-hf import-pairs`.")
         if not isinstance(value, Passage | str | None):
-            raise row.error(f"holds {value!r:.40} where text should be. Choose a column with --column.")
+            raise row.error(f"holds {value!r:.40} where text should be. Choose with {setting('column')}.")
         yield value if isinstance(value, Passage) else Passage(row.checked(value or ""), row.number)
 
 
-def _stripped(passages: Iterable[Passage], name: str, dropped: Counter[str]) -> Iterator[Passage]:
+def _stripped(passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
     for raw, number, words in passages:
         # A table's cell may hold a whole document.
-        for line in _LINE_BREAK.split(raw.strip()) if "\n" in raw or "\r" in raw else (raw,):
+        lines = _LINE_BREAK.split(raw.strip()) if "\n" in raw or "\r" in raw else [raw]
+        if corpus.paragraphs and len(lines) > 1:
+            lines = [paragraph for _, paragraph in paragraphs(lines, f"row {number:,} of {corpus.name}")]
+        for line in lines:
             if len(line) > MAX_LINE_CHARACTERS:
-                raise too_long(name, number)
+                raise too_long(corpus.name, number)
             if text := line.strip():
                 yield Passage(text, number, words)
             else:
                 dropped["blank"] += 1
 
 
-def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
+@cache
+def _splitter() -> Any:
     import spacy
 
     # Rules rather than a parser: they are quick, and the same for every user.
     splitter = spacy.blank("en")
     splitter.add_pipe("sentencizer")
+    return splitter
+
+
+def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
     for passage in passages:
         if passage.words is not None:
             yield passage
             continue
+        splitter = _splitter()  # Not before the first line, so that a bad file is refused at once.
         with splitter.memory_zone():
             # A cut inside a run of characters would split an opening quotation mark from its sentence.
             text, starts = passage.text, [sentence.start_char for sentence in splitter(passage.text).sents]
@@ -127,7 +147,7 @@ def _sample(
         if 0 < len(spool) < size:
             raise RecoveryError(
                 f"{corpus.name} has {len(spool):,} usable lines, too few for a sample of {size:,}. "
-                "Lower --sample."
+                f"Lower {setting('sample')}."
             )
         if len(spool) > size:
             dropped["outside the sample"] += len(spool) - size

@@ -1,43 +1,40 @@
 """The one reader: the rows of whatever a source names."""
 
-import logging
 import os
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from recovery_hf.corpora.advice import setting
+from recovery_hf.corpora.archives import text_files
 from recovery_hf.corpora.corpus import STDIN, Corpus, is_url
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.corpora.hub import hub_file, is_hub_id, read_hub
-from recovery_hf.corpora.rows import Needs, Row
+from recovery_hf.corpora.rows import Reader, Row
 from recovery_hf.errors import RecoveryError
-from recovery_hf.storage import MANIFEST
-
-log = logging.getLogger(__name__)
 
 GRAMMAR_LINES = 100_000
 _HUB_OPTIONS = ("config", "split", "revision", "file")
-_NOT_TEXT = ("readme", "license", "licence", "thumbs", "desktop")
 
 
-def read_rows(corpus: Corpus, needs: Needs, dropped: Counter[str]) -> Iterator[Row]:
+def read_rows(reader: Reader) -> Iterator[Row]:
+    corpus = reader.corpus
     source, path = corpus.source, Path(os.path.expanduser(corpus.source))  # noqa: PTH111
     hub_options = [name for name in _HUB_OPTIONS if getattr(corpus, name) is not None]
     if not (corpus.synthetic or source == STDIN or is_url(source) or path.exists()):
         if not (is_hub_id(source) or hub_options):
-            raise RecoveryError(f"{source} cannot be read. There is no file or folder at that path.")
-        if corpus.file:
-            yield from read_file(hub_file(corpus, corpus.file), corpus, needs, dropped)
-        else:
-            yield from read_hub(corpus, needs)
+            raise RecoveryError(f"There is no file or folder at {source}.")
+        yield from read_file(hub_file(corpus, corpus.file), reader) if corpus.file else read_hub(reader)
     elif hub_options:
-        raise RecoveryError(f"--{hub_options[0]} is for Hub datasets, and {source} is not one.")
+        raise RecoveryError(f"{setting(hub_options[0])} is for Hub datasets, and {source} is not one.")
     elif corpus.synthetic:
         yield from _grammar(corpus)
+    elif source != STDIN and path.is_dir():
+        inside = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+        for name in text_files(inside, source):
+            yield from read_file(str(path / name), reader)
     else:
-        for file in _files(path) if source != STDIN and path.is_dir() else [source]:
-            yield from read_file(file, corpus, needs, dropped)
+        yield from read_file(source, reader)
 
 
 def _grammar(corpus: Corpus) -> Iterator[Row]:
@@ -49,18 +46,3 @@ def _grammar(corpus: Corpus) -> Iterator[Row]:
         if count > made:
             yield from (Row(corpus.source, *row) for row in enumerate(sentences(count, 0)[made:], made + 1))
             made = count
-
-
-def _files(folder: Path) -> list[str]:
-    """Every file under `folder`, in order of name."""
-    files, skipped = [], []
-    for path in sorted(folder.rglob("*")):
-        inside = path.relative_to(folder)
-        if path.is_file() and not any(part.startswith(".") for part in inside.parts):
-            if path.stem.lower() in _NOT_TEXT or path.name == MANIFEST:
-                skipped.append(str(inside))
-            else:
-                files.append(str(path))
-    if skipped:
-        log.info("Not read as part of %s: %s.", folder, ", ".join(skipped))
-    return files

@@ -8,20 +8,33 @@ from collections.abc import Iterable, Iterator
 
 from charset_normalizer import from_bytes
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.passage import too_long
 from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
 CHUNK_CHARACTERS = 1 << 20
+MAX_BLANK_CHARACTERS = 1_000_000
 _MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
 }
 # Short Finnish or French lines score up to 0.8 for mess as cp1252, and Russian ones over 1.
 _MOST_MESS = 0.9
-_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"{\\rtf")
+_BINARY_STARTS = (
+    b"%PDF-",
+    b"PK\x03\x04",
+    b"\xd0\xcf\x11\xe0",
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"{\\rtf",
+    b"7z\xbc\xaf",
+    b"Rar!\x1a",
+)
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+# CHAT marks its times with \x15, and its underlining with \x01 and \x02.
+_CONTROL = re.compile("[\x03-\x08\x0e-\x14\x16-\x19\x1c-\x1f]")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 
@@ -29,7 +42,7 @@ def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Ite
     """The text of `file` in pieces, with every line ending in a bare newline."""
     head = file.peek()
     if head.startswith(_BINARY_STARTS):
-        raise RecoveryError(f"{name} is a binary file, not text. Save it as plain text, CSV or JSON Lines.")
+        raise _binary(name)
     encoding = encoding or next((wide for marks, wide in _MARKS.items() if head.startswith(marks)), None)
     if encoding is None and head.count(0) > len(head) / 10:
         # Cut where no character can be cut in two.
@@ -46,6 +59,8 @@ def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Ite
                 chunk = chunk.encode(errors="surrogateescape").decode(encoding, "surrogateescape")
             # Python's csv module doubles the CR on Windows, and DOS programs end a file with Ctrl-Z.
             chunk = re.sub(r"\r\r\n|\r\n?", "\n", chunk).removesuffix("\x1a").removeprefix("\ufeff")
+            if not lines_before and len(_CONTROL.findall(chunk[:4096])) > max(2, len(chunk[:4096]) / 50):
+                raise _binary(name)
             if fault := _NOT_TEXT.search(chunk):
                 number = lines_before + chunk.count("\n", 0, fault.start()) + 1
                 if fault[0] == "\0":
@@ -67,14 +82,22 @@ def _narrow_encoding(chunk: str, name: str) -> str:
 
 def _guess(sample: bytes, candidates: list[str], name: str) -> str:
     match = from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS).best()
+    option = setting("encoding")
     if match is None:
-        raise RecoveryError(f"{name} is binary, or neither Unicode nor Western text. Give its --encoding.")
-    log.warning("%s is not UTF-8. Reading it as %s, a guess that --encoding overrides.", name, match.encoding)
+        raise RecoveryError(
+            f"{name} is binary, or neither Unicode nor Western text. Name its encoding with {option}."
+        )
+    log.warning("%s is not UTF-8. Reading it as %s, a guess that %s overrides.", name, match.encoding, option)
     return match.encoding
 
 
+def _binary(name: str) -> RecoveryError:
+    return RecoveryError(f"{name} is a binary file, not text. Save it as plain text, CSV or JSON Lines.")
+
+
 def _invalid(what: str, encoding: str | None) -> RecoveryError:
-    return RecoveryError(f"{what} is not valid {encoding}. Mend it, or name its encoding with --encoding.")
+    remedy = f"Mend it, or name the file's encoding with {setting('encoding')}."
+    return RecoveryError(f"{what} is not valid {encoding}. {remedy}")
 
 
 def split_lines(chunks: Iterable[str], name: str, limit: int) -> Iterator[str]:
@@ -85,6 +108,10 @@ def split_lines(chunks: Iterable[str], name: str, limit: int) -> Iterator[str]:
         for index, line in enumerate([*lines, rest], count + 1):
             if len(line) > limit:
                 raise too_long(name, index, limit)
+        if len(chunk) >= MAX_BLANK_CHARACTERS and chunk.isspace():
+            raise RecoveryError(
+                f"{name} passes the limit of {MAX_BLANK_CHARACTERS:,} blank characters in a row."
+            )
         count += len(lines)
         # Files joined end to end keep their byte-order marks.
         yield from (line.removeprefix("\ufeff") for line in lines)

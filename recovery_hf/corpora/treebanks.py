@@ -1,5 +1,6 @@
-"""CoNLL-U: each sentence's text, with its gold words and tree."""
+"""CoNLL-U and CoNLL-U Plus: each sentence's text, with its gold words and tree."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
@@ -12,8 +13,11 @@ from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.errors import RecoveryError, first_line
 from recovery_hf.standalone.sentences import Sentence, Word
 
+_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
+
 
 def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
+    fields = list(DEFAULT_FIELDS)
     for filled, group in groupby(enumerate(lines, 1), key=lambda line: bool(line[1].strip())):
         if not filled:
             continue
@@ -22,14 +26,21 @@ def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
         if len(block) > MAX_LINE_CHARACTERS:
             raise too_long(name, start)
         for number, line in block:
-            if not line.startswith("#") and len(line.strip().split("\t")) != len(DEFAULT_FIELDS):
-                raise RecoveryError(f"Line {number:,} of {name} is not CoNLL-U: it needs 10 fields and tabs.")
+            if declared := _COLUMNS.match(line):
+                fields = declared[1].lower().split()
+                if "form" not in fields:
+                    raise RecoveryError(f"The columns at line {number:,} of {name} lack FORM, the words.")
+            elif not line.startswith("#") and len(line.strip().split("\t")) != len(fields):
+                need = f"it needs {len(fields)} fields and tabs"
+                raise RecoveryError(f"Line {number:,} of {name} is not CoNLL-U: {need}.")
         try:
-            sentence = parse_token_and_metadata("\n".join(line for _, line in block))
+            sentence = parse_token_and_metadata("\n".join(line for _, line in block), fields)
         except (ParseException, ValueError) as error:
             raise RecoveryError(
                 f"The sentence at line {start:,} of {name} is not CoNLL-U ({first_line(error)})."
             ) from None
+        for index, token in enumerate(sentence, 1):
+            token.setdefault("id", index)
         spelled, places = _spelled_out(sentence)
         if places:
             text = sentence.metadata.get("text") or spelled.rstrip()

@@ -1,30 +1,37 @@
 """`recover` for what a user points at: any system, on a dataset, a pair file or perturbed text."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from recovery_hf.corpora.corpus import Corpus
+from recovery_hf.config import build
+from recovery_hf.corpora.corpus import READING, Corpus
+from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.hub import is_hub_id
-from recovery_hf.corpora.rows import Needs
-from recovery_hf.corpora.sources import read_rows
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
+from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
+from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.references import REFERENCES, reference
+from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import Language, LanguageInfo
+from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
+from recovery_hf.models.manifest import find_model
 from recovery_hf.pairs.files import PAIR_COLUMNS, encode_marked, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.rule import check_rule
+from recovery_hf.tokens import Tokenizer, tokenizer_of
 
 log = logging.getLogger(__name__)
 
 
 def recover_input(
     model: str,
-    source: str,
+    source: Corpus,
     system: str | None,
     search: Search,
     observer: Observer,
@@ -34,29 +41,35 @@ def recover_input(
     revision: str | None = None,
 ) -> list[Prediction]:
     """For a reference system, `model` may be just the name of a language."""
+    if system in REFERENCES and "/" not in model and not Path(model).is_dir():
+        folder, manifest = None, {"language": {"name": model}}
+    else:
+        folder, manifest = find_model(model, revision, weights=False)
+    tokenizer = tokenizer_of(manifest, folder)
     if system in REFERENCES:
-        language = _language_of(model, revision)
-        pairs = _read(source, language.info, split, dataset_config)
+        language = get_language(manifest["language"]["name"])
+        pairs = _read(source, language.info, tokenizer, split, dataset_config)
         return reference(system, language, pairs, observer, search.decode_batch_size)
+    info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
+    require(system or default_decoder(objective), info, objective)
+    pairs = _read(source, info, tokenizer, split, dataset_config)
+
     from recovery_hf.decoding.recover import recover
     from recovery_hf.models.recovery_model import load_model
 
     loaded = load_model(model, revision)
     if loaded.origin.english_control:
         log.warning("%s is an English-trained control.", model)
-    return recover(loaded, _read(source, loaded.language, split, dataset_config), system, search)
+    return recover(loaded, pairs, system, search)
 
 
-def _language_of(model: str, revision: str | None) -> Language:
-    if "/" in model or Path(model).is_dir():
-        from recovery_hf.models.recovery_model import find_model
-
-        model = find_model(model, revision, weights=False)[1]["language"]["name"]
-    return get_language(model)
-
-
-def _read(source: str, language: LanguageInfo, split: str, config: str | None) -> list[Pair]:
+def _read(
+    corpus: Corpus, language: LanguageInfo, tokenizer: Tokenizer, split: str, config: str | None
+) -> list[Pair]:
+    source = corpus.source
     if Path(source).is_dir() or (not Path(source).exists() and is_hub_id(source)):
+        if given := [name for name in READING if getattr(corpus, name) is not None]:
+            raise RecoveryError(f"--{given[0]} is for files, and {source} is a dataset.")
         from recovery_hf.pairs.dataset import load_pairs
 
         dataset = load_pairs(source, config)
@@ -68,7 +81,7 @@ def _read(source: str, language: LanguageInfo, split: str, config: str | None) -
             log.warning("%s is in %s, and is being read as %s.", source, dataset.language.name, language.name)
         pairs = dataset.pairs(split)
     else:
-        pairs = _read_file(source, language.markers)
+        pairs = _read_file(corpus, language, tokenizer)
     if not pairs:
         raise RecoveryError(f"{shown(source)} holds no lines to recover.")
     if any(pair.order is None for pair in pairs):
@@ -78,10 +91,38 @@ def _read(source: str, language: LanguageInfo, split: str, config: str | None) -
     return pairs
 
 
-def _read_file(source: str, markers: Sequence[str]) -> list[Pair]:
-    rows = list(read_rows(Corpus(source), Needs(PAIR_COLUMNS, verbatim=True), Counter()))
-    if not all(isinstance(row.value, str) for row in rows):
-        return to_pairs(found, markers) if (found := pair_rows(rows)) else []
-    # Blank lines stay, so that output line k answers input line k. The originals are unknown.
-    pairs = [Pair("", row.value, [], encode_marked(row.value.rstrip(), markers)) for row in rows]
+def _read_file(corpus: Corpus, language: LanguageInfo, tokenizer: Tokenizer) -> list[Pair]:
+    columns = (*PAIR_COLUMNS, *TEXT_NAMES) if corpus.column is None else (str(corpus.column),)
+    reader = Reader(corpus, columns, verbatim=True)
+    rows = [row for row in read_file(corpus.source, reader) if row.value is not None]
+    names = list(rows[0].value) if rows and isinstance(rows[0].value, dict) else []
+    perturbed = called(names, "perturbed") or called(names, "input")
+    has_originals = perturbed and called(names, "text", "actual") and corpus.column is None
+    if has_originals or (rows and type(rows[0].value) is list):
+        pairs = to_pairs(pair_rows(rows, corpus), language.markers)
+        _check_rule(language, pairs, shown(corpus.source))
+    else:
+        column = corpus.column or next(iter(perturbed), None)
+        pairs = _without_originals(rows, column, language.markers, tokenizer)
+    report_dropped(corpus.name, reader.dropped)
+    return pairs
+
+
+def _without_originals(
+    rows: Sequence[Row], column: str | int | None, markers: Sequence[str], tokenizer: Tokenizer
+) -> list[Pair]:
+    """Blank lines and empty cells stay, so that output line k answers input line k."""
+    pairs = []
+    for text, number, _ in row_passages(rows, column, None):
+        if len(text) > 2 * MAX_LINE_CHARACTERS:
+            raise too_long(rows[0].source, number, 2 * MAX_LINE_CHARACTERS)
+        pairs.append(
+            Pair("", text, [], encode_marked(text.rstrip(), markers, tokenizer), tokenizer=tokenizer)
+        )
     return pairs if any(pair.perturbed_ids for pair in pairs) else []
+
+
+def _check_rule(language: LanguageInfo, pairs: Sequence[Pair], name: str) -> None:
+    # A model opens without its language's plugin, and its rule is then unknown.
+    with suppress(RecoveryError):
+        check_rule(get_language(language.name), [pair for pair in pairs if pair.text.strip()], name)

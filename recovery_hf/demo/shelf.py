@@ -10,7 +10,8 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.systems import objection
 from recovery_hf.languages.examples import EXAMPLE
-from recovery_hf.models.recovery_model import RecoveryModel, find_model, load_model
+from recovery_hf.models.manifest import find_model
+from recovery_hf.models.recovery_model import RecoveryModel, load_model
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 log = logging.getLogger(__name__)

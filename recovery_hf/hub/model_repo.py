@@ -14,7 +14,7 @@ from recovery_hf.hub.scores import Systems, score_table
 from recovery_hf.hub.snippets import snippet
 from recovery_hf.markdown import with_header
 from recovery_hf.models.card import base_model_card, model_card
-from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
+from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.card import TAGS
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.redundancy.reordering_model import reordering_card

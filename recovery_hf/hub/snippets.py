@@ -12,7 +12,7 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.decoding.recover import EXTRA_TOKENS
 from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
+from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.storage import read_json
 from recovery_hf.tokens import tokenizer_of

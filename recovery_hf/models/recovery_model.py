@@ -9,15 +9,12 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.config import build
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
+from recovery_hf.models.manifest import find_model
 from recovery_hf.models.prompt import Prompt, Template
 from recovery_hf.models.vocabulary import Vocabulary
-from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, locate, whole_network
-from recovery_hf.storage import MANIFEST, read_manifest
+from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, whole_network
 from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
-
-KIND = "recovery model"
 
 
 @dataclass(frozen=True)
@@ -58,21 +55,6 @@ class RecoveryModel:
             "origin": asdict(self.origin),
             **self.line_tokenizer.entry,
         }
-
-
-def find_model(
-    model: str | Path, revision: str | None = None, *, weights: bool = True
-) -> tuple[Path, dict[str, Any]]:
-    """The folder and the manifest of a finished recovery model."""
-    folder = locate(model, revision, weights=weights)
-    if not (folder / MANIFEST).is_file():
-        raise RecoveryError(
-            f"{model} has no {MANIFEST}, so it is not a recovery model. Make one with `train`."
-        )
-    manifest = read_manifest(folder, KIND)
-    if not manifest["finished"]:
-        raise RecoveryError(f"The training of {model} has not finished. Run its command again.")
-    return folder, manifest
 
 
 def load_model(model: str | Path, revision: str | None = None) -> RecoveryModel:

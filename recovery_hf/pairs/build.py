@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 from tqdm import tqdm
 
-from recovery_hf.corpora.corpus import Corpus, as_corpus
+from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import spooled
@@ -178,11 +178,16 @@ def import_pairs(
     splits: Splits = Splits(),
     *,
     test_file: str | Path | None = None,
+    **reading: Any,
 ) -> PairDataset:
-    """Make a dataset in the folder `out` from a pair file, such as the study's, and open it."""
+    """Make a dataset in the folder `out` from a pair file, such as the study's, and open it.
+
+    `reading` takes the reading options of `Corpus`, such as `encoding`.
+    """
     language = as_language(language)
     check_kind("splits", splits, Splits)
-    imported, out = split_pair_file(language, file, splits, test_file), Path(out)
+    test = None if test_file is None else with_reading(test_file, reading)
+    imported, out = split_pair_file(language, with_reading(file, reading), splits, test), Path(out)
     settings = {
         "language": language.name,
         "language_settings": {},

@@ -11,6 +11,7 @@ from huggingface_hub import snapshot_download
 from pyarrow import Schema, concat_tables
 from pyarrow.dataset import ParquetFragmentScanOptions
 
+from recovery_hf.corpora.advice import offering
 from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError, unknown
@@ -129,7 +130,8 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             f"{path} is a file, and a pair file does not name its language. Give the language, or make a "
             "dataset with `recovery-hf import-pairs`."
         )
-    imported = split_pair_file(as_language(language), path, Splits())
+    with offering(command="import-pairs"):
+        imported = split_pair_file(as_language(language), path, Splits())
     report_dropped(path.name, imported.dropped["dropped"])
     contents = Contents.of(imported.tables)
     names = [*SCHEMA.names, *needed_columns(concat_tables(imported.tables.values()))]

@@ -1,16 +1,17 @@
 """Pair files: our JSON Lines, and the study's `[[perturbed, original], ...]`."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.corpus import Corpus, as_corpus
+from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
-from recovery_hf.corpora.rows import Needs, Row
-from recovery_hf.corpora.sources import read_rows
+from recovery_hf.corpora.rows import Reader, Row, find_column
+from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
@@ -19,20 +20,32 @@ from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The study's tables have `input` and `actual`.
-PAIR_COLUMNS = (*(field.name for field in fields(Pair)), "tokenizer", "input", "actual")
+PAIR_COLUMNS = (*(field.name for field in fields(Pair)), "tokenizer", "unit", "input", "actual")
+_BY_PLACE = {2: ("perturbed", "text"), 3: ("input", "prediction", "actual")}
 
 
 def read_pair_file(file: Corpus | str | Path, markers: Sequence[str] | None = None) -> list[Pair]:
     corpus = as_corpus(file)
-    rows = pair_rows(read_rows(corpus, Needs(PAIR_COLUMNS, table=True, verbatim=True), Counter()))
+    rows = pair_rows(table_rows(corpus, PAIR_COLUMNS, "perturbed"), corpus)
     if not rows:
         raise RecoveryError(f"{corpus.source} holds no pairs.")
     return to_pairs(rows, markers)
 
 
-def pair_rows(rows: Iterable[Row]) -> list[Row]:
+def table_rows(corpus: Corpus, columns: Sequence[str], chosen: str) -> Iterator[Row]:
+    """A file's rows. The column that the user named, if any, goes by the name `chosen`."""
+    asked = () if corpus.column is None else (str(corpus.column),)
+    reader = Reader(corpus, (*columns, *asked), table=True, verbatim=True)
+    for row in read_file(corpus.source, reader):
+        if asked and isinstance(row.value, dict):
+            row.value[chosen] = row.value[find_column(row.value, corpus.column, row.source)]
+        yield row
+    report_dropped(corpus.name, reader.dropped)
+
+
+def pair_rows(rows: Iterable[Row], corpus: Corpus) -> list[Row]:
     """The rows that are not blank, each with the strings `text` and `perturbed`."""
-    return [row._replace(value=_pair_cells(row)) for row in rows if row.value is not None]
+    return [row._replace(value=_pair_cells(row, corpus)) for row in rows if row.value is not None]
 
 
 def to_pairs(rows: Sequence[Row], markers: Sequence[str] | None = None) -> list[Pair]:
@@ -62,18 +75,22 @@ def encode_marked(text: str, markers: Sequence[str], tokenizer: Tokenizer = GPT2
     return ids + tokenizer.encode(last)
 
 
-def _pair_cells(row: Row) -> dict[str, Any]:
-    cells = (
-        {key.strip().lower(): cell for key, cell in row.value.items()} if isinstance(row.value, dict) else {}
-    )
+def _pair_cells(row: Row, corpus: Corpus) -> dict[str, Any]:
+    cells = {}
     if isinstance(row.value, list) and len(row.value) == 2:
         cells = {"perturbed": row.value[0], "text": row.value[1]}
-    elif "perturbed" not in cells:
-        cells |= {"perturbed": cells.get("input"), "text": cells.get("actual")}
-    if not all(isinstance(cells.get(key), str) for key in ("text", "perturbed")):
+    elif isinstance(row.value, dict):
+        cells = {key.strip().lower(): cell for key, cell in row.value.items()}
+    if corpus.header is False:
+        in_order = _BY_PLACE.get(sum(map(str.isdecimal, cells)), ())
+        cells = dict(zip(in_order, cells.values(), strict=False)) | cells
+    if not {"text", "perturbed"} <= cells.keys():
+        cells["perturbed"] = cells.get("perturbed", cells.get("input"))
+        cells["text"] = cells.get("actual", cells.get("text"))
+    if not all(isinstance(cells[key], str) for key in ("text", "perturbed")):
         raise row.error(
             "is not a pair. It must be [perturbed, original], or have text under `perturbed` and `text`, "
-            "or under `input` and `actual`."
+            f"or under `input` and `actual`. For a table without such names, give {setting('header', False)}."
         )
     if len(row.checked(cells["text"] + cells["perturbed"])) > 3 * MAX_LINE_CHARACTERS:
         raise too_long(row.source, row.number)

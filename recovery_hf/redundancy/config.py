@@ -119,8 +119,18 @@ def _task_settings(entry: Any, *others: str) -> dict[str, Any]:
             if any(isinstance(word, bool) for pair in pairs.items() for word in pair):
                 raise RecoveryError(f"In {key} of {name}, put quotes round yes, no, true and false.")
             given[key] = {str(label): str(meaning) for label, meaning in pairs.items()}
-    if isinstance(given.get("texts"), str):
+    if "column" in given:
+        if "texts" in given:
+            raise RecoveryError(f"The task {name} has both `column` and `texts`. Keep one.")
+        given["texts"] = given.pop("column")
+    if isinstance(given.get("texts"), str | int):
         given["texts"] = [given["texts"]]
+    # A column may go by its number.
+    for key in given.keys() & {"texts", "choices"}:
+        if isinstance(given[key], list):
+            given[key] = [str(column) if type(column) is int else column for column in given[key]]
+    if type(given.get("label")) is int:
+        given["label"] = str(given["label"])
     return TASKS.get(name, {}) | given
 
 

@@ -1,5 +1,6 @@
 """A task's items: labelled, sampled, and split into the sentences that are scrambled."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -16,7 +17,11 @@ from recovery_hf.redundancy.task import Task
 from recovery_hf.redundancy.task_rows import task_cells
 from recovery_hf.storage import fingerprint
 
+log = logging.getLogger(__name__)
+
 MAX_LABELS = 100
+# How SNLI and GLUE mark a row on whose label the annotators did not agree, or whose label is withheld.
+_NO_LABEL = ("-1", "-")
 Cells = Mapping[str, str]
 Sentences = dict[str, list[str]]  # By column.
 
@@ -61,7 +66,7 @@ def read_task(task: Task, train: bool = False) -> TaskData:
     spellings = {_folded(name): name for name in task.labels.values()}
     spellings |= {_folded(value): name for value, name in task.labels.items()}
     items, dropped = [], Counter[str]()
-    for number, cells in task_cells(task, source, "train" if train else task.split):
+    for number, cells in task_cells(task, source, "train" if train else task.split, dropped):
         if empty := [column for column, cell in cells.items() if not cell]:
             dropped["blank" if len(empty) == len(cells) else f"with an empty {empty[0]}"] += 1
             continue
@@ -69,6 +74,9 @@ def read_task(task: Task, train: bool = False) -> TaskData:
             raise too_long(source, number)
         value = cells.pop(task.label)
         if task.labels and _folded(value) not in spellings:
+            if _folded(value) in _NO_LABEL:
+                dropped["with no label"] += 1
+                continue
             raise RecoveryError(
                 f"Row {number:,} of {source} has the label {value[:40]!r}, which is not among those of "
                 f"{task.name}: {', '.join(task.labels)}."
@@ -80,6 +88,11 @@ def read_task(task: Task, train: bool = False) -> TaskData:
         why = f" Dropped: {describe_dropped(dropped)}." if dropped else ""
         raise RecoveryError(f"{source} has no usable row.{why}")
     labels = list(dict.fromkeys(task.labels.values())) or sorted(spellings.values())
+    if not task.labels and len(labels) > 2 and (doubtful := set(labels) & set(_NO_LABEL)):
+        log.warning(
+            "In %s, %s is taken for a class. If it means no label, list the others in `labels:`.",
+            *(source, min(doubtful)),
+        )
     if not 2 <= len(labels) <= MAX_LABELS:
         raise RecoveryError(
             f"A task needs 2 to {MAX_LABELS} labels, and {task.label!r} in {source} has {len(labels):,}."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from recovery_hf.corpora.corpus import Format
 from recovery_hf.errors import RecoveryError
 
 _SLOT = re.compile(r"\{([^{}\n]+)\}")
@@ -29,6 +30,11 @@ class Task:
     context: str | None = None
     choices: tuple[str, ...] = ()
     blank: str | None = None
+    format: Format | None = None
+    encoding: str | None = None
+    header: bool = True
+    delimiter: str | None = None
+    quoting: bool | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", self.name, re.ASCII):

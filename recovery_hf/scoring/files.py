@@ -1,29 +1,33 @@
 """Files of predictions: our JSON Lines, the study's JSON or CSV, and pair files, which stand for `copy`."""
 
 import logging
-from collections import Counter
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.corpora.rows import Needs, Row
-from recovery_hf.corpora.sources import read_rows
+from recovery_hf.corpora.advice import setting
+from recovery_hf.corpora.corpus import with_reading
+from recovery_hf.corpora.rows import Row
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
-from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
+from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 
 log = logging.getLogger(__name__)
 
 _FLAGS = [field.name for field in fields(Prediction) if field.default is False]
-_NEEDS = Needs((*PAIR_COLUMNS, "prediction", "system", *_FLAGS), table=True, verbatim=True)
+_COLUMNS = (*PAIR_COLUMNS, "prediction", "system", *_FLAGS)
 
 
-def read_predictions(path: str | Path) -> list[Prediction]:
-    """The predictions in a file or on standard input (`-`). Rows that name no system come from `model`."""
-    name, rows = shown(str(path)), pair_rows(read_rows(Corpus(str(path)), _NEEDS, Counter()))
+def read_predictions(path: str | Path, **reading: Any) -> list[Prediction]:
+    """The predictions in a file or on standard input (`-`). Rows that name no system come from `model`.
+
+    `reading` takes the reading options of `Corpus`, such as `encoding`. `column` holds the prediction.
+    """
+    name, corpus = shown(str(path)), with_reading(path, reading)
+    rows = pair_rows(table_rows(corpus, _COLUMNS, "prediction"), corpus)
     if not rows:
         raise RecoveryError(f"{name} holds no predictions.")
     pairs = to_pairs(rows)
@@ -36,6 +40,10 @@ def read_predictions(path: str | Path) -> list[Prediction]:
 def _prediction(pair: Pair, row: Row) -> Prediction:
     texts = {"prediction": row.value.get("prediction"), "system": row.value.get("system", "model")}
     flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
+    if "prediction" not in row.value:
+        raise row.error(
+            f"has no text under prediction. Name the column that holds it with {setting('column')}."
+        )
     for key, value in (texts | flags).items():
         if not isinstance(value, bool if key in flags else str):
             raise row.error(

@@ -8,8 +8,8 @@ from typing import Any
 
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.modules import load_metric
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
     """A score for each key of `config.metrics`, in that order."""
     config = config or ScoreConfig()
     lines, references = [p.prediction for p in predictions], [p.pair.text for p in predictions]
+    _check_originals(predictions)
     options: dict[str, Any] = {"corpus_bleu": "corpus_bleu" in config.keys}
     if "excess_copying" in config.keys:
         options["sources"] = [copy_text(p.pair) for p in predictions]
@@ -45,10 +46,23 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
     return [found[key] for key in config.keys]
 
 
+def _check_originals(predictions: Sequence[Prediction]) -> None:
+    """`recover` leaves the original empty where it was given perturbed text alone."""
+    if predictions and not any(p.pair.text.strip() for p in predictions):
+        raise RecoveryError(
+            "These predictions have no originals to be scored against: the original is empty in every row. "
+            "Give `recover` a pair file or a dataset, not perturbed text alone."
+        )
+    if unknown := sum(bool(p.pair.perturbed.strip()) and not p.pair.text.strip() for p in predictions):
+        log.warning("%d of %d lines have no original, and count as wrong.", unknown, len(predictions))
+
+
 def module_scores(
     module: str, lines: Sequence[str], references: Sequence[str], config: ScoreConfig, **options: Any
 ) -> dict[str, Score]:
     """Every key of one module."""
+    from recovery_hf.scoring.modules import load_metric  # Late, since it imports torch.
+
     result = load_metric(module).compute(
         predictions=lines,
         references=references,

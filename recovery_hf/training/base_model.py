@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, LanguageInfo
-from recovery_hf.models.recovery_model import KIND as RECOVERY_MODEL
+from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
 from recovery_hf.storage import MANIFEST, file_digest, read_manifest

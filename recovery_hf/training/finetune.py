@@ -14,8 +14,9 @@ from recovery_hf.decoding.predictions import predictions_path, write_predictions
 from recovery_hf.decoding.recover import predict
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.card import model_card
+from recovery_hf.models.manifest import KIND
 from recovery_hf.models.prompt import Template
-from recovery_hf.models.recovery_model import KIND, Origin, RecoveryModel
+from recovery_hf.models.recovery_model import Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.tokenizing import trained_size

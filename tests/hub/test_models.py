@@ -26,7 +26,7 @@ from recovery_hf import (
     recover,
     train_model,
 )
-from recovery_hf.models.recovery_model import KIND
+from recovery_hf.models.manifest import KIND
 from recovery_hf.storage import write_manifest
 
 SCORING = ScoreConfig(("exact_match", "f1"), "en_core_web_sm", resamples=100)

@@ -1,0 +1,25 @@
+"""Finding a recovery model and its manifest, which needs no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from recovery_hf.errors import RecoveryError
+from recovery_hf.standalone.loading import locate
+from recovery_hf.storage import MANIFEST, read_manifest
+
+KIND = "recovery model"
+
+
+def find_model(
+    model: str | Path, revision: str | None = None, *, weights: bool = True
+) -> tuple[Path, dict[str, Any]]:
+    """The folder and the manifest of a finished recovery model."""
+    folder = locate(model, revision, weights=weights)
+    if not (folder / MANIFEST).is_file():
+        raise RecoveryError(
+            f"{model} has no {MANIFEST}, so it is not a recovery model. Make one with `train`."
+        )
+    manifest = read_manifest(folder, KIND)
+    if not manifest["finished"]:
+        raise RecoveryError(f"The training of {model} has not finished. Run its command again.")
+    return folder, manifest
