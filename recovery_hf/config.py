@@ -1,26 +1,42 @@
 """One frozen dataclass serves Python, YAML and flags. Flags win over the file, the file over its preset."""
 
 import dataclasses
+import os
 import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-
 from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.standalone.listing import listed
+from recovery_hf.yaml_text import MAX_BYTES, parse_yaml
 
 C = TypeVar("C")
 Settings = Mapping[str, Any]
 PRESETS = Path(__file__).parent / "presets"
 PLUGINS = "RECOVERY_HF_PLUGINS"
+# The limit of a count that costs nothing in itself, such as the lines to keep; and that of a data seed.
+MANY, MAX_SEED = 10**12, 2**128
+# The keys and flags that may hold a path. Parsers and scoring models expand their own: scores store them.
+PATHS = {
+    *("source", "train_source", "corpus", "test_corpus", "input", "dataset", "data_dir", "tasks_from"),
+    *("out", "dry_run", "model", "base_model", "classifier", "reordering_model", "prior", "reranker"),
+}
+_SHOWN_PROBLEMS = 5
 _OPTIONS: list[dataclasses.Field] = []
 
 
-def option(default: Any, help: str, *, least: float | None = None, below: float | None = None) -> Any:
+def option(
+    default: Any,
+    help: str,
+    *,
+    least: float | None = None,
+    below: float | None = None,
+    most: float | None = None,
+) -> Any:
     """A config field with its help text and its allowed range."""
-    metadata = {"help": help, "least": least, "below": below}
+    metadata = {"help": help, "least": least, "below": below, "most": most}
     _OPTIONS.append(dataclasses.field(default=default, metadata=metadata))
     return _OPTIONS[-1]
 
@@ -32,15 +48,29 @@ def is_default(name: str, value: Any) -> bool:
 
 
 def check_ranges(config: Any) -> None:
-    """Enforce the ranges given to `option`. Configs call this in `__post_init__`."""
+    """Enforce the ranges given to `option`, and expand `~` in paths. Configs call this in `__post_init__`."""
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
-        least, below = field.metadata.get("least"), field.metadata.get("below")
+        if field.name in PATHS:
+            object.__setattr__(config, field.name, at_home(value))
+        least, below, most = map(field.metadata.get, ("least", "below", "most"))
         for number in value if isinstance(value, tuple) else () if value is None else (value,):
             if least is not None and not number >= least:
                 raise RecoveryError(f"{field.name} must be at least {least}, not {number}.")
             if below is not None and not number < below:
                 raise RecoveryError(f"{field.name} must be below {below}, not {number}.")
+            if most is not None:
+                check_limit(field.name, number, most)
+
+
+def check_limit(what: str, size: float, most: float) -> None:
+    if not size <= most:
+        raise RecoveryError(f"{what} is {size:,}, over the limit of {most:,}.")
+
+
+def at_home(path: Any) -> Any:
+    """A path with `~` spelled out, as the type that it came in. Anything else is left as it is."""
+    return type(path)(os.path.expanduser(path)) if isinstance(path, str | Path) else path  # noqa: PTH111
 
 
 def check_given(config: Any, *names: str) -> None:
@@ -50,7 +80,7 @@ def check_given(config: Any, *names: str) -> None:
 
 
 def preset_names(command: str) -> list[str]:
-    return sorted(path.stem for path in (PRESETS / command).glob("*.yaml"))
+    return sorted(path.stem for path in listed(PRESETS / command, "*.yaml"))
 
 
 def read_settings(source: str | Path | None, command: str) -> dict[str, Any]:
@@ -62,17 +92,15 @@ def own_settings(source: str | Path | None, command: str) -> dict[str, Any]:
     """What the user wrote: a YAML file's own keys, or just the name of a preset."""
     if source is None:
         return {}
-    path, presets = Path(source), preset_names(command)
+    path, presets = at_home(Path(source)), preset_names(command)
     if source in presets:
         return {"preset": source}
     if not path.is_file():
         if re.fullmatch(r"[\w-]+", str(source)):
             raise unknown(f"{command} preset", str(source), presets)
         raise RecoveryError(f"There is no config file at {source}.")
-    try:
-        settings = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise RecoveryError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
+    with path.open("rb") as file:
+        settings = parse_yaml(file.read(MAX_BYTES + 1), str(source)) or {}
     if not isinstance(settings, dict):
         raise RecoveryError(f"{source} must hold `key: value` lines.")
     return settings
@@ -104,7 +132,7 @@ def build(config_class: type[C], settings: Settings) -> C:
     try:
         return TypeAdapter(config_class).validate_python(settings)
     except ValidationError as error:
-        raise RecoveryError(" ".join(map(_explain, error.errors()))) from None
+        raise RecoveryError(" ".join(map(_explain, error.errors()[:_SHOWN_PROBLEMS]))) from None
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
@@ -114,7 +142,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"The setting {where} is required."
     expected = problem["msg"].removeprefix("Input ").replace("valid tuple", "list")
-    return f"{where} {expected}, not {problem['input']!r}."
+    return f"{where} {expected}, not {problem['input']!r:.200}."
 
 
 def _check_keys(hint: Any, value: Any) -> None:

@@ -1,5 +1,6 @@
 """A stage: work that is done once and kept, so that an experiment goes on from where it stopped."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -21,6 +22,14 @@ _KIND = "redundancy stage"
 Outcome = tuple[pd.DataFrame, dict[str, Any]]
 
 
+class Unusable(RecoveryError):
+    def __init__(self, file: Path | None, cause: Exception) -> None:
+        self.file, self.reason = file, first_line(cause)
+        super().__init__(
+            f"{file} is damaged or out of date ({self.reason}). Run its command again to remake it."
+        )
+
+
 @dataclass(frozen=True)
 class Stored:
     table: pd.DataFrame
@@ -38,6 +47,8 @@ class Stage:
 
     record: Path
     table: Path | None = None
+    # Raises ValueError, with the reason, for stored facts that must not be used.
+    check: Callable[[dict[str, Any]], None] = lambda facts: None
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Stage":
@@ -51,19 +62,23 @@ class Stage:
         """None unless the work is finished, and under these `settings` if they are given."""
         if not self.record.is_file():
             return None
-        record = read_json(self.record)
+        # A damaged manifest hides the settings that its folder is tied to, so that takes the user.
+        record = read_json(self.record) if self._owns_folder else None
         try:
+            record = record or json.loads(self.record.read_bytes())
             if not record.get("finished", True):
                 return None
             used = record.pop("settings" if self._owns_folder else "scoring")
             if settings and changes(used, settings):
                 return None
-            table = pd.read_parquet(self.table) if self.table else pd.DataFrame()
-            return Stored(table, record["facts"] if self._owns_folder else record, used)
-        except (OSError, ArrowException, KeyError, AttributeError) as error:
-            raise RecoveryError(
-                f"{self.record.parent} is damaged ({first_line(error)}). Run its command again."
-            ) from error
+            facts = record["facts"] if self._owns_folder else record
+            self.check(facts)
+        except (ValueError, KeyError, AttributeError, TypeError) as error:
+            raise Unusable(self.record, error) from error
+        try:
+            return Stored(pd.read_parquet(self.table) if self.table else pd.DataFrame(), facts, used)
+        except (OSError, ValueError, ArrowException) as error:
+            raise Unusable(self.table, error) from error
 
     def run(self, settings: Mapping[str, Any], work: Callable[[], Outcome], title: str = "") -> Stored:
         """Do `work`, unless its outcome is stored whole."""
@@ -71,8 +86,8 @@ class Stage:
             try:
                 if found := self.read(settings):
                     return found
-            except RecoveryError:
-                log.warning("The stage behind %s is damaged, so it is computed again.", self.record)
+            except Unusable as error:
+                log.warning("%s is computed again (%s).", error.file, error.reason)
             if title:
                 log.info("%s.", title)
             wall, cpu = time.monotonic(), time.process_time()

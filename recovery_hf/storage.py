@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from recovery_hf import __version__
 from recovery_hf.config import PRESETS, C, Settings, is_default
 from recovery_hf.errors import RecoveryError
+from recovery_hf.standalone.listing import listed
 
 log = logging.getLogger(__name__)
 
@@ -135,12 +136,7 @@ def claim(folder: Path, kind: str, settings: Settings, *, wait: bool = False) ->
     Refuses a folder with someone else's files, or with work done under other settings. The lock dies
     with the process, so a killed command never blocks the next. With `wait`, queue behind the holder.
     """
-    if folder.is_file():
-        raise RecoveryError(f"{folder} is a file. Give a folder for the output.")
-    # One listing: a second writer may be creating the manifest at this moment.
-    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
-    if MANIFEST not in names and any(name != _LOCK and not name.endswith(_PARTIAL) for name in names):
-        raise RecoveryError(f"{folder} holds files that recovery-hf did not write. Choose an empty folder.")
+    refuse_occupied(folder, kind)
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK)
     try:
@@ -154,6 +150,18 @@ def claim(folder: Path, kind: str, settings: Settings, *, wait: bool = False) ->
         yield _begin(folder, kind, settings)
     finally:
         lock.release()
+
+
+def refuse_occupied(folder: Path, kind: str) -> None:
+    """Fail now, as `claim` would later, unless `folder` is new, empty, or holds a `kind`."""
+    if folder.is_file():
+        raise RecoveryError(f"{folder} is a file. Give a folder for the output.")
+    # One listing: a second writer may be creating the manifest at this moment.
+    names = [path.name for path in listed(folder)]
+    if MANIFEST in names:
+        read_manifest(folder, kind)
+    elif any(name != _LOCK and not name.endswith(_PARTIAL) for name in names):
+        raise RecoveryError(f"{folder} holds files that recovery-hf did not write. Choose an empty folder.")
 
 
 def _begin(folder: Path, kind: str, settings: Settings) -> bool:
@@ -172,9 +180,11 @@ def _begun(folder: Path) -> dict[str, Any] | None:
     """The manifest, if there is work: a start that failed before it stored any ties the folder to nothing."""
     if not (folder / MANIFEST).is_file():
         return None
-    files = (path.name for path in folder.rglob("*") if path.is_file())
+    if is_finished(folder):
+        return read_json(folder / MANIFEST)
+    files = (path.name for path in listed(folder, "**/*") if path.is_file())
     has_work = any(name not in (MANIFEST, _LOCK) and not name.endswith(_PARTIAL) for name in files)
-    return read_json(folder / MANIFEST) if has_work or is_finished(folder) else None
+    return read_json(folder / MANIFEST) if has_work else None
 
 
 def is_finished(folder: Path) -> bool:
@@ -223,4 +233,4 @@ def as_begun(folder: Path, kind: str, config: C, as_stored: Callable[[dict[str, 
 
 
 def _presets_digest() -> str:
-    return file_digest(*sorted(PRESETS.glob("*/*.yaml")))
+    return file_digest(*listed(PRESETS, "*/*.yaml"))

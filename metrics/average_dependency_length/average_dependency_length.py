@@ -11,6 +11,7 @@ from .fetching import fetched_pipeline
 from .intervals import estimate
 from .line_cache import cached
 from .line_metric import LineMetric, Measures
+from .listing import listed
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
 from .sentences import Sentence
 from .trees import parse_sentences

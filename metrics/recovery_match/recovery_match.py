@@ -29,6 +29,7 @@ class RecoveryMatch(LineMetric):
     ) -> Measures:
         """Gives `exact_match`, `bleu`, `missing_word_rate` and `extra_word_rate`, each a mean over lines
         from 0 to 1; `corpus_bleu`, from 0 to 100; and with `sources`, `excess_copying`.
+        `differ_only_in_spacing` counts the lines that miss an exact match by white space alone.
 
         Args:
             predictions, references: One string for each line.
@@ -56,7 +57,12 @@ class RecoveryMatch(LineMetric):
                 _corpus_bleu,
             )
             settings["sacrebleu"] = f"({scorer.get_signature()})"
-        return Measures(means, pooled, settings=settings)
+        spacing = sum(line != wanted and _unspaced(line) == _unspaced(wanted) for line, wanted in lines)
+        return Measures(means, pooled, {"differ_only_in_spacing": spacing}, settings)
+
+
+def _unspaced(line: str) -> str:
+    return "".join(line.split())
 
 
 @lru_cache(maxsize=2**14)  # Successive checkpoints repeat most of their predictions.

@@ -11,6 +11,7 @@ from .errors import RecoveryError
 from .intervals import ratio
 from .line_cache import cached
 from .line_metric import REDUNDANCY_PAPER, LineMetric, Measures
+from .listing import listed
 from .loading import load
 from .reordering import load_prior, load_seq2seq, prior_name, renormalises
 

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
+from recovery_hf.caches import unwritable_cache
 from recovery_hf.errors import RecoveryError, disk_is_full
 
 # Read by the libraries at import. A value that the user has set wins.
@@ -43,7 +44,7 @@ def guarded(command: Callable[[], int | None]) -> int:
     try:
         return command() or 0
     except RecoveryError as error:
-        return _fail(str(error))
+        return _fail(unwritable_cache(error) or str(error))
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the same command to go on.", 130)
     except BrokenPipeError:
@@ -53,6 +54,8 @@ def guarded(command: Callable[[], int | None]) -> int:
     except Exception as error:
         if disk_is_full(error):
             return _fail("The disk is full. Free some space and run the same command to go on.")
+        if remedy := unwritable_cache(error):
+            return _fail(remedy)
         if not isinstance(error, OSError) or error.filename is None:
             raise
         return _fail(f"{error.filename}: {error.strerror}.")

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import math
 import os
 import typing
 from pathlib import Path
@@ -18,6 +19,9 @@ def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple
         if "help" not in field.metadata or field.name in skip:
             continue
         hint, text = hints[field.name], field.metadata["help"]
+        # The default comes last, also where the text itself gives it.
+        summary, label, default = text.partition(" Default:")
+        text = summary + _limit(field.metadata["below"], field.metadata["most"]) + label + default
         shape: dict[str, Any] = {}
         if bool in (hint, *typing.get_args(hint)):
             shape["action"] = argparse.BooleanOptionalAction
@@ -42,6 +46,16 @@ def add_reading_flags(parser: argparse.ArgumentParser, column: str, *more: str) 
 
 def given_reading(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in (*READING, *more) if hasattr(arguments, name)}
+
+
+def _limit(below: float | None, most: float | None) -> str:
+    if below is None and most in (None, math.inf):
+        return ""
+    words, bound = ("At most", most) if below is None else ("Below", below)
+    powers = {
+        base**power: f"{base}^{power}" for base in (2, 10) for power in range(129) if base**power > 10**5
+    }
+    return f" {words} {powers.get(bound) or format(bound, ',')}."
 
 
 def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str) -> None:

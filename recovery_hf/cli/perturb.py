@@ -22,8 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", help="Write a dataset with splits here, not JSON Lines to standard output.")
     parser.add_argument("--test-corpus", help="The test set, read with the same options and kept whole.")
     parser.add_argument("--test-split", help="The split of a Hub dataset to use as the test corpus.")
-    parser.add_argument("--draws", type=int, default=1, help="Pairs for each line. Default: 1.")
-    parser.add_argument("--workers", type=int, default=1, help="Processes that perturb. Default: 1.")
+    parser.add_argument(
+        "--draws", type=int, default=1, help="Pairs for each line. At most 10,000. Default: 1."
+    )
+    parser.add_argument(
+        "--workers", type=int, default=1, help="Processes that perturb. At most 512. Default: 1."
+    )
     for config in (Splits, Corpus, ParserOptions):
         add_flags(parser, config)
 

@@ -5,13 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
-from recovery_hf.config import overlay, preset_names
+from recovery_hf.config import check_limit, overlay, preset_names
 from recovery_hf.corpora.advice import offering
 from recovery_hf.errors import RecoveryError
 from recovery_hf.study.config import StudyConfig, load_study
+from recovery_hf.yaml_text import MAX_DEPTH, parse_yaml
 
 _CUTTING = ("paragraphs", "sentences")
 
@@ -90,12 +89,10 @@ def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
         )
     for assignment in arguments.set:
         key, equals, text = assignment.partition("=")
-        try:
-            value = yaml.safe_load(text)
-        except yaml.YAMLError:
-            equals = ""
         if not equals:
             raise RecoveryError(f"--set takes KEY=VALUE with the value in YAML, not {assignment!r}.")
+        check_limit("The depth of a key in --set", key.count(".") + 1, MAX_DEPTH)
+        value = parse_yaml(text, f"--set {key}")
         for part in reversed(key.split(".")):
             value = {part: value}
         settings = overlay(settings, value)

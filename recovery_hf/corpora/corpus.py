@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import unquote, urlsplit
 
-from recovery_hf.config import check_ranges, option
+from recovery_hf.config import MANY, MAX_SEED, check_ranges, option
 from recovery_hf.errors import RecoveryError, unknown
 
 GRAMMAR = "grammar"
@@ -34,11 +34,13 @@ class Corpus:
     revision: str | None = option(None, "The branch, tag or commit of a Hub dataset.")
     file: str | None = option(None, "One file of a Hub dataset's repository, in place of a config.")
     sentences: bool = option(False, "Split each line into sentences.")
-    min_words: int = option(3, "Drop lines with fewer words.", least=0)
-    max_words: int | None = option(None, "Drop lines with more words.", least=1)
-    first: int | None = option(None, "Use only the first N lines that pass the filters.", least=1)
-    sample: int | None = option(None, "Use a random N lines; smaller samples nest in larger.", least=1)
-    sample_seed: int = option(0, "The seed of that sample.", least=0)
+    min_words: int = option(3, "Drop lines with fewer words.", least=0, most=MANY)
+    max_words: int | None = option(None, "Drop lines with more words.", least=1, most=MANY)
+    first: int | None = option(None, "Use only the first N lines that pass the filters.", least=1, most=MANY)
+    sample: int | None = option(
+        None, "Use a random N lines; smaller samples nest in larger.", least=1, most=MANY
+    )
+    sample_seed: int = option(0, "The seed of that sample.", least=0, most=MAX_SEED)
     delimiter: str | None = option(None, "The character between cells, or `tab`. Default: the one found.")
     quoting: bool | None = option(None, "Whether double quotes wrap cells. Default: as the file shows.")
     paragraphs: bool = option(False, "Join hard-wrapped lines: only a blank line ends a paragraph.")

@@ -1,12 +1,15 @@
 """Predictions, stored as JSON Lines: the pair's own fields, then what a system made of it."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.storage import write_text
+
+_FILE_NAME = re.compile(r"(?P<split>[a-z]+)\.(?P<system>[\w-]+)\.(?P<step>[0-9]+)\.jsonl")
 
 
 @dataclass(frozen=True)
@@ -40,5 +43,5 @@ def predictions_path(folder: Path, step: int, split: str, system: str) -> Path:
 
 def stored_predictions(folder: Path) -> list[tuple[int, str, str]]:
     """The step, split and system of each predictions file in `folder`, in that order."""
-    names = [path.stem.split(".") for path in (folder / "predictions").glob("*.*.*.jsonl")]
-    return sorted((int(step), split, system) for split, system, step in names)
+    names = (_FILE_NAME.fullmatch(path.name) for path in (folder / "predictions").glob("*.jsonl"))
+    return sorted((int(name["step"]), name["split"], name["system"]) for name in names if name)

@@ -17,6 +17,7 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.report.plots import STYLE
 from recovery_hf.report.tables import as_text
+from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest
 from recovery_hf.study.grid import Run
@@ -121,7 +122,7 @@ def read_exhibit(space: Path) -> Exhibit:
     """The exhibit of a published Space, with the languages of the plugins that were published in it."""
     if not (space / EXHIBIT).is_file():
         raise RecoveryError(f"{space} has no {EXHIBIT}. Stage the Space with `recovery-hf publish demo`.")
-    if plugins := sorted((space / PLUGIN_FOLDER).glob("*.py")):
+    if plugins := listed(space / PLUGIN_FOLDER, "*.py"):
         os.environ[PLUGINS] = os.pathsep.join(map(str, plugins))
     record = read_json(space / EXHIBIT)
     return build(Exhibit, {key: value for key, value in record.items() if key != "format_version"})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recovery_hf.config import option
+from recovery_hf.config import check_ranges, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,3 +11,6 @@ class Publishing:
 
     public: bool = option(False, "Make new repositories public. Check that the text may be redistributed.")
     dry_run: str | None = option(None, "Send nothing. Write what would be sent to this empty folder.")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)

@@ -18,6 +18,7 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.card import TAGS
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.redundancy.reordering_model import reordering_card
+from recovery_hf.standalone.listing import listed
 from recovery_hf.storage import MANIFEST, read_manifest
 from recovery_hf.study.sections.naming import title
 from recovery_hf.training.base_model import KIND as BASE_MODEL
@@ -51,7 +52,7 @@ def model_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_manifest(folder, *_CARDS)
     if not manifest["finished"]:
         raise RecoveryError(f"The training of {folder} has not finished. Run its command again.")
-    if not any(folder.glob("*.safetensors")):
+    if not listed(folder, "*.safetensors"):
         raise RecoveryError(f"{folder} has no safetensors weights. Remove it, and train the model again.")
     return manifest
 
@@ -71,7 +72,7 @@ def model_repo(repo_id: str, folder: Path, lineage: Lineage, scores: Callable[[i
         code = snippet(folder, manifest, repo_id, revision)
         card = _card(repo_id, manifest, lineage, scores(manifest["step"]), code, steps)
         return {
-            **{file.name: file for pattern in _AS_THEY_ARE for file in sorted(source.glob(pattern))},
+            **{file.name: file for pattern in _AS_THEY_ARE for file in listed(source, pattern)},
             **{name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()},
             MANIFEST: public_json(source / MANIFEST, checkpoints=steps),
             CARD: card.encode(),

@@ -14,6 +14,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.faults import LOGIN, attempt
 from recovery_hf.hub.repo import CARD, Files, Remote, Repo
+from recovery_hf.standalone.listing import listed
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def check_ready(how: Publishing) -> None:
     """Fail before anything is scored or staged."""
     if how.dry_run:
         folder = Path(how.dry_run)
-        if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        if folder.is_file() or listed(folder):
             raise RecoveryError(f"{folder} is not empty. Give a new folder for the dry run.")
     elif not get_token():
         raise RecoveryError(f"Publishing needs a Hub token. {LOGIN} --dry-run DIR needs none.")

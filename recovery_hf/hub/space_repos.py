@@ -14,6 +14,7 @@ from recovery_hf.demo.exhibit import EXHIBIT, PLUGIN_FOLDER, Exhibit, exhibit_re
 from recovery_hf.hub.repo import CARD, Files, Repo, check_id, json_file
 from recovery_hf.markdown import with_header
 from recovery_hf.scoring.modules import METRICS, metric_names, stage_metric
+from recovery_hf.standalone.listing import listed
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def metric_repo(owner: str, name: str) -> Repo:
 def demo_repo(repo_id: str, exhibit: Exhibit) -> Repo:
     """Spaces installs the requirements before it copies the files in, so the package travels as source."""
     files: Files = {name: SPACE / name for name in ("app.py", CARD, "requirements.txt")}
-    for file in sorted(_PACKAGE.rglob("*")):
+    for file in listed(_PACKAGE, "**/*"):
         inside = file.relative_to(_PACKAGE)
         if file.suffix in _SOURCES and inside.parts[0] not in (METRICS.name, SPACE.name):
             files[f"recovery_hf/{inside.as_posix()}"] = file

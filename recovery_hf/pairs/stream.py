@@ -50,9 +50,9 @@ def perturber(
     language: Language, seed: int, draws: int, workers: int, tokenizer: Tokenizer = GPT2
 ) -> Iterator[Perturber]:
     """Yield a function from lines to tables of their pairs, which counts the lines that a parser rejects."""
-    for name, value in {"draws": draws, "workers": workers}.items():
-        if value < 1:
-            raise RecoveryError(f"{name} must be at least 1, not {value}.")
+    for name, value, most in ("draws", draws, 10_000), ("workers", workers, 512):
+        if not 1 <= value <= most:
+            raise RecoveryError(f"{name} must be at least 1 and at most {most:,}, not {value}.")
     job = partial(_perturb, language, seed, draws, tokenizer)
     if workers == 1:
         yield lambda passages, dropped: _tables(map(job, batches(passages)), dropped)

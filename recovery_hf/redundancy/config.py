@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from recovery_hf.config import Settings, build, check_ranges, option, over_preset, preset_names, read_settings
+from recovery_hf.config import (
+    MANY,
+    Settings,
+    build,
+    check_limit,
+    check_ranges,
+    option,
+    over_preset,
+    preset_names,
+    read_settings,
+)
 from recovery_hf.corpora.corpus import GRAMMAR, Corpus
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.redundancy.builtin_tasks import TASKS
@@ -24,12 +34,13 @@ STAGES: tuple[StageName, ...] = get_args(StageName)
 @dataclass(frozen=True, kw_only=True)
 class Regression:
     predictor: Literal["pmi", "pmi_per_word", "log2_q"] = "pmi"
-    chains: int = option(4, "Markov chains.", least=2)
-    warmup: int = option(1000, "Warm-up steps of each.", least=10)
-    draws: int = option(1000, "Draws from each.", least=10)
+    chains: int = option(4, "Markov chains.", least=2, most=256)
+    warmup: int = option(1000, "Warm-up steps of each.", least=10, most=10**6)
+    draws: int = option(1000, "Draws from each.", least=10, most=10**6)
 
     def __post_init__(self) -> None:
         check_ranges(self)
+        check_limit("chains × (warmup + draws)", self.chains * (self.warmup + self.draws), 10**7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +50,14 @@ class RedundancyConfig:
     data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
     reordering_model: str | None = option(None, "Use this Hub id or folder, and train no reordering model.")
     classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
-    items: int | None = option(None, "Items sampled from each task that sets none. Default: all.", least=1)
+    items: int | None = option(
+        None, "Items sampled from each task that sets none. Default: all.", least=1, most=MANY
+    )
     scramblings: int = option(6, "Scramblings of each sentence.", least=1, below=1000)
     reconstructions: int | None = option(
-        None, "How many scramblings of a task's sentence are reconstructed. Default: all.", least=1
+        None, "How many scramblings of a task's sentence are reconstructed. Default: all.", least=1, most=999
     )
-    validation_sentences: int = option(1000, "Held-out sentences in the corpus estimate.", least=1)
+    validation_sentences: int = option(1000, "Held-out sentences in the corpus estimate.", least=1, most=MANY)
     grammar_sentences: int = option(
         SENTENCES_PER_TYPE,
         "Sentences of each type in the grammar check.",
@@ -104,7 +117,7 @@ def redundancy_config(settings: Settings, only: Sequence[str] = ()) -> Redundanc
         for task in config.tasks
     ]
     config = replace(config, tasks=tuple(filled))
-    return config if config.data_dir is None else _local(config, Path(config.data_dir).expanduser())
+    return config if config.data_dir is None else _local(config, Path(config.data_dir))
 
 
 def _task_settings(entry: Any, *others: str) -> dict[str, Any]:

@@ -1,15 +1,14 @@
 """Whether a classifier keeps its right answers once every sentence is scrambled."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from scipy.stats import binomtest
 
 from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.errors import RecoveryError
+from recovery_hf.redundancy.chance import plain_accuracy
 from recovery_hf.redundancy.classifiers import Classifier
 from recovery_hf.redundancy.items import TaskData, read_task, scrambled_items, sentences_of
 from recovery_hf.redundancy.published import PAPER_TASKS
@@ -42,26 +41,6 @@ def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int
         "train_items": _train_items(data),
     }
     return table, facts
-
-
-def plain_accuracy(labels: Sequence[str], correct: int) -> dict[str, Any]:
-    """Near chance means: not significantly above always giving the commonest label (one-sided, 5%)."""
-    chance = max(map(labels.count, set(labels))) / len(labels)
-    low, high = binomtest(correct, len(labels)).proportion_ci(method="wilson")
-    return {
-        "accuracy": correct / len(labels),
-        "accuracy_ci_low": float(low),
-        "accuracy_ci_high": float(high),
-        "chance": chance,
-        "near_chance": bool(binomtest(correct, len(labels), chance, alternative="greater").pvalue > 0.05),
-    }
-
-
-def chance_warning(name: str, facts: dict[str, Any]) -> str:
-    return (
-        f"On {name} the classifier is near chance: accuracy {facts['accuracy']:.2f} is not significantly "
-        f"above the commonest label's {facts['chance']:.2f}. Its consistency may say little about word order."
-    )
 
 
 def task_statistics(data: TaskData) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from recovery_hf.redundancy.consistency import chance_warning
+from recovery_hf.redundancy.chance import chance_warning
 from recovery_hf.redundancy.published import title
 from recovery_hf.redundancy.results import read_results
 from recovery_hf.redundancy.sections import effect, reordering, tasks
@@ -33,8 +33,8 @@ def write_redundancy_report(out: Path) -> Path:
     if synthetic:
         notes.append(f"Synthetic text, and so no evidence about English: {'; '.join(synthetic)}.")
     for name, stage in results.consistency.items():
-        if stage.facts["near_chance"]:
-            notes.append(chance_warning(title(name), stage.facts))
+        if warning := chance_warning(title(name), stage):
+            notes.append(warning)
     if results.regression and (warning := effect.sampling_warning(results.regression)):
         log.warning(warning)
         notes.append(warning)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from recovery_hf.config import MANY, check_ranges, option
 from recovery_hf.corpora.corpus import Format
 from recovery_hf.errors import RecoveryError
 
@@ -19,7 +20,7 @@ class Task:
     config: str | None = None
     split: str = "validation"
     train_source: str | None = None
-    items: int | None = None
+    items: int | None = option(None, "Items to sample.", least=1, most=MANY)
     texts: tuple[str, ...] = ("text",)
     label: str = "label"
     labels: dict[str, str] = field(default_factory=dict)
@@ -37,14 +38,13 @@ class Task:
     quoting: bool | None = None
 
     def __post_init__(self) -> None:
+        check_ranges(self)
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", self.name, re.ASCII):
             raise RecoveryError(
                 f"The task name {self.name!r} names a folder: use letters, digits and hyphens."
             )
         if not self.texts or len(set(self.texts)) < len(self.texts) or self.label in self.texts:
             raise RecoveryError(f"{self.name} needs `texts`: distinct columns, other than the label's.")
-        if self.items is not None and self.items < 1:
-            raise RecoveryError(f"items of {self.name} must be at least 1, not {self.items}.")
         if bool(self.choices) != bool(self.context):
             raise RecoveryError(f"{self.name} must give `context` and `choices` together.")
         if self.choices and len(self.choices) != len(self.labels):

@@ -12,8 +12,10 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from recovery_hf.report.latex import as_latex
 from recovery_hf.report.plots import STYLE, legend
-from recovery_hf.report.tables import as_text, write_csv, write_latex
+from recovery_hf.report.tables import as_text, write_csv
+from recovery_hf.standalone.listing import listed
 from recovery_hf.storage import whole_file, write_text
 
 
@@ -65,11 +67,8 @@ def write_report(
             blocks = [_store(block, folder, written) for block in section.blocks]
             shown.append({"title": heading, "summary": section.summary, "blocks": blocks})
     # Files of an earlier report would pass for current results.
-    for stale in {
-        *folder.glob("figures/*.pdf"),
-        *folder.glob("tables/*.csv"),
-        *folder.glob("tables/*.tex"),
-    } - written:
+    stored = (listed(folder, pattern) for pattern in ("figures/*.pdf", "tables/*.csv", "tables/*.tex"))
+    for stale in set[Path]().union(*stored) - written:
         stale.unlink()
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
@@ -86,7 +85,7 @@ def _store(block: Table | Figure | Markup | str, folder: Path, written: set[Path
         text = as_text(block.frame if block.shown is None else block.shown)
         csv, latex = (folder / "tables" / f"{block.name}.{suffix}" for suffix in ("csv", "tex"))
         write_csv(csv, block.frame)
-        write_latex(latex, text)
+        write_text(latex, as_latex(text))
         written |= {csv, latex}
         return {
             "kind": "table",

@@ -49,17 +49,3 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
     write_text(path, frame.astype(object).map(guard).to_csv(index=False, lineterminator="\n"))
-
-
-def write_latex(path: Path, text: pd.DataFrame) -> None:
-    style = text.style.hide(axis="index").format(escape="latex").format_index(escape="latex", axis="columns")
-    latex = style.to_latex(hrules=True)
-    for character, command in {
-        "±": r"$\pm$",
-        "–": "--",
-        "−": "$-$",
-        "×": r"$\times$",
-        "ρ": r"$\rho$",
-    }.items():
-        latex = latex.replace(character, command)
-    write_text(path, latex)

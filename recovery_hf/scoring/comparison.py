@@ -119,8 +119,17 @@ def _unusual(system: ScoredSystem) -> str:
     counts = {"overlong": system.overlong, "cut": system.cut}
     for found in system.scores:
         counts |= found.counts
+    spacing = counts.pop("differ_only_in_spacing", 0)
     listed = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
-    return f"Unusual lines of {system.label}: {listed}." if listed else ""
+    notes = [f"Unusual lines of {system.label}: {listed}."] if listed else []
+    if without := [found.metric for found in system.scores if "overlong" in found.counts]:
+        notes.append(f"The overlong lines are left out of {', '.join(without)}.")
+    if spacing:
+        notes.append(
+            f"Lines of {system.label} that differ from the original only in spacing: {spacing}. "
+            "Exact match counts them as wrong."
+        )
+    return " ".join(notes)
 
 
 def _shown(value: float | None, low: float | None, high: float | None) -> str:

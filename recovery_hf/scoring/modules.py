@@ -1,5 +1,6 @@
 """Our `evaluate` modules: loading them, and staging and installing them to run without this package."""
 
+import copyreg
 import re
 import shutil
 import sys
@@ -82,4 +83,11 @@ def _metric_class(name: str) -> type[evaluate.Metric]:
     assert spec and spec.loader
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
-    return loading.import_main_class(spec.name)
+    metric_class = loading.import_main_class(spec.name)
+    # Another process cannot import the class by its name, so a pickled metric says how to load it.
+    copyreg.pickle(metric_class, lambda metric: (_blank_metric, (name,), vars(metric)))
+    return metric_class
+
+
+def _blank_metric(name: str) -> evaluate.Metric:
+    return object.__new__(_metric_class(name))

@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
+from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
 
 log = logging.getLogger(__name__)
+
+_OF_THE_OUTPUT = {CATALOGUE[key].module for key in measuring("output")}
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Score:
     """A value with its 95% interval, over `n` lines. All three are None when no line has a value.
 
     `per_line` is None for a corpus-level metric. `counts` holds the module's nonzero counts of unusual
-    lines, such as `empty_predictions` and `too_long`.
+    lines, such as `empty_predictions` and `too_long`; and `overlong`, where such lines are left out.
     """
 
     metric: str
@@ -42,7 +45,10 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
         options["sources"] = [copy_text(p.pair) for p in predictions]
     found: dict[str, Score] = {}
     for module in config.modules:
-        found |= module_scores(module, lines, references, config, **options)
+        if module in _OF_THE_OUTPUT and any(p.overlong for p in predictions):
+            found |= _without_overlong(module, predictions, config)
+        else:
+            found |= module_scores(module, lines, references, config, **options)
     return [found[key] for key in config.keys]
 
 
@@ -55,6 +61,23 @@ def _check_originals(predictions: Sequence[Prediction]) -> None:
         )
     if unknown := sum(bool(p.pair.perturbed.strip()) and not p.pair.text.strip() for p in predictions):
         log.warning("%d of %d lines have no original, and count as wrong.", unknown, len(predictions))
+
+
+def _without_overlong(
+    module: str, predictions: Sequence[Prediction], config: ScoreConfig
+) -> dict[str, Score]:
+    """A line that was never decoded has no output to measure. Its value is None, and it is counted."""
+    lines = [p.prediction for p in predictions if not p.overlong]
+    # With no line left, a blank one still gives the signature.
+    scores = module_scores(module, lines or [""], lines or [""], config)
+    for key, found in scores.items():
+        if not lines:
+            found = replace(found, value=None, ci_low=None, ci_high=None, n=0, counts={})
+        values = iter(found.per_line or ())
+        per_line = found.per_line and [None if p.overlong else next(values) for p in predictions]
+        counts = found.counts | {"overlong": len(predictions) - len(lines)}
+        scores[key] = replace(found, per_line=per_line, counts=counts)
+    return scores
 
 
 def module_scores(

@@ -21,6 +21,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .listing import is_litter, listed
+
 log = logging.getLogger(__name__)
 
 _LINES_PER_FILE = 256
@@ -36,7 +38,7 @@ def cache_folder() -> Path:
 def files_digest(folder: Path, files: Iterable[Path]) -> str:
     """Identifies a local model by its content, since retraining one changes neither name nor version."""
     digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, files)):
+    for path in sorted(file for file in files if file.is_file() and not is_litter(file.relative_to(folder))):
         with path.open("rb") as file:
             digest.update(path.relative_to(folder).as_posix().encode())
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -101,7 +103,8 @@ class _Store:
             scratch.replace(self.folder / name)
         except OSError as error:
             if not self.warned:
-                log.warning("Going on without caching in %s: %s.", self.folder, error.strerror)
+                notice = "Going on without caching in %s: %s. RECOVERY_HF_CACHE names another folder."
+                log.warning(notice, self.folder, error.strerror)
             self.warned = True
             with suppress(OSError):
                 scratch.unlink()
@@ -110,7 +113,7 @@ class _Store:
             self.file_of.update(dict.fromkeys(values, name))
 
     def _index_new_files(self) -> None:
-        for name in {path.name for path in self.folder.glob("*.gz")} - self.indexed:
+        for name in {path.name for path in listed(self.folder, "*.gz")} - self.indexed:
             try:
                 with gzip.open(self.folder / name) as file:
                     self.file_of.update(dict.fromkeys(file.readline().split(), name))

@@ -1,8 +1,9 @@
 """What our `evaluate` modules have in common: checked inputs, intervals, counts and a signature."""
 
 import inspect
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -21,6 +22,9 @@ _OPTIONS = {
     *("model_id", "max_length", "batch_size", "device"),
     *("reordering_model", "prior", "renormalise"),
 }
+# These options have a value for each line, so they may be added with their lines.
+_BY_LINE = ("sources", "order")
+_MOST_RESAMPLES = 10**6
 _COMMON_HELP = """
     per_line: Also return `per_line`, each line's value under each key. Default False.
     resamples, seed: Of the bootstrap behind `KEY_ci_low` and `KEY_ci_high`. Default 1000 and 0.
@@ -84,18 +88,36 @@ class LineMetric(evaluate.Metric, ABC):
         self.add_batch(**{name: [value] for name, value in line.items()})
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
-        """Add lines, to be scored by the next `compute`."""
+        """Add lines, to be scored by the next `compute`. A batch may be empty."""
         given = {"predictions": predictions, "references": references}
         batch = {name: checked_lines(name, given[name]) for name in self.inputs}
-        for name, lines in batch.items():
-            check_aligned(name, lines, batch["predictions"])
-        super().add_batch(**batch, **kwargs)
+        extras = {}
+        for name, values in kwargs.items():
+            if name not in _BY_LINE:
+                raise unknown("input", name, [*self.inputs, *_BY_LINE])
+            if values is not None and name in inspect.signature(self._measure).parameters:
+                extras[name] = checked_lines(name, values) if name == "sources" else list(values)
+        for name, values in (batch | extras).items():
+            check_aligned(name, values, batch["predictions"])
+        # `evaluate` gathers only the columns that every caller must give, so the extras travel inside one.
+        columns = {"predictions": batch["predictions"]} | extras
+        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        super().add_batch(**batch | {"predictions": [json.dumps(row, default=_plain) for row in rows]})
 
     def compute(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> dict | None:
         """Score the lines given here, and those added since the last call."""
         self._check_options(kwargs)
         if predictions is not None or references is not None or self.writer is None:
-            self.add_batch(predictions=predictions, references=references)
+            lines = checked_lines("predictions", predictions)
+            # Extras of another length are for all the lines, with those added earlier.
+            own = [
+                name
+                for name in _BY_LINE
+                if isinstance(kwargs.get(name), Sized) and len(kwargs[name]) == len(lines)
+            ]
+            self.add_batch(
+                predictions=lines, references=references, **{name: kwargs.pop(name) for name in own}
+            )
         try:
             return super().compute(**self._defaults | kwargs)
         except RecoveryError:
@@ -106,8 +128,9 @@ class LineMetric(evaluate.Metric, ABC):
     def _compute(
         self, *, per_line: bool = False, resamples: int = RESAMPLES, seed: int = 0, **given: Any
     ) -> dict:
-        check_whole("resamples", resamples, least=2)
-        check_whole("seed", seed, least=0)
+        check_whole("resamples", resamples, least=2, most=_MOST_RESAMPLES)
+        check_whole("seed", seed, least=0, most=2**128)
+        given |= _unpacked(given["predictions"])
         own = inspect.signature(self._measure).parameters
         found = self._measure(**{name: value for name, value in given.items() if name in own})
         result: dict[str, Any] = {}
@@ -135,14 +158,29 @@ class LineMetric(evaluate.Metric, ABC):
                 raise unknown("option", name, sorted(known))
 
 
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _unpacked(packed: Sequence[str]) -> dict[str, list]:
+    """The predictions and their extras, from the rows that `add_batch` made."""
+    rows = [json.loads(row) for row in packed]
+    if not rows:
+        raise RecoveryError("predictions is empty: there is nothing to score.")
+    for name in _BY_LINE:
+        if len({name in row for row in rows}) > 1:
+            raise RecoveryError(
+                f"Only some lines were added with {name}. Give it with every batch, or with none."
+            )
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
 def checked_lines(name: str, lines: Any) -> list[str]:
     """`evaluate` looks at the first item alone, and turns a later list or number into a string."""
     if isinstance(lines, str | bytes | Mapping | Set) or not isinstance(lines, Iterable):
         got = "None" if lines is None else f"a {type(lines).__name__}"
         raise RecoveryError(f"{name} must be a list of strings, not {got}.")
     lines = list(lines)
-    if not lines:
-        raise RecoveryError(f"{name} is empty: there is nothing to score.")
     for index, line in enumerate(lines):
         if isinstance(line, list | tuple):
             raise RecoveryError(f"{name}[{index}] is a list. Give one string for each line, in a flat list.")
@@ -157,9 +195,15 @@ def checked_lines(name: str, lines: Any) -> list[str]:
 
 def check_aligned(name: str, lines: Sequence, predictions: Sequence[str]) -> None:
     if len(lines) != len(predictions):
-        raise RecoveryError(f"predictions and {name} differ in length: {len(predictions)} and {len(lines)}.")
+        lengths = f"predictions and {name} differ in length: {len(predictions)} and {len(lines)}"
+        empty = f" ({name if predictions else 'predictions'} is empty)" * (
+            0 in (len(lines), len(predictions))
+        )
+        raise RecoveryError(f"{lengths}{empty}.")
 
 
-def check_whole(name: str, value: Any, *, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise RecoveryError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+def check_whole(name: str, value: Any, *, least: int, most: int = 10**9) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise RecoveryError(
+            f"{name} must be a whole number of at least {least} and at most {most:,}, not {value!r}."
+        )

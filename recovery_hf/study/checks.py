@@ -1,4 +1,4 @@
-"""Everything that can be known to be wrong before any training starts."""
+"""Everything that can be known to be wrong without a model, and so without importing torch."""
 
 import logging
 import shutil
@@ -13,29 +13,31 @@ from recovery_hf.corpora.streams import open_bytes
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.build import build_dataset
 from recovery_hf.pairs.dataset import PairDataset
-from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.standalone.loading import CAUSAL, load, locate
-from recovery_hf.standalone.pipelines import load_parser
+from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import fingerprint, refuse_changes, whole_file
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell
-from recovery_hf.study.scoring import reference_settings
-from recovery_hf.training.base_model import find_base_model
-from recovery_hf.training.jobs import decoders_for, recipe_settings, redraw_for
+from recovery_hf.training.jobs import decoders_for, locate_base_model, recipe_settings, redraw_for
 
 log = logging.getLogger(__name__)
+
+# A run has its own seed, and stores the other two as its base model gives them.
+_NOT_THE_RECIPES = ("seed", "base_model", "english_control")
 
 
 def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Language]:
     """The languages by name, once each is known to suit its recipe."""
-    languages = {}
-    for name, cell in {cell.language: cell for cell in cells}.items():
-        languages[name] = language = get_language(name, config.parsing)
+    for name in config.overrides:
         try:
-            decoders_for(cell.recipe, language.info)
+            get_language(name)
+        except RecoveryError as error:
+            raise RecoveryError(f"In overrides: {error}") from error
+    languages = {name: get_language(name, config.parsing) for name in config.languages}
+    for name, cell in {cell.language: cell for cell in cells}.items():
+        try:
+            decoders_for(cell.recipe, languages[name].info)
             if cell.recipe.fresh_perturbations:
                 redraw_for(name, config.data_seed)
         except RecoveryError as error:
@@ -43,22 +45,15 @@ def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Lan
     return languages
 
 
-def check_models(
+def locate_models(
     config: StudyConfig, cells: Sequence[Cell], languages: dict[str, Language], weights: bool
 ) -> None:
-    """Find every model and parser. With `weights`, all that a run needs is cached afterwards."""
-    for name, cell in {cell.language: cell for cell in cells}.items():
-        if not cell.pretraining:
-            find_base_model(cell.recipe, languages[name].info, weights=weights)
-        perturb_lines(languages[name], ["The parser reads this line."])
-    load_parser(config.scoring.parser)
+    for name, cell in {cell.language: cell for cell in cells if not cell.pretraining}.items():
+        locate_base_model(cell.recipe, languages[name].info, weights=False)
     if "naturalness" in config.scoring.modules:
         locate(config.scoring.perplexity_model, weights=weights)
     if "observer" in config.references:
-        if weights:
-            Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer)
-        else:
-            locate(config.observer.observer_model, weights=False)
+        locate(config.observer.observer_model, weights=weights)
 
 
 def build_cell_dataset(cell: Cell, language: Language, folder: Path, downloads: Path) -> PairDataset:
@@ -88,26 +83,22 @@ def _downloaded(corpus: Corpus, downloads: Path) -> Corpus:
     return replace(corpus, source=str(path))
 
 
-def check_corpora(cells: Sequence[Cell]) -> None:
-    """Read and split each corpus at each size, keeping nothing."""
+def check_corpora(cells: Sequence[Cell], downloads: Path | None = None) -> None:
+    """Read and split each corpus at each size, keeping nothing but the `downloads`."""
     for cell in {(cell.corpus, cell.size): cell for cell in cells}.values():
         with TemporaryDirectory() as scratch:
-            counts = build_cell_dataset(
-                cell, get_language("no-shuffle"), Path(scratch, "pairs"), Path(scratch)
-            ).counts
+            pairs, unshuffled = Path(scratch, "pairs"), get_language("no-shuffle")
+            counts = build_cell_dataset(cell, unshuffled, pairs, downloads or Path(scratch)).counts
         sizes = (counts[split] for split in ("train", "validation", "test"))
         log.info("%s: %d training, %d validation and %d test lines.", cell.corpus, *sizes)
 
 
-def refuse_other_settings(config: StudyConfig, cell: Cell, language: Language, dataset: PairDataset) -> None:
+def refuse_other_recipes(cell: Cell) -> None:
     """The grid may grow and the scoring may change, but a model's recipe is fixed once it has begun."""
-    refuse_changes(cell.references, reference_settings(config, cell, dataset))
-    recipe, data = cell.recipe, {"dataset": dataset.fingerprint}
     if cell.pretraining:
-        refuse_changes(cell.base_model, recipe_settings(cell.pretraining) | data)
-        recipe = replace(recipe, base_model=str(cell.base_model))
-    if begun := list(cell.folder.glob("seed-*/")):
-        settings = recipe_settings(recipe) | data | find_base_model(recipe, language.info).settings
-        del settings["seed"]
-        for folder in begun:
-            refuse_changes(folder, settings)
+        refuse_changes(cell.base_model, recipe_settings(cell.pretraining))
+    recipe = {
+        key: value for key, value in recipe_settings(cell.recipe).items() if key not in _NOT_THE_RECIPES
+    }
+    for folder in cell.folder.glob("seed-*/"):
+        refuse_changes(folder, recipe)

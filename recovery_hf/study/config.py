@@ -8,7 +8,19 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from recovery_hf.config import Settings, build, check_ranges, option, over_preset, overlay, own_settings
+from recovery_hf.config import (
+    MANY,
+    MAX_SEED,
+    Settings,
+    at_home,
+    build,
+    check_limit,
+    check_ranges,
+    option,
+    over_preset,
+    overlay,
+    own_settings,
+)
 from recovery_hf.corpora.corpus import Corpus, is_url
 from recovery_hf.decoding.config import Observer
 from recovery_hf.errors import RecoveryError
@@ -37,21 +49,27 @@ class StudyCorpus:
             )
         if bool(self.train) == bool(self.train_by_size):
             raise RecoveryError(f"Give the corpus {self.name} either `train` or `train_by_size`.")
+        if not all(1 <= size <= MANY for size in self.train_by_size):
+            raise RecoveryError(f"The sizes in train_by_size of {self.name} must be from 1 to {MANY:,}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudyConfig:
     corpora: tuple[StudyCorpus, ...]
     languages: tuple[str, ...] = option((), "The languages.")
-    train_sizes: tuple[int, ...] = option((), "Lines for training and validation. Default: all.", least=1)
+    train_sizes: tuple[int, ...] = option(
+        (), "Lines for training and validation. Default: all.", least=1, most=MANY
+    )
     seeds: tuple[int, ...] = option(
         (0,), "One run for each. They change training only.", least=0, below=2**32
     )
-    data_seed: int = option(0, "Fixes splits and perturbations.", least=0)
+    data_seed: int = option(0, "Fixes splits and perturbations.", least=0, most=MAX_SEED)
     validation_share: float = option(0.1, "The share of the training lines held out.", least=0, below=1)
-    test_size: int | None = option(None, "Test lines, where a corpus has no test set of its own.", least=1)
+    test_size: int | None = option(
+        None, "Test lines, where a corpus has no test set of its own.", least=1, most=MANY
+    )
     steps_at_size: int | None = option(
-        None, "The size that the recipe's steps are for. Other sizes get as many epochs.", least=1
+        None, "The size that the recipe's steps are for. Other sizes get as many epochs.", least=1, most=MANY
     )
     references: tuple[Literal["copy", "inverse", "observer"], ...] = option(
         ("copy", "inverse"), "Reference systems, each run where it applies. `copy` always runs."
@@ -72,6 +90,8 @@ class StudyConfig:
         for axis, values in {"corpora": names, "languages": self.languages, "seeds": self.seeds}.items():
             if not values or len(set(values)) < len(values):
                 raise RecoveryError(f"{axis} must list at least one entry, and none twice.")
+        sizes = sum(len(self.train_sizes or corpus.train_by_size) or 1 for corpus in self.corpora)
+        check_limit("The number of runs", sizes * len(self.languages) * len(self.seeds), 100_000)
         if self.train.seed:
             raise RecoveryError("A study takes its seeds from `seeds`, not from `train.seed`.")
         if self.pretrain and self.train.base_model:
@@ -123,7 +143,9 @@ def _over_presets(own: Settings, data_dir: str | Path | None, stored: Settings) 
         if isinstance(merged.get(stage), dict):
             merged[stage] = over_preset(merged[stage], stage, stored.get(stage))
     if isinstance(merged.get("corpora"), list):
-        merged["corpora"] = [_in_full(entry, data_dir and Path(data_dir)) for entry in merged["corpora"]]
+        merged["corpora"] = [
+            _in_full(entry, data_dir and at_home(Path(data_dir))) for entry in merged["corpora"]
+        ]
     return build(StudyConfig, merged)
 
 
@@ -152,7 +174,7 @@ def _in_full(entry: Any, data_dir: Any) -> Any:
 
 def _local_copy(source: str, data_dir: Path) -> str:
     """A path that leads nowhere is tried under `data_dir`. Failing that, and for a URL, its name is."""
-    path = Path(urlsplit(source).path if is_url(source) else source)
+    path = Path(urlsplit(source).path if is_url(source) else at_home(source))
     if not is_url(source):
         if (data_dir / path).exists() and not path.exists():
             return str(data_dir / path)

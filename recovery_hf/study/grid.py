@@ -94,6 +94,12 @@ def shard_of(runs: list[Run], shard: str | None) -> list[Run]:
     if shard is None:
         return runs
     index, _, count = shard.partition("/")
-    if not (index.isdecimal() and count.isdecimal() and int(count) > 0 and int(index) <= int(count)):
+    if not (
+        len(shard) < 20
+        and index.isdecimal()
+        and count.isdecimal()
+        and int(count) > 0
+        and int(index) <= int(count)
+    ):
         raise RecoveryError(f"A shard is I/N with I from 0 to N, such as 3/8, not {shard!r}.")
     return runs[int(index) % int(count) :: int(count)]

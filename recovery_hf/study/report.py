@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from recovery_hf.config import at_home
 from recovery_hf.errors import RecoveryError
 from recovery_hf.report.page import write_report
 from recovery_hf.report.tables import write_csv
@@ -41,10 +42,10 @@ _SECTIONS = {
 
 def build_report(folder: str | Path) -> Path:
     """Rebuild the results table and the report of the study in `folder`, and return the report's path."""
-    folder = Path(folder)
+    folder = at_home(Path(folder))
     read_manifest(folder, KIND)
     with claim(folder, KIND, {}, wait=True):
-        results = Results(folder)
+        results = _repaired(Results(folder))
         if not results.models and not results.failures:
             raise RecoveryError(f"No run in {folder} is scored yet. Run `recovery-hf study` on it first.")
         write_csv(folder / "results.csv", results.table[COLUMNS])
@@ -53,8 +54,22 @@ def build_report(folder: str | Path) -> Path:
         return write_report(folder, "Word-order recovery study", _notes(results), made)
 
 
+def _repaired(results: Results) -> Results:
+    """Damaged or outdated scores are computed again from the predictions. Only that needs a parser."""
+    if not results.unusable:
+        return results
+    from recovery_hf.study.scoring import score_sets
+
+    for cell, one, fault in results.unusable:
+        try:
+            score_sets(results.config, cell, [one])
+        except RecoveryError as error:
+            raise RecoveryError(f"{fault} That failed just now: {error}") from error
+    return Results(results.folder)
+
+
 def _notes(results: Results) -> list[str]:
-    notes = [f"Failed: {run}. {reason}" for run, reason in results.failures.items()] + results.damaged
+    notes = [f"Failed: {run}. {reason}" for run, reason in results.failures.items()]
     if waiting := [run for run in results.runs if run not in results.models and run not in results.failures]:
         notes.append(f"{len(waiting)} of {len(results.runs)} runs are not scored yet, and are missing here.")
     if any(dataset["synthetic"] for dataset in results.datasets.values()):

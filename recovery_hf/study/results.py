@@ -10,6 +10,7 @@ import pandas as pd
 from recovery_hf.config import build
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.errors import RecoveryError
+from recovery_hf.stages import Unusable
 from recovery_hf.storage import MANIFEST, is_finished, read_json, read_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of
@@ -48,38 +49,40 @@ class Results:
             if is_finished(cell.dataset)
         }
         self.failures = {run: run.failure.read_text("utf-8") for run in self.runs if run.failure.exists()}
-        self.damaged: list[str] = []
+        self.unusable: list[tuple[Cell, ScoreSet, str]] = []
         self.sets: list[ScoredSet] = []
         self.models: dict[Run, dict[str, Any]] = {}
-        cells = [c for c in self.datasets if self._add(reference_sets(self.config, c), self.labels(c))]
+        cells = [c for c in self.datasets if self._add(c, reference_sets(self.config, c), {})]
         for run in self.runs:
-            if run.cell in cells and is_finished(run.folder):
+            if run.cell in self.datasets and is_finished(run.folder):
                 model = read_json(run.folder / MANIFEST)
                 about = {key: model["origin"][key] for key in ("base_model", "english_control")}
                 about |= {"seed": run.seed, "objective": model["objective"]}
-                if self._add(model_sets(run), self.labels(run.cell) | about):
+                if self._add(run.cell, model_sets(run), about) and run.cell in cells:
                     self.models[run] = model
+        # A model's scores say nothing without its cell's references.
+        shown = {*(cell.references for cell in cells), *(run.folder for run in self.models)}
+        self.sets = [scored for scored in self.sets if scored.folder in shown]
 
     def labels(self, cell: Cell) -> dict[str, Any]:
         counts = self.datasets[cell]["counts"]
         size = cell.size or counts["train"] + counts["validation"]
         return {"corpus": cell.corpus, "language": cell.language, "train_size": size}
 
-    def _add(self, sets: list[ScoreSet], labels: dict[str, Any]) -> bool:
-        """Take in all of these sets, or none if one is not stored."""
+    def _add(self, cell: Cell, sets: list[ScoreSet], about: dict[str, Any]) -> bool:
+        """Take in all of these sets, or none if one is not stored. `about` describes their model."""
         found = []
         for one in sets:
+            place = {"split": one.split, "system": one.system, "step": one.step if about else None}
             try:
-                stored = one.stage.read(scoring_key(self.config))
-            except RecoveryError as error:
-                self.damaged.append(str(error))
-                return False
-            if stored is None:
-                return False
-            place = {"split": one.split, "system": one.system, "step": one.step if "seed" in labels else None}
-            found.append(ScoredSet(labels | place, stored.facts, stored.table, one.folder, one.final))
-        self.sets += found
-        return True
+                if stored := one.stage.read(scoring_key(self.config)):
+                    labels = self.labels(cell) | about | place
+                    found.append(ScoredSet(labels, stored.facts, stored.table, one.folder, one.final))
+            except Unusable as error:
+                self.unusable.append((cell, one, str(error)))
+        if whole := len(found) == len(sets):
+            self.sets += found
+        return whole
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -1,30 +1,32 @@
-"""Running a study from corpus to report. Every stage keeps what it finishes, so a rerun resumes."""
+"""Running a study from corpus to report. Every stage keeps what it finishes, so a rerun resumes.
+
+What needs torch or draws figures is imported late, once everything else has been checked.
+"""
 
 import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
+from recovery_hf.caches import unwritable_cache
+from recovery_hf.config import at_home
 from recovery_hf.errors import RecoveryError, disk_is_full, first_line
-from recovery_hf.storage import as_begun, claim, is_finished, write_manifest, write_text
+from recovery_hf.languages.base import Language
+from recovery_hf.pairs.dataset import PairDataset
+from recovery_hf.storage import as_begun, claim, is_finished, refuse_occupied, write_manifest, write_text
 from recovery_hf.study.checks import (
     build_cell_dataset,
     check_corpora,
     check_languages,
-    check_models,
-    refuse_other_settings,
+    locate_models,
+    refuse_other_recipes,
 )
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of, shard_of
-from recovery_hf.study.report import build_report
-from recovery_hf.study.results import Results
-from recovery_hf.study.scoring import score_model, score_references
-from recovery_hf.study.sections.scores import main_text
 from recovery_hf.study.stored import KIND
-from recovery_hf.study.training import finetune, pretrain
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,9 @@ class StudyOutcome:
     @property
     def summary(self) -> str:
         """The report's main table as plain text."""
+        from recovery_hf.study.results import Results
+        from recovery_hf.study.sections.scores import main_text
+
         results = self.report and Results(self.report.parent)
         return main_text(results) if results and results.models else ""
 
@@ -48,8 +53,10 @@ def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> lis
     config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
     cells = cells_of(runs)
-    languages = check_languages(config, cells)
+    languages = _check(config, out, cells, weights=False)
     check_corpora(cells)
+    from recovery_hf.study.models import check_models
+
     check_models(config, cells, languages, weights=False)
     return [f"{run}: {run.cell.recipe.steps:,} steps" for run in runs]
 
@@ -71,12 +78,16 @@ def run_study(
         raise RecoveryError(
             'Start a study once, and let it start the processes: --launcher "accelerate launch".'
         )
-    out = Path(out)
+    out = at_home(Path(out))
     config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
     _prepare(config, out, cells_of(runs))
     if stage == "data":
         return StudyOutcome(None, {})
+    from recovery_hf.study.report import build_report
+    from recovery_hf.study.scoring import score_model, score_references
+    from recovery_hf.study.training import finetune, pretrain
+
     training: list[Callable] = [partial(pretrain, launcher=launcher), partial(finetune, launcher=launcher)]
     scoring: list[Callable] = [score_references, score_model]
     stages = {"train": training, "score": scoring, "all": training + scoring}[stage]
@@ -95,23 +106,44 @@ def run_study(
     return StudyOutcome(None if stage == "train" else build_report(out), failures)
 
 
+def _check(config: StudyConfig, out: Path, cells: Sequence[Cell], weights: bool) -> dict[str, Language]:
+    languages = check_languages(config, cells)
+    refuse_occupied(out, KIND)
+    for cell in cells:
+        refuse_other_recipes(cell)
+    locate_models(config, cells, languages, weights)
+    return languages
+
+
 def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> None:
     """Check the inputs, and build the datasets."""
-    languages = check_languages(config, cells)
-    check_models(config, cells, languages, weights=True)
+    languages, downloads = _check(config, out, cells, weights=True), out / "downloads"
     with claim(out, KIND, {}, wait=True):
         pass
+
+    @cache
+    def dataset(cell: Cell) -> PairDataset:
+        return build_cell_dataset(cell, languages[cell.language], cell.dataset, downloads)
+
+    # A dataset that needs no parser shows at once what is wrong with its corpus.
+    plain = {
+        (c.corpus, c.size): c for c in cells if type(languages[c.language]).annotate is Language.annotate
+    }
+    for cell in plain.values():
+        dataset(cell)
+    check_corpora([cell for cell in cells if (cell.corpus, cell.size) not in plain], downloads)
+    from recovery_hf.study.models import check_models, refuse_other_inputs
+
+    check_models(config, cells, languages, weights=True)
     for cell in cells:
-        language = languages[cell.language]
-        dataset = build_cell_dataset(cell, language, cell.dataset, out / "downloads")
-        refuse_other_settings(config, cell, language, dataset)
+        refuse_other_inputs(config, cell, languages[cell.language], dataset(cell))
     # Only now that every check has passed may the report follow the new grid.
     with claim(out, KIND, {}, wait=True):
         write_manifest(out, KIND, {}, config=asdict(config))
 
 
 def _record_failure(run: Run, error: Exception) -> str:
-    if disk_is_full(error):
+    if disk_is_full(error) or unwritable_cache(error):
         raise error
     expected = isinstance(error, RecoveryError)
     reason = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"

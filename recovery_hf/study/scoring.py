@@ -53,7 +53,7 @@ def score_references(config: StudyConfig, run: Run) -> None:
             path = predictions_path(cell.references, 0, split, system)
             if not path.exists():
                 write_predictions(path, reference(system, language, held_out[split], config.observer))
-        _score_sets(config, cell, reference_sets(config, cell))
+        score_sets(config, cell, reference_sets(config, cell))
         write_manifest(cell.references, _REFERENCES, settings)
 
 
@@ -63,10 +63,10 @@ def reference_settings(config: StudyConfig, cell: Cell, dataset: PairDataset) ->
 
 
 def score_model(config: StudyConfig, run: Run) -> None:
-    _score_sets(config, run.cell, model_sets(run))
+    score_sets(config, run.cell, model_sets(run))
 
 
-def _score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
+def score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
     for one in tqdm(sets, desc="Scoring", unit="set", leave=False, delay=2, disable=None):
         one.stage.run(scoring_key(config), partial(_measure, config, cell, one))
 

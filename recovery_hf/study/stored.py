@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
+from recovery_hf.scoring.catalogue import measuring
 from recovery_hf.stages import Stage
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
@@ -32,7 +33,15 @@ class ScoreSet:
     def stage(self) -> Stage:
         scores, has_arcs = self.folder / "scores", self.final and self.system not in (*_LINES, _LIKELIHOOD)
         arcs = scores / f"arcs.{self.system}.parquet" if has_arcs else None
-        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs)
+        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs, _check)
+
+
+def _check(facts: dict[str, Any]) -> None:
+    # Release 0.1.0 took each overlong line for an ADL of 0.
+    overlong = facts.get("flagged", {}).get("overlong")
+    for score in facts["scores"]:
+        if overlong and score["metric"] in measuring("output") and "overlong" not in score["counts"]:
+            raise ValueError(f"its {score['metric']} takes in lines that were never decoded")
 
 
 def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:

@@ -11,6 +11,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, LanguageInfo
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
+from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
 from recovery_hf.storage import MANIFEST, file_digest, read_manifest
 from recovery_hf.tokens import GPT2, Tokenizer
@@ -35,7 +36,7 @@ class BaseModel:
     @property
     def settings(self) -> dict[str, Any]:
         """What identifies this model in a run's settings, wherever its folder lies."""
-        weights = sorted([*self.folder.glob("*.safetensors"), *self.folder.glob("pytorch_model*.bin")])
+        weights = sorted([*listed(self.folder, "*.safetensors"), *listed(self.folder, "pytorch_model*.bin")])
         return {"base_model": file_digest(*weights), "english_control": self.english_control}
 
     def load(self) -> PreTrainedModel:

@@ -1,57 +1,70 @@
 """The settings of pre-training and fine-tuning. The defaults are the published recipes."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-from recovery_hf.config import check_ranges, option
+from recovery_hf.config import MANY, check_limit, check_ranges, option
 from recovery_hf.decoding.config import Decoder, Search
 from recovery_hf.errors import RecoveryError
 
+_GPT2_TOKENS = 50_257
 # These say where things are, or how much memory to use. A run may resume with other values.
 INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Optimization:
-    steps: int = option(5000, "Optimizer steps.", least=1)
-    batch_size: int = option(512, "Examples a step, over all processes.", least=1)
+    steps: int = option(5000, "Optimizer steps.", least=1, most=10**7)
+    batch_size: int = option(512, "Examples a step, over all processes.", least=1, most=10**6)
     micro_batch_size: int = option(
-        32, "Most examples that a process holds at once. Lower it to save memory.", least=1
+        32, "Most examples that a process holds at once. Lower it to save memory.", least=1, most=10**6
     )
-    learning_rate: float = option(2e-5, "Peak learning rate.", least=0)
-    warmup_steps: int = option(500, "Steps of linear warm-up.", least=0)
+    learning_rate: float = option(2e-5, "Peak learning rate.", least=0, most=1000)
+    warmup_steps: int = option(500, "Steps of linear warm-up.", least=0, most=10**7)
     schedule: Literal["cosine", "linear", "constant_with_warmup"] = option("cosine", "Decay after warm-up.")
-    weight_decay: float = option(0.01, "Weight decay.", least=0)
-    max_grad_norm: float = option(1.0, "Gradient clip; 0 for none.", least=0)
+    weight_decay: float = option(0.01, "Weight decay.", least=0, most=1000)
+    max_grad_norm: float = option(1.0, "Gradient clip; 0 for none.", least=0, most=math.inf)
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` trains small models in far fewer steps.")
     precision: Literal["auto", "fp32", "bf16"] = option(
         "auto", "`auto` is bf16 on a GPU that has it, else fp32."
     )
-    save_every: int = option(200, "Steps between checkpoints.", least=1)
+    save_every: int = option(200, "Steps between checkpoints.", least=1, most=MANY)
 
     def __post_init__(self) -> None:
         check_ranges(self)
+        self.check_length(self.steps)
+
+    def check_length(self, steps: int) -> None:
+        passes = steps * -(-self.batch_size // self.micro_batch_size)
+        check_limit("steps × batch_size / micro_batch_size", passes, 10**8)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pretraining(Optimization):
-    steps: int = option(3000, "Optimizer steps; 0 keeps the random weights.", least=0)
-    micro_batch_size: int = option(4, "Most blocks that a process holds at once.", least=1)
-    learning_rate: float = option(6e-4, "Peak learning rate.", least=0)
-    warmup_steps: int = option(300, "Steps of linear warm-up.", least=0)
-    layers: int = option(12, "Transformer layers.", least=1)
-    width: int = option(768, "Hidden size.", least=2)
-    heads: int = option(12, "Attention heads.", least=1)
-    positions: int = option(1024, "The longest sequence that the model can take.", least=32)
-    block_size: int = option(1024, "Tokens in a pre-training example.", least=2)
+    steps: int = option(3000, "Optimizer steps; 0 keeps the random weights.", least=0, most=10**7)
+    micro_batch_size: int = option(4, "Most blocks that a process holds at once.", least=1, most=10**6)
+    learning_rate: float = option(6e-4, "Peak learning rate.", least=0, most=1000)
+    warmup_steps: int = option(300, "Steps of linear warm-up.", least=0, most=10**7)
+    layers: int = option(12, "Transformer layers.", least=1, most=256)
+    width: int = option(768, "Hidden size.", least=2, most=16384)
+    heads: int = option(12, "Attention heads.", least=1, most=1024)
+    positions: int = option(1024, "The longest sequence that the model can take.", least=32, most=2**20)
+    block_size: int = option(1024, "Tokens in a pre-training example.", least=2, most=2**20)
     dropout: float = option(0.1, "Dropout, kept in fine-tuning.", least=0, below=1)
     vocabulary: int | None = option(
-        None, "Keep at most this many of GPT-2's tokens; unset keeps all.", least=300
+        None, "Keep at most this many of GPT-2's tokens; unset keeps all.", least=300, most=10**7
     )
     position_init: Literal["random", "sinusoidal"] = option("random", "How the learned positions start.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        embeddings = (min(self.vocabulary or _GPT2_TOKENS, _GPT2_TOKENS) + self.positions) * self.width
+        parameters = 12 * self.layers * self.width**2 + embeddings
+        check_limit(
+            "The number of parameters (from layers, width, vocabulary and positions)", parameters, 10**10
+        )
+        check_limit("batch_size × block_size", self.batch_size * self.block_size, 10**8)
         if self.width % self.heads:
             raise RecoveryError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
         if self.block_size > self.positions:
@@ -76,12 +89,15 @@ class Finetuning(Optimization, Search):
     decoders: tuple[Decoder, ...] = option(
         (), "Decoders run at each checkpoint. Default: the objective's own."
     )
-    validation_lines: int = option(200, "Size of the fixed validation sample.", least=0)
+    validation_lines: int = option(200, "Size of the fixed validation sample.", least=0, most=MANY)
     test_every_checkpoint: bool = option(True, "If off, the test set is decoded at the last step alone.")
-    keep_checkpoints: int = option(0, "How many of the latest checkpoints keep their weights.", least=0)
+    keep_checkpoints: int = option(
+        0, "How many of the latest checkpoints keep their weights.", least=0, most=MANY
+    )
 
     def __post_init__(self) -> None:
         Search.__post_init__(self)
+        self.check_length(self.steps)
 
 
 @dataclass(frozen=True, kw_only=True)

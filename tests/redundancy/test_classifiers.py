@@ -8,8 +8,9 @@ import yaml
 
 from recovery_hf import RecoveryError
 from recovery_hf.cli import main
+from recovery_hf.redundancy.chance import plain_accuracy
 from recovery_hf.redundancy.classifiers import Classifier, find_classifier
-from recovery_hf.redundancy.consistency import measure_consistency, plain_accuracy
+from recovery_hf.redundancy.consistency import measure_consistency
 from recovery_hf.redundancy.items import read_task, scrambled_items
 from recovery_hf.redundancy.prompted import answer_scores
 

@@ -8,7 +8,7 @@ import yaml
 from faults import FAULTS, run_until
 
 from recovery_hf.cli import main
-from recovery_hf.redundancy import run
+from recovery_hf.redundancy import run, stages
 from recovery_hf.storage import claim
 
 NASTY = "=1+1 <script>alert(1)</script> $x^$ was"
@@ -54,7 +54,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(run, "measure_consistency", interrupt)
+        patched.setattr(stages, "measure_consistency", interrupt)
         assert command() == 130
     finished = {
         path: path.stat().st_mtime_ns for path in (out / "model/model.safetensors", out / "grammar/table.csv")
@@ -86,7 +86,8 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
     assert "scramblings was 6, now 5" in capsys.readouterr().err
     (out / "grammar/table.parquet").write_text("half")
     assert main(["report", str(out)]) == 2
-    assert "grammar is damaged" in capsys.readouterr().err
+    assert "grammar/table.parquet is damaged" in capsys.readouterr().err
+    assert command() == 0 and "table.parquet is computed again" in capsys.readouterr().err
 
 
 def test_consistency_runs_alone_and_the_report_says_what_is_missing(command, tmp_path, capsys):
@@ -135,9 +136,9 @@ def test_a_folder_in_use_is_refused(command, tmp_path, capsys):
 
 
 def test_a_kill_in_every_stage_changes_no_result(command, tmp_path):
-    stages = ("--stages", "pairs,model,validation,grammar,consistency,pmi")
-    assert command(*stages) == 0
-    arguments = ["redundancy", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "killed"), *stages]
+    chosen = ("--stages", "pairs,model,validation,grammar,consistency,pmi")
+    assert command(*chosen) == 0
+    arguments = ["redundancy", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "killed"), *chosen]
     for file in (
         "pairs/validation.parquet",
         "checkpoint-2/recovery.json",

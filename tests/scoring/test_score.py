@@ -58,8 +58,11 @@ def test_every_key_is_scored_line_by_line_or_over_the_corpus(predictions, parser
         "median_perplexity",
         "corpus_perplexity",
     ]
-    assert {key: s.n for key, s in scores.items()} == {key: 3 if "perplexity" in key else 4 for key in scores}
-    assert scores["perplexity"].counts == {"empty_predictions": 1, "too_short": 1}
+    of_the_output = {key: s for key, s in scores.items() if key == "adl" or "perplexity" in key}
+    assert {key: s.n for key, s in scores.items()} == {key: 4 - (key in of_the_output) for key in scores}
+    decoded = {s.metric: s.value for s in score(predictions[:3], config)}
+    assert all((s.value, s.counts) == (decoded[key], {"overlong": 1}) for key, s in of_the_output.items())
+    assert scores["adl"].per_line[3] is None
 
 
 def test_a_later_checkpoint_costs_only_its_new_lines(predictions, parser, tiny_lm, monkeypatch):
@@ -68,7 +71,7 @@ def test_a_later_checkpoint_costs_only_its_new_lines(predictions, parser, tiny_l
     for owner, name in ((trees, "_parse"), (language_model.LanguageModel, "_measure")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *args, real=real: seen.append(args[-1]) or real(*args))
-    score([*predictions[:3], replace(predictions[3], prediction="Birds sing.")], config)
+    score([*predictions[:3], replace(predictions[3], prediction="Birds sing.", overlong=False)], config)
     assert seen == [["Birds sing."]] * 2
 
 
@@ -224,3 +227,12 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     assert examples
     for example in examples:
         exec(example, {})
+
+
+def test_lines_that_differ_only_in_spacing_are_counted(tmp_path, capsys):
+    lines = ["It rains .", "It  rains.", "It rains.", "It pours."]
+    rows = [{"input": "rains It.", "prediction": line, "actual": "It rains."} for line in lines]
+    (tmp_path / "spaced.json").write_text(json.dumps(rows))
+    assert main(["score", str(tmp_path / "spaced.json"), "--metrics", "exact_match"]) == 0
+    printed = capsys.readouterr().out
+    assert "0.250" in printed and "only in spacing: 2." in printed

@@ -17,7 +17,7 @@ from recovery_hf import RecoveryError, build_report, load_study, read_prediction
 from recovery_hf.cli import main
 from recovery_hf.config import overlay
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.study import run as running
+from recovery_hf.study import training as running
 from recovery_hf.study.grid import runs_of, shard_of
 from recovery_hf.study.results import Results
 

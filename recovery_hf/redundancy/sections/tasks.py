@@ -2,11 +2,13 @@
 
 import pandas as pd
 
+from recovery_hf.redundancy.chance import seems_mislabelled
 from recovery_hf.redundancy.published import PAPER_TASKS, title
 from recovery_hf.redundancy.results import Results, needed, sentence_means
 from recovery_hf.report.page import Figure, Section, Table
 from recovery_hf.report.plots import look, panels
 from recovery_hf.report.tables import interval_columns, number, with_intervals
+from recovery_hf.stages import Stored
 from recovery_hf.standalone.intervals import estimate, ratio
 
 _ACCURACY = ("accuracy", "accuracy_ci_low", "accuracy_ci_high", "chance", "near_chance")
@@ -24,7 +26,7 @@ def consistency(results: Results) -> Section:
         rows.append(row | {"counted": len(counts)} | interval_columns("consistency", *kept))
     table = pd.DataFrame(rows)
     shown = with_intervals(table).drop(columns=["near_chance", *_TOO_LONG])
-    shown["chance"] = [number(row["chance"]) + " (near)" * row["near_chance"] for row in rows]
+    shown["chance"] = list(map(_chance, results.consistency.values()))
     shown = shown.rename(columns={"accuracy": "plain accuracy", "chance": "commonest label"})
     caption = (
         "Accuracy on the items as they stand, and consistency on those it got right, with 95% intervals."
@@ -34,6 +36,11 @@ def consistency(results: Results) -> Section:
         "order does not matter to it.",
         [Table("consistency", caption, table, shown)],
     )
+
+
+def _chance(stage: Stored) -> str:
+    remark = " (check the labels)" if seems_mislabelled(stage) else " (near)" * stage.facts["near_chance"]
+    return number(stage.facts["chance"]) + remark
 
 
 def pmi_by_task(results: Results) -> Section:

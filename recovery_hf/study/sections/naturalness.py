@@ -19,7 +19,10 @@ def naturalness(results: Results) -> Section:
     for name, caption, rows in comparable(results.trained[results.trained.split == "test"]):
         figure, axes = panels(len(rulers))
         for cell, runs in rows.groupby(CELL, sort=False):
-            steps, style = runs.pivot_table("value", "step", "metric"), language_look(results, cell[1])
+            steps, style = (
+                runs.groupby(["step", "metric"]).value.mean().unstack(),
+                language_look(results, cell[1]),
+            )
             for panel, ruler in zip(axes, rulers, strict=True):
                 panel.plot(steps.f1, steps[ruler], linewidth=0.8, **style)
                 panel.plot(
@@ -51,7 +54,7 @@ def _undershoot(results: Results) -> list[Table | str]:
         row = dict(zip([*CELL, "setup"], key, strict=True))
         same_length = group[group.words == group.predicted_words]
         for name, subset in {"all": group, "same_length": same_length}.items():
-            gaps = subset.groupby("line").gap.mean()
+            gaps = subset.groupby("line").gap.mean().dropna()
             interval = bootstrap_interval(gaps.tolist()) if len(gaps) else (float("nan"),) * 2
             row |= interval_columns(name, gaps.mean(), *interval) | {f"{name}_lines": len(gaps)}
         rows.append(row)

@@ -100,7 +100,10 @@ def _caveats(results: Results) -> list[str]:
     ]
     overlong, cut = (max(counts[flag] for counts in flagged) for flag in ("overlong", "cut"))
     if overlong:
-        caveats.append(f"Up to {overlong} test lines did not fit a model. They count as empty predictions.")
+        caveats.append(
+            f"Up to {overlong} test lines did not fit a model. They count as empty predictions, and are left "
+            "out of output ADL and perplexity."
+        )
     if cut:
         caveats.append(
             f"Up to {cut} of a model's predictions reached the length limit, and are scored as cut."

@@ -1,0 +1,181 @@
+"""The stages that need a model, each with the settings that identify its result."""
+
+import logging
+from dataclasses import asdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.random import default_rng
+
+from recovery_hf.corpora.corpus import GRAMMAR
+from recovery_hf.errors import RecoveryError
+from recovery_hf.pairs.dataset import load_pairs
+from recovery_hf.redundancy import reordering_model
+from recovery_hf.redundancy.chance import chance_warning
+from recovery_hf.redundancy.classifiers import Classifier, find_classifier
+from recovery_hf.redundancy.config import RedundancyConfig
+from recovery_hf.redundancy.consistency import measure_consistency
+from recovery_hf.redundancy.items import TaskData, digest
+from recovery_hf.redundancy.measures import check_grammar, measure_pmi, task_sentences
+from recovery_hf.redundancy.recipes import ReorderingConfig
+from recovery_hf.redundancy.regression import fit, item_table, obstacle, summarise
+from recovery_hf.redundancy.results import stage_of
+from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
+from recovery_hf.report.tables import write_csv
+from recovery_hf.stages import Outcome, Stage, Stored
+from recovery_hf.standalone.reordering import renormalises
+from recovery_hf.storage import fingerprint, is_finished
+
+log = logging.getLogger(__name__)
+
+
+class Inputs:
+    """What the stages share. The classifiers are checked here, before any model is trained."""
+
+    def __init__(self, config: RedundancyConfig, tasks: list[TaskData], classify: bool) -> None:
+        self.config, self.out, self.tasks = config, Path(config.out), tasks
+        self.classifiers = list(map(find_classifier, tasks)) if classify else []
+
+    @cached_property
+    def reorderer(self) -> Reorderer:
+        own = self.out / "model"
+        if not (self.config.reordering_model or is_finished(own)):
+            raise RecoveryError(
+                f"{own} holds no model. Run the `model` stage first, or give --reordering-model."
+            )
+        return load_reorderer(self.config.reordering_model or own, self.config.estimation)
+
+
+def _model(config: RedundancyConfig, inputs: Inputs) -> None:
+    paths: dict = {"dataset": str(inputs.out / "pairs"), "out": str(inputs.out / "model")}
+    reordering_model.train_reordering_model(ReorderingConfig(**asdict(config.training) | paths))
+
+
+def _decoding(config: RedundancyConfig, reorderer: Reorderer) -> dict[str, Any]:
+    return {
+        "reordering_model": reorderer.model.version,
+        "decoder": config.estimation.decoder,
+        "beams": config.estimation.beams,
+        "reranker": reorderer.reranker and reorderer.reranker.version,
+        "reranker_weight": reorderer.reranker and config.estimation.reranker_weight,
+        "scramblings": config.scramblings,
+        "seed": config.seed,
+    }
+
+
+def _pmi(
+    config: RedundancyConfig,
+    reorderer: Reorderer,
+    sentences: pd.DataFrame,
+    stage: Stage,
+    name: str,
+    **about: str,
+) -> None:
+    reconstructions = config.reconstructions or config.scramblings
+    settings = _decoding(config, reorderer) | {
+        **about,
+        "sentences": fingerprint(sentences.text.tolist()),
+        "prior": reorderer.prior.version,
+        "renormalise": renormalises(reorderer.model, config.estimation.renormalise),
+        "reconstructions": reconstructions,
+    }
+    work = partial(measure_pmi, reorderer, sentences, config.scramblings, reconstructions, config.seed)
+    facts = stage.run(settings, work, f"Estimating PMI on {name}").facts
+    if facts["with_unknown"] or facts["too_long"]:
+        counts = name, facts["sentences"], facts["with_unknown"], facts["too_long"]
+        log.info("%s: of %d sentences, %d hold an <unk>, and %d are too long to score.", *counts)
+
+
+def _validation(config: RedundancyConfig, inputs: Inputs) -> None:
+    reorderer, pairs = inputs.reorderer, load_pairs(inputs.out / "pairs")
+    texts = pd.Series(pairs.splits["validation"].to_dict()["text"], name="text").drop_duplicates()
+    if texts.empty:
+        raise RecoveryError(f"{pairs.corpus} is too small to leave a validation sentence. Give more lines.")
+    sample = texts.iloc[default_rng(config.seed).permutation(len(texts))[: config.validation_sentences]]
+    stage = stage_of(inputs.out, "validation")
+    _pmi(config, reorderer, sample.to_frame(), stage, "held-out sentences", corpus=pairs.corpus)
+
+
+def _task_pmi(config: RedundancyConfig, inputs: Inputs) -> None:
+    for data in inputs.tasks:
+        sentences, stage = task_sentences(data, config.seed), stage_of(inputs.out, "pmi", data.task.name)
+        _pmi(
+            config, inputs.reorderer, sentences, stage, data.task.name, items=digest(data.sample(config.seed))
+        )
+
+
+def _grammar(config: RedundancyConfig, inputs: Inputs) -> None:
+    settings = _decoding(config, inputs.reorderer) | {"sentences": config.grammar_sentences}
+    work = partial(check_grammar, inputs.reorderer, config.grammar_sentences, config.scramblings, config.seed)
+    stage_of(inputs.out, "grammar").run(settings, work, "Running the grammar check")
+
+
+def _consistency(config: RedundancyConfig, inputs: Inputs) -> None:
+    for data, classifier in zip(inputs.tasks, inputs.classifiers, strict=True):
+        _classify(config, data, classifier)
+
+
+def _classify(config: RedundancyConfig, data: TaskData, classifier: Classifier) -> None:
+    name, items = data.task.name, data.sample(config.seed)
+    settings = {
+        "items": digest(items),
+        "texts": data.task.texts,
+        "synthetic": data.task.source == GRAMMAR,
+        "classifier": classifier.version,
+        "outputs": classifier.labels,
+        "inputs": fingerprint([classifier.request(item.cells) for item in items]),
+        "scramblings": config.scramblings,
+        "seed": config.seed,
+    }
+    work = partial(measure_consistency, data, classifier, config.scramblings, config.seed)
+    stage = stage_of(Path(config.out), "consistency", name).run(settings, work, f"Classifying {name}")
+    facts, kept, asked = stage.facts, stage.table.consistent.sum(), stage.table.scramblings.sum()
+    log.info(
+        "%s: accuracy %.3f; right answers survive %d of %d scramblings.", name, facts["accuracy"], kept, asked
+    )
+    if facts["too_long_items"] or facts["too_long_scramblings"]:
+        counts = name, facts["too_long_items"], facts["too_long_scramblings"]
+        log.warning("%s: %d items and %d scramblings are too long for the classifier.", *counts)
+    if warning := chance_warning(name, stage):
+        log.warning(warning)
+
+
+def _regression(config: RedundancyConfig, inputs: Inputs) -> None:
+    def needed(stage: str, task: str) -> Stored:
+        if found := stage_of(out, stage, task).read():
+            return found
+        raise RecoveryError(f"{out} holds no finished {stage} of {task}. Run the `{stage}` stage first.")
+
+    out = inputs.out
+    tasks = {task.name: (needed("consistency", task.name), needed("pmi", task.name)) for task in config.tasks}
+    for name, (consistency, pmi) in tasks.items():
+        if any(consistency.settings[key] != pmi.settings[key] for key in ("items", "scramblings", "seed")):
+            raise RecoveryError(
+                f"The stages in {out / 'tasks' / name} saw different items. Remove it and run again."
+            )
+    items, too_long = item_table(tasks, config.regression.predictor)
+    if (reason := obstacle(items)) and not config.stages:
+        log.warning("The regression is left out. %s", reason)
+        return
+
+    def work() -> Outcome:
+        draws, facts = fit(items, config.regression, config.seed)
+        summary = summarise(draws)
+        write_csv(out / "regression" / "items.csv", items)
+        write_csv(out / "regression" / "summary.csv", summary)
+        return draws, facts | {"too_long_items": too_long, "summary": summary.to_json(orient="records")}
+
+    settings = asdict(config.regression) | {"items": fingerprint(items.to_csv()), "seed": config.seed}
+    stage_of(out, "regression").run(settings, work, "Fitting the regression")
+
+
+MODEL_STAGES = {
+    "model": _model,
+    "validation": _validation,
+    "grammar": _grammar,
+    "consistency": _consistency,
+    "pmi": _task_pmi,
+    "regression": _regression,
+}
