@@ -11,7 +11,7 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.pairs.splits import SPLITS, Splits
-from recovery_hf.storage import refuse_unwritable
+from recovery_hf.storage import refuse_occupied, refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     splits, test = build(Splits, given(arguments, Splits)), _test_corpus(arguments, corpus)
     work = {"draws": arguments.draws, "workers": arguments.workers}
     if arguments.out is not None:
-        refuse_unwritable(Path(arguments.out), folder=True)
         from recovery_hf.pairs.build import write_pairs
-        from recovery_hf.pairs.store import stored_facts
+        from recovery_hf.pairs.store import KIND, stored_facts
 
+        refuse_unwritable(Path(arguments.out), folder=True)
+        refuse_occupied(Path(arguments.out), KIND)
         write_pairs(language, corpus, Path(arguments.out), splits, test, **work)
         report(stored_facts(Path(arguments.out))["counts"], arguments.out)
         return

@@ -37,6 +37,8 @@ def table_rows(corpus: Corpus, columns: Sequence[str], chosen: str) -> Iterator[
     asked = () if corpus.column is None else (str(corpus.column),)
     reader = Reader(corpus, (*columns, *asked), table=True, verbatim=True)
     for row in read_file(corpus.source, reader):
+        if isinstance(row.value, dict) and list(row.value) == ["1"]:
+            raise RecoveryError(f"{row.source} is not JSON, nor a table with several columns.")
         if asked and isinstance(row.value, dict):
             row.value[chosen] = row.value[find_column(row.value, corpus.column, row.source)]
         yield row

@@ -148,6 +148,7 @@ MISTAKES = {
     "perturb word-hop absent.txt --sentences": "no file or folder",
     "perturb word-hop bad.json --out pairs": "not valid JSON",
     "perturb word-hop good.txt --out good.txt": "is a file",
+    "perturb word-hop good.txt --out .": "did not write",
     "perturb wrod-hop good.txt": "Unknown language",
     "import-pairs word-hop bad.json --out pairs": "not valid JSON",
     "import-pairs word-hop pairs.json --out good.txt/pairs": "not a folder",

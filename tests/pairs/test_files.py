@@ -65,7 +65,7 @@ def test_text_encoded_anew_promises_no_permutation(shared):
         ('[["a", "b"], ["a"]]', "Row 2 .* not a pair"),
         ('[["a", "b"]', "not valid JSON"),
         ("[" * 100_000, "too deep"),
-        ("plain text", "Row 1 .* not a pair"),
+        ("plain text", "not JSON, nor a table"),
         (json.dumps(ROW | {"ids": [60000]}), "out of range"),
         (json.dumps(ROW | {"order": [1]}), "out of range"),
         (json.dumps(ROW | {"perturbed_ids": "a"}), "out of range"),

@@ -117,7 +117,7 @@ def test_spaces_after_the_delimiter_are_padding_if_the_header_has_them(tmp_path)
     ("content", "message"),
     [
         ("", "holds no predictions"),
-        ("plain text", "not a pair"),
+        ("plain text", "not JSON, nor a table"),
         ('[{"input": "a", ', "not valid JSON"),
         ('[{"input": "a", "output": "b", "actual": "c"}]', "Row 1 .* no text under prediction"),
         ('[{"input": "a", "prediction": null, "actual": "c"}]', "no text under prediction"),
