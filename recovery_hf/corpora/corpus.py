@@ -44,6 +44,8 @@ class Corpus:
     delimiter: str | None = option(None, "The character between cells, or `tab`. Default: the one found.")
     quoting: bool | None = option(None, "Whether double quotes wrap cells. Default: as the file shows.")
     paragraphs: bool = option(False, "Join hard-wrapped lines: only a blank line ends a paragraph.")
+    function_heads: bool = option(False, "In gold trees, make cc, case, cop and mark words the heads.")
+    punctuation: bool = option(True, "Keep the punct words of gold trees, as by default.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))

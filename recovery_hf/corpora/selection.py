@@ -13,6 +13,8 @@ from numpy.random import default_rng
 
 from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.corpus import Corpus, as_corpus
+from recovery_hf.corpora.heads import with_tree_options
+from recovery_hf.corpora.lengths import word_count
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.corpora.prose import paragraphs
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
@@ -30,15 +32,23 @@ def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None)
     return (passage.text for passage in read_passages(as_corpus(corpus), dropped))
 
 
-def read_passages(corpus: Corpus, dropped: Counter[str] | None = None) -> Iterator[Passage]:
-    """The lines of `corpus`. Those left out are counted in `dropped`, or else reported at the end."""
+def read_passages(
+    corpus: Corpus, dropped: Counter[str] | None = None, *, treebank_words: bool = False
+) -> Iterator[Passage]:
+    """The lines of `corpus`. Those left out are counted in `dropped`, or else reported at the end.
+
+    With `treebank_words`, a line also passes `min_words` by its gold words, punctuation included.
+    """
     counts = Counter[str]() if dropped is None else dropped
     columns = TEXT_NAMES if corpus.column is None else (str(corpus.column),)
     rows = read_rows(Reader(corpus, columns, held=False, dropped=counts))
     passages = _stripped(row_passages(rows, corpus.column, counts), corpus, counts)
     if corpus.sentences:
         passages = split_sentences(passages)
-    passages = islice(_of_length(passages, corpus, counts), corpus.first)
+    passages = _of_length(passages, corpus, counts, treebank_words)
+    if corpus.function_heads or not corpus.punctuation:
+        passages = with_tree_options(passages, corpus, counts)
+    passages = islice(passages, corpus.first)
     if corpus.sample is not None:
         passages = _sample(passages, corpus, corpus.sample, counts)
     kept = 0
@@ -129,10 +139,12 @@ def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
                 yield Passage(sentence, passage.number)
 
 
-def _of_length(passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
+def _of_length(
+    passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str], treebank_words: bool
+) -> Iterator[Passage]:
     for passage in passages:
-        words = len(passage.text.split(None, corpus.max_words or corpus.min_words))
-        if words < corpus.min_words:
+        words, gold_words = word_count(passage.text), len(passage.words or ()) if treebank_words else 0
+        if max(words, gold_words) < corpus.min_words:
             dropped[f"under {corpus.min_words} words"] += 1
         elif corpus.max_words is not None and words > corpus.max_words:
             dropped[f"over {corpus.max_words} words"] += 1

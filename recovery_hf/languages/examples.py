@@ -5,23 +5,60 @@ from dataclasses import replace
 
 from numpy.random import default_rng
 
-from recovery_hf.languages.base import Language, Line
+from recovery_hf.languages.base import MARKER, Language, Line
 from recovery_hf.languages.checks import checked_perturb
+from recovery_hf.languages.grammars import TableGrammar
+from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.languages.units import UnitLine, numbered
+from recovery_hf.languages.weights import Weights
 from recovery_hf.standalone.sentences import Sentence, Word
+from recovery_hf.standalone.units import units_of
 from recovery_hf.tokens import GPT2, Tokenizer
 
 EXAMPLE = "The old dog chases a cat across the wet lawn."
 _VERB = 3
+_HEADS = (2, 2, 3, None, 5, 3, 9, 9, 9, 3, 3)
+_RELATIONS = ("det", "amod", "nsubj", "root", "det", "obj", "case", "det", "amod", "obl", "punct")
+_POS = ("DET", "ADJ", "NOUN", "VERB", "DET", "NOUN", "ADP", "DET", "ADJ", "NOUN", "PUNCT")
 _PHRASES = ((0, 3), (4, 6), (7, 10))
+# Stands in for a user's table: subject, object, verb, with postpositions.
+_TABLE = {
+    **{"nsubj": Weights(1, 3), "obl": Weights(1, 2), "obj": Weights(1, 1), "punct": Weights(-1, 1)},
+    **{"det": Weights(1, 2), "amod": Weights(1, 1), "case": Weights(-1, 1)},
+}
 # A seed at which no random language happens to leave the sentence as it is.
 _SEED = 5
 
 
+def example_text(language: Language) -> str:
+    """The sentence in the language's default unit."""
+    tokenizer = replace(GPT2, unit="word") if isinstance(language, TreeLanguage) else GPT2
+    return tokenizer.decode(example_ids(language, tokenizer), language.markers).strip()
+
+
 def example_ids(language: Language, tokenizer: Tokenizer = GPT2) -> list[int]:
-    words = [Word(found[0], found[0], span=found.span()) for found in re.finditer(r"\w+|\.", EXAMPLE)]
+    if isinstance(language, TableGrammar):
+        language = TableGrammar()
+        language.table = _TABLE
+    words, rng = _words(), default_rng(_SEED)
+    phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
+    if tokenizer.unit == "token":
+        line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
+        return checked_perturb(language, line, rng).ids
+    texts, spans = zip(*units_of(EXAMPLE, tokenizer.unit, words), strict=True)
+    line = UnitLine(EXAMPLE, numbered(texts), words, phrases, unit=tokenizer.unit, unit_spans=spans)
+    made, units = checked_perturb(language, line, rng), tokenizer.encode_units(texts)
+    shift = tokenizer.first_marker - GPT2.first_marker
+    moved = zip(made.ids, made.order, strict=True)
+    return [token for number, at in moved for token in ((number + shift,) if at == MARKER else units[at])]
+
+
+def _words() -> Sentence:
+    rows = zip(re.finditer(r"\w+|\.", EXAMPLE), _HEADS, _RELATIONS, _POS, strict=True)
+    words = [
+        Word(found[0], found[0], "", found.span(), head, relation, pos) for found, head, relation, pos in rows
+    ]
     words[_VERB] = replace(
         words[_VERB], lemma="chase", features="Number=Sing|Person=3|Tense=Pres|VerbForm=Fin"
     )
-    phrases = [[word.span for word in words[start:end]] for start, end in _PHRASES]
-    line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), Sentence(words), [phrases], tokenizer)
-    return checked_perturb(language, line, default_rng(_SEED)).ids
+    return Sentence(words)

@@ -1,4 +1,4 @@
-"""The parsers behind the hop and phrase languages."""
+"""What languages need besides their name."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,11 +8,12 @@ from recovery_hf.config import option
 
 @dataclass(frozen=True)
 class ParserOptions:
-    """The parsers behind the hop and phrase languages."""
+    """The parsers behind the hop, phrase and tree languages, and the table behind `grammar-table`."""
 
     parser: str = option("en_core_web_trf", "The spaCy pipeline, by name or folder.")
     phrases: Literal["benepar", "dependency"] = option("benepar", "Where leaf phrases come from.")
     benepar_model: str = option("benepar_en3", "The benepar model, by name or folder.")
+    weights: str | None = option(None, "For grammar-table: a table with relation, side and distance.")
 
 
 @dataclass(frozen=True)

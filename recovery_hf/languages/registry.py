@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from recovery_hf.errors import RecoveryError, check_kind, unknown
-from recovery_hf.languages import hop, phrase, reverse, shuffle, words
+from recovery_hf.languages import grammars, hop, mallows, phrase, projective, reverse, shuffle, words
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.plugins import load_plugins
@@ -13,11 +13,24 @@ from recovery_hf.languages.trees import TreeLanguage
 
 L = TypeVar("L", bound=type[Language])
 
-# A family's name ends in a number: its maker, the least number, and the number that tables show.
-_NUMBERED: dict[str, tuple[Callable[[int], Language], int, int]] = {
-    "local-shuffle-w": (shuffle.LocalShuffle, 2, 3),
-    "deterministic-local-shuffle-w": (shuffle.DeterministicLocalShuffle, 2, 3),
-    "deterministic-shuffle-s": (shuffle.DeterministicShuffle, 0, 21),
+
+class _Family(NamedTuple):
+    """Languages whose name ends in a number. Tables list the member with the number `shown`."""
+
+    make: Callable[[int, ParserOptions], Language]
+    shown: int
+    least: int = 0
+    most: int | None = None
+
+
+_NUMBERED = {
+    "local-shuffle-w": _Family(lambda n, _: shuffle.LocalShuffle(n), shown=3, least=2),
+    "deterministic-local-shuffle-w": _Family(
+        lambda n, _: shuffle.DeterministicLocalShuffle(n), shown=3, least=2
+    ),
+    "deterministic-shuffle-s": _Family(lambda n, _: shuffle.DeterministicShuffle(n), shown=21),
+    "mallows-p": _Family(lambda n, _: mallows.Mallows(n), shown=50, most=100),
+    "grammar-s": _Family(grammars.SeededGrammar, shown=1),
 }
 _PLAIN: dict[str, Callable[[], Language]] = {
     "full-shuffle": shuffle.FullShuffle,
@@ -35,12 +48,17 @@ _PARSED: dict[str, Callable[[ParserOptions], Language]] = {
     "no-hop": hop.NoHop,
     "phrase-shuffle": phrase.PhraseShuffle,
     "within-phrase-shuffle": phrase.WithinPhraseShuffle,
+    "random-projective": projective.RandomProjective,
+    "minimal-projective": projective.MinimalProjective,
+    "head-final": projective.HeadFinal,
+    "head-initial": projective.HeadInitial,
+    "grammar-table": grammars.TableGrammar,
 }
 _REGISTERED: dict[str, type[Language]] = {}
 
 
 def get_language(name: str, options: ParserOptions = ParserOptions()) -> Language:
-    """The language called `name`. `options` serve the hop and phrase languages, which load no parser yet."""
+    """The language called `name`. `options` serve the languages that need a parse. No parser loads yet."""
     check_kind("name", name, str)
     check_kind("options", options, ParserOptions)
     load_plugins()
@@ -49,10 +67,12 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
     if name in _PARSED:
         return _PARSED[name](options)
     if match := _numbered(name):
-        make, least, _ = _NUMBERED[match[1]]
-        if int(match[2]) < least:
-            raise RecoveryError(f"The number in {name} must be at least {least}.")
-        return make(int(match[2]))
+        family, number = _NUMBERED[match[1]], int(match[2])
+        if number < family.least:
+            raise RecoveryError(f"The number in {name} must be at least {family.least}.")
+        if family.most is not None and number > family.most:
+            raise RecoveryError(f"The number in {name} must be at most {family.most}.")
+        return family.make(number, options)
     if name in _REGISTERED:
         own = _REGISTERED[name]
         return own(options) if issubclass(own, TreeLanguage) else own()
@@ -72,7 +92,7 @@ def as_language(language: Language | LanguageInfo | str) -> Language:
 def language_names() -> list[str]:
     """Every language, with one member of each numbered family."""
     load_plugins()
-    return [*(f"{stem}{shown}" for stem, (_, _, shown) in _NUMBERED.items()), *_PLAIN, *_PARSED, *_REGISTERED]
+    return [*(f"{stem}{family.shown}" for stem, family in _NUMBERED.items()), *_PLAIN, *_PARSED, *_REGISTERED]
 
 
 def register_language(language: L) -> L:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.alignment import anchors
-from recovery_hf.languages.base import Language, Line, Perturbed
+from recovery_hf.languages.base import Language, Line, Perturbed, Rejected
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.units import UnitLine
 from recovery_hf.standalone.sentences import Sentence, has_tree
@@ -42,7 +42,13 @@ class TreeLanguage(Language):
             order = [index for word in order for index in covering[word]]
         return Perturbed([line.ids[index] for index in order], order)
 
-    def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
+    def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
+        return [
+            Rejected("its heads form a cycle, so it has no tree") if _has_cycle(line.words) else line
+            for line in self._parsed(lines)
+        ]
+
+    def _parsed(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
         from recovery_hf.standalone.trees import parse_sentences
@@ -61,6 +67,10 @@ class TreeLanguage(Language):
 
     def _suffices(self, words: Sentence | None) -> bool:
         return has_tree(words)
+
+
+def _has_cycle(words: Sentence | None) -> bool:
+    return words is not None and len(words.top_down()) < len(words)
 
 
 def _covering(line: Line, words: Sentence) -> list[list[int]]:

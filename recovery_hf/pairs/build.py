@@ -87,11 +87,11 @@ def write_pairs(
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it."""
     dropped, dropped_test = Counter[str](), Counter[str]()
     digest, annotation = hashlib.sha256(), Annotation(language)
-    choose_unit(language, unit)
+    moves_words = choose_unit(language, unit) == "word"
     with ExitStack() as stack:
 
         def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
-            for passage in annotation.watch(read_passages(source, counts)):
+            for passage in annotation.watch(read_passages(source, counts, treebank_words=moves_words)):
                 digest.update(f"{passage.text}\n{passage.words or ''}\n".encode())
                 yield passage
             digest.update(b"\n")

@@ -15,10 +15,11 @@ from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Reject
 from recovery_hf.languages.checks import checked_perturb
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.languages.units import UnitLine, numbered, units_of
+from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.pair import Pair, Unit, source_units
 from recovery_hf.pairs.tokenizing import choose_tokenizer
 from recovery_hf.standalone.sentences import has_tree
+from recovery_hf.standalone.units import units_of
 from recovery_hf.tokens import GPT2, Tokenizer
 
 

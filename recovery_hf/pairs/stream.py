@@ -108,7 +108,8 @@ def json_lines(
     """The pairs of a whole corpus, in order, as pieces of JSON Lines."""
     dropped, annotation, tally = Counter[str](), Annotation(language), Tally(language.info)
     with perturber(language, seed, draws, workers, tokenizer) as perturb:
-        for table in perturb(annotation.watch(read_passages(corpus, dropped)), dropped):
+        passages = read_passages(corpus, dropped, treebank_words=tokenizer.unit == "word")
+        for table in perturb(annotation.watch(passages), dropped):
             tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
             rows = table.select([*SCHEMA.names, *needed_columns(table)]).to_pylist()
             yield "".join(json.dumps(row | tokenizer.entry, ensure_ascii=False) + "\n" for row in rows)

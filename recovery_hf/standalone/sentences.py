@@ -71,6 +71,21 @@ class Sentence(tuple[Word, ...]):
         """(dependent, head) for every word but a root. In spaCy's parses, white space may head itself."""
         return [(index, word.head) for index, word in enumerate(self) if word.head is not None]
 
+    def dependents(self) -> list[list[int]]:
+        """Those of each word, from left to right."""
+        found: list[list[int]] = [[] for _ in self]
+        for dependent, head in self.arcs():
+            found[head].append(dependent)
+        return found
+
+    def top_down(self) -> list[int]:
+        """Each word after its head. Words in or below a cycle hang from no root, and are left out."""
+        dependents = self.dependents()
+        reached = [index for index, word in enumerate(self) if word.head is None]
+        for index in reached:
+            reached.extend(dependents[index])
+        return reached
+
     def triple(self, dependent: int) -> Triple:
         word = self[dependent]
         assert word.head is not None, "a root has no triple"

@@ -13,6 +13,7 @@ from recovery_hf.corpora.streams import open_bytes
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import get_language
+from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.build import build_dataset
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.standalone.loading import locate
@@ -36,6 +37,8 @@ def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Lan
             raise RecoveryError(f"In overrides: {error}") from error
     languages = {name: get_language(name, config.parsing) for name in config.languages}
     for name, cell in {cell.language: cell for cell in cells}.items():
+        if isinstance(languages[name], TreeLanguage):
+            languages[name].annotate([])  # Shows what is wrong with a table of weights.
         try:
             decoders_for(cell.recipe, languages[name].info)
             if cell.recipe.fresh_perturbations:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.perturb import perturb_lines
@@ -23,7 +24,9 @@ def check_models(
     for name, cell in {cell.language: cell for cell in cells}.items():
         if not cell.pretraining:
             find_base_model(cell.recipe, languages[name].info, weights=weights)
-        perturb_lines(languages[name], ["The parser reads this line."])
+        # Only its corpus shows whether a tree language needs a parser.
+        if not isinstance(languages[name], TreeLanguage):
+            perturb_lines(languages[name], ["The parser reads this line."])
     load_parser(config.scoring.parser)
     if "observer" in config.references and weights:
         Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer)

@@ -1,0 +1,25 @@
+"""The words that scores count. In a script that is written without spaces, each character is one."""
+
+import regex
+
+# Chinese, Japanese and Tibetan; and the scripts of South East Asia, which Unicode breaks by dictionary.
+_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=Complex_Context}\u30fc"
+UNSPACED = regex.compile(f"[{_SCRIPTS}]")
+_LETTER = regex.compile(r"\p{L}")
+# Punctuation stands apart too, since a word tokenizer's spaces around it are no difference in words.
+_CHARACTER_OR_RUN = regex.compile(rf"(?=[{_SCRIPTS}\p{{P}}\p{{S}}])\X|[^\s{_SCRIPTS}\p{{P}}\p{{S}}]+")
+# A character of these scripts says about as much as this many letters.
+_LETTERS_A_CHARACTER = 3
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether most of a line is in such a script. An English line that quotes a Chinese name is not."""
+    if text.isascii() or not UNSPACED.search(text):
+        return False
+    rest, characters = UNSPACED.subn("", text)
+    return characters * _LETTERS_A_CHARACTER > len(_LETTER.findall(rest))
+
+
+def scored_words(text: str, reference: str) -> list[str]:
+    """The `reference` settles how both it and its prediction are split."""
+    return _CHARACTER_OR_RUN.findall(text) if is_unspaced(reference) else text.split()
