@@ -10,8 +10,9 @@ from .errors import RecoveryError
 from .fetching import fetched_pipeline
 from .intervals import estimate
 from .line_cache import cached
-from .line_metric import LineMetric, Measures
+from .line_metric import LineMetric
 from .listing import listed
+from .measures import Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
 from .sentences import Sentence
 from .trees import parse_sentences

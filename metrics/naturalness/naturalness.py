@@ -12,9 +12,10 @@ from .errors import RecoveryError
 from .intervals import ratio
 from .language_model import DEFAULT_MODEL, load_language_model
 from .line_cache import cached
-from .line_metric import LineMetric, Measures, check_whole
+from .line_metric import LineMetric, check_whole
 from .listing import listed
 from .loading import load
+from .measures import Measures
 
 
 class Naturalness(LineMetric):

@@ -7,7 +7,8 @@ from rapidfuzz.distance import Levenshtein
 # ruff: noqa: F401
 from .errors import RecoveryError
 from .intervals import estimate
-from .line_metric import REDUNDANCY_PAPER, LineMetric, Measures
+from .line_metric import REDUNDANCY_PAPER, LineMetric
+from .measures import Measures
 
 
 class ProbeAccuracy(LineMetric):

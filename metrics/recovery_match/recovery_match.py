@@ -1,19 +1,21 @@
-"""Exact match, BLEU and word errors. The card beside this file has the definitions."""
+"""Exact match, BLEU, chrF and word errors. The card beside this file has the definitions."""
 
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
-from sacrebleu.metrics import BLEU
+from sacrebleu.metrics import BLEU, CHRF
 
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
 from .errors import RecoveryError
 from .intervals import Statistic
-from .line_metric import LineMetric, Measures, check_aligned, checked_lines
+from .line_metric import LineMetric, check_aligned, checked_lines
+from .measures import Measures
+from .words import is_unspaced, scored_words
 
 
 class RecoveryMatch(LineMetric):
@@ -26,6 +28,7 @@ class RecoveryMatch(LineMetric):
         *,
         sources: list[str] | None = None,
         corpus_bleu: bool = True,
+        chrf: bool = False,
     ) -> Measures:
         """Gives `exact_match`, `bleu`, `missing_word_rate` and `extra_word_rate`, each a mean over lines
         from 0 to 1; `corpus_bleu`, from 0 to 100; and with `sources`, `excess_copying`.
@@ -35,33 +38,50 @@ class RecoveryMatch(LineMetric):
             predictions, references: One string for each line.
             sources: The perturbed lines that the system was given, without markers.
             corpus_bleu: False leaves out `corpus_bleu`, the slowest key. Default True.
+            chrf: True adds `chrf`, from 0 to 100. Default False.
         """
         lines = list(zip(predictions, references, strict=True))
+        spaced = [(_spaced(line, wanted), _spaced(wanted, wanted)) for line, wanted in lines]
         means = {
             "exact_match": [float(line == wanted and bool(line.strip())) for line, wanted in lines],
-            "bleu": [_sentence_bleu(line, wanted) for line, wanted in lines],
-            "missing_word_rate": [_unmatched_share(wanted, line) for line, wanted in lines],
-            "extra_word_rate": [_unmatched_share(line, wanted) for line, wanted in lines],
+            "bleu": [_sentence_bleu(line, wanted) for line, wanted in spaced],
+            "missing_word_rate": [_unmatched_share(wanted, line) for line, wanted in spaced],
+            "extra_word_rate": [_unmatched_share(line, wanted) for line, wanted in spaced],
         }
         if sources is not None:
             sources = checked_lines("sources", sources)
             check_aligned("sources", sources, predictions)
-            means["excess_copying"] = list(map(_excess_copying, predictions, references, sources))
+            means["excess_copying"] = [
+                _excess_copying(*both, source)
+                for both, source in zip(spaced, map(_spaced, sources, references), strict=True)
+            ]
         settings = {"bleu": "nltk-method1"}
+        if any(map(is_unspaced, references)):
+            settings["unspaced-scripts"] = "characters"
         pooled: dict[str, tuple[list, Statistic]] = {}
         if corpus_bleu:
             scorer = BLEU()
-            scores = [scorer.corpus_score([line], [[wanted]]) for line, wanted in lines]
+            scores = [scorer.corpus_score([line], [[wanted]]) for line, wanted in spaced]
             pooled["corpus_bleu"] = (
                 [(s.sys_len, s.ref_len, *s.counts, *s.totals) for s in scores],
                 _corpus_bleu,
             )
             settings["sacrebleu"] = f"({scorer.get_signature()})"
-        spacing = sum(line != wanted and _unspaced(line) == _unspaced(wanted) for line, wanted in lines)
+        if chrf:
+            # sacreBLEU has no public way to each line's counts, which the bootstrap needs.
+            by_character = CHRF()
+            counts = by_character._extract_corpus_statistics(predictions, [references])
+            pooled["chrf"] = (counts, partial(_chrf, by_character))
+            settings["chrf"] = f"({by_character.get_signature()})"
+        spacing = sum(line != wanted and _squeezed(line) == _squeezed(wanted) for line, wanted in lines)
         return Measures(means, pooled, {"differ_only_in_spacing": spacing}, settings)
 
 
-def _unspaced(line: str) -> str:
+def _spaced(line: str, wanted: str) -> str:
+    return " ".join(scored_words(line, wanted)) if is_unspaced(wanted) else line
+
+
+def _squeezed(line: str) -> str:
     return "".join(line.split())
 
 
@@ -75,6 +95,10 @@ def _sentence_bleu(line: str, wanted: str) -> float:
 def _corpus_bleu(samples: np.ndarray) -> np.ndarray:
     totals = samples.sum(axis=-2).astype(int).tolist()
     return np.array([BLEU.compute_bleu(t[2:6], t[6:], t[0], t[1], smooth_method="exp").score for t in totals])
+
+
+def _chrf(scorer: CHRF, samples: np.ndarray) -> np.ndarray:
+    return np.array([scorer._compute_f_score(totals) for totals in samples.sum(axis=-2).astype(int).tolist()])
 
 
 def _unmatched_share(line: str, other: str) -> float:

@@ -10,9 +10,10 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .intervals import ratio
 from .line_cache import cached
-from .line_metric import REDUNDANCY_PAPER, LineMetric, Measures
+from .line_metric import REDUNDANCY_PAPER, LineMetric
 from .listing import listed
 from .loading import load
+from .measures import Measures
 from .reordering import load_prior, load_seq2seq, prior_name, renormalises
 
 

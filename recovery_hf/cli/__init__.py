@@ -20,6 +20,7 @@ COMMANDS = {
     "study": "Run a grid of recovery experiments, from corpus to report.",
     "languages": "List the languages, with an example of each.",
     "perturb": "Turn a corpus into pairs of a language.",
+    "damage": "Measure what languages do to a corpus, with no training.",
     "import-pairs": "Turn a pair file, such as the study's, into a dataset.",
     "pretrain": "Train a base model from random weights on one language.",
     "train": "Fine-tune a base model to recover the original lines.",

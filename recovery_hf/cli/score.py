@@ -36,7 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
     against = read_predictions(arguments.against, **reading) if arguments.against else None
 
     from recovery_hf.scoring.comparison import as_text, compare
+    from recovery_hf.scoring.scores import default_config
 
+    config = default_config([p.pair for p in predictions], config, given(arguments, ScoreConfig))
     systems = compare(predictions, config, against)
     if arguments.arcs:
         from recovery_hf.report.tables import write_csv

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from recovery_hf.demo import pieces
 from recovery_hf.demo.visitors import PARSING, answering, checked_number, checked_sentence
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.grammars import TableGrammar
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
 from recovery_hf.languages.registry import get_language, language_names
@@ -45,7 +46,9 @@ def perturb_tab(parser: str) -> None:
             return _explain(sentence, demo_language(language or "", parser), seed, parser)
 
     names = [
-        family if (family := re.sub(r"-w\d+$", "", name)) in _WINDOWED else name for name in language_names()
+        family if (family := re.sub(r"-w\d+$", "", name)) in _WINDOWED else name
+        for name in language_names()
+        if name != TableGrammar.name  # It needs a file of weights.
     ]
     with gr.Row():
         sentence = gr.Textbox(_OPENING[0], label="Sentence", scale=6, min_width=280, max_lines=3)
@@ -92,6 +95,8 @@ def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple
         parser=parser,
         convention="exact",
         order=[pair.order],
+        trees=pair.tree and [pair.tree],
+        **pair.tokenizer.entry,
     )
     inverse = (
         "The rule has an exact inverse, so nothing is lost: it is only hard to learn."

@@ -65,8 +65,8 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
             pieces.labelled(
                 ("Original", pair.text),
                 ("The model reads", pair.perturbed),
-                (f"It writes, at step {step:,}", marked_words(found.prediction, pair.text)),
-                ("Copying gives", marked_words(predictions[1].prediction, pair.text)),
+                (f"It writes, at step {step:,}", marked_words(found.prediction, pair.answer)),
+                ("Copying gives", marked_words(predictions[1].prediction, pair.answer)),
             ),
             WORD_KEY,
             pieces.note("The model reached its length limit before it ended.", "notice") if found.cut else "",

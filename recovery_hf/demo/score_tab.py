@@ -19,6 +19,7 @@ from recovery_hf.scoring.catalogue import defined, title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
+from recovery_hf.scoring.scores import reference_of
 
 METRICS = ("exact_match", "bleu", "f1", "adl")
 METRIC_KEY = f"{defined(*METRICS)} Copy hands back its input: only what beats it has been recovered."
@@ -131,7 +132,7 @@ def _scored(predictions: Sequence[Prediction], scoring: ScoreConfig) -> tuple[st
         pieces.heading("Line by line" if len(shown) == len(predictions) else f"The first {len(shown)} lines"),
         pieces.table(
             ["reference", "prediction"],
-            ([p.pair.text, marked_words(p.prediction, p.pair.text)] for p in shown),
+            ([p.pair.text, marked_words(p.prediction, reference_of(p))] for p in shown),
             "text",
         ),
         WORD_KEY,

@@ -6,6 +6,8 @@ from itertools import accumulate
 
 from markupsafe import Markup
 
+from recovery_hf.standalone.words import scored_words
+
 ARC_KEY = Markup(
     '<p class="arc-key">Arc length: <span class="short">1–2</span> <span class="medium">3–4</span> '
     '<span class="long">5 and more</span></p>'
@@ -18,12 +20,15 @@ _CHARACTER, _GAP, _LEVEL = 8.5, 18, 17
 
 def marked_words(prediction: str, reference: str) -> Markup:
     """A word is recovered if it lies in a run that the two lines share, in the same order."""
-    words = prediction.split()
-    runs = SequenceMatcher(None, words, reference.split(), autojunk=False).get_matching_blocks()
+    words, wanted = scored_words(prediction, reference), scored_words(reference, reference)
+    runs = SequenceMatcher(None, words, wanted, autojunk=False).get_matching_blocks()
     right = {index for run in runs for index in range(run.a, run.a + run.size)}
-    span = Markup('<span class="{}">{}</span>')
-    marked = (span.format("right" if index in right else "wrong", word) for index, word in enumerate(words))
-    return Markup(" ").join(marked) or Markup("<em>(empty)</em>")
+    span, marked, end = Markup('{}<span class="{}">{}</span>'), [], 0
+    for index, word in enumerate(words):
+        start = prediction.index(word, end)
+        space, end = " " * (0 < end < start), start + len(word)
+        marked.append(span.format(space, "right" if index in right else "wrong", word))
+    return Markup().join(marked) or Markup("<em>(empty)</em>")
 
 
 def arc_diagram(

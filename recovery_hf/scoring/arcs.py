@@ -8,8 +8,11 @@ import pandas as pd
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.standalone.alignment import exact_ranks, paper_positions
+from recovery_hf.scoring.scores import as_written
+from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees
+from recovery_hf.standalone.alignment import paper_positions
 from recovery_hf.standalone.pipelines import Parser
+from recovery_hf.standalone.restored import restored_arcs
 from recovery_hf.standalone.sentences import Sentence
 from recovery_hf.standalone.trees import parse_sentences
 
@@ -48,25 +51,32 @@ def pair_arcs(pair: Pair, parser: Parser) -> PairArcs:
     """What it takes to draw one pair's arcs over the original and over the perturbed line."""
     if pair.order is None:
         raise RecoveryError("Drawing arcs over a perturbed line needs its `order`; imported pairs have none.")
-    [tree] = parse_sentences([pair.text], parser)
+    [tree], _ = pair_trees([pair], parser)
+    assert tree is not None
     arcs = [Arc(word, head, tree[word].relation) for word, head in tree.arcs()]
-    return PairArcs(
-        [word.text for word in tree], arcs, exact_ranks(pair.text, tree, pair.order, pair.tokenizer)
-    )
+    return PairArcs([word.text for word in tree], arcs, pair_ranks(pair, tree))
 
 
 def arc_table(predictions: Sequence[Prediction], parser: Parser) -> pd.DataFrame:
     """A row for each arc of each original. `line` indexes `predictions`.
 
-    An arc is `recovered` if the prediction's parse has its triple. A pair with no `order` is aligned by the
-    `paper` convention; `length_after` and `direction_kept` are missing for the arcs that it does not see.
+    An arc is `recovered` if the prediction's parse has its triple; or, where the pairs have their own trees,
+    if it is restored. A pair with no `order` is aligned by the `paper` convention; `length_after` and
+    `direction_kept` are missing for the arcs that it does not see.
     """
-    trees = parse_sentences([p.pair.text for p in predictions] + [p.prediction for p in predictions], parser)
+    pairs = [p.pair for p in predictions]
+    trees, _ = pair_trees(pairs, parser)
+    parses = None if have_trees(pairs) else parse_sentences(list(map(as_written, predictions)), parser)
     rows = []
-    for line, prediction in enumerate(predictions):
-        tree, recovered = trees[line], set(trees[len(predictions) + line].triples())
+    for line, (prediction, tree) in enumerate(zip(predictions, trees, strict=True)):
+        if tree is None:
+            continue
+        if parses is None:
+            came_back = restored_arcs(tree, prediction.pair.text, as_written(prediction))
+        else:
+            came_back = list(map(set(parses[line].triples()).__contains__, tree.triples()))
         convention, positions = _align(tree, prediction.pair)
-        for word, head in tree.arcs():
+        for (word, head), recovered in zip(tree.arcs(), came_back, strict=True):
             start, end = positions[word], positions[head]
             after = (
                 (None, None)
@@ -74,11 +84,11 @@ def arc_table(predictions: Sequence[Prediction], parser: Parser) -> pd.DataFrame
                 else (abs(start - end), (start < end) == (word < head))
             )
             before = tree[word].text, tree[word].relation, tree[head].text, abs(word - head)
-            rows.append((line, *before, *after, tree.triple(word) in recovered, convention))
+            rows.append((line, *before, *after, recovered, convention))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
 def _align(tree: Sentence, pair: Pair) -> tuple[str, Sequence[int | None]]:
     if pair.order is None:
         return "paper", paper_positions(tree, pair.perturbed)
-    return "exact", exact_ranks(pair.text, tree, pair.order, pair.tokenizer)
+    return "exact", pair_ranks(pair, tree)

@@ -26,6 +26,13 @@ corpus_bleu:
   better: higher
   module: recovery_match
 
+chrf:
+  title: chrF
+  definition: How many runs of one to six characters the predictions share with the originals, from 0 to 100.
+  measures: recovery
+  better: higher
+  module: recovery_match
+
 missing_word_rate:
   title: missing word rate
   definition: The share of the original's words that the prediction lacks.
@@ -66,6 +73,13 @@ recall:
   measures: recovery
   better: higher
   module: dependency_triple_f1
+
+arcs_restored:
+  title: arcs restored
+  definition: The share of the original's words that stand on the same side of their head, and as far from it.
+  measures: recovery
+  better: higher
+  module: arcs_restored
 
 adl:
   title: output ADL
@@ -129,6 +143,13 @@ exact_input_adl:
   better: lower
   module: arc_survival
 
+exact_pooled_input_adl:
+  title: pooled input ADL
+  definition: The mean length of all arcs together, so that a long line weighs more than a short one.
+  measures: damage
+  better: lower
+  module: arc_survival
+
 exact_surviving_arcs:
   title: surviving arcs (exact)
   definition: 1 if every arc still points the same way, and 0 if none does.
@@ -138,7 +159,7 @@ exact_surviving_arcs:
 
 exact_arcs_seen:
   title: arcs seen (exact)
-  definition: The share of arcs that are measured, which is all of them when tokens are followed.
+  definition: The share of arcs that are measured, which is all of them when the order is followed.
   measures: damage
   better: higher
   module: arc_survival
@@ -173,25 +194,25 @@ input_perplexity:
 
 local_entropy_m2:
   title: 2-local entropy
-  definition: How hard a token is to guess from the one before it, in bits.
+  definition: How hard a token, word or character of a held-out line is to guess from the one before it, in bits.
   measures: damage
   better: lower
 
 local_entropy_m3:
   title: 3-local entropy
-  definition: How hard a token is to guess from the two before it, in bits.
+  definition: How hard a token, word or character of a held-out line is to guess from the two before it, in bits.
   measures: damage
   better: lower
 
 local_entropy_m4:
   title: 4-local entropy
-  definition: How hard a token is to guess from the three before it, in bits.
+  definition: How hard a token, word or character of a held-out line is to guess from the three before it, in bits.
   measures: damage
   better: lower
 
 local_entropy_m5:
   title: 5-local entropy
-  definition: How hard a token is to guess from the four before it, in bits.
+  definition: How hard a token, word or character of a held-out line is to guess from the four before it, in bits.
   measures: damage
   better: lower
 

@@ -7,6 +7,8 @@ from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.pairs.caveats import Tally, other_natural_language
 from recovery_hf.pairs.pair import Pair
 
+_UNKNOWN = re.compile(r"<unk>|\[UNK\]")
+
 
 def caveats(
     pairs: Sequence[Pair], signatures: Iterable[str], language: LanguageInfo | None = None
@@ -14,8 +16,15 @@ def caveats(
     """The scores' `signatures` name the parser and the language model that made them."""
     tally = Tally(language).add((pair.text for pair in pairs), (pair.perturbed for pair in pairs))
     used = "|".join(signatures)
-    parser = re.search(r"\|parser:([^|]+)", used)
+    parser = re.search(r"\|parser:([^|]+@[^|]+)", used)
     found = tally.caveats(parser and parser[1])
+    if unspelled := sum(
+        bool(_UNKNOWN.search(pair.answer)) and not _UNKNOWN.search(pair.text) for pair in pairs
+    ):
+        found.append(
+            f"The tokenizer cannot spell {unspelled:,} of {len(pairs):,} lines. Its unknown token stands for "
+            "different words alike, so scores are too high. Choose a tokenizer that covers the text's script."
+        )
     if english_model := re.search(r"\|model:([\w/-]*gpt2[\w-]*)@", used):
         found += [
             f"{english_model[1]} knows English, and the text looks like `{code}`. Its perplexity says "

@@ -31,12 +31,8 @@ class ScoredSystem:
         return self.system + " (English control)" * self.english_control
 
     def to_dict(self) -> dict[str, Any]:
-        scores = {
-            s.metric: {name: value for name, value in vars(s).items() if name not in ("metric", "per_line")}
-            for s in self.scores
-        }
         return vars(self) | {
-            "scores": scores,
+            "scores": {score.metric: score.to_dict() for score in self.scores},
             "tests": {key: asdict(test) for key, test in self.tests.items()},
         }
 

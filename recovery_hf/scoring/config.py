@@ -7,15 +7,17 @@ from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}
+# Slow, and not among the keys that stored studies were scored with.
+_ONLY_BY_NAME = ("chrf",)
 
 
 @dataclass(frozen=True)
 class ScoreConfig:
-    """`metrics` holds keys, such as `f1`, or modules, which stand for all their keys."""
+    """`metrics` holds keys, such as `f1`, or modules, which stand for all their keys but `chrf`."""
 
     metrics: tuple[str, ...] = option(
         ("exact_match", "bleu", "f1", "adl", "perplexity", "excess_copying"),
-        f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for all its keys.",
+        f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for its keys but chrf.",
     )
     parser: str = option("en_core_web_trf", "A spaCy pipeline, by name or folder.")
     perplexity_model: str = option("openai-community/gpt2", "A causal language model, by Hub id or folder.")
@@ -35,7 +37,12 @@ class ScoreConfig:
     @property
     def keys(self) -> list[str]:
         """The keys asked for, in order."""
-        asked = (key for name in self.metrics for key, module in _MODULE_OF.items() if name in (key, module))
+        asked = (
+            key
+            for name in self.metrics
+            for key, module in _MODULE_OF.items()
+            if name == key or (name == module and key not in _ONLY_BY_NAME)
+        )
         return list(dict.fromkeys(asked))
 
     @property

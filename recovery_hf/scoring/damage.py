@@ -3,42 +3,79 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.entropy import local_entropy
-from recovery_hf.scoring.scores import Score, module_scores
+from recovery_hf.scoring.entropy import local_entropies
+from recovery_hf.scoring.scores import Score, module_scores, scores_in
+from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees
+from recovery_hf.standalone.alignment import paper_positions
+from recovery_hf.standalone.sentences import Sentence
+from recovery_hf.standalone.survival import Positions, survival
 
 
 def damage(pairs: Sequence[Pair], language: LanguageInfo, config: ScoreConfig | None = None) -> list[Score]:
     """The keys of `arc_survival` as `paper_KEY` and `exact_KEY`, `input_perplexity` and `local_entropy_mM`.
 
     `paper_` is left out for hop languages, `exact_` for pairs with no `order`, and perplexity unless
-    `config.metrics` asks for one.
+    `config.metrics` asks for one. Pairs with trees need no parser, and by default get no perplexity.
     """
-    config = config or ScoreConfig()
-    lines, originals = [pair.perturbed for pair in pairs], [pair.text for pair in pairs]
-    orders = [pair.order for pair in pairs]
+    if not pairs:
+        raise RecoveryError("pairs is empty: there is nothing to measure.")
+    config = config or (ScoreConfig(metrics=("arcs_restored",)) if have_trees(pairs) else ScoreConfig())
     hops = bool(language.markers) and not language.permutes_ids
-    scores = []
-    for convention, defined in (("paper", not hops), ("exact", None not in orders)):
-        if defined:
-            found = module_scores(
-                "arc_survival", lines, originals, config, convention=convention, order=orders
-            )
-            scores += [replace(score, metric=f"{convention}_{key}") for key, score in found.items()]
+    conventions = ["paper"] * (not hops) + ["exact"] * all(pair.order is not None for pair in pairs)
+    scores = _arc_damage(pairs, conventions, config) if conventions else []
     if "naturalness" in config.modules:
-        perplexity = module_scores("naturalness", lines, originals, config)["perplexity"]
+        lines = [pair.perturbed for pair in pairs]
+        perplexity = module_scores("naturalness", lines, lines, config)["perplexity"]
         scores.append(replace(perplexity, metric="input_perplexity"))
-    return scores + local_entropies(pairs, config)
+    return scores + entropies(pairs, config)
 
 
-def local_entropies(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
+def natural_lengths(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
+    """The originals' own ADL, as a mean over lines and pooled, under the names that `damage` gives them."""
+    trees, source = pair_trees(pairs, config.parser)
+    found = _scores(pairs, trees, [range(len(tree or ())) for tree in trees], source, "exact", config)
+    return [score for score in found if score.metric.endswith("input_adl")]
+
+
+def entropies(pairs: Sequence[Pair], config: ScoreConfig, *, original: bool = False) -> list[Score]:
+    """The m-local entropies of the perturbed lines, or of the `original` ones, over the units that moved."""
+    unit = pairs[0].tokenizer.unit
+    lines: list[Sequence]
+    if pairs[0].units is None:
+        lines = [pair.ids if original else pair.perturbed_ids for pair in pairs]
+    else:
+        lines = list(map(source_units if original else perturbed_units, pairs))
+    return local_entropies(lines, [pair.text for pair in pairs], unit, config.resamples)
+
+
+def _arc_damage(pairs: Sequence[Pair], conventions: Sequence[str], config: ScoreConfig) -> list[Score]:
+    trees, source = pair_trees(pairs, config.parser)
     scores = []
-    for m in range(2, 6):
-        # Markers add m-grams. Sampling down to the originals' number lets one corpus's languages be compared.
-        size = sum(max(len(pair.ids) - m + 1, 0) for pair in pairs)
-        scores.append(
-            local_entropy([p.perturbed_ids for p in pairs], m, size=size, resamples=config.resamples)
-        )
+    for convention in conventions:
+        positions = [_positions(pair, tree, convention) for pair, tree in zip(pairs, trees, strict=True)]
+        scores += _scores(pairs, trees, positions, source, convention, config)
     return scores
+
+
+def _positions(pair: Pair, tree: Sentence | None, convention: str) -> Positions:
+    if tree and convention == "exact" and pair.perturbed.strip():
+        return pair_ranks(pair, tree)
+    return paper_positions(tree or Sentence(), pair.perturbed)
+
+
+def _scores(
+    pairs: Sequence[Pair],
+    trees: Sequence[Sentence | None],
+    positions: Sequence[Positions],
+    source: str,
+    convention: str,
+    config: ScoreConfig,
+) -> list[Score]:
+    """As the `arc_survival` module gives them, without the wait for `evaluate` and torch."""
+    found = survival(trees, positions, source, convention)
+    result = found.result("arc_survival", [pair.perturbed for pair in pairs], config.resamples)
+    return [replace(score, metric=f"{convention}_{key}") for key, score in scores_in(result).items()]

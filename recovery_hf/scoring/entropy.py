@@ -1,42 +1,127 @@
-"""m-local entropy (Someya et al. 2025): how hard the next token is to guess from the m − 1 before it."""
+"""m-local entropy (Someya et al. 2025): how hard the next unit is to guess from the m − 1 before it.
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+It is estimated as the cross-entropy of held-out lines under an interpolated Kneser–Ney m-gram model. Raw
+counts would not do: most contexts of a shuffled text occur once, which makes it look predictable.
+"""
 
-from numpy.random import default_rng
+import hashlib
+from collections.abc import Hashable, Iterable, Sequence
 
-from recovery_hf.errors import RecoveryError
+import numpy as np
+
 from recovery_hf.scoring.scores import Score
 from recovery_hf.standalone.intervals import RESAMPLES, estimate, ratio
 
+ORDERS = range(2, 6)
+_DISCOUNT = 0.8
+_HELD_OUT_ONE_IN = 10
+# Below this many held-out lines, or above this share of unseen units, a sample is called small.
+_FEW_LINES, _MANY_UNSEEN = 50, 0.1
+_START, _END = 0, 1
+_SMALL, _PLUG_IN = "|sample:small", "|estimator:plug-in"
 
-def local_entropy(
-    lines: Sequence[Sequence[int]], m: int, *, size: int | None = None, resamples: int = RESAMPLES
-) -> Score:
-    """The plug-in estimate, in bits, from the m-grams inside lines of ids; `n` is the number of m-grams.
 
-    The estimate grows with the sample, so corpora compare only at equal `n`. Where there are more than
-    `size` m-grams, a seeded sample of that many is used.
+def local_entropies(
+    lines: Sequence[Sequence[Hashable]], texts: Sequence[str], unit: str = "token", resamples: int = RESAMPLES
+) -> list[Score]:
+    """In bits, for each m. `n` counts the held-out units, each line's end among them.
+
+    The original `texts` choose the held-out lines, so that these are the same under every language.
     """
-    if m < 1 or (size is not None and size < 0):
-        raise RecoveryError(f"m must be at least 1 and size at least 0, not {m} and {size}.")
-    grams = [
-        (number, line[start : start + m])
-        for number, line in enumerate(sorted(map(tuple, lines)))
-        for start in range(len(line) - m + 1)
-    ]
-    if size is not None and size < len(grams):
-        grams = [grams[index] for index in default_rng(0).choice(len(grams), size, replace=False)]
-    metric = f"local_entropy_m{m}"
-    signature = f"local_entropy:1.0|estimator:plug-in|m:{m}|m-grams:{len(grams)}|resamples:{resamples}|seed:0"
-    if not grams:
-        return Score(metric, None, None, None, 0, signature)
-    counts, contexts = Counter(gram for _, gram in grams), Counter(gram[:-1] for _, gram in grams)
-    bits = defaultdict(list)
-    for number, gram in grams:
-        bits[number].append(math.log2(contexts[gram[:-1]] / counts[gram]))
-    # Lines are resampled with the counts held fixed. Counting again would see each repeated line as
-    # predictable, and put the whole interval below the estimate.
-    rows = [(math.fsum(line), len(line)) for line in bits.values()]
-    return Score(metric, *estimate(rows, ratio, resamples=resamples), len(grams), signature)
+    held_out = _held_out(texts)
+    units, line_of = _flat(lines)
+    scored = units != _START
+    train, test = scored & ~held_out[line_of], scored & held_out[line_of]
+    if not train.any() or not test.any():
+        return [
+            Score(f"local_entropy_m{m}", None, None, None, 0, _signature(m, unit, 0, True, resamples))
+            for m in ORDERS
+        ]
+    unseen = int(np.isin(units[test], units[train], invert=True).sum())
+    small = held_out.sum() < _FEW_LINES or unseen > _MANY_UNSEEN * test.sum()
+    grams, scores = _numbered_grams(units), []
+    for m in ORDERS:
+        bits = -np.log2(_kneser_ney(grams[: m + 1], train, test))
+        by_line = [np.bincount(line_of[test], weights, len(lines))[held_out] for weights in (bits, None)]
+        interval = estimate(np.column_stack(by_line).tolist(), ratio, resamples=resamples)
+        signature = _signature(m, unit, int(train.sum()), bool(small), resamples)
+        counts = {"unseen_units": unseen} if unseen else {}
+        scores.append(Score(f"local_entropy_m{m}", *interval, len(bits), signature, counts=counts))
+    return scores
+
+
+def is_plug_in(signature: str) -> bool:
+    """Whether a stored score is the estimate from raw counts, which release 0.1.0 made."""
+    return _PLUG_IN in signature
+
+
+def entropy_caveats(signatures: Iterable[str]) -> list[str]:
+    used, found = "".join(signatures), []
+    if is_plug_in(used):
+        found.append(
+            "These m-local entropies are plug-in estimates from raw counts, which rate shuffled text as more "
+            "predictable than natural text. Do not use them: run the study again, and they are computed anew."
+        )
+    if _SMALL in used:
+        found.append(
+            f"The sample is too small for the m-local entropies to mean much: under {_FEW_LINES} lines are "
+            f"held out, or over {_MANY_UNSEEN:.0%} of their units occur in no other line. Give more lines."
+        )
+    return found
+
+
+def _signature(m: int, unit: str, training_units: int, small: bool, resamples: int) -> str:
+    return (
+        f"local_entropy:2.0|estimator:held-out-kneser-ney|discount:{_DISCOUNT}|m:{m}|unit:{unit}"
+        f"|training-units:{training_units}{_SMALL * small}|resamples:{resamples}|seed:0"
+    )
+
+
+def _held_out(texts: Sequence[str]) -> np.ndarray:
+    """A tenth of the distinct lines, by hash. A line that repeats is never on both sides."""
+    distinct = sorted(set(texts), key=lambda text: hashlib.sha256(text.encode()).digest())
+    chosen = set(distinct[: max(1, len(distinct) // _HELD_OUT_ONE_IN)])
+    return np.array([text in chosen for text in texts], dtype=bool)
+
+
+def _flat(lines: Sequence[Sequence[Hashable]]) -> tuple[np.ndarray, np.ndarray]:
+    """All units as numbers, each line padded to a full context and ended; and the line of each."""
+    numbers: dict[Hashable, int] = {}
+    padding, units = [_START] * (max(ORDERS) - 1), list[int]()
+    for line in lines:
+        units += [*padding, *(numbers.setdefault(unit, _END + 1 + len(numbers)) for unit in line), _END]
+    lengths = [len(padding) + len(line) + 1 for line in lines]
+    return np.array(units, dtype=np.int64), np.repeat(np.arange(len(lines)), lengths)
+
+
+def _numbered_grams(units: np.ndarray) -> list[np.ndarray]:
+    """`grams[k][i]` numbers the k units that end at place i, like ones alike."""
+    grams = [np.zeros_like(units), units]
+    while len(grams) <= max(ORDERS):
+        context = np.roll(grams[-1], 1)
+        grams.append(np.unique(context * (units.max() + 1) + units, return_inverse=True)[1])
+    return grams
+
+
+def _kneser_ney(grams: Sequence[np.ndarray], train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The probability of each `test` unit, from the shortest context up to the longest in `grams`."""
+    places, m = len(train), len(grams) - 1
+    # Unseen units share in a uniform floor over the sample's vocabulary, which `_START` is no part of.
+    probability = np.full(test.sum(), 1 / grams[1].max())
+    for k in range(1, m + 1):
+        gram, context = grams[k], np.roll(grams[k - 1], 1)
+        # The longest grams count their occurrences. Shorter ones count the distinct units that precede them.
+        counted = np.flatnonzero(train) if k == m else _one_of_each(grams[k + 1], train)
+        count = np.bincount(gram[counted], minlength=places)[gram[test]]
+        total = np.bincount(context[counted], minlength=places)[context[test]]
+        kinds = np.bincount(context[_one_of_each(gram, train)], minlength=places)[context[test]]
+        mass = np.maximum(count - _DISCOUNT, 0) + _DISCOUNT * kinds * probability
+        probability = np.divide(mass, total, out=probability, where=total > 0)
+    return probability
+
+
+def _one_of_each(gram: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """One place for each distinct gram."""
+    place = np.full(len(gram), -1)
+    place[gram[among]] = np.flatnonzero(among)
+    return place[place >= 0]

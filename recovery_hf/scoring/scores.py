@@ -1,7 +1,7 @@
 """Scores of one system's predictions, computed by our `evaluate` modules."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
+from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.trees import have_trees
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +36,24 @@ class Score:
     per_line: list[float | None] | None = field(default=None, repr=False)
     counts: dict[str, int] = field(default_factory=dict)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("metric", "per_line")}
+
 
 def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) -> list[Score]:
     """A score for each key of `config.metrics`, in that order."""
-    config = config or ScoreConfig()
-    lines, references = [p.prediction for p in predictions], [p.pair.text for p in predictions]
     _check_originals(predictions)
-    options: dict[str, Any] = {"corpus_bleu": "corpus_bleu" in config.keys}
+    config = config or default_config([p.pair for p in predictions], ScoreConfig())
+    lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
+    options: dict[str, Any] = {key: key in config.keys for key in ("corpus_bleu", "chrf")}
     if "excess_copying" in config.keys:
         options["sources"] = [copy_text(p.pair) for p in predictions]
     found: dict[str, Score] = {}
     for module in config.modules:
         if module in _OF_THE_OUTPUT and any(p.overlong for p in predictions):
             found |= _without_overlong(module, predictions, config)
+        elif module == "arcs_restored":
+            found |= _arcs_restored(predictions, config)
         else:
             found |= module_scores(module, lines, references, config, **options)
     return [found[key] for key in config.keys]
@@ -61,6 +68,40 @@ def _check_originals(predictions: Sequence[Prediction]) -> None:
         )
     if unknown := sum(bool(p.pair.perturbed.strip()) and not p.pair.text.strip() for p in predictions):
         log.warning("%d of %d lines have no original, and count as wrong.", unknown, len(predictions))
+
+
+def default_config(pairs: Sequence[Pair], config: ScoreConfig, given: Collection[str] = ()) -> ScoreConfig:
+    """Pairs with trees may be in any natural language, so no English parser or model is assumed for them.
+
+    `given` names the fields of `config` that the user chose.
+    """
+    if "metrics" in given or not have_trees(pairs):
+        return config
+    metrics = ["exact_match", "bleu", "arcs_restored", "excess_copying"]
+    metrics += ["f1", "adl"] * ("parser" in given) + ["perplexity"] * ("perplexity_model" in given)
+    if left_out := [key for key in config.keys if key not in metrics]:
+        log.info(
+            f"These pairs have their own trees, so arcs_restored scores their structure. Left out: "
+            f"{', '.join(left_out)}. For those, give --parser or --perplexity-model for the text's language."
+        )
+    return replace(config, metrics=tuple(metrics))
+
+
+def reference_of(prediction: Prediction) -> str:
+    """The pair's answer, which may be spaced or spelled as its units are. The line itself is right too."""
+    return prediction.pair.text if prediction.prediction == prediction.pair.text else prediction.pair.answer
+
+
+def as_written(prediction: Prediction) -> str:
+    """The answer stands for the line itself, even where the tokenizer cannot spell that."""
+    return prediction.pair.text if prediction.prediction == prediction.pair.answer else prediction.prediction
+
+
+def _arcs_restored(predictions: Sequence[Prediction], config: ScoreConfig) -> dict[str, Score]:
+    pairs = [p.pair for p in predictions]
+    trees = [pair.tree for pair in pairs] if have_trees(pairs) else None
+    lines, texts = list(map(as_written, predictions)), [pair.text for pair in pairs]
+    return module_scores("arcs_restored", lines, texts, config, trees=trees)
 
 
 def _without_overlong(
@@ -95,17 +136,26 @@ def module_scores(
         per_line=True,
         **options,
     )
+    if result.get("too_long"):
+        _say_once(
+            f"Lines too long for {config.perplexity_model}, scored up to its limit: {result['too_long']}."
+        )
+    return scores_in(result)
+
+
+def scores_in(result: Mapping[str, Any]) -> dict[str, Score]:
+    """Those of a module's result, which has `per_line`."""
     counts = {
         name: count for name, count in result.items() if isinstance(count, int) and count and name != "n"
     }
-    if "too_long" in counts:
-        _say_once(
-            f"Lines too long for {config.perplexity_model}, scored up to its limit: {counts['too_long']}."
-        )
     scores = {}
     for key in (key for key in result if f"{key}_ci_low" in result):
         per_line = result["per_line"].get(key)
-        n = result["n"] - (counts.get("too_short", 0) if per_line is None else per_line.count(None))
+        n = result["n"] - (
+            counts.get("too_short", 0) + counts.get("without_tree", 0)
+            if per_line is None
+            else per_line.count(None)
+        )
         interval = result[f"{key}_ci_low"], result[f"{key}_ci_high"]
         scores[key] = Score(key, result[key], *interval, n, result["signature"], per_line, counts)
     return scores

@@ -4,7 +4,6 @@ import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set, Sized
-from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -12,18 +11,19 @@ import datasets
 import evaluate
 
 from .errors import RecoveryError, unknown
-from .intervals import RESAMPLES, Statistic, estimate, mean
+from .intervals import RESAMPLES
+from .measures import Measures
 
 # `evaluate.combine` hands every option to every module, so each lets its siblings' options pass.
 _OPTIONS = {
     *("per_line", "resamples", "seed"),
-    *("parser", "multiset", "punctuation", "convention", "order"),
-    *("sources", "corpus_bleu"),
+    *("parser", "multiset", "punctuation", "convention", "order", "trees", "unit", "tokenizer"),
+    *("sources", "corpus_bleu", "chrf"),
     *("model_id", "max_length", "batch_size", "device"),
     *("reordering_model", "prior", "renormalise"),
 }
 # These options have a value for each line, so they may be added with their lines.
-_BY_LINE = ("sources", "order")
+_BY_LINE = ("sources", "order", "trees")
 _MOST_RESAMPLES = 10**6
 _COMMON_HELP = """
     per_line: Also return `per_line`, each line's value under each key. Default False.
@@ -41,24 +41,10 @@ REDUNDANCY_PAPER = """@misc{word_order_redundancy,
 }"""
 
 
-@dataclass(frozen=True)
-class Measures:
-    """What a module found in each line. None marks a line that has no value.
-
-    A key of `means` is averaged over lines. A key of `pooled` has its own statistic of the lines' rows.
-    """
-
-    means: Mapping[str, Sequence[float | None]]
-    pooled: Mapping[str, tuple[Sequence, Statistic]] = field(default_factory=dict)
-    counts: Mapping[str, int] = field(default_factory=dict)
-    settings: Mapping[str, object] = field(default_factory=dict)
-
-
 # Abstract, or `evaluate` would take this for the main class of a script that imports it.
 class LineMetric(evaluate.Metric, ABC):
     """A subclass's docstring describes it, and the docstring of its `_measure` describes its inputs."""
 
-    version = "1.0"
     inputs: tuple[str, ...] = ("predictions", "references")
     source = RECOVERY_STUDY
 
@@ -133,22 +119,9 @@ class LineMetric(evaluate.Metric, ABC):
         given |= _unpacked(given["predictions"])
         own = inspect.signature(self._measure).parameters
         found = self._measure(**{name: value for name, value in given.items() if name in own})
-        result: dict[str, Any] = {}
-        columns = {key: (values, mean) for key, values in found.means.items()} | dict(found.pooled)
-        for key, (rows, statistic) in columns.items():
-            kept = [row for row in rows if row is not None]
-            values = estimate(kept, statistic, resamples=resamples, seed=seed) if kept else (None,) * 3
-            result.update(zip((key, f"{key}_ci_low", f"{key}_ci_high"), values, strict=True))
-        lines = given["predictions"]
-        result |= {
-            "n": len(lines),
-            "empty_predictions": sum(not line.strip() for line in lines),
-            **found.counts,
-        }
-        settings = {self.name: self.version, **found.settings, "resamples": resamples, "seed": seed}
-        result["signature"] = "|".join(f"{name}:{value}" for name, value in settings.items())
-        if per_line:
-            result["per_line"] = {key: list(values) for key, values in found.means.items()}
+        result = found.result(self.name, given["predictions"], resamples, seed)
+        if not per_line:
+            del result["per_line"]
         return result
 
     def _check_options(self, options: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from recovery_hf.corpora.lengths import word_count
 from recovery_hf.decoding.predictions import Prediction, predictions_path, write_predictions
 from recovery_hf.decoding.references import reference
 from recovery_hf.decoding.systems import objection
@@ -19,21 +20,29 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.arcs import arc_table, pair_arcs
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.damage import damage, local_entropies
+from recovery_hf.scoring.damage import damage, entropies, natural_lengths
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.scoring.scores import Score, score
+from recovery_hf.scoring.scores import Score, reference_of, score
+from recovery_hf.scoring.trees import have_trees
 from recovery_hf.stages import Outcome
 from recovery_hf.standalone.intervals import bootstrap_interval
 from recovery_hf.storage import claim, write_json, write_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
-from recovery_hf.study.stored import ScoreSet, example_path, model_sets, reference_sets, scoring_key
+from recovery_hf.study.stored import (
+    ScoreSet,
+    check_current,
+    example_path,
+    model_sets,
+    reference_sets,
+    scoring_key,
+)
 from recovery_hf.training.jobs import held_out_pairs
 from recovery_hf.training.likelihood import line_bits
 
 _REFERENCES = "set of references"
 _EXAMPLE_WORDS = 10
-# Nearly every 3-gram of a test set is unique, so the report's entropies come from training lines.
+# A test set is too small to fit an m-gram model to, so the report's entropies come from training lines.
 _ENTROPY_LINES = 10_000
 
 
@@ -68,7 +77,7 @@ def score_model(config: StudyConfig, run: Run) -> None:
 
 def score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
     for one in tqdm(sets, desc="Scoring", unit="set", leave=False, delay=2, disable=None):
-        one.stage.run(scoring_key(config), partial(_measure, config, cell, one))
+        replace(one.stage, check=check_current).run(scoring_key(config), partial(_measure, config, cell, one))
 
 
 def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
@@ -78,8 +87,7 @@ def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
     if one.split == "train":
         scores = _entropies(dataset, one.system, config.scoring)
     elif one.system == "original":
-        lines = [Prediction(pair, pair.text, "original") for pair in dataset.pairs("test")]
-        scores = _scores(lines, config.scoring, measuring("output"))
+        scores = _originals(dataset.pairs("test"), config.scoring)
     elif one.system == "input":
         scores = _inputs(cell, dataset, config.scoring)
     else:
@@ -94,8 +102,8 @@ def _predictions(config: StudyConfig, one: ScoreSet) -> Outcome:
     facts["flagged"] = {flag: sum(getattr(line, flag) for line in lines) for flag in ("overlong", "cut")}
     if not one.final:
         return pd.DataFrame(), facts
-    facts["words"] = [len(line.pair.text.split()) for line in lines]
-    facts["predicted_words"] = [len(line.prediction.split()) for line in lines]
+    facts["words"] = [word_count(reference_of(line)) for line in lines]
+    facts["predicted_words"] = [word_count(line.prediction) for line in lines]
     return arc_table(lines, config.scoring.parser), facts
 
 
@@ -119,10 +127,16 @@ def _bits(one: ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Sco
     ]
 
 
+def _originals(pairs: Sequence[Pair], scoring: ScoreConfig) -> list[Score]:
+    lines = [Prediction(pair, pair.answer, "original") for pair in pairs]
+    natural = natural_lengths(pairs, scoring) if have_trees(pairs) else []
+    return _scores(lines, scoring, measuring("output")) + natural
+
+
 def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
     pairs = dataset.pairs("test")
     # The line that the report follows is chosen by its length alone, before any prediction is seen.
-    line = min(range(len(pairs)), key=lambda index: abs(len(pairs[index].text.split()) - _EXAMPLE_WORDS))
+    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - _EXAMPLE_WORDS))
     write_json(
         example_path(cell.references), {"line": line, **asdict(pair_arcs(pairs[line], scoring.parser))}
     )
@@ -131,5 +145,5 @@ def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Scor
 
 def _entropies(dataset: PairDataset, system: str, scoring: ScoreConfig) -> list[Score]:
     rows = dataset.splits["train"].with_format("arrow")[:_ENTROPY_LINES].to_pylist()
-    ids = "ids" if system == "original" else "perturbed_ids"
-    return local_entropies([Pair(**row | {"perturbed_ids": row[ids]}) for row in rows], scoring)
+    pairs = [Pair(**row, tokenizer=dataset.tokenizer) for row in rows]
+    return entropies(pairs, scoring, original=system == "original")

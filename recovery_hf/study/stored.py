@@ -6,6 +6,7 @@ from typing import Any
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.scoring.catalogue import measuring
+from recovery_hf.scoring.entropy import is_plug_in
 from recovery_hf.stages import Stage
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
@@ -42,6 +43,13 @@ def _check(facts: dict[str, Any]) -> None:
     for score in facts["scores"]:
         if overlong and score["metric"] in measuring("output") and "overlong" not in score["counts"]:
             raise ValueError(f"its {score['metric']} takes in lines that were never decoded")
+
+
+def check_current(facts: dict[str, Any]) -> None:
+    """A report still shows plug-in entropies, labelled as such. A run replaces them."""
+    _check(facts)
+    if any(is_plug_in(score["signature"]) for score in facts["scores"]):
+        raise ValueError("its m-local entropies are plug-in estimates")
 
 
 def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:

@@ -17,6 +17,7 @@ from recovery_hf.scoring.modules import METRICS, install_metrics, metric_names, 
 
 NAMES = [
     "arc_survival",
+    "arcs_restored",
     "average_dependency_length",
     "dependency_triple_f1",
     "naturalness",

@@ -12,6 +12,9 @@ from recovery_hf.cli import main
 
 RELEASES = sorted(record.parent for record in behaviour.HERE.glob("*/behaviour.json"))
 
+# 0.1.0's values were wrong. The keys stay.
+CORRECTED = {f"local_entropy_m{m}" for m in range(2, 6)}
+
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request, tmp_path):
@@ -23,7 +26,8 @@ def differences(recorded, found, where=""):
     """A mapping may gain keys, and a float may differ by rounding."""
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
-            yield from differences(value, found.get(key, "nothing"), f"{where}/{key}")
+            if not (key in CORRECTED and key in found):
+                yield from differences(value, found.get(key, "nothing"), f"{where}/{key}")
     elif isinstance(recorded, list) and isinstance(found, list) and len(recorded) == len(found):
         for index, (value, other) in enumerate(zip(recorded, found, strict=True)):
             yield from differences(value, other, f"{where}/{index}")
@@ -69,4 +73,4 @@ def test_a_sample_study_resumes_with_nothing_done_again(release, undrawn, comman
     before = written(command, *results)
     assert main([command, "settings.yaml", "--out", command]) == 0
     assert written(command, *results) == before != {}
-    assert Path(command, "report.html").is_file()
+    assert "plug-in" not in Path(command, "report.html").read_text(encoding="utf-8")

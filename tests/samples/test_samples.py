@@ -23,6 +23,9 @@ def test_a_study_gives_the_results_that_it_stored(samples):
     results.unlink()
     assert main(["report", str(results.parent)]) == 0
     pd.testing.assert_frame_equal(pd.read_csv(results)[stored.columns], stored)
+    page = results.with_name("report.html").read_text(encoding="utf-8")
+    plug_in = stored.signature.str.contains("plug-in").any()
+    assert ("estimates from raw counts" in page, "Kneser–Ney m-gram" in page) == (plug_in, not plug_in)
 
 
 def test_a_dataset_and_its_models_give_the_predictions_that_they_stored(samples, tmp_path):

@@ -55,6 +55,7 @@ def test_every_key_is_scored_line_by_line_or_over_the_corpus(predictions, parser
     assert scores["f1"].per_line == scores["exact_match"].per_line == [1, 1, 1, 0]
     assert [key for key, s in scores.items() if s.per_line is None] == [
         "corpus_bleu",
+        "chrf",
         "median_perplexity",
         "corpus_perplexity",
     ]

@@ -43,6 +43,6 @@ def arc_recovery(results: Results) -> Section:
         blocks.append(readable_table(f"arcs-by-{name}", caption, frame, folded=True))
     return Section(
         "The share of the original's arcs that the prediction's parse has too, by how far the perturbation "
-        "stretched them and by relation.",
+        "stretched them and by relation. With gold trees, an arc counts if it has its signed length again.",
         blocks,
     )

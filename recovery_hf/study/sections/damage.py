@@ -4,8 +4,18 @@ import pandas as pd
 
 from recovery_hf.report.page import Section
 from recovery_hf.scoring.catalogue import measuring
+from recovery_hf.scoring.entropy import entropy_caveats, is_plug_in
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import readable_table
+
+
+def entropy_caption(results: Results) -> str:
+    signatures = results.table.signature[results.table.split == "train"].unique()
+    how = (
+        "The entropies are in bits a unit: a Kneser–Ney m-gram model is fitted to up to 10,000 training "
+        "lines, less a tenth on which it is scored. They compare only within one corpus, size and unit."
+    )
+    return " ".join([how] * (not all(map(is_plug_in, signatures))) + entropy_caveats(signatures))
 
 
 def damage(results: Results) -> Section:
@@ -16,7 +26,9 @@ def damage(results: Results) -> Section:
 
     inputs = largest("input", ["corpus", "language"])
     natural = largest("original", ["corpus"]).assign(language="(original)")
-    natural = natural.rename(columns={"adl": "exact_input_adl", "perplexity": "input_perplexity"})
+    natural = natural.rename(columns={"perplexity": "input_perplexity"})
+    if "adl" in natural:  # The parser's, which stands in where a corpus has no gold trees.
+        natural["exact_input_adl"] = natural.get("exact_input_adl", natural.adl).fillna(natural.adl)
     if "exact_input_adl" in natural:
         natural["paper_input_adl"] = natural.exact_input_adl
     frame = pd.concat([natural, inputs]).sort_values("corpus", kind="stable")
@@ -33,16 +45,14 @@ def damage(results: Results) -> Section:
         [
             readable_table(
                 "damage-arcs",
-                "The original's parse, projected onto the perturbed line. The paper convention matches "
+                "The original's tree, projected onto the perturbed line. The paper convention matches "
                 "words by their text, and measures only the arcs that it sees; the exact one follows "
-                "every token.",
+                "every unit.",
                 arcs,
             ),
             readable_table(
                 "damage-text",
-                "Rulers that need no parser. The entropies are plug-in estimates in bits, from up to 10,000 "
-                "training lines, with as many m-grams for each language. Where most contexts occur just once "
-                "(as they do for large m), the estimate falls towards zero and says little.",
+                f"Rulers that need no parser. {entropy_caption(results)}",
                 texts,
             ),
             readable_table(

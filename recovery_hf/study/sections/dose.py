@@ -11,6 +11,7 @@ from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import number
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
+from recovery_hf.study.sections.damage import entropy_caption
 from recovery_hf.study.sections.naming import beside_copy, comparable, faithfulness, language_look
 
 _RULERS = (
@@ -56,7 +57,7 @@ def dose_and_response(results: Results) -> Section:
         raise Unsupported("Needs three or more languages with one objective and one decoder.")
     return Section(
         "Each ruler against recovery, and against the gain over copy, (score − copy) / (1 − copy). The gain "
-        "matters because surviving arcs is close to the score for doing nothing.",
+        "matters because surviving arcs is close to the score for doing nothing. " + entropy_caption(results),
         [*blocks, Table("dose", "The points behind these figures.", frame, folded=True)],
     )
 

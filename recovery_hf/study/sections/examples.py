@@ -6,6 +6,7 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.report.markup import ARC_KEY, WORD_KEY, arc_diagram, marked_words
 from recovery_hf.report.page import Section
 from recovery_hf.scoring.files import read_predictions
+from recovery_hf.scoring.scores import reference_of
 from recovery_hf.storage import read_json
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results, setup_of
@@ -48,7 +49,9 @@ def _checkpoints(results: Results, run: Run, line: int) -> Markup:
         prediction = read_predictions(predictions_path(run.folder, step, "test", system))[line]
         setup = setup_of({"system": system, "objective": model["objective"], **model["origin"]})
         rows.append(
-            _ROW.format(f"{setup}, step {step:,}", marked_words(prediction.prediction, prediction.pair.text))
+            _ROW.format(
+                f"{setup}, step {step:,}", marked_words(prediction.prediction, reference_of(prediction))
+            )
         )
     head = _ROW.format("input", prediction.pair.perturbed)
     return Markup('<div class="scroll"><table>{}{}</table></div>').format(head, Markup().join(rows))
