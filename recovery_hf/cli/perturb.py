@@ -9,7 +9,7 @@ from recovery_hf.cli.flags import add_flags, given
 from recovery_hf.config import build
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.pairs.splits import SPLITS, Splits
 from recovery_hf.storage import refuse_occupied, refuse_unwritable
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers", type=int, default=1, help="Processes that perturb. At most 512. Default: 1."
     )
-    for config in (Splits, Corpus, ParserOptions):
+    for config in (Splits, Units, Corpus, ParserOptions):
         add_flags(parser, config)
 
 
@@ -38,6 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     language = get_language(arguments.language, build(ParserOptions, given(arguments, ParserOptions)))
     corpus = build(Corpus, given(arguments, Corpus) | {"source": arguments.corpus})
     splits, test = build(Splits, given(arguments, Splits)), _test_corpus(arguments, corpus)
+    units = build(Units, given(arguments, Units))
     work = {"draws": arguments.draws, "workers": arguments.workers}
     if arguments.out is not None:
         from recovery_hf.pairs.build import write_pairs
@@ -45,14 +46,21 @@ def run(arguments: argparse.Namespace) -> None:
 
         refuse_unwritable(Path(arguments.out), folder=True)
         refuse_occupied(Path(arguments.out), KIND)
-        write_pairs(language, corpus, Path(arguments.out), splits, test, **work)
+        write_pairs(language, corpus, Path(arguments.out), splits, test, **work, **vars(units))
         report(stored_facts(Path(arguments.out))["counts"], arguments.out)
         return
     if test is not None or given(arguments, Splits).keys() - {"seed"}:
         raise RecoveryError("Only a dataset has splits. Add --out DIR, or take fewer lines with --first.")
     from recovery_hf.pairs.stream import json_lines
+    from recovery_hf.pairs.tokenizing import choose_tokenizer
 
-    for text in json_lines(language, corpus, splits.seed, **work):
+    for text in json_lines(
+        language,
+        corpus,
+        splits.seed,
+        **work,
+        tokenizer=choose_tokenizer(language, units.unit, units.tokenizer),
+    ):
         # JSON Lines is UTF-8 whatever the terminal's encoding.
         sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()

@@ -118,7 +118,17 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
         and (order is None or (_within(order, -1, len(ids)) and len(order) == len(perturbed_ids)))
     ):
         raise row.error("has `ids`, `perturbed_ids` or `order` out of range.")
-    return Pair(text, perturbed, ids, perturbed_ids, order, bool(cells.get("incomplete_hop")), tokenizer)
+    return Pair(
+        text,
+        perturbed,
+        ids,
+        perturbed_ids,
+        order,
+        bool(cells.get("incomplete_hop")),
+        tokenizer,
+        cells.get("units"),
+        cells.get("tree"),
+    )
 
 
 def _within(values: Any, least: int, below: int) -> bool:
