@@ -129,6 +129,14 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
     return manifest
 
 
+def trained_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
+    """The manifest of a model whose training has ended."""
+    manifest = read_manifest(folder, *kinds)
+    if not manifest["finished"]:
+        raise RecoveryError(f"The training of {folder} has not finished. Run its command again.")
+    return manifest
+
+
 @contextmanager
 def claim(folder: Path, kind: str, settings: Settings, *, wait: bool = False) -> Iterator[bool]:
     """Hold `folder` as its only writer, and yield whether its work is already finished.

@@ -101,7 +101,7 @@ def tiny_reorderer(folder, objective="bag"):
 
     from recovery_hf import Corpus, build_dataset, get_language
     from recovery_hf.redundancy.recipes import ReorderingConfig
-    from recovery_hf.redundancy.reordering_model import train_reordering_model
+    from recovery_hf.redundancy.start import train_reordering_model
 
     torch.manual_seed(0)
     tokenizer = hub_tokenizer("google-t5/t5-small")

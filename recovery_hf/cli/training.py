@@ -15,8 +15,8 @@ from recovery_hf.training.config import INCIDENTAL, PretrainConfig, TrainConfig
 _COMMANDS: dict[str, tuple[Any, str, str]] = {
     "pretrain": (PretrainConfig, "training.start", "pretrain_model"),
     "train": (TrainConfig, "training.start", "train_model"),
-    "train-classifier": (ClassifierConfig, "redundancy.classifier_training", "train_classifier"),
-    "train-reorderer": (ReorderingConfig, "redundancy.reordering_model", "train_reordering_model"),
+    "train-classifier": (ClassifierConfig, "redundancy.start", "train_classifier"),
+    "train-reorderer": (ReorderingConfig, "redundancy.start", "train_reordering_model"),
 }
 _KINDS = {"pretrain": "base model", "train": "recovery model"}
 # A manifest holds what these led to, such as a digest, and not what was given.

@@ -19,7 +19,7 @@ from recovery_hf.report.plots import STYLE
 from recovery_hf.report.tables import as_text
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest
+from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest, trained_manifest
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results
 from recovery_hf.study.sections.curves import curve_figures
@@ -67,9 +67,8 @@ def find_exhibit(sources: Sequence[str], parser: str = PARSER, prior: str | None
             results = Results(folder)
             studies.append(study_view(results))
             models += [str(run.folder) for run in showpieces(results)]
-        elif not manifest["finished"]:
-            raise RecoveryError(f"The training of {source} has not finished. Run its command again.")
         else:
+            trained_manifest(folder, manifest["kind"])
             (models if manifest["kind"] == RECOVERY_MODEL else reorderers).append(source)
     if len(studies) > 1 or len(reorderers) > 1:
         raise RecoveryError(

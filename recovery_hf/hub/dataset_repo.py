@@ -24,6 +24,7 @@ from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.store import KIND, split_file
 from recovery_hf.scoring.scores import Score
 from recovery_hf.storage import MANIFEST, read_manifest
+from recovery_hf.tokens import LINE_TOKENIZER
 
 _SECTION = re.compile(
     r"<!-- recovery-hf config=(\S+) license=(\S*) -->\n.*?<!-- recovery-hf end -->\n?", re.S
@@ -79,6 +80,7 @@ def dataset_repo(repo_id: str, configs: Sequence[DatasetConfig], default: str | 
     files: Files = {}
     for config in configs:
         files[f"{config.name}/{MANIFEST}"] = public_json(config.folder / MANIFEST)
+        files |= {f"{config.name}/{file.name}": file for file in config.folder.glob(LINE_TOKENIZER)}
         files |= {path: split_file(config.folder, split) for split, path in _data_files(config).items()}
     return Repo("dataset", repo_id, files, merged_card=partial(_merged_card, repo_id, configs, default))
 

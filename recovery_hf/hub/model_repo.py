@@ -19,8 +19,9 @@ from recovery_hf.pairs.card import TAGS
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.redundancy.reordering_model import reordering_card
 from recovery_hf.standalone.listing import listed
-from recovery_hf.storage import MANIFEST, read_manifest
+from recovery_hf.storage import MANIFEST, trained_manifest
 from recovery_hf.study.sections.naming import title
+from recovery_hf.tokens import LINE_TOKENIZER
 from recovery_hf.training.base_model import KIND as BASE_MODEL
 from recovery_hf.training.checkpoints import kept_checkpoints
 
@@ -30,6 +31,7 @@ _AS_THEY_ARE = (
     "*.safetensors",
     "*.safetensors.index.json",
     "tokenizer.json",
+    LINE_TOKENIZER,
     "vocab.json",
     "merges.txt",
     "spiece.model",
@@ -49,9 +51,7 @@ class Lineage:
 
 
 def model_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_manifest(folder, *_CARDS)
-    if not manifest["finished"]:
-        raise RecoveryError(f"The training of {folder} has not finished. Run its command again.")
+    manifest = trained_manifest(folder, *_CARDS)
     if not listed(folder, "*.safetensors"):
         raise RecoveryError(f"{folder} has no safetensors weights. Remove it, and train the model again.")
     return manifest
@@ -91,7 +91,7 @@ def _card(
         lines = next(iter(systems.values()))[0].n
         text += (
             f"\n## Scores\n\nOn {lines:,} test lines at step {manifest['step']:,}, with 95% intervals. "
-            "`free` may write anything, and `bag` only orders the input's own tokens. `copy` returns its "
+            "`free` may write anything, and `bag` only orders what the input holds. `copy` returns its "
             f"input: a model has recovered something only where it beats that.\n\n{score_table(systems)}"
         )
     text += f"\n## Usage\n\n```python\n{code}```\n"

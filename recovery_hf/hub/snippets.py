@@ -15,7 +15,7 @@ from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.storage import read_json
-from recovery_hf.tokens import tokenizer_of
+from recovery_hf.tokens import GPT2, tokenizer_of
 
 _literal = partial(json.dumps, ensure_ascii=False)
 _TEMPLATES = Environment(
@@ -33,13 +33,18 @@ def snippet(model: Path, manifest: Mapping[str, Any], repo_id: str, revision: st
     source = _literal(repo_id) + (f", revision={_literal(revision)}" if revision else "")
     values = {**manifest, "source": source, "extra_tokens": EXTRA_TOKENS}
     if manifest["kind"] == RECOVERY_MODEL:
-        ids, tokenizer = _example(model, manifest), tokenizer_of(manifest)
+        tokenizer, markers = tokenizer_of(manifest, model), manifest["language"]["markers"]
+        ids, size = _example(model, manifest), read_json(model / "config.json")["vocab_size"]
+        text = tokenizer.decode(ids, markers)
+        # The example is in ASCII, so each of its characters has one id.
+        units = (
+            text.split() if tokenizer.unit == "word" else [tokenizer.decode([id_], markers) for id_ in ids]
+        )
         values |= {
-            "trimmed": read_json(model / "config.json")["vocab_size"] < tokenizer.first_marker,
-            "example_ids": ids,
-            "example_text": tokenizer.decode(ids, manifest["language"]["markers"]),
-            "gpt2": tokenizer.name,
-            "first_marker": tokenizer.first_marker,
+            # A model of GPT-2's ids may spell some in pieces. Any other has its tokenizer's whole vocabulary.
+            "trimmed": tokenizer.name == GPT2.name and size < GPT2.first_marker,
+            **{"example_ids": ids, "example_text": text, "example_units": units},
+            **{"gpt2": GPT2.name, "first_marker": tokenizer.first_marker, "unit": tokenizer.unit},
             **manifest["prompt"],
         }
     return _TEMPLATES.get_template(f"{manifest['kind'].removesuffix(' model')}.py.jinja").render(values)

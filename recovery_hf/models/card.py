@@ -4,13 +4,13 @@ from jinja2 import Environment
 
 from recovery_hf.markdown import plain
 
-_TEMPLATES = Environment(trim_blocks=True)
-_TEMPLATES.filters["plain"] = plain
-_CARD = _TEMPLATES.from_string(
+TEMPLATES = Environment(trim_blocks=True)
+TEMPLATES.filters["plain"] = plain
+_CARD = TEMPLATES.from_string(
     """\
 # A recovery model for {{ language.name | plain }}
 
-A GPT-2 that turns lines of an impossible language back into the original word order.
+A causal language model that turns lines of an impossible language back into the original word order.
 The language: {{ language.description | plain }}
 
 It was fine-tuned from {{ origin.base_model | plain }} on {{ "{:,}".format(origin.training_lines) }} lines of
@@ -23,19 +23,31 @@ recovery from an impossible language alone.
 {% if objective == "bag" %}
 
 **Decode it with `bag`.** It was trained with the bag objective, in which each step chooses among the input's
-unused tokens. It never learned to copy or to stop, so unconstrained generation gives nonsense.
+unused {{ unit or "token" }}s. It never learned to copy or to stop, so unconstrained generation gives
+nonsense.
 {% endif %}
 
 ## Prompt
 
-The model reads the ids of `Fix this text:`, the perturbed ids, and the ids of `\\nCorrected:`, with no spaces
-added. Pass ids: decoding a perturbed line to text and encoding it again often changes them.
+The model reads {% if prompt.before %}the ids of `{{ prompt.before }}`, {% endif %}the perturbed ids,
+and the ids of `{{ prompt.after | replace("\\n", "\\\\n") }}`, with no spaces added.
+{% if unit == "word" %}
+The language moves whole words. Each is encoded by itself, after a space, and the model writes the words
+joined by single spaces.
+{% elif unit == "character" %}
+The language moves whole characters, and each is encoded by itself.
+{% else %}
+Pass ids: decoding a perturbed line to text and encoding it again often changes them.
+{% endif %}
+{% if tokenizer %}
+The ids are those of the tokenizer {{ tokenizer | plain }}.
+{% endif %}
 {% if prompt.answer_position %}
 The prompt's last token takes position {{ prompt.answer_position }}, and the answer runs on from there.
 {% endif %}
 """
 )
-_BASE_CARD = _TEMPLATES.from_string(
+_BASE_CARD = TEMPLATES.from_string(
     """\
 # A base model for {{ language.name | plain }}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import MANIFEST, read_manifest
+from recovery_hf.storage import MANIFEST, trained_manifest
 
 KIND = "recovery model"
 
@@ -19,7 +19,4 @@ def find_model(
         raise RecoveryError(
             f"{model} has no {MANIFEST}, so it is not a recovery model. Make one with `train`."
         )
-    manifest = read_manifest(folder, KIND)
-    if not manifest["finished"]:
-        raise RecoveryError(f"The training of {model} has not finished. Run its command again.")
-    return folder, manifest
+    return folder, trained_manifest(folder, KIND)

@@ -14,9 +14,11 @@ COLUMNS = """\
 |---|---|
 | `text` | The original line. |
 | `perturbed` | The perturbed line, for display: encoding it again may give other ids. |
-| `ids`, `perturbed_ids` | GPT-2 ids of the two sides. Give these to a model. |
+| `ids`, `perturbed_ids` | Token ids of the two sides. Give these to a model. |
 | `order` | For each perturbed token, its index in `ids`, or -1 for a marker. Null in imported pairs. |
 | `incomplete_hop` | In the hop languages, whether `word-hop` runs out of words to hop over in this line. |
+| `units` | Only where words or characters move: how many of `perturbed_ids` each one has. |
+| `tree` | Only where the lines have trees: their words, with heads that count from 1, and relations. |
 """
 
 
@@ -34,7 +36,8 @@ def dataset_card(settings: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
 def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **first_rows: str) -> str:
     """The language's definition, and a table of the seed and the counts."""
     language, counts = facts["language"], facts["counts"]
-    numbered = enumerate(language["markers"], tokenizer_of(facts).first_marker)
+    tokenizer = tokenizer_of(facts)
+    numbered = enumerate(language["markers"], tokenizer.first_marker)
     markers = ", ".join(f"{marker} = {token}" for token, marker in numbered)
     rows = {
         **first_rows,
@@ -42,6 +45,8 @@ def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **fi
         "extra training text": ", ".join(settings.get("extra_corpora", ())),
         "seed of the split" if "imported" in facts else "data seed": facts["seed"],
         "imported, not drawn here": facts.get("imported", ""),
+        "what moves": tokenizer.unit + "s",
+        "tokenizer": tokenizer.name,
         "marker ids": markers,
         "exact inverse": "yes" if language["invertible"] else "no",
         **settings["language_settings"],

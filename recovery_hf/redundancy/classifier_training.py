@@ -9,19 +9,16 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from recovery_hf.config import check_given, read_settings
-from recovery_hf.corpora.corpus import GRAMMAR
-from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
+from recovery_hf.markdown import plain
 from recovery_hf.redundancy.classifiers import collate, encode, head_for, head_request, longest, token_limit
-from recovery_hf.redundancy.config import redundancy_config
-from recovery_hf.redundancy.items import digest, read_task
+from recovery_hf.redundancy.items import TaskData, digest
 from recovery_hf.redundancy.recipes import ClassifierConfig
-from recovery_hf.standalone.loading import from_folder, locate, public_name
+from recovery_hf.standalone.loading import from_folder, public_name
 from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
-from recovery_hf.training.schedule import Draw, by_length
+from recovery_hf.training.schedule import Draw, length_grouped
 from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
@@ -30,18 +27,9 @@ KIND = "classifier"
 _INCIDENTAL = ("tasks_from", "data_dir", "out", "micro_batch_size")
 
 
-def train_classifier(config: ClassifierConfig) -> Path:
+def finetune_classifier(config: ClassifierConfig, data: TaskData, base: Path) -> Path:
     """The model's outputs carry the task's label names, so that it needs no `classifier_labels`."""
-    check_given(config, "task", "out")
-    listed = read_settings(config.tasks_from, "redundancy").get("tasks", [])
-    [task] = redundancy_config({"tasks": listed, "data_dir": config.data_dir}, [config.task]).tasks
-    if not task.train_source and (task.source == GRAMMAR or Path(task.source).expanduser().exists()):
-        raise RecoveryError(
-            f"{task.name} has no training items apart from its test items. Give `train_source`."
-        )
-    data, kind = read_task(task, train=True), head_for(task)
-    base, out = locate(config.base_model), Path(config.out)
-    report_dropped(task.name, data.dropped)
+    task, kind, out = data.task, head_for(data.task), Path(config.out)
     name = public_name(config.base_model)
     settings = {key: value for key, value in asdict(config).items() if key not in _INCIDENTAL}
     settings |= {"base_model": name, "items": digest(data.items)}
@@ -72,9 +60,9 @@ def train_classifier(config: ClassifierConfig) -> Path:
             return cross_entropy(logits, torch.tensor(labels, device=logits.device), reduction="none")
 
         if processes().is_main_process:
-            card = f"# A classifier for {task.name}\n\nFine-tuned from `{name}` on {len(examples):,} items.\n"
-            write_text(out / "README.md", card)
-        schedule = by_length([longest(inputs) for inputs, _ in examples], config.batch_size, config.seed)
+            origin = f"Fine-tuned from {plain(name)} on {len(examples):,} items."
+            write_text(out / "README.md", f"# A classifier for {plain(task.name)}\n\n{origin}\n")
+        schedule = length_grouped([longest(inputs) for inputs, _ in examples], config.batch_size, config.seed)
         title, recipe = f"Fine-tuning on {task.name}", replace(config, steps=config.steps_for(len(examples)))
         training = Training(title, network, tokenizer, recipe, config.seed, schedule, out / CHECKPOINTS)
         facts = {"training_items": len(examples), "overlong_training_items": overlong}

@@ -6,37 +6,35 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Template
 from torch import Tensor
 from transformers import set_seed
 
-from recovery_hf.config import check_given
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.words import WordShuffle
-from recovery_hf.pairs.dataset import load_pairs
+from recovery_hf.models.card import TEMPLATES
+from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.redundancy.bare import Bare
 from recovery_hf.redundancy.recipes import ReorderingConfig
-from recovery_hf.standalone.loading import SEQ2SEQ, from_folder, locate, public_name
+from recovery_hf.standalone.loading import SEQ2SEQ, from_folder, public_name
 from recovery_hf.standalone.reordering import MAX_TOKENS, Seq2Seq, size
 from recovery_hf.storage import write_text
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.jobs import recipe_settings
-from recovery_hf.training.schedule import Draw, by_length
+from recovery_hf.training.schedule import Draw, length_grouped
 from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
 
 KIND = "reordering model"
-_CARD = Template(
+_CARD = TEMPLATES.from_string(
     """\
 # A reordering model
 
 A T5 that reads a sentence's words in a random order and gives the original order. It is the q(s given t) of
 "When does word order matter and when doesn't it?", and the `reordering_model` of the `word_order_pmi` metric.
 
-It was fine-tuned from {{ origin.base_model | e }} on {{ "{:,}".format(origin.pairs_seen) }} draws from
-{{ "{:,}".format(origin.training_pairs) }} `word-shuffle` pairs of {{ origin.corpus | e }}
+It was fine-tuned from {{ origin.base_model | plain }} on {{ "{:,}".format(origin.pairs_seen) }} draws from
+{{ "{:,}".format(origin.training_pairs) }} `word-shuffle` pairs of {{ origin.corpus | plain }}
 {{- ", which is synthetic text" if origin.synthetic }}.
 The input is the scrambled words, joined by spaces, with no prompt.
 {% if objective == "bag" %}
@@ -46,17 +44,12 @@ learned to copy or to stop, so unconstrained generation gives nonsense.
 `recovery_hf.load_reorderer` decodes it.
 {% endif %}
 """,
-    trim_blocks=True,
 )
 reordering_card = _CARD.render
 
 
-def train_reordering_model(config: ReorderingConfig) -> Path:
-    check_given(config, "dataset", "out")
-    dataset, out = load_pairs(config.dataset), Path(config.out)
-    if dataset.language.name != WordShuffle.name:
-        raise RecoveryError(f"{config.dataset} is in {dataset.language.name}, not {WordShuffle.name}.")
-    base = locate(config.base_model)
+def finetune_reorderer(config: ReorderingConfig, dataset: PairDataset, base: Path) -> Path:
+    out = Path(config.out)
     if not from_folder("AutoConfig", base).is_encoder_decoder:
         raise RecoveryError(f"{config.base_model} is not an encoder-decoder. Give a T5 as base_model.")
     settings = recipe_settings(config) | {
@@ -111,7 +104,7 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
         }
         if processes().is_main_process:
             write_text(out / "README.md", reordering_card(facts))
-        schedule = by_length([size(lines[text]) for text, _ in pairs], config.batch_size, config.seed)
+        schedule = length_grouped([size(lines[text]) for text, _ in pairs], config.batch_size, config.seed)
         title = "Training the reordering model"
         training = Training(title, network, model.tokenizer, recipe, config.seed, schedule, out / CHECKPOINTS)
         Checkpoints(out, KIND, settings, facts).run(item_trainer(training, losses))

@@ -12,7 +12,7 @@ from numpy.random import default_rng
 from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.dataset import load_pairs
-from recovery_hf.redundancy import reordering_model
+from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.redundancy.chance import chance_warning
 from recovery_hf.redundancy.classifiers import Classifier, find_classifier
 from recovery_hf.redundancy.config import RedundancyConfig
@@ -50,7 +50,7 @@ class Inputs:
 
 def _model(config: RedundancyConfig, inputs: Inputs) -> None:
     paths: dict = {"dataset": str(inputs.out / "pairs"), "out": str(inputs.out / "model")}
-    reordering_model.train_reordering_model(ReorderingConfig(**asdict(config.training) | paths))
+    train_reordering_model(ReorderingConfig(**asdict(config.training) | paths))
 
 
 def _decoding(config: RedundancyConfig, reorderer: Reorderer) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
-from recovery_hf.storage import MANIFEST, file_digest, read_manifest
+from recovery_hf.storage import MANIFEST, file_digest, trained_manifest
 from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import locate_base_model
@@ -93,9 +93,7 @@ def find_base_model(
 
 def _knows_english(source: str, folder: Path) -> bool | None:
     if (folder / MANIFEST).is_file():
-        manifest = read_manifest(folder, KIND, RECOVERY_MODEL)
-        if not manifest["finished"]:
-            raise RecoveryError(f"The training of {source} has not finished. Run its command again.")
+        manifest = trained_manifest(folder, KIND, RECOVERY_MODEL)
         return manifest["kind"] == RECOVERY_MODEL or manifest["language"]["name"] in NATURAL_ORDER
     if source.startswith(KALLINI.partition("/")[0] + "/"):
         return source in map(KALLINI.format, NATURAL_ORDER)

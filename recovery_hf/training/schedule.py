@@ -32,7 +32,7 @@ def shuffled(size: int, batch_size: int, seed: int) -> Schedule:
     return draws
 
 
-def by_length(lengths: Sequence[int], batch_size: int, seed: int) -> Schedule:
+def length_grouped(lengths: Sequence[int], batch_size: int, seed: int) -> Schedule:
     """Steps of examples of about one length. An epoch's last step is filled from its start."""
     steps_per_epoch = ceil(len(lengths) / batch_size)
 

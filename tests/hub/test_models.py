@@ -8,18 +8,22 @@ import pytest
 from hub_reader import run_snippet
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
-from tiny import TRAIN, kallini_stand_in, random_model, tiny_reorderer
+from tiny import PRETRAIN, TRAIN, kallini_stand_in, random_model, tiny_reorderer
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
 from recovery_hf import (
+    Corpus,
     Estimation,
+    PretrainConfig,
     ScoreConfig,
     TrainConfig,
+    build_dataset,
     get_language,
     load_model,
     load_pairs,
     load_reorderer,
     perturb_lines,
+    pretrain_model,
     publish_dataset,
     publish_model,
     read_predictions,
@@ -61,6 +65,35 @@ def test_the_snippet_gives_what_recover_gives(hub, tmp_path, objective, answer_p
     snippet = run_snippet(card)[0]["recover"]
     assert [snippet(pair.perturbed_ids) for pair in pairs] == expected
     assert all(expected)
+
+
+@pytest.mark.parametrize(
+    ("unit", "tokenizer", "objective"), [("word", "bpe-400", "bag"), ("character", None, "standard")]
+)
+def test_words_and_characters_come_back_from_the_hub(hub, tmp_path, monkeypatch, unit, tokenizer, objective):
+    pairs, base, model = (str(tmp_path / name) for name in ("pairs", "base", "model"))
+    build_dataset(
+        "partial-reverse", Corpus("grammar", first=30, max_words=6), pairs, unit=unit, tokenizer=tokenizer
+    )
+    pretrain_model(PretrainConfig(dataset=pairs, out=base, **PRETRAIN | {"steps": 0}))
+    train_model(TrainConfig(dataset=pairs, base_model=base, out=model, objective=objective, **TRAIN))
+    publish_dataset([pairs], "me/units", scoring=SCORING)
+    publish_model(model, "me/units-model", scoring=SCORING)
+    card = card_of(hub, "me/units-model").text
+    assert f"moves whole {unit}s" in card
+    for source, load in (("me/units", load_pairs), ("me/units-model", load_model)):
+        monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / source))
+        assert tokenizer_file(load(source)) or not tokenizer
+    test = load_pairs("me/units").pairs("test")
+    split = str.split if unit == "word" else list
+    snippet = run_snippet(card)[0]["recover"]
+    expected = [found.prediction for found in recover(load_model("me/units-model"), test)]
+    assert [snippet(split(pair.perturbed)) for pair in test] == expected and all(expected)
+
+
+def tokenizer_file(loaded):
+    files = getattr(loaded, "line_tokenizer", loaded.tokenizer).files
+    return files and all(file.is_file() for file in files.values())
 
 
 @pytest.fixture(scope="module", params=["standard", "bag"])

@@ -20,7 +20,7 @@ from recovery_hf import (
 )
 from recovery_hf.redundancy.recipes import ReorderingConfig
 from recovery_hf.redundancy.reconstruction import best_orders
-from recovery_hf.redundancy.reordering_model import train_reordering_model
+from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.scoring.modules import stage_metric
 from recovery_hf.standalone.reordering import Prior, load_prior, load_seq2seq
 

@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from recovery_hf import Corpus, Estimation, RecoveryError, build_dataset, get_language, load_reorderer
 from recovery_hf.redundancy.bare import Bare
 from recovery_hf.redundancy.recipes import ReorderingConfig
-from recovery_hf.redundancy.reordering_model import train_reordering_model
+from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.storage import read_manifest
 from recovery_hf.training.checkpoints import Checkpoints
-from recovery_hf.training.schedule import by_length
+from recovery_hf.training.schedule import length_grouped
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_the_wrong_language_or_base_model_is_refused(job, gpt2, tmp_path):
 
 def test_an_epoch_holds_every_example_in_batches_of_like_length():
     lengths = np.random.default_rng(0).integers(1, 50, 1003)
-    schedule = by_length(lengths, 8, 0)
+    schedule = length_grouped(lengths, 8, 0)
     batches, later = np.reshape([[d.example for d in schedule(step)] for step in range(252)], (2, 126, 8))
     assert batches.shape == (126, 8) and set(batches.flat) == set(range(1003))
     assert np.ptp(lengths[batches], axis=1).mean() < 3
