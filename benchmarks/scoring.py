@@ -30,7 +30,7 @@ from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.standalone.language_model import load_language_model
 from recovery_hf.standalone.pipelines import load_parser
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 
 CHECKPOINTS = 10
 WINDOW = 3

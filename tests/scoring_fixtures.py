@@ -32,7 +32,7 @@ def tiny_lm(tmp_path_factory):
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
-    from recovery_hf.tokens import GPT2
+    from recovery_hf.standalone.tokens import GPT2
 
     folder = tmp_path_factory.mktemp("tiny_lm")
     torch.manual_seed(0)

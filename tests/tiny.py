@@ -72,7 +72,7 @@ def random_model(language="partial-reverse", objective="standard", answer_positi
     from recovery_hf.models.prompt import Template
     from recovery_hf.models.recovery_model import Origin, RecoveryModel
     from recovery_hf.models.vocabulary import add_markers, make_tokenizer
-    from recovery_hf.tokens import GPT2
+    from recovery_hf.standalone.tokens import GPT2
 
     torch.manual_seed(0)
     info = get_language(language).info

@@ -24,7 +24,7 @@ from recovery_hf.models.manifest import find_model
 from recovery_hf.pairs.files import PAIR_COLUMNS, encode_marked, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.rule import check_rule
-from recovery_hf.tokens import Tokenizer, tokenizer_of
+from recovery_hf.standalone.tokens import Tokenizer, tokenizer_of
 
 log = logging.getLogger(__name__)
 

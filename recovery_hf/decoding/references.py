@@ -12,7 +12,7 @@ from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.units import numbered
 from recovery_hf.pairs.pair import Pair, Unit, checked_pairs, perturbed_units
 from recovery_hf.standalone.loading import CAUSAL, load
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 
 REFERENCES = ("copy", "inverse", "observer")
 

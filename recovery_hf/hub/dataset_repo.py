@@ -23,8 +23,8 @@ from recovery_hf.pairs.card import COLUMNS, TAGS, describe_dataset
 from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.store import KIND, split_file
 from recovery_hf.scoring.scores import Score
+from recovery_hf.standalone.tokens import LINE_TOKENIZER
 from recovery_hf.storage import MANIFEST, read_manifest
-from recovery_hf.tokens import LINE_TOKENIZER
 
 _SECTION = re.compile(
     r"<!-- recovery-hf config=(\S+) license=(\S*) -->\n.*?<!-- recovery-hf end -->\n?", re.S

@@ -19,9 +19,9 @@ from recovery_hf.pairs.card import TAGS
 from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
 from recovery_hf.redundancy.reordering_model import reordering_card
 from recovery_hf.standalone.listing import listed
+from recovery_hf.standalone.tokens import LINE_TOKENIZER
 from recovery_hf.storage import MANIFEST, trained_manifest
 from recovery_hf.study.sections.naming import title
-from recovery_hf.tokens import LINE_TOKENIZER
 from recovery_hf.training.base_model import KIND as BASE_MODEL
 from recovery_hf.training.checkpoints import kept_checkpoints
 

@@ -14,8 +14,8 @@ from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.scoring.files import read_predictions
+from recovery_hf.standalone.tokens import GPT2, tokenizer_of
 from recovery_hf.storage import read_json
-from recovery_hf.tokens import GPT2, tokenizer_of
 
 _literal = partial(json.dumps, ensure_ascii=False)
 _TEMPLATES = Environment(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recovery_hf.languages.base import MARKER, Line
-from recovery_hf.tokens import Tokenizer
+from recovery_hf.standalone.tokens import Tokenizer
 
 
 class Piece(NamedTuple):

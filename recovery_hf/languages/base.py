@@ -9,8 +9,8 @@ from numpy.random import Generator, default_rng
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.standalone.sentences import Sentence
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 from recovery_hf.storage import fingerprint
-from recovery_hf.tokens import GPT2, Tokenizer
 
 MARKER = -1
 KALLINI = "mission-impossible-lms/{}-gpt2"

@@ -12,8 +12,8 @@ from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.languages.weights import Weights
 from recovery_hf.standalone.sentences import Sentence, Word
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 from recovery_hf.standalone.units import units_of
-from recovery_hf.tokens import GPT2, Tokenizer
 
 EXAMPLE = "The old dog chases a cat across the wet lawn."
 _VERB = 3

@@ -14,7 +14,7 @@ from recovery_hf.models.manifest import find_model
 from recovery_hf.models.prompt import Prompt, Template
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, whole_network
-from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
+from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tokenizers import AddedToken
 from transformers import GPT2Tokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from recovery_hf.errors import RecoveryError
-from recovery_hf.tokens import END, GPT2, Tokenizer
+from recovery_hf.standalone.tokens import END, GPT2, Tokenizer
 
 
 class Vocabulary:

@@ -22,8 +22,8 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.splits import SPLITS, Splits
 from recovery_hf.pairs.store import KIND, Contents, damaged, split_file, stored_facts
 from recovery_hf.pairs.table import SCHEMA, needed_columns, schema_with
+from recovery_hf.standalone.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.storage import MANIFEST
-from recovery_hf.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.tokens import GPT2, Tokenizer, tokenizer_of
+from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The study's tables have `input` and `actual`.

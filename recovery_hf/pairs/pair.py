@@ -7,7 +7,7 @@ from typing import Any
 
 from recovery_hf.errors import checked_list
 from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.tokens import GPT2, Tokenizer
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 
 # The ids of one token, word or character.
 Unit = tuple[int, ...]

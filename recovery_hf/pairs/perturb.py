@@ -19,8 +19,8 @@ from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.pair import Pair, Unit, source_units
 from recovery_hf.pairs.tokenizing import choose_tokenizer
 from recovery_hf.standalone.sentences import has_tree
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 from recovery_hf.standalone.units import units_of
-from recovery_hf.tokens import GPT2, Tokenizer
 
 
 class _Digest(ISeedSequence):

@@ -17,8 +17,8 @@ from recovery_hf.pairs.card import dataset_card
 from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.table import SCHEMA, schema_with
+from recovery_hf.standalone.tokens import tokenizer_of
 from recovery_hf.storage import copy_files, fingerprint, read_manifest, whole_file, write_manifest, write_text
-from recovery_hf.tokens import tokenizer_of
 
 log = logging.getLogger(__name__)
 

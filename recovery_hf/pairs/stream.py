@@ -30,7 +30,7 @@ from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.perturb import perturb_passages
 from recovery_hf.pairs.table import SCHEMA, needed_columns, to_table
 from recovery_hf.standalone.sentences import has_tree
-from recovery_hf.tokens import GPT2, Tokenizer
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
 

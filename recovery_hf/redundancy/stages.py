@@ -12,7 +12,6 @@ from numpy.random import default_rng
 from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.dataset import load_pairs
-from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.redundancy.chance import chance_warning
 from recovery_hf.redundancy.classifiers import Classifier, find_classifier
 from recovery_hf.redundancy.config import RedundancyConfig
@@ -23,6 +22,7 @@ from recovery_hf.redundancy.recipes import ReorderingConfig
 from recovery_hf.redundancy.regression import fit, item_table, obstacle, summarise
 from recovery_hf.redundancy.results import stage_of
 from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
+from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.report.tables import write_csv
 from recovery_hf.stages import Outcome, Stage, Stored
 from recovery_hf.standalone.reordering import renormalises

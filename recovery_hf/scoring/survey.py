@@ -28,7 +28,7 @@ from recovery_hf.scoring.damage import damage
 from recovery_hf.scoring.entropy import entropy_caveats
 from recovery_hf.scoring.scores import Score
 from recovery_hf.standalone.loading import locate
-from recovery_hf.tokens import Tokenizer
+from recovery_hf.standalone.tokens import Tokenizer
 
 _COLUMNS = (
     *("exact_input_adl", "exact_pooled_input_adl", "exact_direction_kept", "exact_length_kept"),

@@ -13,8 +13,8 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
+from recovery_hf.standalone.tokens import GPT2, Tokenizer
 from recovery_hf.storage import MANIFEST, file_digest, trained_manifest
-from recovery_hf.tokens import GPT2, Tokenizer
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import locate_base_model
 

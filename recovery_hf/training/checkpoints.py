@@ -11,8 +11,8 @@ from accelerate.utils import broadcast_object_list
 from transformers import Trainer, TrainerCallback
 
 from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.standalone.tokens import tokenizer_of
 from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
-from recovery_hf.tokens import tokenizer_of
 from recovery_hf.training.arguments import processes
 
 log = logging.getLogger(__name__)

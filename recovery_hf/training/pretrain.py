@@ -14,8 +14,8 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
+from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.storage import write_manifest
-from recovery_hf.tokens import GPT2
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.base_model import KIND
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together

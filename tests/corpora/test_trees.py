@@ -3,8 +3,8 @@
 from recovery_hf import Corpus, get_language
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.pairs.perturb import perturb_passages
+from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.standalone.trees import parse_sentences
-from recovery_hf.tokens import GPT2
 
 SPANISH = """\
 1 Ana Ana PROPN _ _ 2 nsubj _ _

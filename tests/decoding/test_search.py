@@ -15,7 +15,7 @@ from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.free import free_search
 from recovery_hf.models.prompt import Prefix, Template
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.training.likelihood import line_bits
 
 EOS = 50256

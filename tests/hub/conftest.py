@@ -8,7 +8,7 @@ from transformers.utils.hub import hf_api as transformers_client
 
 from recovery_hf.hub import faults
 from recovery_hf.standalone.line_cache import cache_folder
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 
 
 @pytest.fixture

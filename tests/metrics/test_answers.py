@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, BertConfig, BertForMaskedLM
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 
 CHASE = "The dog chased a cat."
 

@@ -6,7 +6,7 @@ import pytest
 from recovery_hf import RecoveryError, get_language, load_pairs, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.pairs.files import read_pair_file
-from recovery_hf.tokens import GPT2
+from recovery_hf.standalone.tokens import GPT2
 
 HOPPED = [
     [f"Cat {n} sleep on the mat 🅂 and dogs bark 🄿", f"Cat {n} sleeps on the mat and dogs bark"]
