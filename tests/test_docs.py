@@ -5,14 +5,13 @@ import re
 import shlex
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from tiny import tiny_reorderer
 
 from recovery_hf import TrainConfig, load_study
-from recovery_hf.cli import COMMANDS, main
+from recovery_hf.cli import main
 from recovery_hf.config import build, read_settings
 from recovery_hf.demo.app import build_app, serve
 from recovery_hf.demo.exhibit import find_exhibit
@@ -64,8 +63,7 @@ def test_the_yaml_examples_are_valid(tmp_path, page):
 
 def test_the_commands_and_flags_exist(monkeypatch):
     monkeypatch.setenv("RECOVERY_HF_PLUGINS", "")
-    for name in COMMANDS:
-        monkeypatch.setattr(import_module(f"recovery_hf.cli.{name.replace('-', '_')}"), "run", lambda _: 0)
+    monkeypatch.setattr("recovery_hf.cli.guarded", lambda command: 0)
     text = "\n".join(blocks("sh")).replace("\\\n", " ")
     commands = re.findall(r"(?:^|&& |bin/)recovery-hf (.*?)(?= \[|[#|>&]|$)", text, re.M)
     assert len(commands) > 15
