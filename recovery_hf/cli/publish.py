@@ -62,7 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     how = build(Publishing, given(arguments, Publishing))
-    scoring = build(ScoreConfig, given(arguments, ScoreConfig))
+    scoring = given(arguments, ScoreConfig)
+    build(ScoreConfig, scoring)  # A mistake is named before the slow imports.
     from recovery_hf.hub import publish
 
     def options(*names: str) -> dict:

@@ -17,11 +17,12 @@ from recovery_hf.decoding.config import Observer, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.references import REFERENCES, reference
 from recovery_hf.decoding.systems import default_decoder, require
+from recovery_hf.decoding.typed import typed_pair
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import find_model
-from recovery_hf.pairs.files import PAIR_COLUMNS, encode_marked, pair_rows, to_pairs
+from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.rule import check_rule
 from recovery_hf.standalone.tokens import Tokenizer, tokenizer_of
@@ -84,7 +85,7 @@ def _read(
         pairs = _read_file(corpus, language, tokenizer)
     if not pairs:
         raise RecoveryError(f"{shown(source)} holds no lines to recover.")
-    if any(pair.order is None for pair in pairs):
+    if any(pair.order is None and pair.units is None for pair in pairs):
         log.warning(
             "The input is text, so it is encoded anew. Its ids may differ from those that were perturbed."
         )
@@ -99,13 +100,20 @@ def _read_file(corpus: Corpus, language: LanguageInfo, tokenizer: Tokenizer) -> 
     perturbed = called(names, "perturbed") or called(names, "input")
     has_originals = perturbed and called(names, "text", "actual") and corpus.column is None
     if has_originals or (rows and type(rows[0].value) is list):
-        pairs = to_pairs(pair_rows(rows, corpus), language.markers)
+        pairs = _with_originals(pair_rows(rows, corpus), language.markers, tokenizer)
         _check_rule(language, pairs, shown(corpus.source))
     else:
         column = corpus.column or next(iter(perturbed), None)
         pairs = _without_originals(rows, column, language.markers, tokenizer)
     report_dropped(corpus.name, reader.dropped)
     return pairs
+
+
+def _with_originals(rows: Sequence[Row], markers: Sequence[str], tokenizer: Tokenizer) -> list[Pair]:
+    return [
+        pair if "perturbed_ids" in row.value else typed_pair(pair.text, pair.perturbed, markers, tokenizer)
+        for row, pair in zip(rows, to_pairs(rows, markers), strict=True)
+    ]
 
 
 def _without_originals(
@@ -116,9 +124,7 @@ def _without_originals(
     for text, number, _ in row_passages(rows, column, None):
         if len(text) > 2 * MAX_LINE_CHARACTERS:
             raise too_long(rows[0].source, number, 2 * MAX_LINE_CHARACTERS)
-        pairs.append(
-            Pair("", text, [], encode_marked(text.rstrip(), markers, tokenizer), tokenizer=tokenizer)
-        )
+        pairs.append(typed_pair("", text, markers, tokenizer))
     return pairs if any(pair.perturbed_ids for pair in pairs) else []
 
 

@@ -15,13 +15,12 @@ from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
 from recovery_hf.hub.model_repo import Lineage, model_repo
 from recovery_hf.hub.repo import Repo, check_id
-from recovery_hf.hub.scores import measured_damage, measured_systems
+from recovery_hf.hub.scores import Scoring, measured_damage, measured_systems
 from recovery_hf.hub.sending import check_ready, send
 from recovery_hf.hub.space_repos import demo_repo, metric_repo
 from recovery_hf.hub.study_repos import study_repos
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.store import KIND
-from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import metric_names
 from recovery_hf.storage import read_manifest
 from recovery_hf.study.results import Results
@@ -38,7 +37,7 @@ def publish_dataset(
     default: str | None = None,
     source: str | None = None,
     license: str | None = None,
-    scoring: ScoreConfig | None = None,
+    scoring: Scoring = None,
 ) -> list[str]:
     """Add each dataset folder as the config CORPUS_LANGUAGE, or as `config`. Other configs stay."""
     how = how or Publishing()
@@ -54,7 +53,7 @@ def publish_dataset(
     check_configs(names, default, license)
     check_ready(how)
     configs = [
-        DatasetConfig(name, path, *measured_damage(dataset, scoring or ScoreConfig()), source, license)
+        DatasetConfig(name, path, *measured_damage(dataset, scoring), source, license)
         for name, path, dataset in zip(names, paths, datasets, strict=True)
     ]
     return send([dataset_repo(repo_id, configs, default)], how)
@@ -69,14 +68,14 @@ def publish_model(
     dataset: str | None = None,
     dataset_config: str | None = None,
     license: str | None = None,
-    scoring: ScoreConfig | None = None,
+    scoring: Scoring = None,
 ) -> list[str]:
     """A recovery, base or reordering model. `base_model` and `dataset` are Hub ids for its card."""
     how, folder = how or Publishing(), Path(folder)
     for name in (repo_id, *filter(None, (base_model, dataset))):
         check_id(name)
     check_ready(how)
-    scores = partial(measured_systems, folder, scoring=scoring or ScoreConfig())
+    scores = partial(measured_systems, folder, scoring=scoring)
     return send(
         [model_repo(repo_id, folder, Lineage(base_model, dataset, dataset_config, license), scores)], how
     )

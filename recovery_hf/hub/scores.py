@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from recovery_hf.config import Settings, build
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.markdown import plain, table
 from recovery_hf.pairs.dataset import PairDataset
@@ -15,35 +16,46 @@ from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.scoring.scores import Score
+from recovery_hf.scoring.scores import Score, default_config
 from recovery_hf.study.results import Results
 
 log = logging.getLogger(__name__)
 
 # Each system's scores on the test set.
 Systems = dict[str, list[Score]]
+# A whole config, or just the flags that were given. What is left out then suits the pairs.
+Scoring = ScoreConfig | Settings | None
 _DAMAGE_LINES = 1000
 
 
-def measured_systems(model: Path, step: int, scoring: ScoreConfig) -> Systems:
+def _config_for(pairs: Sequence[Pair], scoring: Scoring) -> ScoreConfig:
+    if isinstance(scoring, ScoreConfig):
+        return scoring
+    return default_config(pairs, build(ScoreConfig, scoring or {}), scoring or {})
+
+
+def measured_systems(model: Path, step: int, scoring: Scoring) -> Systems:
     """The model's decoders, then `copy`. Empty if it has no test predictions at this step."""
     decoders, floor = {}, {}
     for at, split, system in stored_predictions(model):
         if (at, split) == (step, "test"):
             log.info("Scoring the test predictions of `%s` at step %d.", system, step)
-            own, copy = compare(read_predictions(predictions_path(model, step, split, system)), scoring)
+            predictions = read_predictions(predictions_path(model, step, split, system))
+            own, copy = compare(predictions, _config_for([line.pair for line in predictions], scoring))
             decoders[system], floor["copy"] = own.scores, copy.scores
     return decoders | floor
 
 
-def measured_damage(dataset: PairDataset, scoring: ScoreConfig) -> tuple[str, list[Score]]:
+def measured_damage(dataset: PairDataset, scoring: Scoring) -> tuple[str, list[Score]]:
     """Which lines were measured, and their damage."""
     split = next(name for name in ("test", "validation", "train") if len(dataset.splits[name]))
     rows = dataset.splits[split]
-    pairs = [Pair(**row) for row in rows.take(min(len(rows), _DAMAGE_LINES)).to_list()]
+    pairs = [
+        Pair(**row, tokenizer=dataset.tokenizer) for row in rows.take(min(len(rows), _DAMAGE_LINES)).to_list()
+    ]
     lines = f"the {'first ' * (len(pairs) < len(rows))}{len(pairs):,} {split} pairs"
     log.info("Measuring the damage of %s on %s.", dataset.language.name, lines)
-    return lines, damage(pairs, dataset.language, scoring)
+    return lines, damage(pairs, dataset.language, _config_for(pairs, scoring))
 
 
 def stored_systems(results: Results, folder: Path, step: int | None = None) -> Systems:

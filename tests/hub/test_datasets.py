@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
+from treebanks import FRENCH, write_treebank
 
 from recovery_hf import (
     Corpus,
@@ -20,6 +21,7 @@ from recovery_hf import (
     publish_dataset,
 )
 from recovery_hf.hub import sending
+from recovery_hf.markdown import plain
 
 SCORING = ScoreConfig(("f1",), "en_core_web_sm", resamples=100)
 FLAGS = "--metrics", "f1", "--parser", "en_core_web_sm", "--resamples", "100"
@@ -114,3 +116,15 @@ def test_a_corpus_name_stays_text_and_a_dry_run_needs_no_token(hub, make, monkey
     [folder] = publish_dataset(make("no-shuffle", name), "me/pairs", how, config="mine", scoring=SCORING)
     page = MarkdownIt("commonmark").enable("table").render(DatasetCard.load(Path(folder, "README.md")).text)
     assert f"<td>{escape(name)}</td>" in page and not hub.calls
+
+
+def test_a_treebank_is_measured_in_its_own_words_with_no_english_model(hub, publish, tmp_path):
+    treebank = write_treebank(tmp_path / "french.conllu", FRENCH)
+    dataset = build_dataset(
+        "head-final", treebank, tmp_path / "pairs", Splits(validation_share=0, test_size=2)
+    )
+    assert publish("dataset", tmp_path / "pairs", "me/pairs", "--resamples", "100")[0] == 0
+    card = card_of(hub).text
+    assert "perplexity" not in card.lower()
+    signatures = {score.signature for score in damage(dataset.pairs("test"), dataset.language)}
+    assert all(plain(signature.replace("1000", "100")) in card for signature in signatures)
