@@ -46,12 +46,14 @@ class Corpus:
     paragraphs: bool = option(False, "Join hard-wrapped lines: only a blank line ends a paragraph.")
     function_heads: bool = option(False, "In gold trees, make cc, case, cop and mark words the heads.")
     punctuation: bool = option(True, "Keep the punct words of gold trees, as by default.")
+    id_column: str | int | None = option(None, "A column of ids, such as verses, that decide the splits.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))
         check_ranges(self)
-        if self.column is not None:
-            object.__setattr__(self, "column", str(self.column))
+        for name in ("column", "id_column"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, str(getattr(self, name)))
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):

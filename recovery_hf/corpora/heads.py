@@ -16,7 +16,7 @@ def with_tree_options(
     passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]
 ) -> Iterator[Passage]:
     trees, treeless = 0, 0
-    for text, number, words in passages:
+    for text, number, words, line_id in passages:
         if words is None:
             raise _no_trees(corpus)
         if not has_tree(words) or len(words.top_down()) < len(words):
@@ -29,7 +29,7 @@ def with_tree_options(
         if not corpus.punctuation:
             text, words = without_punctuation(text, words)
         if words:
-            yield Passage(text, number, words)
+            yield Passage(text, number, words, line_id)
         else:
             dropped["of punctuation alone"] += 1
     if treeless and not trees:

@@ -12,11 +12,12 @@ MAX_ROW_CHARACTERS = 10_000_000
 
 
 class Passage(NamedTuple):
-    """`number` is the line or row of the source, counted from 1."""
+    """`number` is the line or row of the source, counted from 1. `id` is from its `id_column`."""
 
     text: str
     number: int = 0
     words: Sentence | None = None
+    id: str = ""
 
 
 def too_long(name: str, number: int, limit: int = MAX_LINE_CHARACTERS) -> RecoveryError:

@@ -41,8 +41,9 @@ def read_passages(
     """
     counts = Counter[str]() if dropped is None else dropped
     columns = TEXT_NAMES if corpus.column is None else (str(corpus.column),)
-    rows = read_rows(Reader(corpus, columns, held=False, dropped=counts))
-    passages = _stripped(row_passages(rows, corpus.column, counts), corpus, counts)
+    ids = () if corpus.id_column is None else (str(corpus.id_column),)
+    rows = read_rows(Reader(corpus, (*columns, *ids), held=False, dropped=counts))
+    passages = _stripped(row_passages(rows, corpus.column, counts, corpus.id_column), corpus, counts)
     if corpus.sentences:
         passages = split_sentences(passages)
     passages = _of_length(passages, corpus, counts, treebank_words)
@@ -76,7 +77,10 @@ def report_dropped(name: str, dropped: Mapping[str, int]) -> None:
 
 
 def row_passages(
-    rows: Iterable[Row], column: str | int | None, dropped: Counter[str] | None
+    rows: Iterable[Row],
+    column: str | int | None,
+    dropped: Counter[str] | None,
+    id_column: str | int | None = None,
 ) -> Iterator[Passage]:
     """The text of each row. A file's first row with columns settles which of them holds it.
 
@@ -96,11 +100,22 @@ def row_passages(
             raise row.error("is a list. If this is a file of pairs, use `recovery-hf import-pairs`.")
         if not isinstance(value, Passage | str | None):
             raise row.error(f"holds {value!r:.40} where text should be. Choose with {setting('column')}.")
-        yield value if isinstance(value, Passage) else Passage(row.checked(value or ""), row.number)
+        passage = value if isinstance(value, Passage) else Passage(row.checked(value or ""), row.number)
+        has_id = id_column is not None and passage.text.strip()
+        yield passage._replace(id=_id_of(row, str(id_column))) if has_id else passage
+
+
+def _id_of(row: Row, column: str) -> str:
+    if not isinstance(row.value, dict):
+        raise row.error(f"has no columns, so {setting('id_column')} does not apply. Give a table.")
+    cell = row.value[find_column(row.value, column, row.source, setting("id_column"))]
+    if not isinstance(cell, str | int) or not str(cell).strip():
+        raise row.error(f"has no id under {column!r}: {cell!r:.40}.")
+    return row.checked(str(cell).strip())
 
 
 def _stripped(passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
-    for raw, number, words in passages:
+    for raw, number, words, line_id in passages:
         # A table's cell may hold a whole document.
         lines = _LINE_BREAK.split(raw.strip()) if "\n" in raw or "\r" in raw else [raw]
         if corpus.paragraphs and len(lines) > 1:
@@ -109,7 +124,7 @@ def _stripped(passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]
             if len(line) > MAX_LINE_CHARACTERS:
                 raise too_long(corpus.name, number)
             if text := line.strip():
-                yield Passage(text, number, words)
+                yield Passage(text, number, words, line_id)
             else:
                 dropped["blank"] += 1
 
@@ -136,7 +151,7 @@ def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
         cuts = sorted({text.rfind(" ", 0, start) + 1 for start in starts} | {0, len(text)})
         for start, end in pairwise(cuts):
             if sentence := text[start:end].strip():
-                yield Passage(sentence, passage.number)
+                yield passage._replace(text=sentence)
 
 
 def _of_length(

@@ -121,7 +121,7 @@ def _without_originals(
 ) -> list[Pair]:
     """Blank lines and empty cells stay, so that output line k answers input line k."""
     pairs = []
-    for text, number, _ in row_passages(rows, column, None):
+    for text, number, *_ in row_passages(rows, column, None):
         if len(text) > 2 * MAX_LINE_CHARACTERS:
             raise too_long(rows[0].source, number, 2 * MAX_LINE_CHARACTERS)
         pairs.append(typed_pair("", text, markers, tokenizer))

@@ -27,9 +27,12 @@ def line_keys(texts: Iterable[str], seed: int) -> Keys:
 
 
 def assign(
-    keys: Keys, test_keys: Keys | None, splits: Splits, name: str, dropped: Counter[str]
+    keys: Keys, test_keys: Keys | None, splits: Splits, name: str, dropped: Counter[str], by_id: bool = False
 ) -> dict[str, Mask]:
-    """A mask over the corpus's lines for each split. With `test_keys`, the test lines lie elsewhere."""
+    """A mask over the corpus's lines for each split. With `test_keys`, the test lines lie elsewhere.
+
+    Keys `by_id` are shared by different lines, so the test set takes all the lines of a key, not one.
+    """
     if test_keys is not None and splits.test_size is not None:
         raise RecoveryError("A separate test set is kept whole. Give it or test_size, not both.")
     masks = {}
@@ -38,6 +41,7 @@ def assign(
         copies = np.flatnonzero(~pool)
         masks["test"] = np.zeros(len(keys), bool)
         masks["test"][copies[np.unique(keys[copies], return_index=True)[1]]] = True
+        masks["test"][copies] |= by_id
         leaked = len(copies) - int(masks["test"].sum())
     else:
         pool = ~_among(keys, test_keys)
@@ -62,6 +66,16 @@ def assign(
             "Give a larger corpus, or a test corpus that differs from it."
         )
     return {"train": pool & ~held_out, "validation": pool & held_out} | masks
+
+
+def drop_leaks(keys: Keys, masks: dict[str, Mask], test_keys: Keys | None, dropped: Counter[str]) -> None:
+    """Where ids made the `masks`, one text may lie in two splits. It stays in the one that is held out."""
+    in_test = masks["validation"] & _among(keys, keys[masks["test"]] if test_keys is None else test_keys)
+    if in_test.any():
+        dropped["also in the test set"] += int(in_test.sum())
+        masks["validation"] &= ~in_test
+    training = np.flatnonzero(masks["train"])
+    masks["train"][training] = trainable(keys[training], keys, masks, test_keys, dropped)
 
 
 def trainable(

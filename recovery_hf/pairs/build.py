@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import chain, compress, islice
@@ -16,11 +16,11 @@ from tqdm import tqdm
 from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.corpora.spool import spooled
+from recovery_hf.corpora.spool import Spool, spooled
 from recovery_hf.errors import RecoveryError, check_kind, checked_list
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import as_language
-from recovery_hf.pairs.assignment import assign, line_keys, trainable
+from recovery_hf.pairs.assignment import Mask, assign, drop_leaks, line_keys, trainable
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.splits import Splits
@@ -83,16 +83,23 @@ def write_pairs(
     wait: bool = False,
     unit: str | None = None,
     tokenizer: str | None = None,
+    ids: Collection[str] | None = None,
 ) -> None:
-    """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it."""
+    """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it.
+
+    With `ids`, the other lines of `corpus` are left out.
+    """
     dropped, dropped_test = Counter[str](), Counter[str]()
     digest, annotation = hashlib.sha256(), Annotation(language)
     moves_words = choose_unit(language, unit) == "word"
     with ExitStack() as stack:
 
         def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
-            for passage in annotation.watch(read_passages(source, counts, treebank_words=moves_words)):
-                digest.update(f"{passage.text}\n{passage.words or ''}\n".encode())
+            passages = read_passages(source, counts, treebank_words=moves_words)
+            if source is corpus and ids is not None:
+                passages = _with_ids(passages, ids, counts)
+            for passage in annotation.watch(passages):
+                digest.update(f"{passage.text}\n{passage.words or ''}{passage.id}\n".encode())
                 yield passage
             digest.update(b"\n")
 
@@ -100,7 +107,11 @@ def write_pairs(
         test_lines = None if test is None else stack.enter_context(spooled(read(test, dropped_test)))
         test_keys = None if test_lines is None else line_keys((p.text for p in test_lines), splits.seed)
         keys = line_keys((p.text for p in lines), splits.seed)
-        masks = assign(keys, test_keys, splits, corpus.name, dropped)
+        if corpus.id_column is None:
+            masks = assign(keys, test_keys, splits, corpus.name, dropped)
+        else:
+            masks = _assign_by_id(lines, test_lines, splits, corpus.name, dropped)
+            drop_leaks(keys, masks, test_keys, dropped)
         extra_lines = stack.enter_context(spooled(p for extra in extras for p in read(extra, dropped)))
         extra_keys = line_keys((p.text for p in extra_lines), splits.seed)
         extra_mask = trainable(extra_keys, keys, masks, test_keys, dropped)
@@ -146,6 +157,21 @@ def write_pairs(
         elif not language.built_in and _repeats_itself(language, perturb, lines):
             _refuse_other_pairs(language, out, tables)
     report_caveats(out)
+
+
+def _with_ids(passages: Iterable[Passage], ids: Collection[str], dropped: Counter[str]) -> Iterator[Passage]:
+    for passage in passages:
+        if passage.id in ids:
+            yield passage
+        else:
+            dropped["not in every corpus"] += 1
+
+
+def _assign_by_id(
+    lines: Spool, test_lines: Spool | None, splits: Splits, name: str, dropped: Counter[str]
+) -> dict[str, Mask]:
+    test_keys = None if test_lines is None else line_keys((p.id for p in test_lines), splits.seed)
+    return assign(line_keys((p.id for p in lines), splits.seed), test_keys, splits, name, dropped, by_id=True)
 
 
 def _repeats_itself(language: Language, perturb: Perturber, lines: Iterable[Passage]) -> bool:

@@ -53,7 +53,8 @@ class Tally:
         if self.broken > _OFTEN_BROKEN * self.pairs:
             found.append(
                 f"{name} breaks characters in {self.broken:,} of {self.pairs:,} lines (they show as "
-                f"{_BROKEN}): the tokenizer cuts them into bytes, which then move apart."
+                f"{_BROKEN}): the tokenizer cuts them into bytes, which then move apart. "
+                "--unit word moves whole words."
             )
         if self.broken_before:
             found.append(

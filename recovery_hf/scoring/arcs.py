@@ -47,7 +47,7 @@ class PairArcs:
     ranks: list[int]
 
 
-def pair_arcs(pair: Pair, parser: Parser) -> PairArcs:
+def pair_arcs(pair: Pair, parser: Parser | None) -> PairArcs:
     """What it takes to draw one pair's arcs over the original and over the perturbed line."""
     if pair.order is None:
         raise RecoveryError("Drawing arcs over a perturbed line needs its `order`; imported pairs have none.")
@@ -57,7 +57,7 @@ def pair_arcs(pair: Pair, parser: Parser) -> PairArcs:
     return PairArcs([word.text for word in tree], arcs, pair_ranks(pair, tree))
 
 
-def arc_table(predictions: Sequence[Prediction], parser: Parser) -> pd.DataFrame:
+def arc_table(predictions: Sequence[Prediction], parser: Parser | None) -> pd.DataFrame:
     """A row for each arc of each original. `line` indexes `predictions`.
 
     An arc is `recovered` if the prediction's parse has its triple; or, where the pairs have their own trees,
@@ -66,7 +66,8 @@ def arc_table(predictions: Sequence[Prediction], parser: Parser) -> pd.DataFrame
     """
     pairs = [p.pair for p in predictions]
     trees, _ = pair_trees(pairs, parser)
-    parses = None if have_trees(pairs) else parse_sentences(list(map(as_written, predictions)), parser)
+    written = list(map(as_written, predictions))
+    parses = parse_sentences(written, parser) if parser and not have_trees(pairs) else None
     rows = []
     for line, (prediction, tree) in enumerate(zip(predictions, trees, strict=True)):
         if tree is None:

@@ -19,7 +19,7 @@ class ScoreConfig:
         ("exact_match", "bleu", "f1", "adl", "perplexity", "excess_copying"),
         f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for its keys but chrf.",
     )
-    parser: str = option("en_core_web_trf", "A spaCy pipeline, by name or folder.")
+    parser: str | None = option("en_core_web_trf", "A spaCy pipeline, by name or folder.")
     perplexity_model: str = option("openai-community/gpt2", "A causal language model, by Hub id or folder.")
     resamples: int = option(
         1000, "Bootstrap resamples for intervals and paired tests.", least=100, below=10**6

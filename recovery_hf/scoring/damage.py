@@ -26,7 +26,11 @@ def damage(pairs: Sequence[Pair], language: LanguageInfo, config: ScoreConfig | 
     config = config or (ScoreConfig(metrics=("arcs_restored",)) if have_trees(pairs) else ScoreConfig())
     hops = bool(language.markers) and not language.permutes_ids
     conventions = ["paper"] * (not hops) + ["exact"] * all(pair.order is not None for pair in pairs)
-    scores = _arc_damage(pairs, conventions, config) if conventions else []
+    scores = (
+        _arc_damage(pairs, conventions, config)
+        if conventions and (config.parser or have_trees(pairs))
+        else []
+    )
     if "naturalness" in config.modules:
         lines = [pair.perturbed for pair in pairs]
         perplexity = module_scores("naturalness", lines, lines, config)["perplexity"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.pair import Pair, source_units
 from recovery_hf.standalone.alignment import Layout, exact_ranks, layout
 from recovery_hf.standalone.given_trees import origin
@@ -17,11 +18,13 @@ def have_trees(pairs: Sequence[Pair]) -> bool:
     return any(pair.tree and any(pair.tree["heads"]) for pair in pairs)
 
 
-def pair_trees(pairs: Sequence[Pair], parser: "Parser") -> tuple[Sequence[Sentence | None], str]:
+def pair_trees(pairs: Sequence[Pair], parser: "Parser | None") -> tuple[Sequence[Sentence | None], str]:
     """The trees, and their source for a signature. Pairs with trees of their own never load the parser."""
     if have_trees(pairs):
         trees = [pair.words for pair in pairs]
         return trees, origin(trees)
+    if parser is None:
+        raise RecoveryError("These pairs have no trees of their own, so their arcs need a parser.")
     from recovery_hf.standalone.pipelines import load_parser, parser_version
     from recovery_hf.standalone.trees import parse_sentences
 

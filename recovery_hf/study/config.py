@@ -1,7 +1,7 @@
 """The settings of a study: a grid, the recipes that its runs share, and how they are scored."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from recovery_hf.config import (
 from recovery_hf.corpora.corpus import Corpus, is_url
 from recovery_hf.decoding.config import Observer
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
 
@@ -33,7 +33,8 @@ from recovery_hf.training.config import Finetuning, Pretraining
 class StudyCorpus:
     """`train` is cut to each of the study's sizes. Or `train_by_size` has a whole corpus for each.
 
-    The `extra` corpora add training lines, and never give a validation or test line.
+    The `extra` corpora add training lines, and never give a validation or test line. `unit` and `tokenizer`
+    take the place of the study's.
     """
 
     name: str
@@ -41,6 +42,8 @@ class StudyCorpus:
     train_by_size: dict[int, Corpus] = field(default_factory=dict)
     test: Corpus | None = None
     extra: tuple[Corpus, ...] = ()
+    unit: Literal["token", "word", "character"] | None = None
+    tokenizer: str | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name):
@@ -54,7 +57,7 @@ class StudyCorpus:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyConfig:
+class StudyConfig(Units):
     corpora: tuple[StudyCorpus, ...]
     languages: tuple[str, ...] = option((), "The languages.")
     train_sizes: tuple[int, ...] = option(
@@ -98,6 +101,8 @@ class StudyConfig:
             raise RecoveryError(
                 "Give `pretrain` or `train.base_model`, not both: `pretrain: null` turns it off."
             )
+        if len({bool(corpus.train and corpus.train.id_column) for corpus in self.corpora}) > 1:
+            raise RecoveryError("Give every corpus an id_column, or none: it makes them share their splits.")
         for language in self.overrides:
             self.recipe(language)
 
@@ -105,6 +110,12 @@ class StudyConfig:
         """The user's own settings over those of a study's manifest, which stand in for the presets."""
         remake = vars(self).get("_remake")
         return remake(manifest["config"]) if remake and "config" in manifest else self
+
+    @property
+    def scoring_given(self) -> Collection[str]:
+        """The keys of `scoring` that the user chose, and not a preset or a default."""
+        changed = [key for key, value in vars(self.scoring).items() if value != getattr(ScoreConfig, key)]
+        return vars(self).get("_scoring_given", changed)
 
     @property
     def reference_systems(self) -> list[str]:
@@ -146,7 +157,9 @@ def _over_presets(own: Settings, data_dir: str | Path | None, stored: Settings) 
         merged["corpora"] = [
             _in_full(entry, data_dir and at_home(Path(data_dir))) for entry in merged["corpora"]
         ]
-    return build(StudyConfig, merged)
+    config = build(StudyConfig, merged)
+    vars(config)["_scoring_given"] = list(own.get("scoring", ()))
+    return config
 
 
 def _in_full(entry: Any, data_dir: Any) -> Any:
@@ -158,8 +171,11 @@ def _in_full(entry: Any, data_dir: Any) -> Any:
             return options | {"source": _local_copy(options["source"], data_dir)}
         return options
 
-    if isinstance(entry, str) or (isinstance(entry, dict) and "source" in entry):
+    if isinstance(entry, str):
         entry = {"train": entry}
+    elif isinstance(entry, dict) and "source" in entry:
+        outer = {key: entry[key] for key in ("name", "unit", "tokenizer") if key in entry}
+        entry = outer | {"train": {key: value for key, value in entry.items() if key not in outer}}
     if not isinstance(entry, dict):
         return entry
     entry = entry | {key: corpus(entry[key]) for key in ("train", "test") if key in entry}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
+from recovery_hf.languages.options import Units
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.training.config import Finetuning, Pretraining
@@ -22,8 +23,14 @@ class Cell:
     test: Corpus | None
     extra: tuple[Corpus, ...]
     splits: Splits
+    units: Units
     pretraining: Pretraining | None
     recipe: Finetuning
+
+    @property
+    def text(self) -> tuple[str, int | None]:
+        """Cells with the same value have the same lines in each split."""
+        return self.corpus, self.size
 
     @property
     def dataset(self) -> Path:
@@ -65,6 +72,7 @@ class Run:
 def runs_of(config: StudyConfig, out: Path) -> list[Run]:
     runs = []
     for corpus in config.corpora:
+        units = Units(corpus.unit or config.unit, corpus.tokenizer or config.tokenizer)
         for size in dict.fromkeys(config.train_sizes or corpus.train_by_size or [None]):
             train = corpus.train or corpus.train_by_size.get(size or 0)
             if train is None:
@@ -79,7 +87,7 @@ def runs_of(config: StudyConfig, out: Path) -> list[Run]:
                 folder = out / "runs" / corpus.name / language / str(size or "all")
                 recipe = config.recipe(language, size)
                 pretraining = None if recipe.base_model else config.pretrain
-                data = train, corpus.test, corpus.extra, splits
+                data = train, corpus.test, corpus.extra, splits, units
                 cell = Cell(corpus.name, language, size, folder, *data, pretraining, recipe)
                 runs += [Run(cell, seed) for seed in config.seeds]
     return runs

@@ -1,35 +1,42 @@
 """The checks that need a study's models or parsers, made before any training starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.models.vocabulary import Vocabulary
+from recovery_hf.pairs.caveats import parser_of
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.standalone.loading import CAUSAL, load
+from recovery_hf.standalone.loading import CAUSAL, load, locate
 from recovery_hf.standalone.pipelines import load_parser
 from recovery_hf.storage import refuse_changes
 from recovery_hf.study.config import StudyConfig
+from recovery_hf.study.corpora import Survey
 from recovery_hf.study.grid import Cell
+from recovery_hf.study.metrics import needs_parser
 from recovery_hf.study.scoring import reference_settings
 from recovery_hf.training.base_model import find_base_model
 
 
 def check_models(
-    config: StudyConfig, cells: Sequence[Cell], languages: dict[str, Language], weights: bool
+    config: StudyConfig, surveys: Mapping[Cell, Survey], languages: dict[str, Language], weights: bool
 ) -> None:
     """Open every model and parser. With `weights`, all that a run needs is cached afterwards."""
-    for name, cell in {cell.language: cell for cell in cells}.items():
+    kinds = {(cell.language, survey.tokenizer, survey.has_trees): cell for cell, survey in surveys.items()}
+    for (name, tokenizer, has_trees), cell in kinds.items():
+        language = languages[name]
         if not cell.pretraining:
-            find_base_model(cell.recipe, languages[name].info, weights=weights)
-        # Only its corpus shows whether a tree language needs a parser.
-        if not isinstance(languages[name], TreeLanguage):
-            perturb_lines(languages[name], ["The parser reads this line."])
-    load_parser(config.scoring.parser)
-    if "observer" in config.references and weights:
-        Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer)
+            find_base_model(cell.recipe, language.info, tokenizer, weights=weights)
+        if not has_trees or parser_of(language.settings(gold=True)):
+            perturb_lines(language, ["The parser reads this line."])
+        if needs_parser(config, has_trees or isinstance(language, TreeLanguage)):
+            load_parser(str(config.scoring.parser))
+        if "observer" in config.references and weights:
+            Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer, source=tokenizer)
+    if "naturalness" in config.scoring.modules:
+        locate(config.scoring.perplexity_model, weights=weights)
 
 
 def refuse_other_inputs(config: StudyConfig, cell: Cell, language: Language, dataset: PairDataset) -> None:
@@ -40,6 +47,6 @@ def refuse_other_inputs(config: StudyConfig, cell: Cell, language: Language, dat
         refuse_changes(cell.base_model, data)
         recipe = replace(recipe, base_model=str(cell.base_model))
     if begun := list(cell.folder.glob("seed-*/")):
-        settings = data | find_base_model(recipe, language.info).settings
+        settings = data | find_base_model(recipe, language.info, dataset.tokenizer).settings
         for folder in begun:
             refuse_changes(folder, settings)

@@ -1,5 +1,6 @@
 """`results.csv` and `report.html`, from whatever all shards have stored so far."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.report.page import write_report
 from recovery_hf.report.tables import write_csv
 from recovery_hf.storage import claim, read_manifest
+from recovery_hf.study.caveats import study_caveats
 from recovery_hf.study.results import COLUMNS, Results
 from recovery_hf.study.sections import (
     arcs,
@@ -23,6 +25,8 @@ from recovery_hf.study.sections import (
     settings,
 )
 from recovery_hf.study.stored import KIND
+
+log = logging.getLogger(__name__)
 
 _SECTIONS = {
     "Recovery": scores.recovery,
@@ -48,10 +52,13 @@ def build_report(folder: str | Path) -> Path:
         results = _repaired(Results(folder))
         if not results.models and not results.failures:
             raise RecoveryError(f"No run in {folder} is scored yet. Run `recovery-hf study` on it first.")
+        caveats = study_caveats(results)
+        for caveat in caveats:
+            log.warning(caveat)
         write_csv(folder / "results.csv", results.table[COLUMNS])
         sections = (_SECTIONS if results.models else {}) | {"Settings": settings.settings}
         made = {title: partial(section, results) for title, section in sections.items()}
-        return write_report(folder, "Word-order recovery study", _notes(results), made)
+        return write_report(folder, "Word-order recovery study", _notes(results) + caveats, made)
 
 
 def _repaired(results: Results) -> Results:

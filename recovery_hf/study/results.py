@@ -141,9 +141,9 @@ class Results:
         frames = [
             scored.arcs.assign(**scored.labels, setup=setup_of(scored.labels))
             for scored in self.sets
-            if scored.final and scored.labels["system"] in (*DECODERS, "copy")
+            if scored.final and scored.labels["system"] in (*DECODERS, "copy") and len(scored.arcs)
         ]
-        return pd.concat(frames, ignore_index=True)
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
 def setup_of(labels: dict[str, Any]) -> str:

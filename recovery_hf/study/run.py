@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from recovery_hf.caches import unwritable_cache
@@ -18,14 +19,14 @@ from recovery_hf.languages.base import Language
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.storage import as_begun, claim, is_finished, refuse_occupied, write_manifest, write_text
 from recovery_hf.study.checks import (
-    build_cell_dataset,
-    check_corpora,
     check_languages,
     locate_models,
     refuse_other_recipes,
 )
 from recovery_hf.study.config import StudyConfig
+from recovery_hf.study.corpora import Corpora, Survey
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of, shard_of
+from recovery_hf.study.metrics import with_suitable_metrics
 from recovery_hf.study.stored import KIND
 
 log = logging.getLogger(__name__)
@@ -54,10 +55,13 @@ def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> lis
     runs = shard_of(runs_of(config, out), shard)
     cells = cells_of(runs)
     languages = _check(config, out, cells, weights=False)
-    check_corpora(cells)
+    with TemporaryDirectory() as downloads:
+        corpora = Corpora(config, Path(downloads))
+        found = {key: corpora.survey(cell) for key, cell in {cell.text: cell for cell in cells}.items()}
+        config = with_suitable_metrics(config, corpora, out)
     from recovery_hf.study.models import check_models
 
-    check_models(config, cells, languages, weights=False)
+    check_models(config, {cell: found[cell.text] for cell in cells}, languages, weights=False)
     return [f"{run}: {run.cell.recipe.steps:,} steps" for run in runs]
 
 
@@ -81,7 +85,7 @@ def run_study(
     out = at_home(Path(out))
     config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
-    _prepare(config, out, cells_of(runs))
+    config = _prepare(config, out, cells_of(runs))
     if stage == "data":
         return StudyOutcome(None, {})
     from recovery_hf.study.report import build_report
@@ -115,31 +119,34 @@ def _check(config: StudyConfig, out: Path, cells: Sequence[Cell], weights: bool)
     return languages
 
 
-def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> None:
-    """Check the inputs, and build the datasets."""
-    languages, downloads = _check(config, out, cells, weights=True), out / "downloads"
+def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> StudyConfig:
+    """Check the inputs, build the datasets, and settle the metrics."""
+    languages, corpora = _check(config, out, cells, weights=True), Corpora(config, out / "downloads")
     with claim(out, KIND, {}, wait=True):
         pass
 
     @cache
     def dataset(cell: Cell) -> PairDataset:
-        return build_cell_dataset(cell, languages[cell.language], cell.dataset, downloads)
+        return corpora.dataset(cell, languages[cell.language], cell.dataset)
 
     # A dataset that needs no parser shows at once what is wrong with its corpus.
     plain = {
-        (c.corpus, c.size): c for c in cells if type(languages[c.language]).annotate is Language.annotate
+        cell.text: cell for cell in cells if type(languages[cell.language]).annotate is Language.annotate
     }
-    for cell in plain.values():
-        dataset(cell)
-    check_corpora([cell for cell in cells if (cell.corpus, cell.size) not in plain], downloads)
+    found = {
+        key: Survey.of(dataset(plain[key])) if key in plain else corpora.survey(cell)
+        for key, cell in {cell.text: cell for cell in cells}.items()
+    }
+    config = with_suitable_metrics(config, corpora, out)
     from recovery_hf.study.models import check_models, refuse_other_inputs
 
-    check_models(config, cells, languages, weights=True)
+    check_models(config, {cell: found[cell.text] for cell in cells}, languages, weights=True)
     for cell in cells:
         refuse_other_inputs(config, cell, languages[cell.language], dataset(cell))
     # Only now that every check has passed may the report follow the new grid.
     with claim(out, KIND, {}, wait=True):
         write_manifest(out, KIND, {}, config=asdict(config))
+    return config
 
 
 def _record_failure(run: Run, error: Exception) -> str:

@@ -104,7 +104,8 @@ def _predictions(config: StudyConfig, one: ScoreSet) -> Outcome:
         return pd.DataFrame(), facts
     facts["words"] = [word_count(reference_of(line)) for line in lines]
     facts["predicted_words"] = [word_count(line.prediction) for line in lines]
-    return arc_table(lines, config.scoring.parser), facts
+    has_arcs = config.scoring.parser or have_trees([line.pair for line in lines])
+    return arc_table(lines, config.scoring.parser) if has_arcs else pd.DataFrame(), facts
 
 
 def _scores(lines: Sequence[Prediction], scoring: ScoreConfig, wanted: Sequence[str]) -> list[Score]:
@@ -137,9 +138,9 @@ def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Scor
     pairs = dataset.pairs("test")
     # The line that the report follows is chosen by its length alone, before any prediction is seen.
     line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - _EXAMPLE_WORDS))
-    write_json(
-        example_path(cell.references), {"line": line, **asdict(pair_arcs(pairs[line], scoring.parser))}
-    )
+    has_arcs = scoring.parser or have_trees([pairs[line]])
+    arcs = asdict(pair_arcs(pairs[line], scoring.parser)) if has_arcs else {}
+    write_json(example_path(cell.references), {"line": line, **arcs})
     return damage(pairs, dataset.language, scoring)
 
 

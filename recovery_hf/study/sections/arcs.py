@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from recovery_hf.report.page import Figure, Section, Table
+from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import comparable, language_look, readable_table
@@ -13,6 +13,8 @@ _RELATIONS_DRAWN = 12
 
 
 def arc_recovery(results: Results) -> Section:
+    if results.arcs.empty:
+        raise Unsupported("Needs gold trees, or a parser in scoring.parser.")
     arcs = results.arcs.assign(distance=pd.cut(results.arcs.length_after.astype(float), _EDGES, labels=False))
 
     def shares(column: str) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from recovery_hf.report.page import Section
+from recovery_hf.report.page import Section, Table
 from recovery_hf.scoring.catalogue import measuring
 from recovery_hf.scoring.entropy import entropy_caveats, is_plug_in
 from recovery_hf.study.results import CELL, Results
@@ -40,16 +40,17 @@ def damage(results: Results) -> Section:
         bits_per_line=("value", "mean"), sd_over_seeds=("value", "std"), lines=("n", "min")
     )
     bits = bits.reset_index()
+    arc_damage: Table | str = "Damage to arcs needs gold trees, or a parser in scoring.parser."
+    if len(arcs.columns) > 2:
+        caption = (
+            "The original's tree, projected onto the perturbed line. The paper convention matches words by "
+            "their text, and measures only the arcs that it sees; the exact one follows every unit."
+        )
+        arc_damage = readable_table("damage-arcs", caption, arcs)
     return Section(
         "What each language does to the test lines. Only the last table involves a trained model.",
         [
-            readable_table(
-                "damage-arcs",
-                "The original's tree, projected onto the perturbed line. The paper convention matches "
-                "words by their text, and measures only the arcs that it sees; the exact one follows "
-                "every unit.",
-                arcs,
-            ),
+            arc_damage,
             readable_table(
                 "damage-text",
                 f"Rulers that need no parser. {entropy_caption(results)}",

@@ -17,30 +17,30 @@ _ROW = Markup('<tr><td class="brief">{}</td><td>{}</td></tr>')
 
 
 def examples(results: Results) -> Section:
-    blocks, corpora = [WORD_KEY, ARC_KEY], set()
+    blocks, corpora = [WORD_KEY], set[tuple[str, int]]()
     # The last run of each corpus and language stands for the others.
     for run in {(run.cell.corpus, run.cell.language): run for run in results.models}.values():
         example = read_json(example_path(run.cell.references))
-        arcs = [(arc["dependent"], arc["head"], arc["relation"]) for arc in example["arcs"]]
-        if (key := (run.cell.corpus, example["line"])) not in corpora:
+        arcs = [(arc["dependent"], arc["head"], arc["relation"]) for arc in example.get("arcs", ())]
+        if arcs and (key := (run.cell.corpus, example["line"])) not in corpora:
+            blocks += [] if corpora else [ARC_KEY]
             corpora.add(key)
             blocks += [
                 Markup("<h3>{}: the original</h3>").format(key[0]),
                 arc_diagram(example["words"], arcs),
             ]
-        blocks += [
-            Markup("<h3>{}</h3>").format(str(run)),
-            arc_diagram(example["words"], arcs, example["ranks"]),
-            _checkpoints(results, run, example["line"]),
-        ]
+        blocks.append(Markup("<h3>{}</h3>").format(str(run)))
+        blocks += [arc_diagram(example["words"], arcs, example["ranks"])] if arcs else []
+        blocks.append(_checkpoints(results, run, example["line"], with_original=not arcs))
+    drawn = "its dependency arcs before and after each perturbation, and " if corpora else ""
     return Section(
-        "The first test line of about ten words: its dependency arcs before and after each perturbation, and "
-        "what the checkpoints made of it. It was chosen by length alone.",
+        f"The first test line of about ten words: {drawn}what the checkpoints made of it. It was chosen by "
+        "length alone.",
         blocks,
     )
 
 
-def _checkpoints(results: Results, run: Run, line: int) -> Markup:
+def _checkpoints(results: Results, run: Run, line: int, with_original: bool) -> Markup:
     stored = [(system, step) for step, split, system in stored_predictions(run.folder) if split == "test"]
     steps = sorted({step for _, step in stored})
     shown = {steps[round(index * (len(steps) - 1) / (_MOST_STEPS - 1))] for index in range(_MOST_STEPS)}
@@ -54,4 +54,6 @@ def _checkpoints(results: Results, run: Run, line: int) -> Markup:
             )
         )
     head = _ROW.format("input", prediction.pair.perturbed)
+    if with_original:
+        head = _ROW.format("original", prediction.pair.answer) + head
     return Markup('<div class="scroll"><table>{}{}</table></div>').format(head, Markup().join(rows))

@@ -99,7 +99,7 @@ def _differences(results: Results, run: Run) -> Iterator[str]:
     if origin["base_model"] != dataset["language"]["checkpoint"]:
         yield f"The base model is {origin['base_model']}, not Kallini et al.'s 124M-parameter checkpoint."
     if config.scoring.parser != "en_core_web_trf":
-        yield f"The parser is {config.scoring.parser}, not en_core_web_trf."
+        yield f"The parser is {config.scoring.parser or 'none'}, not en_core_web_trf."
     if len(config.seeds) != 5:
         yield f"The mean is over {len(config.seeds)} seeds, not 5."
     paper = recipe_settings(build(Finetuning, read_settings("paper", "train")))
