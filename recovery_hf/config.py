@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, checked_path, unknown
 from recovery_hf.standalone.listing import listed
 from recovery_hf.yaml_text import MAX_BYTES, parse_yaml
 
@@ -54,7 +54,11 @@ def check_ranges(config: Any) -> None:
         if field.name in PATHS:
             object.__setattr__(config, field.name, at_home(value))
         least, below, most = map(field.metadata.get, ("least", "below", "most"))
-        for number in value if isinstance(value, tuple) else () if value is None else (value,):
+        if value is None or (least, below, most) == (None, None, None):
+            continue
+        for number in value if isinstance(value, tuple | list) else (value,):
+            if not hasattr(number, "__float__"):
+                raise RecoveryError(f"{field.name} must be a number, not {number!r:.60}.")
             if least is not None and not number >= least:
                 raise RecoveryError(f"{field.name} must be at least {least}, not {number}.")
             if below is not None and not number < below:
@@ -92,7 +96,7 @@ def own_settings(source: str | Path | None, command: str) -> dict[str, Any]:
     """What the user wrote: a YAML file's own keys, or just the name of a preset."""
     if source is None:
         return {}
-    path, presets = at_home(Path(source)), preset_names(command)
+    path, presets = checked_path("source", source), preset_names(command)
     if source in presets:
         return {"preset": source}
     if not path.is_file():

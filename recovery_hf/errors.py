@@ -5,6 +5,7 @@ import errno
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 
@@ -24,7 +25,15 @@ def check_kind(name: str, value: Any, kind: type, remedy: str = "") -> None:
     """For an argument of the Python API. Anything with the fields of the dataclass `kind` serves as one."""
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     if not (isinstance(value, kind) or (fields and all(hasattr(value, field) for field in fields))):
-        raise RecoveryError(f"{name} must be a {kind.__name__}, not {value!r:.60}. {remedy}".strip())
+        article = "an" if kind.__name__[0] in "AEIOUaeiou" else "a"
+        raise RecoveryError(f"{name} must be {article} {kind.__name__}, not {value!r:.60}. {remedy}".strip())
+
+
+def checked_path(name: str, value: Any) -> Path:
+    """With `~` spelled out."""
+    if not isinstance(value, str | os.PathLike):
+        raise RecoveryError(f"{name} must be a path, not {value!r:.60}.")
+    return Path(os.path.expanduser(value))  # noqa: PTH111
 
 
 def checked_list(name: str, values: Any, kind: type, remedy: str = "") -> list:

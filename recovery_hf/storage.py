@@ -164,6 +164,8 @@ def refuse_occupied(folder: Path, kind: str) -> None:
     """Fail now, as `claim` would later, unless `folder` is new, empty, or holds a `kind`."""
     if folder.is_file():
         raise RecoveryError(f"{folder} is a file. Give a folder for the output.")
+    if not folder.exists():
+        refuse_unwritable(folder, folder=True)
     # One listing: a second writer may be creating the manifest at this moment.
     names = [path.name for path in listed(folder)]
     if MANIFEST in names:

@@ -22,10 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.port is not None and not 0 < arguments.port < 2**16:
         raise RecoveryError(f"--port must be from 1 to 65535, not {arguments.port}.")
-    from recovery_hf.demo.app import build_app, serve
     from recovery_hf.demo.exhibit import find_exhibit
 
-    app = build_app(find_exhibit(arguments.sources, arguments.parser, arguments.prior))
+    exhibit = find_exhibit(arguments.sources, arguments.parser, arguments.prior)
+    from recovery_hf.demo.app import build_app, serve
+
+    app = build_app(exhibit)
     print(serve(app, arguments.port), flush=True)
     log.info("The demo is running. Ctrl-C stops it.")
     try:

@@ -1,5 +1,6 @@
 import argparse
 import json
+import logging
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
@@ -7,6 +8,8 @@ from recovery_hf.config import build
 from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.storage import refuse_unwritable
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     predictions = read_predictions(arguments.file, **reading)
     against = read_predictions(arguments.against, **reading) if arguments.against else None
 
-    from recovery_hf.scoring.comparison import as_text, compare
+    from recovery_hf.scoring.comparison import all_caveats, as_text, compare
     from recovery_hf.scoring.scores import default_config
 
     config = default_config([p.pair for p in predictions], config, given(arguments, ScoreConfig))
@@ -45,6 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
         from recovery_hf.scoring.arcs import arc_table
 
         write_csv(arguments.arcs, arc_table(predictions, config.parser))
-    print(
-        json.dumps([system.to_dict() for system in systems], indent=2) if arguments.json else as_text(systems)
-    )
+    if arguments.json:
+        print(json.dumps([system.to_dict() for system in systems], indent=2))
+        for caveat in all_caveats(systems):
+            log.warning(caveat)
+    else:
+        print(as_text(systems))

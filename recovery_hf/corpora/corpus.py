@@ -1,6 +1,7 @@
 """Where a corpus is, and which of its lines to use."""
 
 import codecs
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any, Literal, get_args
 from urllib.parse import unquote, urlsplit
 
 from recovery_hf.config import MANY, MAX_SEED, check_ranges, option
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, check_kind, unknown
 
 GRAMMAR = "grammar"
 STDIN = "-"
@@ -98,4 +99,7 @@ def is_url(source: str) -> bool:
 
 
 def as_corpus(corpus: Corpus | str | Path) -> Corpus:
-    return corpus if isinstance(corpus, Corpus) else Corpus(str(corpus))
+    if not isinstance(corpus, str | os.PathLike):
+        check_kind("corpus", corpus, Corpus, "A path or a URL serves too.")
+        return corpus
+    return Corpus(os.fspath(corpus))

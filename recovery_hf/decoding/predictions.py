@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from recovery_hf.errors import checked_list
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.storage import write_text
 
@@ -31,6 +33,11 @@ class Prediction:
         fields = dict(vars(self))
         del fields["pair"]
         return json.dumps(vars(self.pair) | self.pair.tokenizer.entry | fields, ensure_ascii=False)
+
+
+def checked_predictions(predictions: Any) -> list[Prediction]:
+    remedy = "Predictions come from `recover`, `reference` or `read_predictions`."
+    return checked_list("predictions", predictions, Prediction, remedy)
 
 
 def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:

@@ -14,7 +14,7 @@ from recovery_hf.config import PLUGINS, build
 from recovery_hf.demo import PARSER
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
-from recovery_hf.redundancy.reordering_model import KIND as REORDERING_MODEL
+from recovery_hf.models.manifest import REORDERING_MODEL
 from recovery_hf.report.plots import STYLE
 from recovery_hf.report.tables import as_text
 from recovery_hf.standalone.listing import listed

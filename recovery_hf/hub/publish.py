@@ -1,29 +1,32 @@
 """Publishing datasets, models, the metric modules, the demo, or all of a study.
 
-Each function gives the URLs of its repositories; after a dry run, their folders.
+Each function gives the URLs of its repositories; after a dry run, their folders. Staging a model imports
+torch, so that waits until the arguments have been checked.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from recovery_hf.demo.exhibit import Exhibit, find_exhibit, study_view
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
-from recovery_hf.hub.model_repo import Lineage, model_repo
 from recovery_hf.hub.repo import Repo, check_id
 from recovery_hf.hub.scores import Scoring, measured_damage, measured_systems
 from recovery_hf.hub.sending import check_ready, send
 from recovery_hf.hub.space_repos import demo_repo, metric_repo
-from recovery_hf.hub.study_repos import study_repos
+from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
+from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.store import KIND
+from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import metric_names
-from recovery_hf.storage import read_manifest
+from recovery_hf.storage import read_manifest, trained_manifest
 from recovery_hf.study.results import Results
+from recovery_hf.study.stored import KIND as STUDY
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +43,10 @@ def publish_dataset(
     scoring: Scoring = None,
 ) -> list[str]:
     """Add each dataset folder as the config CORPUS_LANGUAGE, or as `config`. Other configs stay."""
-    how = how or Publishing()
-    paths = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
+    how = _checked(how, scoring)
+    if isinstance(folders, str | Path) or not isinstance(folders, Iterable):
+        folders = [folders]
+    paths = [checked_path("folders", folder) for folder in folders]
     if not paths or (config is not None and len(paths) > 1):
         raise RecoveryError("Give one or more dataset folders, and only one with --config.")
     check_id(repo_id)
@@ -71,10 +76,14 @@ def publish_model(
     scoring: Scoring = None,
 ) -> list[str]:
     """A recovery, base or reordering model. `base_model` and `dataset` are Hub ids for its card."""
-    how, folder = how or Publishing(), Path(folder)
+    how = _checked(how, scoring)
+    folder = checked_path("folder", folder)
     for name in (repo_id, *filter(None, (base_model, dataset))):
         check_id(name)
+    trained_manifest(folder, RECOVERY_MODEL, BASE_MODEL, REORDERING_MODEL)
     check_ready(how)
+    from recovery_hf.hub.model_repo import Lineage, model_repo
+
     scores = partial(measured_systems, folder, scoring=scoring)
     return send(
         [model_repo(repo_id, folder, Lineage(base_model, dataset, dataset_config, license), scores)], how
@@ -118,11 +127,22 @@ def publish_study(
     demo: bool = True,
 ) -> list[str]:
     """The dataset and the demo as `repo_id`, each model under that prefix, and the owner's metric Spaces."""
-    how, owner = how or Publishing(), check_id(repo_id).partition("/")[0]
+    how = _checked(how)
+    folder, owner = checked_path("folder", folder), check_id(repo_id).partition("/")[0]
+    read_manifest(folder, STUDY)
     check_ready(how)
-    repos, exhibit = study_repos(Path(folder), repo_id, source, license)
+    from recovery_hf.hub.study_repos import study_repos
+
+    repos, exhibit = study_repos(folder, repo_id, source, license)
     repos += [metric_repo(owner, name) for name in metric_names() if metrics]
     return _send_with_demo(repos, repo_id, exhibit, how) if demo else send(repos, how)
+
+
+def _checked(how: Publishing | None, scoring: Scoring = None) -> Publishing:
+    check_kind("how", how := how or Publishing(), Publishing)
+    if scoring is not None and not isinstance(scoring, Mapping):
+        check_kind("scoring", scoring, ScoreConfig)
+    return how
 
 
 def _send_with_demo(repos: list[Repo], repo_id: str, exhibit: Exhibit, how: Publishing) -> list[str]:

@@ -60,7 +60,7 @@ class Repo:
 def check_id(repo_id: str) -> str:
     try:
         validate_repo_id(repo_id)
-        if "/" in repo_id:
+        if isinstance(repo_id, str) and "/" in repo_id:
             return repo_id
     except HFValidationError:
         pass

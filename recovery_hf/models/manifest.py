@@ -1,19 +1,21 @@
-"""Finding a recovery model and its manifest, which needs no torch."""
+"""The kinds of model, and finding a recovery model and its manifest, which needs no torch."""
 
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, checked_path
 from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import MANIFEST, trained_manifest
 
 KIND = "recovery model"
+BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"
 
 
 def find_model(
     model: str | Path, revision: str | None = None, *, weights: bool = True
 ) -> tuple[Path, dict[str, Any]]:
     """The folder and the manifest of a finished recovery model."""
+    checked_path("model", model)
     folder = locate(model, revision, weights=weights)
     if not (folder / MANIFEST).is_file():
         raise RecoveryError(

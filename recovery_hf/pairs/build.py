@@ -17,7 +17,7 @@ from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import Spool, spooled
-from recovery_hf.errors import RecoveryError, check_kind, checked_list
+from recovery_hf.errors import RecoveryError, check_kind, checked_list, checked_path
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.assignment import Mask, assign, drop_leaks, line_keys, trainable
@@ -55,7 +55,7 @@ def build_dataset(
     several `draws`, each line gives that many pairs, side by side in one split. With `wait`, queue behind
     another process that is writing to `out`. `unit` and `tokenizer` are as in `recovery-hf perturb`.
     """
-    language = as_language(language)
+    language, out = as_language(language), checked_path("out", out)
     check_kind("splits", splits, Splits)
     test = None if test_corpus is None else as_corpus(test_corpus)
     extras = [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)]
@@ -66,8 +66,8 @@ def build_dataset(
         "unit": unit,
         "tokenizer": tokenizer,
     }
-    write_pairs(language, as_corpus(corpus), Path(out), splits, test, extras, **work)
-    return load_pairs(Path(out))
+    write_pairs(language, as_corpus(corpus), out, splits, test, extras, **work)
+    return load_pairs(out)
 
 
 def write_pairs(
@@ -210,10 +210,10 @@ def import_pairs(
 
     `reading` takes the reading options of `Corpus`, such as `encoding`.
     """
-    language = as_language(language)
+    language, out = as_language(language), checked_path("out", out)
     check_kind("splits", splits, Splits)
     test = None if test_file is None else with_reading(test_file, reading)
-    imported, out = split_pair_file(language, with_reading(file, reading), splits, test), Path(out)
+    imported = split_pair_file(language, with_reading(file, reading), splits, test)
     settings = {
         "language": language.name,
         "language_settings": {},

@@ -33,8 +33,7 @@ class Tally:
             self.unchanged += unmarked or line.replace(" ", "") == text.replace(" ", "")
             self.broken_before += _BROKEN in text
             self.broken += line.count(_BROKEN) > text.count(_BROKEN)
-            if len(self.sample) < _SAMPLE_CHARACTERS:
-                self.sample += text + "\n"
+            self.sample = sample_of([text], self.sample)
         return self
 
     @property
@@ -70,6 +69,15 @@ class Tally:
                 "VerbForm=Fin and a Number, which the text or its treebank may lack."
             )
         return "They may be too short for its rule, or lack the structure that it moves."
+
+
+def sample_of(texts: Iterable[str], sample: str = "") -> str:
+    """`sample`, with enough of the texts to show their natural language."""
+    for text in texts:
+        if len(sample) >= _SAMPLE_CHARACTERS:
+            break
+        sample += text + "\n"
+    return sample
 
 
 def parser_of(language_settings: Mapping[str, str]) -> str | None:

@@ -14,7 +14,7 @@ from pyarrow.dataset import ParquetFragmentScanOptions
 from recovery_hf.corpora.advice import offering
 from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, checked_path, unknown
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
@@ -58,7 +58,7 @@ def load_pairs(
     language: Language | str | None = None,
 ) -> PairDataset:
     """Open a dataset's folder or Hub id; or split a pair file, which needs its `language`, by default."""
-    path = Path(source)
+    path = checked_path("source", source)
     if path.is_file():
         return _from_file(path, language)
     if path.is_dir():

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.markdown import plain
+from recovery_hf.models.manifest import CLASSIFIER as KIND
 from recovery_hf.redundancy.classifiers import collate, encode, head_for, head_request, longest, token_limit
 from recovery_hf.redundancy.items import TaskData, digest
 from recovery_hf.redundancy.recipes import ClassifierConfig
@@ -23,7 +24,6 @@ from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
 
-KIND = "classifier"
 _INCIDENTAL = ("tasks_from", "data_dir", "out", "micro_batch_size")
 
 

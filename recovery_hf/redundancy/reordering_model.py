@@ -11,6 +11,7 @@ from transformers import set_seed
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.card import TEMPLATES
+from recovery_hf.models.manifest import REORDERING_MODEL as KIND
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.redundancy.bare import Bare
 from recovery_hf.redundancy.recipes import ReorderingConfig
@@ -25,7 +26,6 @@ from recovery_hf.training.trainer import Training, item_trainer
 
 log = logging.getLogger(__name__)
 
-KIND = "reordering model"
 _CARD = TEMPLATES.from_string(
     """\
 # A reordering model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.redundancy.recipes import Estimation
 from recovery_hf.redundancy.reconstruction import best_orders, generate
 from recovery_hf.redundancy.scrambling import SCRAMBLINGS, scramble
@@ -66,6 +66,7 @@ class Reorderer:
 
     def reorder(self, sentence: str, scramblings: int = SCRAMBLINGS, seed: int = 0) -> Reordered:
         """Scramble one sentence, put it together again, and say how much its order told."""
+        check_kind("sentence", sentence, str)
         sentence = " ".join(sentence.split())
         if not sentence or scramblings < 1:
             raise RecoveryError(
@@ -85,7 +86,10 @@ class Reorderer:
 
 def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reorderer:
     """`model` is a folder or a Hub id. By default, p comes from the T5 that the model was fine-tuned from."""
-    loaded, settings = load_seq2seq(str(model)), settings or Estimation()
+    settings = settings or Estimation()
+    checked_path("model", model)
+    check_kind("settings", settings, Estimation)
+    loaded = load_seq2seq(str(model))
     renormalises(loaded, settings.renormalise)
     if settings.decoder == "free" and loaded.objective == "bag":
         raise RecoveryError(f"{model} was trained with the bag objective, so it needs the `bag` decoder.")

@@ -7,15 +7,18 @@ from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.words import WordShuffle
+from recovery_hf.models.manifest import CLASSIFIER, REORDERING_MODEL
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.redundancy.config import redundancy_config
 from recovery_hf.redundancy.items import read_task
 from recovery_hf.redundancy.recipes import ClassifierConfig, ReorderingConfig
 from recovery_hf.standalone.loading import locate
+from recovery_hf.storage import refuse_occupied
 
 
 def train_reordering_model(config: ReorderingConfig) -> Path:
     check_given(config, "dataset", "out")
+    refuse_occupied(Path(config.out), REORDERING_MODEL)
     dataset = load_pairs(config.dataset)
     if dataset.language.name != WordShuffle.name:
         raise RecoveryError(f"{config.dataset} is in {dataset.language.name}, not {WordShuffle.name}.")
@@ -27,6 +30,7 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
 
 def train_classifier(config: ClassifierConfig) -> Path:
     check_given(config, "task", "out")
+    refuse_occupied(Path(config.out), CLASSIFIER)
     listed = read_settings(config.tasks_from, "redundancy").get("tasks", [])
     [task] = redundancy_config({"tasks": listed, "data_dir": config.data_dir}, [config.task]).tasks
     if not task.train_source and (task.source == GRAMMAR or Path(task.source).expanduser().exists()):

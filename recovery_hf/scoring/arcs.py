@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.decoding.predictions import Prediction, checked_predictions
 from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.scores import as_written
@@ -64,6 +64,7 @@ def arc_table(predictions: Sequence[Prediction], parser: Parser | None) -> pd.Da
     if it is restored. A pair with no `order` is aligned by the `paper` convention; `length_after` and
     `direction_kept` are missing for the arcs that it does not see.
     """
+    predictions = checked_predictions(predictions)
     pairs = [p.pair for p in predictions]
     trees, _ = pair_trees(pairs, parser)
     written = list(map(as_written, predictions))

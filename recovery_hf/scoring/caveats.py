@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.pairs.caveats import Tally, other_natural_language
+from recovery_hf.pairs.caveats import Tally, foreign_parser, other_natural_language, sample_of
 from recovery_hf.pairs.pair import Pair
 
 _UNKNOWN = re.compile(r"<unk>|\[UNK\]")
@@ -13,11 +13,16 @@ _UNKNOWN = re.compile(r"<unk>|\[UNK\]")
 def caveats(
     pairs: Sequence[Pair], signatures: Iterable[str], language: LanguageInfo | None = None
 ) -> list[str]:
-    """The scores' `signatures` name the parser and the language model that made them."""
+    """Those of the pairs themselves, and those of their scoring."""
     tally = Tally(language).add((pair.text for pair in pairs), (pair.perturbed for pair in pairs))
-    used = "|".join(signatures)
+    return tally.caveats() + scoring_caveats(pairs, signatures)
+
+
+def scoring_caveats(pairs: Sequence[Pair], signatures: Iterable[str]) -> list[str]:
+    """The scores' `signatures` name the parser and the language model that made them."""
+    used, sample = "|".join(signatures), sample_of(pair.text for pair in pairs)
     parser = re.search(r"\|parser:([^|]+@[^|]+)", used)
-    found = tally.caveats(parser and parser[1])
+    found = foreign_parser(sample, parser[1]) if parser else []
     if unspelled := sum(
         bool(_UNKNOWN.search(pair.answer)) and not _UNKNOWN.search(pair.text) for pair in pairs
     ):
@@ -29,6 +34,6 @@ def caveats(
         found += [
             f"{english_model[1]} knows English, and the text looks like `{code}`. Its perplexity says "
             "little here: give --perplexity-model a model of the text's own language."
-            for code in other_natural_language(tally.sample, "en")
+            for code in other_natural_language(sample, "en")
         ]
     return found

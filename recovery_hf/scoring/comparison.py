@@ -9,6 +9,7 @@ from tabulate import tabulate
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
+from recovery_hf.scoring.caveats import caveats
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import Score, score
 from recovery_hf.standalone.intervals import PairedTest, paired_test
@@ -25,6 +26,7 @@ class ScoredSystem:
     cut: int
     scores: list[Score]
     tests: dict[str, PairedTest]
+    caveats: list[str]
 
     @property
     def label(self) -> str:
@@ -57,12 +59,13 @@ def compare(
         tests = _tests(scored[0].scores, scores, config) if scored else {}
         flags = sum(p.overlong for p in lines), sum(p.cut for p in lines)
         control = any(p.english_control for p in lines)
-        scored.append(ScoredSystem(name, control, len(lines), *flags, scores, tests))
+        doubts = caveats([p.pair for p in lines], (found.signature for found in scores))
+        scored.append(ScoredSystem(name, control, len(lines), *flags, scores, tests, doubts))
     return scored
 
 
 def as_text(systems: Sequence[ScoredSystem]) -> str:
-    """A table of scores, a table of paired tests, the counts of unusual lines, and the signatures."""
+    """A table of scores, a table of paired tests, the counts of unusual lines, caveats and signatures."""
     first = systems[0]
     rows = [
         [scores[0].metric, *(_shown(s.value, s.ci_low, s.ci_high) for s in scores)]
@@ -81,8 +84,13 @@ def as_text(systems: Sequence[ScoredSystem]) -> str:
             _table(["paired test", f"{first.label} - {other.label}", "p", "n"], rows) if rows else ""
         )
     parts.append("\n".join(filter(None, map(_unusual, systems))))
+    parts.append("\n".join(f"Caveat: {caveat}" for caveat in all_caveats(systems)))
     parts.append("\n".join(dict.fromkeys(s.signature for s in first.scores)))
     return "\n\n".join(filter(None, parts))
+
+
+def all_caveats(systems: Sequence[ScoredSystem]) -> list[str]:
+    return list(dict.fromkeys(caveat for system in systems for caveat in system.caveats))
 
 
 def _name(predictions: Sequence[Prediction]) -> str:

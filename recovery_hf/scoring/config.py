@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recovery_hf.config import check_ranges, option
-from recovery_hf.errors import RecoveryError, unknown
+from recovery_hf.errors import RecoveryError, checked_list, unknown
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}
@@ -30,7 +30,7 @@ class ScoreConfig:
         if not self.metrics:
             raise RecoveryError(f"metrics is empty. Choose from: {', '.join(_MODULE_OF)}.")
         known = dict.fromkeys([*_MODULE_OF, *_MODULE_OF.values()])
-        for name in self.metrics:
+        for name in checked_list("metrics", self.metrics, str, "Put one name in brackets."):
             if name not in known:
                 raise unknown("metric", name, known)
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
+from recovery_hf.errors import RecoveryError, check_kind
+from recovery_hf.languages.base import Language, LanguageInfo
+from recovery_hf.languages.registry import as_language
+from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_units
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.entropy import local_entropies
 from recovery_hf.scoring.scores import Score, module_scores, scores_in
@@ -15,15 +16,20 @@ from recovery_hf.standalone.sentences import Sentence
 from recovery_hf.standalone.survival import Positions, survival
 
 
-def damage(pairs: Sequence[Pair], language: LanguageInfo, config: ScoreConfig | None = None) -> list[Score]:
+def damage(
+    pairs: Sequence[Pair], language: LanguageInfo | Language | str, config: ScoreConfig | None = None
+) -> list[Score]:
     """The keys of `arc_survival` as `paper_KEY` and `exact_KEY`, `input_perplexity` and `local_entropy_mM`.
 
     `paper_` is left out for hop languages, `exact_` for pairs with no `order`, and perplexity unless
     `config.metrics` asks for one. Pairs with trees need no parser, and by default get no perplexity.
     """
+    pairs = checked_pairs(pairs)
+    language = language if isinstance(language, LanguageInfo) else as_language(language).info
     if not pairs:
         raise RecoveryError("pairs is empty: there is nothing to measure.")
     config = config or (ScoreConfig(metrics=("arcs_restored",)) if have_trees(pairs) else ScoreConfig())
+    check_kind("config", config, ScoreConfig)
     hops = bool(language.markers) and not language.permutes_ids
     conventions = ["paper"] * (not hops) + ["exact"] * all(pair.order is not None for pair in pairs)
     scores = (

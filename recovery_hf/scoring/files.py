@@ -11,7 +11,7 @@ from recovery_hf.corpora.rows import Row
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, checked_path
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 
@@ -26,6 +26,7 @@ def read_predictions(path: str | Path, **reading: Any) -> list[Prediction]:
 
     `reading` takes the reading options of `Corpus`, such as `encoding`. `column` holds the prediction.
     """
+    checked_path("path", path)
     name, corpus = shown(str(path)), with_reading(path, reading)
     rows = pair_rows(table_rows(corpus, _COLUMNS, "prediction"), corpus)
     if not rows:

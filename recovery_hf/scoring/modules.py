@@ -8,14 +8,16 @@ import tempfile
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import evaluate
-from evaluate import loading
 from filelock import FileLock
 
 from recovery_hf import standalone
-from recovery_hf.errors import unknown
+from recovery_hf.errors import check_kind, unknown
+
+# `evaluate` imports torch, which listing and staging the modules do not need.
+if TYPE_CHECKING:
+    from evaluate import Metric
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the modules inside the package; a checkout has them beside it.
@@ -28,8 +30,9 @@ def metric_names() -> list[str]:
     return sorted(folder.name for folder in METRICS.iterdir() if (folder / f"{folder.name}.py").is_file())
 
 
-def load_metric(name: str, **options: Any) -> evaluate.Metric:
+def load_metric(name: str, **options: Any) -> "Metric":
     """One of our modules, with no install step and no network. `options` are those of `evaluate.load`."""
+    check_kind("name", name, str)
     return _metric_class(name)(**{"keep_in_memory": options.get("num_process", 1) == 1} | options)
 
 
@@ -48,6 +51,8 @@ def stage_metric(name: str, folder: Path) -> Path:
 
 def install_metrics() -> Path:
     """Put every module where `evaluate.load` looks once the Hub has no such name. Gives that folder."""
+    from evaluate import loading
+
     root = Path(loading.init_dynamic_modules()) / "metrics"
     root.mkdir(exist_ok=True)
     (root / "__init__.py").touch()
@@ -76,18 +81,20 @@ def _script(name: str) -> Path:
 
 
 @cache
-def _metric_class(name: str) -> type[evaluate.Metric]:
+def _metric_class(name: str) -> type["Metric"]:
     # Imported as a sibling of the helpers' one source, not of copies: so all modules share one loaded
     # parser, and raise the package's own RecoveryError.
     spec = spec_from_file_location(f"{standalone.__name__}.{name}", _script(name))
     assert spec and spec.loader
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
-    metric_class = loading.import_main_class(spec.name)
+    from evaluate.loading import import_main_class
+
+    metric_class = import_main_class(spec.name)
     # Another process cannot import the class by its name, so a pickled metric says how to load it.
     copyreg.pickle(metric_class, lambda metric: (_blank_metric, (name,), vars(metric)))
     return metric_class
 
 
-def _blank_metric(name: str) -> evaluate.Metric:
+def _blank_metric(name: str) -> "Metric":
     return object.__new__(_metric_class(name))

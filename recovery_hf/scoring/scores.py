@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 from recovery_hf.decoding.copy import copy_text
-from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError
+from recovery_hf.decoding.predictions import Prediction, checked_predictions
+from recovery_hf.errors import RecoveryError, check_kind
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.modules import load_metric
 from recovery_hf.scoring.trees import have_trees
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,10 @@ class Score:
 
 def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) -> list[Score]:
     """A score for each key of `config.metrics`, in that order."""
+    predictions = checked_predictions(predictions)
     _check_originals(predictions)
     config = config or default_config([p.pair for p in predictions], ScoreConfig())
+    check_kind("config", config, ScoreConfig)
     lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
     options: dict[str, Any] = {key: key in config.keys for key in ("corpus_bleu", "chrf")}
     if "excess_copying" in config.keys:
@@ -125,8 +128,6 @@ def module_scores(
     module: str, lines: Sequence[str], references: Sequence[str], config: ScoreConfig, **options: Any
 ) -> dict[str, Score]:
     """Every key of one module."""
-    from recovery_hf.scoring.modules import load_metric  # Late, since it imports torch.
-
     result = load_metric(module).compute(
         predictions=lines,
         references=references,

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy import stats
 
-from .errors import RecoveryError
+from .errors import RecoveryError, checked_list
 
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 2_000_000
@@ -72,6 +73,7 @@ def paired_test(
     seed: int = 0,
 ) -> PairedTest:
     """Compare two systems' per-line values. The two-sided p-value comes from swapping them line by line."""
+    first, second = _per_line("first", first), _per_line("second", second)
     if len(first) != len(second):
         raise RecoveryError(f"A paired test needs the same lines twice, not {len(first)} and {len(second)}.")
     gaps = np.sort([a - b for a, b in zip(first, second, strict=True) if a is not None and b is not None])
@@ -90,6 +92,13 @@ def paired_test(
         rng=np.random.default_rng(seed),
     )
     return PairedTest(*interval, p_value=float(test.pvalue), n=len(gaps))
+
+
+def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:
+    remedy = "Give a score's `per_line`, which a corpus-level metric lacks."
+    listed = checked_list(name, values, object, remedy)
+    checked_list(name, [0 if value is None else value for value in listed], Real, remedy)
+    return listed
 
 
 def _batch(table: np.ndarray) -> int:

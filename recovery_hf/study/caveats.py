@@ -1,8 +1,7 @@
 """What would make a corpus's scores meaningless, such as broken characters or a foreign parser."""
 
 from recovery_hf.decoding.predictions import predictions_path
-from recovery_hf.pairs.caveats import Tally
-from recovery_hf.scoring.caveats import caveats
+from recovery_hf.scoring.caveats import scoring_caveats
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.study.grid import Cell, cells_of
 from recovery_hf.study.results import Results
@@ -21,6 +20,4 @@ def _of_scores(results: Results, cell: Cell) -> list[str]:
     pairs = [line.pair for line in read_predictions(predictions_path(cell.references, 0, "test", "copy"))]
     records = (scored.record for scored in results.sets if scored.folder == cell.references)
     signatures = sorted({score["signature"] for record in records for score in record["scores"]})
-    # The dataset has already said these, of all its lines.
-    of_pairs = Tally().add((pair.text for pair in pairs), (pair.perturbed for pair in pairs)).caveats()
-    return [caveat for caveat in caveats(pairs, signatures) if caveat not in of_pairs]
+    return scoring_caveats(pairs, signatures)

@@ -23,7 +23,7 @@ from recovery_hf.config import (
 )
 from recovery_hf.corpora.corpus import Corpus, is_url
 from recovery_hf.decoding.config import Observer
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
@@ -141,6 +141,7 @@ def load_study(
     data_dir: str | Path | None = None,
 ) -> StudyConfig:
     """A preset or a YAML file, with `settings` laid over it. `data_dir` holds copies of its downloads."""
+    check_kind("settings", settings or {}, Mapping)
     own = overlay(own_settings(source, "study"), settings or {})
     config = _over_presets(own, data_dir, {})
     # Not a field: it is not stored, and a copy with other values counts as the user's own throughout.
@@ -155,7 +156,7 @@ def _over_presets(own: Settings, data_dir: str | Path | None, stored: Settings) 
             merged[stage] = over_preset(merged[stage], stage, stored.get(stage))
     if isinstance(merged.get("corpora"), list):
         merged["corpora"] = [
-            _in_full(entry, data_dir and at_home(Path(data_dir))) for entry in merged["corpora"]
+            _in_full(entry, data_dir and checked_path("data_dir", data_dir)) for entry in merged["corpora"]
         ]
     config = build(StudyConfig, merged)
     vars(config)["_scoring_given"] = list(own.get("scoring", ()))

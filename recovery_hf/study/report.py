@@ -4,8 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from recovery_hf.config import at_home
-from recovery_hf.errors import RecoveryError
+from recovery_hf.errors import RecoveryError, checked_path
 from recovery_hf.report.page import write_report
 from recovery_hf.report.tables import write_csv
 from recovery_hf.storage import claim, read_manifest
@@ -46,7 +45,7 @@ _SECTIONS = {
 
 def build_report(folder: str | Path) -> Path:
     """Rebuild the results table and the report of the study in `folder`, and return the report's path."""
-    folder = at_home(Path(folder))
+    folder = checked_path("folder", folder)
     read_manifest(folder, KIND)
     with claim(folder, KIND, {}, wait=True):
         results = _repaired(Results(folder))

@@ -10,11 +10,10 @@ from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, get_args
 
 from recovery_hf.caches import unwritable_cache
-from recovery_hf.config import at_home
-from recovery_hf.errors import RecoveryError, disk_is_full, first_line
+from recovery_hf.errors import RecoveryError, check_kind, checked_path, disk_is_full, first_line, unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.storage import as_begun, claim, is_finished, refuse_occupied, write_manifest, write_text
@@ -30,6 +29,8 @@ from recovery_hf.study.metrics import with_suitable_metrics
 from recovery_hf.study.stored import KIND
 
 log = logging.getLogger(__name__)
+
+Stage = Literal["all", "data", "train", "score"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def run_study(
     out: str | Path,
     *,
     shard: str | None = None,
-    stage: Literal["all", "data", "train", "score"] = "all",
+    stage: Stage = "all",
     launcher: str | None = None,
 ) -> StudyOutcome:
     """Run the grid, or one shard of it, into `out`. One failed run does not stop the others.
@@ -82,7 +83,10 @@ def run_study(
         raise RecoveryError(
             'Start a study once, and let it start the processes: --launcher "accelerate launch".'
         )
-    out = at_home(Path(out))
+    check_kind("config", config, StudyConfig, "Make one with `load_study`.")
+    if stage not in get_args(Stage):
+        raise unknown("stage", str(stage), get_args(Stage))
+    out = checked_path("out", out)
     config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
     config = _prepare(config, out, cells_of(runs))

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, LanguageInfo
+from recovery_hf.models.manifest import BASE_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.standalone.listing import listed
@@ -20,7 +21,6 @@ from recovery_hf.training.jobs import locate_base_model
 
 log = logging.getLogger(__name__)
 
-KIND = "base model"
 # These two controls leave English word order as it is.
 NATURAL_ORDER = ("no-shuffle", "no-reverse")
 _ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
@@ -93,7 +93,7 @@ def find_base_model(
 
 def _knows_english(source: str, folder: Path) -> bool | None:
     if (folder / MANIFEST).is_file():
-        manifest = trained_manifest(folder, KIND, RECOVERY_MODEL)
+        manifest = trained_manifest(folder, BASE_MODEL, RECOVERY_MODEL)
         return manifest["kind"] == RECOVERY_MODEL or manifest["language"]["name"] in NATURAL_ORDER
     if source.startswith(KALLINI.partition("/")[0] + "/"):
         return source in map(KALLINI.format, NATURAL_ORDER)

@@ -11,6 +11,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import Trainer, TrainerCallback
 
 from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.tokens import tokenizer_of
 from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
 from recovery_hf.training.arguments import processes
@@ -97,7 +98,7 @@ class Checkpoints(TrainerCallback):
 
     def _finish(self, steps: int) -> None:
         last = self._folder / CHECKPOINTS / f"checkpoint-{steps}"
-        for file in last.iterdir():
+        for file in listed(last):
             if not any(
                 file.match(pattern) for pattern in (*_TRAINING_STATE, "trainer_state.json", MANIFEST, ".*")
             ):

@@ -11,13 +11,13 @@ from datasets import Dataset
 from transformers import GPT2Config, GPT2LMHeadModel, set_seed
 
 from recovery_hf.errors import RecoveryError
+from recovery_hf.models.manifest import BASE_MODEL as KIND
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.storage import write_manifest
 from recovery_hf.training.arguments import processes
-from recovery_hf.training.base_model import KIND
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
 from recovery_hf.training.examples import Example

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from recovery_hf.errors import check_kind
+from recovery_hf.models.manifest import BASE_MODEL, KIND
+from recovery_hf.storage import refuse_occupied
 from recovery_hf.training.config import PretrainConfig, TrainConfig
 from recovery_hf.training.jobs import dataset_of, decoders_for, fresh_draws, locate_base_model
 
@@ -11,6 +13,7 @@ def pretrain_model(config: PretrainConfig) -> Path:
     """Make a base model from the perturbed side of a dataset's training split, and return its folder."""
     check_kind("config", config, PretrainConfig)
     dataset = dataset_of(config)
+    refuse_occupied(Path(config.out), BASE_MODEL)
     from recovery_hf.training.pretrain import pretrain
 
     return pretrain(config, dataset)
@@ -20,6 +23,7 @@ def train_model(config: TrainConfig) -> Path:
     """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
     check_kind("config", config, TrainConfig)
     dataset = dataset_of(config)
+    refuse_occupied(Path(config.out), KIND)
     decoders_for(config, dataset.language)
     redraw = fresh_draws(dataset) if config.fresh_perturbations else None
     locate_base_model(config, dataset.language, weights=False)

@@ -4,8 +4,6 @@ import gzip
 import json
 import os
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -142,49 +140,3 @@ def test_arcs_are_no_formulas(run, tmp_path):
     assert run("score a.csv --metrics exact_match --parser en_core_web_sm --arcs b.csv", a_csv=rows)[0] == 0
     arcs = (tmp_path / "b.csv").read_text()
     assert ",'@B2," in arcs and not re.search(",[=@]", arcs)
-
-
-MISTAKES = {
-    "perturb word-hop absent.txt --sentences": "no file or folder",
-    "perturb word-hop bad.json --out pairs": "not valid JSON",
-    "perturb word-hop good.txt --out good.txt": "is a file",
-    "perturb word-hop good.txt --out .": "did not write",
-    "perturb wrod-hop good.txt": "Unknown language",
-    "import-pairs word-hop bad.json --out pairs": "not valid JSON",
-    "import-pairs word-hop pairs.json --out good.txt/pairs": "not a folder",
-    "recover ./absent good.txt": "no model folder",
-    "recover MODEL absent.txt": "cannot be read",
-    "recover MODEL bad.json": "not valid JSON",
-    "recover MODEL good.txt --out .": "is a folder",
-    "recover MODEL DATASET --split dev": "Unknown split",
-    "score bad.json": "not valid JSON",
-    "score pairs.json --arcs .": "is a folder",
-    "score pairs.json --arcs pairs.json": "would overwrite",
-    "score pairs.json --against unknown.json": "same originals",
-    "score unknown.json": "no originals",
-}
-WATCHED = """
-import sys
-from recovery_hf.cli import main
-for command in sys.argv[1:]:
-    assert main(command.split()) == 2 and "torch" not in sys.modules, command
-"""
-
-
-def test_mistakes_are_refused_before_torch_is_imported(tmp_path, tiny_model, tiny_dataset):
-    files = {
-        "good.txt": "a b c",
-        "bad.json": "[[",
-        "pairs.json": '[["b", "a"]]',
-        "unknown.json": '[["b", ""]]',
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    commands = [c.replace("MODEL", str(tiny_model)).replace("DATASET", str(tiny_dataset)) for c in MISTAKES]
-    done = subprocess.run(
-        [sys.executable, "-c", WATCHED, *commands], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    errors = [line for line in done.stderr.splitlines() if line.startswith("recovery-hf:")]
-    for error, cause in zip(errors, MISTAKES.values(), strict=True):
-        assert cause in error

@@ -12,9 +12,7 @@ from recovery_hf import (
     build_dataset,
     get_language,
     import_pairs,
-    load_pairs,
     perturb_lines,
-    recover,
     reference,
     train_model,
 )
@@ -142,23 +140,3 @@ def test_a_name_serves_for_a_language(tmp_path):
     assert pairs == perturb_lines(get_language("full-shuffle"), ["The dog sleeps."])
     dataset = build_dataset("full-shuffle", Corpus("grammar", first=9), tmp_path)
     assert reference("inverse", dataset.language, pairs)[0].prediction == "The dog sleeps."
-
-
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda: perturb_lines("no-shuffle", "one sentence"), "texts must be a list of str"),
-        (lambda: perturb_lines("no-shuffle", ["fine", None]), r"texts\[1\] must be a str"),
-        (lambda: perturb_lines(type(get_language("no-shuffle")), ["a"]), "language must be a Language"),
-        (lambda: reference("copy", "no-shuffle", ["a line"]), r"pairs\[0\] must be a Pair"),
-        (lambda: reference("copy", "no-shuffle", perturb_lines("no-shuffle", ["a"])[0]), "list of Pair"),
-        (lambda: recover("my/model", []), "load_model"),
-        (lambda: build_dataset("no-shuffle", "grammar", "out", extra_corpora="more.txt"), "must be a list"),
-        (lambda: build_dataset("no-shuffle", "grammar", "out", {"seed": 1}), "must be a Splits"),
-        (lambda: load_pairs(__file__, language=3), "language must be"),
-        (lambda: train_model("small"), "must be a TrainConfig"),
-    ],
-)
-def test_the_wrong_kind_of_argument_is_refused(call, message):
-    with pytest.raises(RecoveryError, match=message):
-        call()

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -237,3 +238,31 @@ def test_lines_that_differ_only_in_spacing_are_counted(tmp_path, capsys):
     assert main(["score", str(tmp_path / "spaced.json"), "--metrics", "exact_match"]) == 0
     printed = capsys.readouterr().out
     assert "0.250" in printed and "only in spacing: 2." in printed
+
+
+def test_what_makes_the_scores_meaningless_is_said_in_text_and_in_json(parser, tmp_path, capsys):
+    lines = ["Wczoraj wieczorem czytałam ciekawą książkę.", "Mój młodszy brat mieszka teraz w Krakowie."]
+    rows = [{"input": line, "prediction": line, "actual": line} for line in lines]
+    (tmp_path / "p.json").write_text(json.dumps(rows))
+    arguments = tmp_path / "p.json", "--metrics", "f1", "--parser", parser
+    unchanged, foreign = re.findall("^Caveat: (.*)", run(capsys, *arguments)[1], re.MULTILINE)
+    assert "leaves 2 of 2 lines unchanged" in unchanged and "looks like `pl`" in foreign
+    _, out, err = run(capsys, *arguments, "--json")
+    assert json.loads(out)[0]["caveats"] == [unchanged, foreign] == err.splitlines()[-2:]
+
+
+def test_sound_scores_have_no_caveat(predictions, parser, tmp_path, capsys):
+    write_predictions(tmp_path / "p.jsonl", predictions)
+    status, out, _ = run(capsys, tmp_path / "p.jsonl", "--metrics", "f1", "--parser", parser)
+    assert status == 0 and "Caveat" not in out
+
+
+def test_litter_does_not_change_a_models_version(predictions, tiny_lm, tmp_path):
+    folder = shutil.copytree(tiny_lm, tmp_path / "model")
+    config = ScoreConfig(("perplexity",), perplexity_model=str(folder))
+    [clean] = score(predictions, config)
+    for name in (".DS_Store", "._model.safetensors", "._config.json"):
+        (folder / name).write_bytes(b"\0\5")
+    assert score(predictions, config) == [clean]
+    (folder / "vocabulary.txt").write_text("new")
+    assert score(predictions, config)[0].signature != clean.signature

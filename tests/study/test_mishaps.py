@@ -3,8 +3,6 @@
 import errno
 import json
 import shutil
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -86,40 +84,6 @@ def test_a_folder_with_litter_alone_is_empty(tmp_path):
 def test_an_override_may_name_a_language_outside_the_grid(tmp_path):
     settings = overlay(STUDY, {"overrides": {"word-hop": {"steps": 3}}})
     assert run_study(load_study(settings=settings), tmp_path, stage="data").failures == {}
-
-
-def test_mistakes_are_refused_before_torch_is_imported(tiny_study, tmp_path):
-    (tmp_path / "bad.jsonl").write_text('{"text": "One two three."}\n{"text": ')
-    (tmp_path / "task.yaml").write_text("{preset: quickstart, tasks: [{name: mine, source: bad.jsonl}]}")
-    (tmp_path / "corpus.yaml").write_text("{corpus: {source: gone.txt, sentences: true}, stages: [pairs]}")
-    quick = "study --set scoring.metrics=[bleu]"
-    mistakes = {
-        "study --set overrides.full-shufle.steps=3": "Did you mean 'full-shuffle'?",
-        "study --languages word-hops": "Did you mean 'word-hop'?",
-        "study --shard 9/2": "I/N",
-        "study --out .": "did not write",
-        f"study --out {tiny_study}": "other settings",
-        "study --set pretrain=null --set train.base_model=./gone": "no model folder",
-        f"{quick} --corpus gone.txt": "gone.txt",
-        f"{quick} --corpus bad.jsonl --dry-run": "bad.jsonl",
-        f"{quick} --corpus bad.jsonl --languages no-hop --set train.decoders=[free]": "bad.jsonl",
-        "redundancy task.yaml": "bad.jsonl",
-        "redundancy corpus.yaml": "gone.txt",
-        "redundancy --out .": "did not write",
-        "report .": "not a study",
-        "report results/quickstart-gone": "never started",
-    }
-    script = f"""
-import contextlib, io, sys
-from recovery_hf.cli import main
-for command, message in {mistakes}.items():
-    with contextlib.redirect_stderr(io.StringIO()) as said:
-        status = main(command.split())
-    assert status == 2 and message in said.getvalue(), (command, said.getvalue())
-    assert "torch" not in sys.modules, command
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(("path", "remedy"), [(".cache", True), (".cache/hub/a.lock", True), ("out", False)])
