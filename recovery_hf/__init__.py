@@ -33,6 +33,8 @@ _PUBLIC = {
     "load_model": "models.recovery_model",
     "Search": "decoding.config",
     "Observer": "decoding.config",
+    "Prompting": "decoding.config",
+    "prompt_model": "decoding.prompted",
     "recover": "decoding.recover",
     "reference": "decoding.references",
     "Prediction": "decoding.predictions",

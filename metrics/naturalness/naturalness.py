@@ -31,6 +31,7 @@ class Naturalness(LineMetric):
         max_length: int = 1024,
         batch_size: int | None = None,
         device: str | None = None,
+        start_token: bool = False,
     ) -> Measures:
         """Gives `perplexity` (the mean over lines), `median_perplexity` and `corpus_perplexity`.
         `too_short` counts lines of under two tokens, which have no value; `too_long` counts cut lines.
@@ -41,12 +42,15 @@ class Naturalness(LineMetric):
             max_length: Where lines are cut, if the model's own limit is not lower. Default 1024.
             batch_size: Lines in a forward pass. By default, as many as fit a budget of tokens.
             device: A torch device. By default, the GPU if there is one.
+            start_token: Begin each line with the model's start token. By default there is none.
         """
         check_whole("max_length", max_length, least=2)
         if batch_size is not None:
             check_whole("batch_size", batch_size, least=1)
+        if not isinstance(start_token, bool):
+            raise RecoveryError(f"start_token must be True or False, not {start_token!r}.")
         model = load_language_model(str(model_id), device)
-        lines, cut = model.surprisals(predictions, max_length, batch_size), model.cut(max_length)
+        lines, cut = model.surprisals(predictions, max_length, batch_size, start_token), model.cut(max_length)
         each = [math.exp(line.nats / line.scored) if line.scored else None for line in lines]
         totals = [(line.nats, line.scored) for line in lines if line.scored]
         return Measures(
@@ -56,5 +60,6 @@ class Naturalness(LineMetric):
                 "corpus_perplexity": (totals, lambda rows: np.exp(ratio(rows))),
             },
             counts={"too_short": each.count(None), "too_long": sum(line.tokens > cut for line in lines)},
-            settings={"model": model.version, "max_length": cut},
+            settings={"model": model.version, "max_length": cut}
+            | ({"start_token": "yes"} if start_token else {}),
         )

@@ -8,13 +8,16 @@ from typing import get_args
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.config import build
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.decoding.config import Observer, Search, System
+from recovery_hf.decoding.config import Observer, Prompting, Search, System
 from recovery_hf.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", help="A model's folder or Hub id. For copy, inverse and observer, a language's name serves.")
+    add(
+        "model",
+        help="Any causal LM, by folder or Hub id. For copy, inverse and observer, a language's name serves.",
+    )
     add("input", help="A pair dataset or pair file; or perturbed text, a line each. - is standard input.")
     add(
         "--decoder",
@@ -25,13 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dataset-config", help="The config of a dataset on the Hub.")
     add("--revision", help="The model's revision on the Hub.")
     add("--out", type=Path, help="Write the JSON Lines here, not to standard output.")
+    add("--shots-from", metavar="DATASET", help="Where the shots come from. Default: the input.")
     add_reading_flags(parser, "the perturbed text")
     add_flags(parser, Search)
+    add_flags(parser, Prompting)
     add_flags(parser, Observer)
 
 
 def run(arguments: argparse.Namespace) -> None:
     search, observer = build(Search, given(arguments, Search)), build(Observer, given(arguments, Observer))
+    prompting = build(Prompting, given(arguments, Prompting))
     if arguments.out:
         refuse_unwritable(arguments.out)
     from recovery_hf.decoding.inputs import recover_input
@@ -46,6 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
         split=arguments.split,
         dataset_config=arguments.dataset_config,
         revision=arguments.revision,
+        prompting=prompting,
+        shots_from=arguments.shots_from,
     )
     if arguments.out:
         write_predictions(arguments.out, predictions)

@@ -90,7 +90,7 @@ def bag_search(stepper: Stepper, lines: Sequence[Blocks], *, renormalise: bool) 
         if head_rows is None:
             move_scores = _true_scores(stepper, beams.bags)
         else:
-            move_scores = _renormalised_scores(stepper, head_rows, allowed)
+            move_scores = _renormalised_scores(stepper, beams.bags, head_rows, allowed)
         beams, rows = beams.extended(move_scores.masked_fill(~allowed, -torch.inf))
 
         moves_left = [length - step - 1 for length in lengths if length > step]
@@ -109,11 +109,12 @@ def _true_scores(stepper: Stepper, bags: Bags) -> Tensor:
     return scores.gather(-1, bags.piece[:, None].expand(-1, stepper.beams, -1))
 
 
-def _renormalised_scores(stepper: Stepper, head_rows: Tensor, allowed: Tensor) -> Tensor:
+def _renormalised_scores(stepper: Stepper, bags: Bags, head_rows: Tensor, allowed: Tensor) -> Tensor:
     """Lines that the stepper has let go have one move left, so any logits serve for them."""
     hidden = stepper.hidden.unflatten(0, (-1, stepper.beams))[: len(allowed)]
     logits = torch.zeros(allowed.shape, device=allowed.device)
-    logits[: len(hidden)] = hidden @ head_rows[: len(hidden)].mT
+    lines = len(hidden)
+    logits[:lines] = stepper.head.some_logits(hidden, head_rows[:lines], bags.piece[:lines])
     return logits.masked_fill(~allowed, -torch.inf).log_softmax(-1)
 
 

@@ -9,6 +9,13 @@ from recovery_hf.errors import RecoveryError
 System = Literal["free", "bag", "copy", "inverse", "observer"]
 Decoder = Literal["free", "bag"]
 DECODERS = ("free", "bag")
+# The study's limit: at most this many tokens more than the input.
+EXTRA_TOKENS = 5
+PAPER = "paper"
+_PROMPTS = {
+    "default": "Put the words back in their original order.\nScrambled: {input}\nOriginal:",
+    PAPER: "Fix this text: {input}\nCorrected:",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +37,38 @@ class Search:
 class Observer:
     """The English language model behind the `observer` system."""
 
-    observer_model: str = option("openai-community/gpt2", "A causal LM with GPT-2's tokenizer.")
+    observer_model: str = option("openai-community/gpt2", "A causal LM that knows the natural language.")
     observer_beams: int = option(8, "The observer's beam width.", least=1, most=1024)
 
     def __post_init__(self) -> None:
         check_ranges(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompting:
+    """How a model that we did not train is asked."""
+
+    prompt: str | None = option(
+        None,
+        "Text in which {input} stands for the perturbed line and \\n for a line break; or `paper`, the "
+        "recovery paper's prompt. Default: `paper` for that paper's models, else a short instruction.",
+    )
+    shots: int = option(0, "Solved training pairs to show before each line.", least=0, most=1000)
+    shots_seed: int = option(0, "Chooses those pairs.", least=0, below=2**32)
+    chat: bool | None = option(None, "Ask through the model's chat template. Default: if it has one.")
+    english_control: bool | None = option(
+        None, "Whether the model knows natural English. Default: yes, unless its origin shows otherwise."
+    )
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        if "{input}" not in self.template():
+            raise RecoveryError(
+                f"The prompt {self.prompt!r:.60} has no {{input}}, which stands for the perturbed line, "
+                f"and is not one of the names {', '.join(_PROMPTS)}."
+            )
+
+    def template(self, for_the_papers_model: bool = False) -> str:
+        if self.prompt is None:
+            return _PROMPTS[PAPER if for_the_papers_model else "default"]
+        return _PROMPTS.get(self.prompt) or self.prompt.replace("\\n", "\n")

@@ -15,27 +15,33 @@ from recovery_hf.models.prompt import Prefix
 
 @dataclass(frozen=True)
 class Answer:
-    """`finished` is false where the length limit came before EOS."""
+    """`finished` is false where the length limit came before EOS. `ending` is the EOS that came."""
 
     ids: list[int]
     finished: bool
+    ending: int | None = None
 
 
 @torch.inference_mode()
 def free_search(
-    network: PreTrainedModel, prefixes: Sequence[Prefix], limits: Sequence[int], eos: int, search: Search
+    network: PreTrainedModel,
+    prefixes: Sequence[Prefix],
+    limits: Sequence[int],
+    eos: int | Sequence[int],
+    search: Search,
 ) -> list[Answer]:
     """An answer to each prefix in at most its limit of tokens. Beams are ranked by plain log-probability."""
     answers: dict[int, Answer] = {}
+    stops = torch.tensor(eos, device=network.device)
     lengths = [len(prefix.ids) + limit for prefix, limit in zip(prefixes, limits, strict=True)]
     for batch in batches(network, lengths, search.decode_batch_size, search.beams):
-        found = _search(network, [prefixes[i] for i in batch], [limits[i] for i in batch], eos, search)
+        found = _search(network, [prefixes[i] for i in batch], [limits[i] for i in batch], stops, search)
         answers.update(zip(batch, found, strict=True))
     return [answers[index] for index in range(len(prefixes))]
 
 
 def _search(
-    network: PreTrainedModel, prefixes: list[Prefix], limits: list[int], eos: int, search: Search
+    network: PreTrainedModel, prefixes: list[Prefix], limits: list[int], stops: Tensor, search: Search
 ) -> list[Answer]:
     beams, device, steps = search.beams, network.device, max(limits)
     stepper = CausalStepper(network, prefixes, steps, beams)
@@ -61,11 +67,13 @@ def _search(
             rows, tokens = rows + picks // logits.shape[1], picks % logits.shape[1]
         history = torch.cat([history[rows.flatten()], tokens.view(-1, 1)], dim=1)
 
-        ended, beam = scores.masked_fill(tokens != eos, -torch.inf).max(1)
+        stopped = torch.isin(tokens, stops)
+        ended, beam = scores.masked_fill(~stopped, -torch.inf).max(1)
         for row in (ended > best_finished).nonzero()[:, 0].tolist():
-            answers[int(lines[row])] = Answer(history[row * beams + beam[row], :-1].tolist(), True)
+            *ids, ending = history[row * beams + beam[row]].tolist()
+            answers[int(lines[row])] = Answer(ids, True, ending)
         best_finished = best_finished.maximum(ended)
-        scores = scores.masked_fill(tokens == eos, -torch.inf)
+        scores = scores.masked_fill(stopped, -torch.inf)
         # Scores only fall, so a line is settled once no open beam leads its best finished one.
         open_ = scores.amax(1) > best_finished
         at_limit = limit[lines] == step + 1

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Sequence
 
 from recovery_hf.decoding.bag_search import order_search
-from recovery_hf.decoding.config import DECODERS, Search
+from recovery_hf.decoding.config import DECODERS, EXTRA_TOKENS, Search
 from recovery_hf.decoding.free import Answer, free_search
 from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.decoding.prompted import PromptedModel, predict_prompted
 from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
@@ -14,16 +15,17 @@ from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units
 
 log = logging.getLogger(__name__)
 
-# The study's limit: at most this many tokens more than the input.
-EXTRA_TOKENS = 5
-
 
 def recover(
-    model: RecoveryModel, pairs: Sequence[Pair], decoder: str | None = None, search: Search | None = None
+    model: RecoveryModel | PromptedModel,
+    pairs: Sequence[Pair],
+    decoder: str | None = None,
+    search: Search | None = None,
 ) -> list[Prediction]:
-    """A prediction for each pair, from its `perturbed_ids` alone. The decoder defaults to the model's own."""
+    """A prediction for each pair, from its perturbed side alone. The decoder defaults to the model's own."""
     search = search or Search()
-    check_kind("model", model, RecoveryModel, "Open it with `load_model`.")
+    if not isinstance(model, PromptedModel):
+        check_kind("model", model, RecoveryModel, "Open it with `load_model` or `prompt_model`.")
     check_kind("search", search, Search)
     predictions = predict(model, checked_pairs(pairs), decoder or default_decoder(model.objective), search)
     if overlong := sum(prediction.overlong for prediction in predictions):
@@ -33,10 +35,14 @@ def recover(
     return predictions
 
 
-def predict(model: RecoveryModel, pairs: Sequence[Pair], decoder: str, search: Search) -> list[Prediction]:
+def predict(
+    model: RecoveryModel | PromptedModel, pairs: Sequence[Pair], decoder: str, search: Search
+) -> list[Prediction]:
     """`recover` without the notices, for callers that count the flags themselves."""
     if decoder not in DECODERS:
         raise unknown("decoder", decoder, DECODERS)
+    if isinstance(model, PromptedModel):
+        return predict_prompted(model, pairs, decoder, search)
     require(decoder, model.language, model.objective)
     if other := next((pair.tokenizer for pair in pairs if pair.tokenizer != model.line_tokenizer), None):
         raise RecoveryError(

@@ -58,14 +58,18 @@ def _observe(
     language: Language, pairs: Sequence[Pair], observer: Observer, batch_size: int
 ) -> list[Prediction]:
     from recovery_hf.decoding.bag_search import order_search
-    from recovery_hf.models.prompt import Prefix
-    from recovery_hf.models.vocabulary import Vocabulary
+    from recovery_hf.decoding.probe import check_steppable
+    from recovery_hf.models.prompt import Prefix, positions_of
+    from recovery_hf.models.vocabulary import Respelling
+    from recovery_hf.standalone.language_model import start_ids
 
     tokenizer = pairs[0].tokenizer if pairs else GPT2
     loaded = load(observer.observer_model, CAUSAL)
-    network, vocabulary = loaded.model, Vocabulary(loaded.tokenizer, source=tokenizer)
-    # The line is scored as a paragraph of its own: after EOS, and before a line break.
-    start, end = Prefix([vocabulary.eos], [0]), vocabulary.units([token] for token in tokenizer.encode("\n"))
+    network, vocabulary = loaded.model, Respelling(loaded.tokenizer, tokenizer)
+    check_steppable(network)
+    # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
+    start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
+    end = list(filter(None, [vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]]))
     texts: dict[int, str] = {}
     open_lines = {}
     for index, pair in enumerate(pairs):
@@ -74,8 +78,10 @@ def _observe(
         ids = [token for block in blocks for unit in block for token in unit]
         if all(len(set(block)) <= 1 for block in blocks):
             texts[index] = tokenizer.decode(ids)
-        elif len(vocabulary.spell(ids)) < network.config.max_position_embeddings:
-            open_lines[index] = [*map(vocabulary.units, blocks), end]
+            continue
+        spelled = list(map(vocabulary.units, blocks))
+        if sum(len(unit) for block in spelled for unit in block) < positions_of(network):
+            open_lines[index] = [*spelled, end]
     orders = order_search(
         network,
         [start] * len(open_lines),

@@ -1,26 +1,31 @@
 """Run a model a token at a time over a batch whose rows finish, fork and change places."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
-from transformers import Cache, DynamicLayer, PreTrainedModel
+from transformers import Cache, DynamicCache, DynamicLayer, PreTrainedModel
 
+from recovery_hf.models.head import Head
 from recovery_hf.models.prompt import Prefix
 from recovery_hf.standalone.reordering import headless
 
 _CACHE_BYTES = 2**31
 # Every row attends over the longest row's width, so one very long line would slow a whole batch.
 _MOST_PADDING = 256
+# An opening that all lines share, such as solved examples, is read once if it is at least this long.
+_LEAST_SHARED = 32
 
 
 class Stepper(Protocol):
     """Rows start as `beams` copies of each line. `head` turns their last states, `hidden`, into logits."""
 
     beams: int
-    head: Any
+    head: Head
     hidden: Tensor
 
     def step(self, rows: Tensor, tokens: Tensor) -> None:
@@ -33,7 +38,7 @@ class Seq2SeqStepper:
     hidden: Tensor
 
     def __init__(self, network: PreTrainedModel, source: Mapping[str, Tensor], beams: int) -> None:
-        self.beams, self.head, self._network = beams, network.get_output_embeddings(), network
+        self.beams, self.head, self._network = beams, Head(network), network
         self._states, self._mask = network.get_encoder()(**source).last_hidden_state, source["attention_mask"]
         self._run(torch.full_like(self._mask[:, 0], network.config.decoder_start_token_id), None)
         copies = torch.arange(len(self._mask), device=network.device).repeat_interleave(beams)
@@ -87,21 +92,39 @@ class CausalStepper:
     hidden: Tensor
 
     def __init__(self, network: PreTrainedModel, prefixes: Sequence[Prefix], steps: int, beams: int) -> None:
-        self.beams, self.head = beams, network.get_output_embeddings()
+        self.beams, self.head = beams, Head(network)
         self._body, device = network.base_model, network.device
+        self._takes_positions = "position_ids" in inspect.signature(type(network).forward).parameters
         width = max(len(prefix.ids) for prefix in prefixes)
+        config = network.config.get_text_config()
+        attends = [kind.endswith("attention") and "linear" not in kind for kind in _layers(config)]
+        self._reserved, self._attends = all(attends), any(attends)
+        if self._reserved:
+            self._cache = Cache(
+                layers=[_ReservedLayer(len(prefixes) * beams, width + steps) for _ in attends]
+            )
+        else:  # Recurrent layers keep states of their own kind.
+            self._cache = DynamicCache(config=config)
+        # Padding then lies between the shared opening and the rest, where a window would count it.
+        may_share = self._reserved and self._takes_positions and width + steps <= _window(config)
+        shared = _shared_opening(prefixes) if may_share else 0
 
-        def left_padded(rows: Sequence[list[int]]) -> Tensor:
-            return torch.tensor([[0] * (width - len(row)) + row for row in rows], device=device)
+        def padded(rows: Sequence[list[int]]) -> Tensor:
+            filled = [row[:shared] + [0] * (width - len(row)) + row[shared:] for row in rows]
+            return torch.tensor(filled, device=device)
 
-        layers = range(network.config.num_hidden_layers)
-        self._cache = Cache(layers=[_ReservedLayer(len(prefixes) * beams, width + steps) for _ in layers])
         # The row that computed each cache entry, or -1 where there is none.
         self._origins = torch.full((len(prefixes) * beams, width + steps), -1, device=device)
-        self._mask = left_padded([[1] * len(prefix.ids) for prefix in prefixes])
-        self._positions = left_padded([prefix.positions for prefix in prefixes])
-        self._run(left_padded([prefix.ids for prefix in prefixes]))
-        copies = torch.arange(len(prefixes), device=device).repeat_interleave(beams)
+        ids, positions = padded([p.ids for p in prefixes]), padded([p.positions for p in prefixes])
+        mask = padded([[1] * len(prefix.ids) for prefix in prefixes])
+        lines = torch.arange(len(prefixes), device=device)
+        if shared:
+            self._mask, self._positions = mask[:1, :shared], positions[:1, :shared]
+            self._run(ids[:1, :shared])
+            self._select(torch.zeros_like(lines))
+        self._mask, self._positions = mask, positions[:, shared:]
+        self._run(ids[:, shared:])
+        copies = lines.repeat_interleave(beams)
         self._select(copies)
         self.hidden = self.hidden[copies]
 
@@ -112,6 +135,10 @@ class CausalStepper:
         self._run(tokens[:, None])
 
     def _select(self, rows: Tensor) -> None:
+        self._mask, self._positions = self._mask[rows], self._positions[rows]
+        if not self._reserved:
+            self._cache.reorder_cache(rows)
+            return
         # A line's beams share most of their past, and copying it all would cost more than the model does.
         wanted = self._origins[rows]
         targets, columns = (wanted != self._origins[: len(rows)]).nonzero(as_tuple=True)
@@ -119,20 +146,39 @@ class CausalStepper:
             self._origins[: len(rows)] = wanted
             for layer in self._cache.layers:
                 layer.copy(rows[targets], targets, columns)
-        self._mask, self._positions = self._mask[rows], self._positions[rows]
 
     def _run(self, ids: Tensor) -> None:
-        states = self._body(
-            ids, cache=self._cache, attention_mask=self._mask, position_ids=self._positions, use_cache=True
-        )
+        positions = {"position_ids": self._positions} if self._takes_positions else {}
+        mask = self._mask if self._attends else self._mask[:, -ids.shape[1] :]
+        states = self._body(ids, cache=self._cache, attention_mask=mask, use_cache=True, **positions)
         (rows, new), end = ids.shape, self._mask.shape[1]
         self._origins[:rows, end - new : end] = torch.arange(rows, device=ids.device)[:, None]
         self.hidden = states.last_hidden_state[:, -1]
 
 
+def _layers(config: Any) -> list[str]:
+    kinds = getattr(config, "layer_types", None) or getattr(config, "layers_block_type", None)
+    return list(kinds or ["full_attention"] * config.num_hidden_layers)
+
+
+def _window(config: Any) -> float:
+    """How far back every layer sees."""
+    sizes = (
+        getattr(config, name, None) for name in ("sliding_window", "window_size", "attention_chunk_size")
+    )
+    return min(filter(None, sizes), default=torch.inf)
+
+
+def _shared_opening(prefixes: Sequence[Prefix]) -> int:
+    """Each line keeps a token of its own, whose state the search starts from."""
+    columns = zip(*(prefix.ids[:-1] for prefix in prefixes), strict=False)
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+    return shared if shared >= _LEAST_SHARED else 0
+
+
 def batches(network: PreTrainedModel, lengths: Sequence[int], size: int, beams: int) -> Iterator[list[int]]:
     """Indices in batches, longest first, of at most `size` lines and 2 GiB of cache."""
-    config = network.config
+    config = network.config.get_text_config()
     token_bytes = 2 * config.num_hidden_layers * config.hidden_size * network.dtype.itemsize
     waiting = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     with tqdm(total=len(lengths), desc="Decoding", unit="line", leave=False, delay=2, disable=None) as bar:

@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from recovery_hf.decoding.config import EXTRA_TOKENS
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.decoding.recover import EXTRA_TOKENS
 from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL

@@ -19,6 +19,7 @@ def find_model(
     folder = locate(model, revision, weights=weights)
     if not (folder / MANIFEST).is_file():
         raise RecoveryError(
-            f"{model} has no {MANIFEST}, so it is not a recovery model. Make one with `train`."
+            f"{model} has no {MANIFEST}, so it is not a recovery model. "
+            "Make one with `train`, or open it with `prompt_model`."
         )
     return folder, trained_manifest(folder, KIND)

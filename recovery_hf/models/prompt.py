@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from transformers import PreTrainedModel
+
 from recovery_hf.models.vocabulary import Vocabulary
+
+# For models such as BLOOM and Mamba, which have no limit of their own.
+_POSITIONS = 8192
+
+
+def positions_of(network: PreTrainedModel) -> int:
+    """The longest sequence that it can take."""
+    config = network.config.get_text_config()
+    return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", _POSITIONS)
 
 
 @dataclass(frozen=True)

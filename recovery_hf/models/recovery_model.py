@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from recovery_hf.config import build
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.manifest import find_model
-from recovery_hf.models.prompt import Prompt, Template
+from recovery_hf.models.prompt import Prompt, Template, positions_of
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, whole_network
 from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
@@ -44,7 +44,7 @@ class RecoveryModel:
     @cached_property
     def prompt(self) -> Prompt:
         vocabulary = Vocabulary(self.tokenizer, self.language.markers, self.line_tokenizer)
-        return Prompt(vocabulary, self.network.config.max_position_embeddings, self.template)
+        return Prompt(vocabulary, positions_of(self.network), self.template)
 
     def facts(self) -> Mapping[str, Any]:
         """The model's entries in its manifest."""

@@ -5,44 +5,74 @@ models therefore keep only the common tokens, and spell the others in pieces.
 """
 
 import json
+import logging
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
 from tokenizers import AddedToken
+from tokenizers.pre_tokenizers import ByteLevel
 from transformers import GPT2Tokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from recovery_hf.errors import RecoveryError
+from recovery_hf.languages.hop import WordHop
+from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.standalone.tokens import END, GPT2, Tokenizer
+
+log = logging.getLogger(__name__)
+
+KNOWN_MARKERS = (*PartialReverse.markers, *WordHop.markers)
+_BYTES = frozenset(ByteLevel.alphabet())
 
 
 class Vocabulary:
-    """A model's `tokenizer`, with all the tokens of `source`, or its characters and some of the rest."""
+    """A model's `tokenizer`, which has the tokens of `source` or can spell them in smaller pieces.
+
+    Any two byte-level tokenizers fit each other, as those of GPT-2, Pythia, SmolLM2 and Llama 3 do.
+    """
 
     def __init__(
         self, tokenizer: PreTrainedTokenizerBase, markers: Sequence[str] = (), source: Tokenizer = GPT2
     ) -> None:
         self.tokenizer, self.source = tokenizer, source
         self._own = tokenizer.get_vocab()
-        self.eos: int = self._own.get(END, tokenizer.eos_token_id)
-        if self.eos is None or not _characters(source) <= self._own.keys():
-            raise RecoveryError(f"The tokenizer of {tokenizer.name_or_path} is not that of {source.name}.")
-        self._pieces = {
+        self.eos: int = self._own.get(END) if tokenizer.eos_token_id is None else tokenizer.eos_token_id
+        if self.eos is None:
+            raise RecoveryError(f"The tokenizer of {_name(tokenizer)} has no token that ends a text.")
+        self._check_fit()
+        self._pieces: dict[int, tuple[int, ...]] = {
             token: (self._own[marker],) for token, marker in enumerate(markers, source.first_marker)
         }
         self._size = source.first_marker + len(markers)
 
+    def _check_fit(self) -> None:
+        # A byte-level tokenizer writes a space as Ġ, and one of SentencePiece's kind as ▁.
+        source_has_bytes = {"Ġ"} <= _characters(self.source) <= _BYTES
+        byte_level = source_has_bytes and "Ġ" in self._own and "▁" not in self._own
+        if not (byte_level or self.source.backend.get_vocab().keys() <= self._own.keys()):
+            name = _name(self.tokenizer)
+            raise RecoveryError(
+                f"The pairs are in the ids of {self.source.name}, which the tokenizer of {name} cannot "
+                f"spell. Make them again: `recovery-hf perturb LANGUAGE CORPUS --tokenizer {name} --out DIR`."
+            )
+
     def pieces(self, token: int) -> tuple[int, ...]:
         """The model's ids for one id of the source."""
         if token not in self._pieces:
-            text = self.source.backend.id_to_token(token)
-            if text in self._own:
-                self._pieces[token] = (self._own[text],)
-            else:
-                spelled = self.tokenizer.backend_tokenizer.model.tokenize(text)
-                self._pieces[token] = tuple(piece.id for piece in spelled)
+            text = self.source.backend.id_to_token(token) or ""
+            if text not in self._own and not self._own.keys() >= set(text) - {" "}:
+                log.warning("The model has no piece for a byte of the token %r, and reads `?` for it.", text)
+            self._pieces[token] = self._spelled(text)
         return self._pieces[token]
+
+    def _spelled(self, text: str) -> tuple[int, ...]:
+        if text in self._own:
+            return (self._own[text],)
+        # Some tokenizers lack a few rare bytes, and would drop them without a word.
+        text = "".join(byte if byte in self._own else "?" for byte in text.replace(" ", "Ġ"))
+        return tuple(piece.id for piece in self.tokenizer.backend_tokenizer.model.tokenize(text))
 
     def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
         """Each token, word or character in the model's ids. Markers are left out."""
@@ -55,12 +85,46 @@ class Vocabulary:
     @cached_property
     def piece_counts(self) -> np.ndarray:
         """How many pieces each id of the source takes."""
-        return np.array([len(self.pieces(token)) for token in range(self._size)])
+        texts = map(self.source.backend.id_to_token, range(self.source.first_marker))
+        counts = np.ones(self._size, dtype=np.int64)
+        counts[: self.source.first_marker] = [len(self._spelled(text or "")) for text in texts]
+        return counts
 
     def text(self, own_ids: Sequence[int]) -> str:
         return self.source.tidy(
             self.tokenizer.backend_tokenizer.decode(list(own_ids), skip_special_tokens=False)
         )
+
+
+class Respelling(Vocabulary):
+    """For a model that never trained on the source's ids: it gets each word as it would spell it itself."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, source: Tokenizer) -> None:
+        super().__init__(tokenizer, source=source)
+
+    def _check_fit(self) -> None:
+        if self.source.unit != "word":
+            super()._check_fit()
+
+    def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
+        if self.source.unit != "word":
+            return super().units(units)
+        words = [self.source.decode(unit) for unit in units if unit[0] < self.source.first_marker]
+        # Some tokenizers add the space before a text themselves.
+        return [self.encode(" " + word if self._keeps_spaces else word) or self.encode("?") for word in words]
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+
+    @cached_property
+    def _keeps_spaces(self) -> bool:
+        return self.encode("a a") != self.encode("a") * 2
+
+
+def _name(tokenizer: PreTrainedTokenizerBase) -> str:
+    """As a user would give it: a snapshot in the Hub's cache goes by its id."""
+    cached = re.search(r"models--(.+?)--(.+?)[/\\]snapshots", tokenizer.name_or_path)
+    return "/".join(cached.groups()) if cached else tokenizer.name_or_path
 
 
 @cache
@@ -69,11 +133,10 @@ def _characters(tokenizer: Tokenizer) -> set[str]:
     return {text for text in tokenizer.backend.get_vocab() if len(text) == 1}
 
 
-def markers_of(tokenizer: PreTrainedTokenizerBase, source: Tokenizer = GPT2) -> tuple[str, ...]:
-    """The tokens that were added to those of `source`."""
+def markers_of(tokenizer: PreTrainedTokenizerBase, others: Sequence[str] = ()) -> tuple[str, ...]:
+    """Which of our markers, and of `others`, were added to it, as plain or as special tokens."""
     added = [token.content for _, token in sorted(tokenizer.added_tokens_decoder.items())]
-    special = tokenizer.all_special_tokens
-    return tuple(text for text in added if text not in special and source.backend.token_to_id(text) is None)
+    return tuple(text for text in added if text in (*KNOWN_MARKERS, *others))
 
 
 def whole_tokenizer(source: Tokenizer, markers: Sequence[str]) -> PreTrainedTokenizerBase:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from .batching import like_lengths
+from .errors import RecoveryError
 from .line_cache import cached
 from .loading import CAUSAL, Loaded, load
 
@@ -21,21 +22,38 @@ class Surprisal(NamedTuple):
     tokens: int
 
 
+def start_ids(tokenizer: Any) -> list[int]:
+    """What the tokenizer itself puts before a text: a start token for Llama and Gemma, nothing for GPT-2."""
+    encoded = tokenizer("a", return_special_tokens_mask=True)
+    return list(encoded["input_ids"][: encoded["special_tokens_mask"].index(0)])
+
+
 class LanguageModel(Loaded):
     def cut(self, max_length: int) -> int:
         return min(max_length, getattr(self.model.config, "max_position_embeddings", None) or max_length)
 
-    def surprisals(self, texts: Sequence[str], max_length: int, batch_size: int | None) -> list[Surprisal]:
-        cut = self.cut(max_length)
-        compute = partial(self._measure, cut, batch_size)
-        return [
-            Surprisal(*row) for row in cached("perplexities", f"nats-1 {self.version} {cut}", texts, compute)
-        ]
+    def surprisals(
+        self, texts: Sequence[str], max_length: int, batch_size: int | None, start_token: bool = False
+    ) -> list[Surprisal]:
+        """With `start_token`, a line begins with that, so its own first token is scored too."""
+        cut, start = self.cut(max_length), self._start() if start_token else []
+        compute = partial(self._measure, cut, batch_size, start)
+        key = f"nats-1 {self.version} {cut}" + " start" * start_token
+        return [Surprisal(*row) for row in cached("perplexities", key, texts, compute)]
+
+    def _start(self) -> list[int]:
+        known = [*start_ids(self.tokenizer), self.tokenizer.bos_token_id, self.tokenizer.eos_token_id]
+        if not (found := [token for token in known if token is not None]):
+            raise RecoveryError(f"{self.version} has no token that starts or ends a text.")
+        return found[:1]
 
     @torch.inference_mode()
-    def _measure(self, cut: int, batch_size: int | None, texts: list[str]) -> list[Surprisal]:
+    def _measure(
+        self, cut: int, batch_size: int | None, start: list[int], texts: list[str]
+    ) -> list[Surprisal]:
         encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        lines = [ids[:cut] for ids in encoded["input_ids"]]
+        wholes = [start + ids for ids in encoded["input_ids"]]
+        lines = [ids[:cut] for ids in wholes]
         nats = [0.0] * len(lines)
         device = self.model.device
         sizes = {index: len(line) for index, line in enumerate(lines) if len(line) > 1}
@@ -53,7 +71,7 @@ class LanguageModel(Loaded):
                 nats[index] = loss.item()
         return [
             Surprisal(total, max(len(line) - 1, 0), len(whole))
-            for total, line, whole in zip(nats, lines, encoded["input_ids"], strict=True)
+            for total, line, whole in zip(nats, lines, wholes, strict=True)
         ]
 
 

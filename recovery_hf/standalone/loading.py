@@ -19,7 +19,7 @@ from .line_cache import files_digest
 log = logging.getLogger(__name__)
 
 CAUSAL, SEQ2SEQ = "AutoModelForCausalLM", "AutoModelForSeq2SeqLM"
-_DESCRIPTION = ["*.json", "merges.txt", "spiece.model", "vocab.txt"]
+_DESCRIPTION = ["*.json", "chat_template.jinja", "tokenizer.model", "merges.txt", "spiece.model", "vocab.txt"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.models.vocabulary import Vocabulary
+from recovery_hf.models.vocabulary import Respelling
 from recovery_hf.pairs.caveats import parser_of
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.perturb import perturb_lines
@@ -34,7 +34,7 @@ def check_models(
         if needs_parser(config, has_trees or isinstance(language, TreeLanguage)):
             load_parser(str(config.scoring.parser))
         if "observer" in config.references and weights:
-            Vocabulary(load(config.observer.observer_model, CAUSAL).tokenizer, source=tokenizer)
+            Respelling(load(config.observer.observer_model, CAUSAL).tokenizer, tokenizer)
     if "naturalness" in config.scoring.modules:
         locate(config.scoring.perplexity_model, weights=weights)
 

@@ -7,23 +7,19 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from recovery_hf.decoding.probe import check_steppable
 from recovery_hf.errors import RecoveryError
-from recovery_hf.languages.base import KALLINI, LanguageInfo
-from recovery_hf.models.manifest import BASE_MODEL
-from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
+from recovery_hf.languages.base import LanguageInfo
+from recovery_hf.models.origin import knows_english
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
 from recovery_hf.standalone.tokens import GPT2, Tokenizer
-from recovery_hf.storage import MANIFEST, file_digest, trained_manifest
+from recovery_hf.storage import file_digest
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import locate_base_model
 
 log = logging.getLogger(__name__)
-
-# These two controls leave English word order as it is.
-NATURAL_ORDER = ("no-shuffle", "no-reverse")
-_ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,8 @@ class BaseModel:
 
     def load(self) -> PreTrainedModel:
         network = whole_network(CAUSAL, self.folder)
-        if network.config.vocab_size < len(self.tokenizer):
+        check_steppable(network.eval())
+        if network.get_input_embeddings().num_embeddings < len(self.tokenizer):
             network.resize_token_embeddings(len(self.tokenizer))
         network.generation_config.pad_token_id = self.tokenizer.eos_token_id
         return network
@@ -55,27 +52,20 @@ def find_base_model(
     config = from_folder("AutoConfig", folder)
     if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
         raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a causal LM.")
-    if any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json")):
-        tokenizer = from_folder("AutoTokenizer", folder)
-    elif source == language.checkpoint:
-        log.info("%s has no tokenizer, so it gets GPT-2's with the markers of %s.", source, language.name)
-        tokenizer = make_tokenizer()
-        add_markers(tokenizer, language.markers[: config.vocab_size - GPT2.first_marker])
-    else:
-        raise RecoveryError(f"{source} has no tokenizer. Save one in its folder.")
+    tokenizer = _tokenizer(source, folder, config, language)
 
-    known = _knows_english(source, folder)
+    known = knows_english(source, folder)
     if known and recipe.english_control is False:
         raise RecoveryError(f"{source} has seen natural English, so it can only serve as a control.")
     declared = known if recipe.english_control is None else recipe.english_control
-    markers = markers_of(tokenizer, line_tokenizer)
-    if declared and not markers:
+    markers = markers_of(tokenizer, language.markers)
+    if declared is not False and not markers:
         add_markers(tokenizer, language.markers)
     elif markers != language.markers:
         raise RecoveryError(
             f"{source} has the markers [{' '.join(markers)}], and {language.name} uses "
             f"[{' '.join(language.markers)}]. Choose a base model of that language"
-            + ("." if markers else ", or pass --english-control if this one was trained on English.")
+            + ("." if markers or known is False else ", or leave out --no-english-control.")
         )
     Vocabulary(tokenizer, language.markers, line_tokenizer)
     if declared is None:
@@ -91,10 +81,21 @@ def find_base_model(
     return BaseModel(name, folder, tokenizer, declared is not False)
 
 
-def _knows_english(source: str, folder: Path) -> bool | None:
-    if (folder / MANIFEST).is_file():
-        manifest = trained_manifest(folder, BASE_MODEL, RECOVERY_MODEL)
-        return manifest["kind"] == RECOVERY_MODEL or manifest["language"]["name"] in NATURAL_ORDER
-    if source.startswith(KALLINI.partition("/")[0] + "/"):
-        return source in map(KALLINI.format, NATURAL_ORDER)
-    return True if source in _ENGLISH or source.startswith("openai-community/gpt2-") else None
+def _tokenizer(source: str, folder: Path, config: Any, language: LanguageInfo) -> PreTrainedTokenizerBase:
+    """Its own, unless that lacks markers for which a GPT-2 of Kallini et al.'s kind has the rows."""
+    spare_rows = config.vocab_size - GPT2.first_marker if config.model_type == "gpt2" else 0
+    if any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json", "tokenizer.model")):
+        tokenizer = from_folder("AutoTokenizer", folder)
+        unnamed_rows = len(tokenizer) < config.vocab_size and spare_rows == len(language.markers)
+        if markers_of(tokenizer, language.markers) or not language.markers:
+            return tokenizer
+        if source != language.checkpoint and not unnamed_rows:
+            return tokenizer
+        log.info("The tokenizer of %s lacks the markers of %s, so they are added.", source, language.name)
+    elif source == language.checkpoint:
+        log.info("%s has no tokenizer, so it gets GPT-2's with the markers of %s.", source, language.name)
+    else:
+        raise RecoveryError(f"{source} has no tokenizer. Save one in its folder.")
+    tokenizer = make_tokenizer()
+    add_markers(tokenizer, language.markers[: max(spare_rows, 0)])
+    return tokenizer

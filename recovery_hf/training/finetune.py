@@ -15,7 +15,7 @@ from recovery_hf.decoding.recover import predict
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.card import model_card
 from recovery_hf.models.manifest import KIND
-from recovery_hf.models.prompt import Template
+from recovery_hf.models.prompt import Template, positions_of
 from recovery_hf.models.recovery_model import Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
@@ -45,7 +45,7 @@ def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -
         network = base.load()
         hub_dataset = None if Path(config.dataset).exists() else config.dataset
         origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
-        positions = network.config.max_position_embeddings
+        positions = positions_of(network)
         # A tokenizer that was trained on another natural language would spell the English prompt in bytes.
         template = Template("", "\n") if trained_size(dataset.tokenizer.name) else Template()
         template = replace(template, answer_position=positions // 2 if config.aligned_positions else None)

@@ -14,6 +14,7 @@ from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
+from recovery_hf.models.origin import refuse_without_positions
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
@@ -96,6 +97,7 @@ def locate_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bo
             f"{language.name} has no Kallini checkpoint. Make a base model with `recovery-hf pretrain`, "
             "and give it as --base-model."
         )
+    refuse_without_positions(source)
     try:
         return source, locate(source, recipe.base_revision, weights=weights)
     except RecoveryError as error:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GPT2LMHeadModel, PreTrainedModel
 
+from recovery_hf.models.head import Head
 from recovery_hf.standalone.bags import bag_losses, make_bags
 from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.standalone.reordering import masked, padded
@@ -27,7 +28,7 @@ def token_losses(network: PreTrainedModel, examples: Sequence[Example], smoothin
     sizes = {index: len(example.ids) for index, example in enumerate(examples)}
     groups = [[examples[index] for index in batch] for batch in like_lengths(sizes)]
     examples = [example for group in groups for example in group]
-    head = network.get_output_embeddings()
+    head = Head(network)
     states = gpt2.scored_states(network, groups) if has_fast_path(network) else _states(network, examples)
     if examples[0].bag:
         return _bag_losses(head, states, groups, smoothing)
@@ -53,7 +54,7 @@ def _states(network: PreTrainedModel, examples: Sequence[Example]) -> Tensor:
     return network.base_model(**batch, use_cache=False).last_hidden_state[:, :-1][scored]
 
 
-def _bag_losses(head: Any, states: Tensor, groups: Groups, smoothing: float) -> Tensor:
+def _bag_losses(head: Head, states: Tensor, groups: Groups, smoothing: float) -> Tensor:
     bags = [make_bags([[example.bag] for example in group], states.device) for group in groups]
     # One look-up for all groups: each one's gradient is as large as the whole embedding table.
     pieces = [bag.piece.flatten() for bag in bags]
@@ -62,5 +63,7 @@ def _bag_losses(head: Any, states: Tensor, groups: Groups, smoothing: float) -> 
     losses = []
     for group, bag, rows in zip(groups, bags, head_rows, strict=True):
         hidden = pad_sequence([next(lines) for _ in group], batch_first=True)  # [lines, steps, width]
-        losses.append(bag_losses(bag, hidden @ rows.view(*bag.piece.shape, -1).mT, smoothing))
+        losses.append(
+            bag_losses(bag, head.some_logits(hidden, rows.view(*bag.piece.shape, -1), bag.piece), smoothing)
+        )
     return torch.cat(losses)

@@ -181,9 +181,9 @@ def test_a_checkpoint_stand_in_trains_and_generates_with_plain_transformers(job,
 
 def test_an_english_base_gets_the_markers_and_is_labelled_everywhere(job, tmp_path):
     base = str(kallini_stand_in(tmp_path / "english"))
-    with pytest.raises(RecoveryError, match="--english-control"):
-        train_model(TrainConfig(**job(base_model=base)))
-    out = train_model(TrainConfig(**job(base_model=base, english_control=True, steps=1)))
+    with pytest.raises(RecoveryError, match="leave out --no-english-control"):
+        train_model(TrainConfig(**job(base_model=base, english_control=False)))
+    out = train_model(TrainConfig(**job(base_model=base, steps=1)))
     assert load_model(out).network.config.vocab_size == 50258
     assert "English-trained control" in (out / "README.md").read_text()
     assert all(line.english_control for line in read_predictions(out / "predictions/test.free.1.jsonl"))
