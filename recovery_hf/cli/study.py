@@ -40,14 +40,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--shard", metavar="I/N", help="Do every N-th run, from the I-th. Shards may share the output folder."
     )
     add("--launcher", metavar="COMMAND", help='Start each training with this, such as "accelerate launch".')
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="Runs side by side, with one thread each. At most 512. Default: one to a core for small models "
+        "on a CPU, else 1.",
+    )
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--dry-run", action="store_true", help="List the runs and check every input.")
+    mode("--dry-run", action="store_true", help="List the runs and their work, and check every input.")
     mode(
         "--prefetch",
         action="store_true",
-        help="Download all that offline nodes need, and build the datasets.",
+        help="The same as --stage data.",
     )
-    mode("--stage", choices=["train", "score"], help="Do only this half of each run.")
+    mode(
+        "--stage",
+        choices=["fetch", "data", "train", "score"],
+        help="Stop after the downloads, or the datasets; or do only this half of each run.",
+    )
     add_flags(parser, StudyConfig)
 
 
@@ -67,7 +78,9 @@ def _run(arguments: argparse.Namespace) -> int:
         print(*check_study(config, out, arguments.shard), sep="\n")
         return 0
     stage: Any = "data" if arguments.prefetch else arguments.stage or "all"
-    outcome = run_study(config, out, shard=arguments.shard, stage=stage, launcher=arguments.launcher)
+    outcome = run_study(
+        config, out, shard=arguments.shard, stage=stage, launcher=arguments.launcher, jobs=arguments.jobs
+    )
     if outcome.summary:
         print(outcome.summary)
     if outcome.report:

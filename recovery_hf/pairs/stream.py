@@ -58,7 +58,7 @@ def perturber(
         yield lambda passages, dropped: _tables(map(job, batches(passages)), dropped)
         return
     # Forking would copy the tokenizer's and torch's threads in mid-stride.
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), start_worker)
     try:
         yield lambda passages, dropped: _tables(_in_order(pool, job, passages, 2 * workers), dropped)
     except BrokenProcessPool:
@@ -118,7 +118,7 @@ def json_lines(
         log.warning(caveat)
 
 
-def _start_worker() -> None:
+def start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     load_plugins()

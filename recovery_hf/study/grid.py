@@ -1,7 +1,9 @@
 """The cells and runs of a study, and where each is stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
@@ -69,6 +71,9 @@ class Run:
         return f"{self.cell.corpus}, {self.cell.language}, {size} lines, seed {self.seed}"
 
 
+Part = TypeVar("Part", Run, Cell)
+
+
 def runs_of(config: StudyConfig, out: Path) -> list[Run]:
     runs = []
     for corpus in config.corpora:
@@ -93,12 +98,12 @@ def runs_of(config: StudyConfig, out: Path) -> list[Run]:
     return runs
 
 
-def cells_of(runs: list[Run]) -> list[Cell]:
+def cells_of(runs: Iterable[Run]) -> list[Cell]:
     return list(dict.fromkeys(run.cell for run in runs))
 
 
-def shard_of(runs: list[Run], shard: str | None) -> list[Run]:
-    """Shard `I/N` takes every N-th run. I may count from 0 or from 1, since shard N is shard 0."""
+def shard_of(runs: list[Part], shard: str | None) -> list[Part]:
+    """Shard `I/N` takes every N-th run, or cell. I may count from 0 or from 1, since shard N is shard 0."""
     if shard is None:
         return runs
     index, _, count = shard.partition("/")

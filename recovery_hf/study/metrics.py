@@ -35,8 +35,11 @@ def with_suitable_metrics(config: StudyConfig, corpora: Corpora, out: Path) -> S
 
 def needs_parser(config: StudyConfig, has_trees: bool) -> bool:
     """Whether the scores of some pairs, with trees of their own or without, will load the parser."""
-    parses_predictions = any(key in _PARSED for key in config.scoring.keys)
-    return config.scoring.parser is not None and (parses_predictions or not has_trees)
+    return config.scoring.parser is not None and (parses_predictions(config) or not has_trees)
+
+
+def parses_predictions(config: StudyConfig) -> bool:
+    return any(key in _PARSED for key in config.scoring.keys)
 
 
 def _refuse_unparsed(config: StudyConfig, corpora: Corpora) -> None:

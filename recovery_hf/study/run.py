@@ -5,18 +5,17 @@ What needs torch or draws figures is imported late, once everything else has bee
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
-from recovery_hf.caches import unwritable_cache
-from recovery_hf.errors import RecoveryError, check_kind, checked_path, disk_is_full, first_line, unknown
+from recovery_hf.errors import RecoveryError, check_kind, checked_path, unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.pairs.dataset import PairDataset
-from recovery_hf.storage import as_begun, claim, is_finished, refuse_occupied, write_manifest, write_text
+from recovery_hf.storage import as_begun, claim, is_finished, refuse_occupied, write_manifest
 from recovery_hf.study.checks import (
     check_languages,
     locate_models,
@@ -27,10 +26,13 @@ from recovery_hf.study.corpora import Corpora, Survey
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of, shard_of
 from recovery_hf.study.metrics import with_suitable_metrics
 from recovery_hf.study.stored import KIND
+from recovery_hf.study.work import expected_work, lines_to_parse
 
 log = logging.getLogger(__name__)
 
-Stage = Literal["all", "data", "train", "score"]
+Stage = Literal["all", "fetch", "data", "train", "score"]
+_MOST_JOBS = 512
+_MANY_TO_PARSE = 50_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class StudyOutcome:
 
 
 def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> list[str]:
-    """Check every input, and list the runs. Nothing is trained or stored."""
+    """Check every input, list the runs, and say how much work they are. Nothing is trained or stored."""
     config = as_begun(out, KIND, config, config.as_stored)
     runs = shard_of(runs_of(config, out), shard)
     cells = cells_of(runs)
@@ -62,7 +64,10 @@ def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> lis
         config = with_suitable_metrics(config, corpora, out)
     from recovery_hf.study.models import check_models
 
-    check_models(config, {cell: found[cell.text] for cell in cells}, languages, weights=False)
+    surveys = {cell: found[cell.text] for cell in cells}
+    check_models(config, surveys, languages, weights=False)
+    for stage in expected_work(config, runs, surveys, languages):
+        log.info("Work in the stage %s", stage)
     return [f"{run}: {run.cell.recipe.steps:,} steps" for run in runs]
 
 
@@ -73,45 +78,66 @@ def run_study(
     shard: str | None = None,
     stage: Stage = "all",
     launcher: str | None = None,
+    jobs: int | None = 1,
 ) -> StudyOutcome:
     """Run the grid, or one shard of it, into `out`. One failed run does not stop the others.
 
-    The stage `data` builds the datasets and fetches every model, for nodes with no network. `train` and
-    `score` are the two halves of `all`. A `launcher`, such as `accelerate launch`, starts each training.
+    The stage `fetch` downloads what nodes with no network need, and `data` also builds the datasets. `train`
+    and `score` are the two halves of `all`. A `launcher`, such as `accelerate launch`, starts each training.
+    `jobs` runs go side by side, with one thread each; None is one to a core for small models on a CPU.
     """
+    _check_start(stage, launcher, jobs)
+    check_kind("config", config, StudyConfig, "Make one with `load_study`.")
+    out = checked_path("out", out)
+    config = as_begun(out, KIND, config, config.as_stored)
+    if stage in ("fetch", "data"):
+        _prepare(config, out, shard_of(cells_of(runs_of(config, out)), shard), datasets=stage == "data")
+        return StudyOutcome(None, {})
+    runs = shard_of(runs_of(config, out), shard)
+    config = _prepare(config, out, cells_of(runs))
+    failures = _do(config, _trained(runs) if stage == "score" else runs, stage, launcher, jobs)
+    if stage == "train":
+        return StudyOutcome(None, failures)
+    from recovery_hf.study.report import build_report
+
+    return StudyOutcome(build_report(out), failures)
+
+
+def _check_start(stage: str, launcher: str | None, jobs: int | None) -> None:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise RecoveryError(
             'Start a study once, and let it start the processes: --launcher "accelerate launch".'
         )
-    check_kind("config", config, StudyConfig, "Make one with `load_study`.")
     if stage not in get_args(Stage):
         raise unknown("stage", str(stage), get_args(Stage))
-    out = checked_path("out", out)
-    config = as_begun(out, KIND, config, config.as_stored)
-    runs = shard_of(runs_of(config, out), shard)
-    config = _prepare(config, out, cells_of(runs))
-    if stage == "data":
-        return StudyOutcome(None, {})
-    from recovery_hf.study.report import build_report
+    if jobs is not None and not (isinstance(jobs, int) and 1 <= jobs <= _MOST_JOBS):
+        raise RecoveryError(f"jobs must be from 1 to {_MOST_JOBS}, not {jobs!r}.")
+    if launcher and jobs not in (None, 1):
+        raise RecoveryError("A launcher has the whole machine for each training. Give it or jobs, not both.")
+
+
+def _trained(runs: Sequence[Run]) -> list[Run]:
+    waiting = {run: None for run in runs if not all(map(is_finished, run.models))}
+    for run in waiting:
+        log.warning("A run is not trained yet, so it is not scored: %s.", run)
+    return [run for run in runs if run not in waiting]
+
+
+def _do(
+    config: StudyConfig, runs: Sequence[Run], stage: str, launcher: str | None, jobs: int | None
+) -> dict[str, str]:
+    from recovery_hf.study.attempts import in_turn, side_by_side
     from recovery_hf.study.scoring import score_model, score_references
     from recovery_hf.study.training import finetune, pretrain
+    from recovery_hf.study.workers import default_jobs
 
-    training: list[Callable] = [partial(pretrain, launcher=launcher), partial(finetune, launcher=launcher)]
-    scoring: list[Callable] = [score_references, score_model]
-    stages = {"train": training, "score": scoring, "all": training + scoring}[stage]
-    failures = {}
-    for number, run in enumerate(runs, 1):
-        if stage == "score" and not all(map(is_finished, run.models)):
-            log.warning("Run %d of %d is not trained yet, so it is not scored: %s.", number, len(runs), run)
-            continue
-        log.info("Run %d of %d: %s.", number, len(runs), run)
-        try:
-            for do_stage in stages:
-                do_stage(config, run)
-            run.failure.unlink(missing_ok=True)
-        except Exception as error:
-            failures[str(run)] = _record_failure(run, error)
-    return StudyOutcome(None if stage == "train" else build_report(out), failures)
+    training = [partial(step, launcher=launcher) for step in (pretrain, finetune) if stage != "score"]
+    # References come last, since another shard may be busy with them.
+    scoring = [score_model, score_references] if stage != "train" else []
+    jobs = min(jobs or (1 if launcher else default_jobs(runs)), len(runs))
+    if jobs <= 1:
+        return in_turn(config, runs, [*training, *scoring])
+    return side_by_side(config, runs, training, scoring, jobs)
 
 
 def _check(config: StudyConfig, out: Path, cells: Sequence[Cell], weights: bool) -> dict[str, Language]:
@@ -123,8 +149,8 @@ def _check(config: StudyConfig, out: Path, cells: Sequence[Cell], weights: bool)
     return languages
 
 
-def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> StudyConfig:
-    """Check the inputs, build the datasets, and settle the metrics."""
+def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell], datasets: bool = True) -> StudyConfig:
+    """Check the inputs, fetch the models, build the `datasets`, and settle the metrics."""
     languages, corpora = _check(config, out, cells, weights=True), Corpora(config, out / "downloads")
     with claim(out, KIND, {}, wait=True):
         pass
@@ -144,20 +170,19 @@ def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell]) -> StudyConf
     config = with_suitable_metrics(config, corpora, out)
     from recovery_hf.study.models import check_models, refuse_other_inputs
 
-    check_models(config, {cell: found[cell.text] for cell in cells}, languages, weights=True)
+    surveys = {cell: found[cell.text] for cell in cells}
+    check_models(config, surveys, languages, weights=True)
+    if not datasets:
+        return config
+    unbuilt = {cell: survey for cell, survey in surveys.items() if not is_finished(cell.dataset)}
+    if (lines := lines_to_parse(unbuilt, languages)) > _MANY_TO_PARSE:
+        log.warning(
+            f"Up to {lines:,} lines will be parsed, which may take hours. On a cluster, run --stage fetch "
+            "here, and --stage data with --shard on its nodes."
+        )
     for cell in cells:
         refuse_other_inputs(config, cell, languages[cell.language], dataset(cell))
     # Only now that every check has passed may the report follow the new grid.
     with claim(out, KIND, {}, wait=True):
         write_manifest(out, KIND, {}, config=asdict(config))
     return config
-
-
-def _record_failure(run: Run, error: Exception) -> str:
-    if disk_is_full(error) or unwritable_cache(error):
-        raise error
-    expected = isinstance(error, RecoveryError)
-    reason = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"
-    log.error("The run failed: %s", reason, exc_info=not expected)
-    write_text(run.failure, reason)
-    return reason

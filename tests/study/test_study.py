@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -227,6 +228,10 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
         (["--train-sizes", "5000"], "5,000"),
         (["--seeds", "1,1"], "none twice"),
         (["--shard", "3/2"], "I/N"),
+        (["--jobs", "0"], "from 1 to 512"),
+        (["--jobs", "2", "--launcher", "accelerate launch"], "not both"),
+        (["--unit", "word", "--languages", "word-hop"], "its unit can only be the token"),
+        (["--set", "scoring.parser=null"], "f1 needs a parser"),
     ],
 )
 def test_mistakes_give_one_message_before_any_training(tmp_path, capsys, flags, message):
@@ -239,7 +244,7 @@ def test_someone_elses_folder_and_a_newer_format_are_refused(copy, tmp_path):
     with pytest.raises(RecoveryError, match="did not write"):
         run_study(load_study(settings=ONE), tmp_path)
     manifest = copy / "recovery.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 7'))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 7}))
     with pytest.raises(RecoveryError, match="format version 7"):
         build_report(copy)
 
