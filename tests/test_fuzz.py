@@ -4,8 +4,10 @@ The readers of corpora and predictions have more fuzz tests beside their other t
 """
 
 import bz2
+import gzip
 import io
 import json
+import lzma
 import os
 import random
 import tarfile
@@ -87,6 +89,9 @@ def samples():
             "# global.columns = ID FORM HEAD MISC\n1-2\tdu\t_\t_\n1\tde\t2\t_\n2\tle\t0\ta=b\n",
         ),
         "wrapped.txt": (lines, "The dog saw a well-\nfed cat, and\nran.\n\nOù est le café?\n"),
+        "a.txt.xz": (lines, lzma.compress("\n".join(LINES).encode())),
+        "a.txt.bz2": (lines, bz2.compress("\n".join(LINES).encode())),
+        "a.cha.gz": (lines, gzip.compress(b"@Begin\n*A:\twe go home .\n", mtime=0)),
         **archives(),
         "task.jsonl": (task, "\n".join(map(json.dumps, rows))),
         "task.json": (task, json.dumps(rows)),
@@ -101,6 +106,7 @@ def samples():
     [
         *("pairs.jsonl", "pairs.json", "pairs.csv", "predictions.tsv", "task.jsonl", "task.json", "task.csv"),
         *("a.cha", "a.srt", "a.conllup", "wrapped.txt", "a.zip", "a.tar", "study.yaml", "redundancy.yaml"),
+        *("a.txt.xz", "a.txt.bz2", "a.cha.gz"),
     ],
 )
 def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):

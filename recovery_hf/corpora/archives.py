@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 MAX_MEMBERS = 1_000_000
 _NOT_TEXT = ("readme", "license", "licence", "thumbs", "desktop")
+_RECORDS = (MANIFEST, "citation.cff")
 _ANNOTATED = (".conllu", ".conllup", ".cha")
 # What Universal Dependencies and TalkBank ship beside those.
 _COMPANIONS = (".xml", ".md", ".log", ".cdc", ".html", ".py", ".pl", ".sh", ".mp3", ".mp4", ".wav")
@@ -36,7 +37,8 @@ def text_files(names: Iterable[str], container: str) -> list[str]:
     def is_text(path: PurePosixPath) -> bool:
         is_plain_copy = path.suffix == ".txt" and path.with_suffix("") in annotated
         is_companion = bool(annotated) and path.suffix in _COMPANIONS
-        return not (path.stem in _NOT_TEXT or path.name == MANIFEST or is_plain_copy or is_companion)
+        is_about = path.stem in _NOT_TEXT or path.name.startswith("readme") or path.name in _RECORDS
+        return not (is_about or is_plain_copy or is_companion)
 
     if skipped := [name for name, path in paths.items() if not is_text(path)]:
         more = f", and {len(skipped) - _SKIPPED_SHOWN:,} more" * (len(skipped) > _SKIPPED_SHOWN)

@@ -78,7 +78,8 @@ def _layout(head: Sequence[str], name: str, reader: Reader) -> tuple[_Layout, bo
     if not (regular := [top for top in layouts if top.is_regular]):
         raise RecoveryError(f"{name} has no regular rows. Check {setting('delimiter')}.{reader.whole_lines}")
     alike = [top for top in regular if top.delimiter == regular[0].delimiter]
-    top = max(alike, key=lambda top: (all(top.cells), -top.lines.start))
+    # R and pandas give their first column no name.
+    top = max(alike, key=lambda top: (all(top.cells[1:]), -top.lines.start))
     if rival := next((t for t in regular if t.delimiter not in (top.delimiter, ONE_COLUMN)), None):
         doubt = f"splits evenly at both {top.delimiter!r} and {rival.delimiter!r}"
         reader.notice(name, f"{doubt}, and is split at the first. {setting('delimiter')} settles it.")

@@ -48,6 +48,8 @@ _STARTS: dict[Format, re.Pattern[str]] = {
     "chat": re.compile(r"@(UTF8|Begin)\s*\n|@(Participants|Languages|PID|Font|Window):\s"),
     "subtitles": re.compile(rf"WEBVTT\b|(\d+ *\n)?{CUE_TIMES.pattern}", re.MULTILINE),
 }
+_ANNOTATED = {"conllu": read_conllu, "chat": read_chat, "subtitles": read_subtitles}
+_GUTENBERG = re.compile(r"^\*\*\* ?START OF TH(E|IS) PROJECT GUTENBERG", re.MULTILINE)
 
 
 def read_file(source: str, reader: Reader) -> Iterator[Row]:
@@ -114,10 +116,9 @@ def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: 
         # Each kind of JSON is often saved under the other's extension.
         is_lines = re.match(r"\{.*\} *\n\s*\{", head) or (form == "jsonl" and not head.startswith("["))
         return json_lines(lines, name) if is_lines else json_document(chunks, name)
-    if form == "conllu":
-        passages = read_conllu(lines, name)
-    else:
-        passages = (read_chat if form == "chat" else read_subtitles)(lines, name, reader.dropped)
+    if reader.corpus.column is not None:
+        reader.notice(name, f"is read as {form}, to which {setting('column')} does not apply.")
+    passages = _ANNOTATED[form](lines, name, reader.dropped)
     return ((passage.number, passage) for passage in passages)
 
 
@@ -125,7 +126,7 @@ def _format(head: str, named: Format | None, reader: Reader) -> Format:
     if _JSON_START.match(head):
         return "jsonl" if named == "jsonl" else "json"
     if reader.table:
-        return "json" if head.startswith(("[", "{")) and named not in ("csv", "tsv") else "csv"
+        return "json" if head.startswith(("[", "{", "//", "```")) and named not in ("csv", "tsv") else "csv"
     corpus = reader.corpus
     asks_for_table = corpus.column is not None or corpus.delimiter is not None
     for form, start in _STARTS.items():
@@ -143,6 +144,9 @@ def _plain_lines(chunks: Iterator[str], head: str, name: str, reader: Reader) ->
     elif corpus.format is None and not (corpus.paragraphs or reader.verbatim) and looks_wrapped(head):
         remedy = f"{setting('paragraphs', True)} joins them; {as_it_is} accepts them as they are."
         reader.notice(name, f"looks hard-wrapped, so its lines are fragments. {remedy}")
+    if _GUTENBERG.search(head):
+        remedy = "Keep only what lies between its *** START and *** END lines."
+        reader.notice(name, f"holds Project Gutenberg's header and licence, which are read as text. {remedy}")
     # A perturbed line may be longer than its original.
     lines = split_lines(chunks, name, MAX_LINE_CHARACTERS * (2 if reader.verbatim else 1))
     return paragraphs(lines, name) if corpus.paragraphs else enumerate(lines, 1)

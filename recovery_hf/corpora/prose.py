@@ -9,6 +9,7 @@ from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS
 from recovery_hf.corpora.rows import TEXT_NAMES, called
 from recovery_hf.errors import RecoveryError
+from recovery_hf.standalone.words import is_unspaced
 
 _SAMPLE_LINES = 2000
 _NEARLY_ALL = 0.9
@@ -19,6 +20,7 @@ _FOREIGN_STARTS = {
     "XML or HTML": re.compile(r"<\?xml|<!doctype|<(html|tei)\b", re.IGNORECASE),
     "a Praat TextGrid": re.compile('File type = "ooTextFile'),
     "SubStation subtitles": re.compile(r"\[Script Info\]"),
+    "AMR graphs": re.compile(r"# (::\w|AMR)"),
     "LaTeX": re.compile(r"\\documentclass"),
 }
 _FOREIGN_LINES = {
@@ -26,7 +28,7 @@ _FOREIGN_LINES = {
     "bracketed trees": re.compile(r"\([A-Z][A-Z$-]*\d? +[^\s()]*[()]"),
     "tagged text": re.compile(r"^(\S+[/_][^\s/_]+ +){2}\S+[/_][^\s/_]"),
     "a token on each line": re.compile(
-        r"^\S+\s(\S+\s){0,9}(O|[BI]-\w+)$|^\d+\s\S+\s\S+\s[A-Z]+\s.*\s\d+\s\S"
+        r"^\S+\s(\S+\s){0,9}(O|[BI]-\w+)$|^\S+\t[A-Z][A-Z\d$]+(\t\S+)*$|^\d+\s\S+\s\S+\s[A-Z]+\s.*\s\d+\s\S"
     ),
     "Toolbox records": re.compile(r"^\\\w+ "),
     "text with timestamps": re.compile(r"^[\[(]?\d+:\d\d:\d\d"),
@@ -53,8 +55,10 @@ def blocks(lines: Iterable[str], name: str) -> Iterator[tuple[int, list[str]]]:
 
 def paragraphs(lines: Iterable[str], name: str) -> Iterator[tuple[int, str]]:
     for number, block in blocks(lines, name):
-        # A word that was broken after its hyphen is one word again.
-        yield number, re.sub(r"(?<=\w-)\n", "", "\n".join(block)).replace("\n", " ")
+        text = "\n".join(block)
+        # A word that was broken after its hyphen is one word again. Chinese is broken where it has no space.
+        between = "" if " " not in text and is_unspaced(text) else " "
+        yield number, re.sub(r"(?<=\w-)\n|\xad\n", "", text).replace("\n", between)
 
 
 def hidden_structure(head: str) -> str | None:
@@ -67,7 +71,7 @@ def hidden_structure(head: str) -> str | None:
     if _share(lines, _CHAT_LINE) >= _NEARLY_ALL:
         return f"CHAT. For the utterances alone, give {setting('format', 'chat')}"
     foreign = [kind for kind, start in _FOREIGN_STARTS.items() if start.match(head)]
-    foreign += [kind for kind, sign in _FOREIGN_LINES.items() if _share(lines, sign) > 0.5]
+    foreign += [kind for kind, sign in _FOREIGN_LINES.items() if _share(lines, sign) >= 0.5]
     if foreign:
         return f"{foreign[0]}, whose markup is being read as words. Save the text alone in a plain file"
     for delimiter, plural in _DELIMITERS.items():
@@ -99,11 +103,18 @@ def looks_wrapped(head: str) -> bool:
     lines = [line.rstrip() for line in head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
     lengths = sorted(len(line) for line in lines if line)
     margin = lengths[len(lengths) * 19 // 20] if lengths else 0
-    if not 30 <= margin <= 140 or sum(bool(re.search(r"[.!?]", line)) for line in lines) < len(lengths) / 10:
+    if (
+        not 30 <= margin <= 140
+        or sum(bool(re.search(r"[.!?。！？]", line)) for line in lines) < len(lengths) / 10
+    ):
         return False
     broken = sum(
-        len(line) + 1 + len(after.split()[0]) > 0.8 * margin and not after.lstrip()[0].isupper()
+        len(line) + 1 + _first_word_length(after) > 0.8 * margin and not after.lstrip()[0].isupper()
         for line, after in pairwise(lines)
         if line and after and not _SENTENCE_END.search(line)
     )
     return broken >= max(2, len(lengths) / 4)
+
+
+def _first_word_length(line: str) -> int:
+    return 1 if is_unspaced(line) else len(line.split()[0])

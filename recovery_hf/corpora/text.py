@@ -29,9 +29,9 @@ _BINARY_STARTS = (
     b"\x89PNG",
     b"\xff\xd8\xff",
     b"{\\rtf",
-    b"7z\xbc\xaf",
-    b"Rar!\x1a",
 )
+# 7-Zip, RAR, LZ4, LZMA, Unix's compress, and gzip within gzip.
+_PACKED_STARTS = (b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18", b"]\0\0\x80", b"\x1f\x9d", b"\x1f\x8b")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 # CHAT marks its times with \x15, and its underlining with \x01 and \x02.
 _CONTROL = re.compile("[\x03-\x08\x0e-\x14\x16-\x19\x1c-\x1f]")
@@ -43,6 +43,8 @@ def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Ite
     head = file.peek()
     if head.startswith(_BINARY_STARTS):
         raise _binary(name)
+    if head.startswith(_PACKED_STARTS):
+        raise RecoveryError(f"{name} is a binary file, packed in a way that cannot be read. Unpack it first.")
     encoding = encoding or next((wide for marks, wide in _MARKS.items() if head.startswith(marks)), None)
     if encoding is None and head.count(0) > len(head) / 10:
         # Cut where no character can be cut in two.

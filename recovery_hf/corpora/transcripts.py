@@ -10,8 +10,10 @@ from recovery_hf.corpora.prose import blocks
 
 CUE_TIMES = re.compile(r"^(\d+:)?\d+:\d\d[,.]\d+ *--> *\d", re.MULTILINE)
 _CUE_MARKUP = re.compile(r"</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
-_REPETITION = re.compile(r"\[x \d+\]")
-_PROSODY = re.compile("[↑↓↗↘→⇗⇘≈≋‡„∙]")
+# A count of repetitions; and a time mark, as CLAN shows it and as it is then copied.
+_UNSPOKEN = re.compile(r"\[x \d+\]|•\d+_\d+•")
+# Pitch, speed and voice; and within a word, a drawn-out sound or a pause.
+_PROSODY = re.compile(r"[↑↓↗↘→⇗⇘≈≋‡„∙°∆∇◉▁▔☺♋⁇∬∮⁎]|(?<=[^\W\d])[:^]+")
 
 
 def read_chat(lines: Iterable[str], name: str, dropped: Counter[str]) -> Iterator[Passage]:
@@ -20,7 +22,7 @@ def read_chat(lines: Iterable[str], name: str, dropped: Counter[str]) -> Iterato
 
     for number, tier in _tiers(lines, name):
         if tier.startswith("*"):
-            parsed = CHAT.from_strs([_REPETITION.sub("", tier)], parallel=False, strict=False)
+            parsed = CHAT.from_strs([_UNSPOKEN.sub("", tier)], parallel=False, strict=False)
             # A terminator such as +//? keeps only its punctuation.
             words = (
                 re.sub("[^.?!]", "", word) if word[0] == "+" else word for word in parsed.words() if word

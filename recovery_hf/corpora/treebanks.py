@@ -1,6 +1,7 @@
 """CoNLL-U and CoNLL-U Plus: each sentence's text, with its gold words and tree."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
@@ -16,7 +17,7 @@ from recovery_hf.standalone.sentences import Sentence, Word
 _COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 
 
-def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
+def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Iterator[Passage]:
     fields = list(DEFAULT_FIELDS)
     for filled, group in groupby(enumerate(lines, 1), key=lambda line: bool(line[1].strip())):
         if not filled:
@@ -41,8 +42,17 @@ def read_conllu(lines: Iterable[str], name: str) -> Iterator[Passage]:
             ) from None
         for index, token in enumerate(sentence, 1):
             token.setdefault("id", index)
+        words_at_one = sum(token["id"] == 1 for token in sentence)
+        if words_at_one > 1:
+            raise RecoveryError(
+                f"The sentence at line {start:,} of {name} has {words_at_one} words numbered 1. "
+                "Put a blank line between sentences."
+            )
         spelled, places = _spelled_out(sentence)
-        if places:
+        # Some treebanks may not share their text, and hold `_` for every word.
+        if len(places) > 1 and all(token["form"] == "_" for token in sentence):
+            dropped["whose words are withheld"] += 1
+        elif places:
             text = sentence.metadata.get("text") or spelled.rstrip()
             in_text = _alignment(spelled, text)
             words = (

@@ -1,5 +1,6 @@
 """What would make a result on some pairs meaningless, in words to print beside that result."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,6 +8,9 @@ from functools import lru_cache
 from recovery_hf.languages.base import LanguageInfo
 
 _BROKEN = "\ufffd"
+# UTF-8 that was read as Windows-1252: é, ’ and Cyrillic letters become these.
+_GARBLED = re.compile("[a-z]Ã[\x80-\xbf]|â€|Ð[°-¿][ÐÑ]")
+_OFTEN_GARBLED = 0.01
 _MOSTLY_UNCHANGED = 0.9
 _OFTEN_BROKEN = 0.05
 _SAMPLE_CHARACTERS = 3000
@@ -23,6 +27,7 @@ class Tally:
     unchanged: int = 0
     broken: int = 0
     broken_before: int = 0
+    garbled: int = 0
     sample: str = ""
 
     def add(self, texts: Iterable[str], perturbed: Iterable[str]) -> "Tally":
@@ -32,6 +37,7 @@ class Tally:
             self.pairs += 1
             self.unchanged += unmarked or line.replace(" ", "") == text.replace(" ", "")
             self.broken_before += _BROKEN in text
+            self.garbled += not text.isascii() and bool(_GARBLED.search(text))
             self.broken += line.count(_BROKEN) > text.count(_BROKEN)
             self.sample = sample_of([text], self.sample)
         return self
@@ -59,6 +65,11 @@ class Tally:
             found.append(
                 f"{self.broken_before:,} of {self.pairs:,} original lines already hold broken characters "
                 f"({_BROKEN}). The text was once read in the wrong encoding."
+            )
+        if self.garbled > _OFTEN_GARBLED * self.pairs:
+            found.append(
+                f"{self.garbled:,} of {self.pairs:,} original lines hold garbled characters, such as "
+                "Ã© for é. The text is UTF-8, and is or once was read in another encoding."
             )
         return found + (foreign_parser(self.sample, parser) if parser else [])
 

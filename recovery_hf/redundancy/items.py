@@ -20,8 +20,11 @@ from recovery_hf.storage import fingerprint
 log = logging.getLogger(__name__)
 
 MAX_LABELS = 100
-# How SNLI and GLUE mark a row on whose label the annotators did not agree, or whose label is withheld.
-_NO_LABEL = ("-1", "-")
+# How SNLI and GLUE mark a row on whose label the annotators did not agree, or whose label is withheld;
+# and how R, pandas and spreadsheets write a missing value.
+_NO_LABEL = ("-1", "-", "na", "n/a", "nan", "null", "#n/a")
+# From this many items on, a label that only one has is more likely a slip than a class.
+_MANY_ITEMS = 20
 Cells = Mapping[str, str]
 Sentences = dict[str, list[str]]  # By column.
 
@@ -88,7 +91,7 @@ def read_task(task: Task, train: bool = False) -> TaskData:
         why = f" Dropped: {describe_dropped(dropped)}." if dropped else ""
         raise RecoveryError(f"{source} has no usable row.{why}")
     labels = list(dict.fromkeys(task.labels.values())) or sorted(spellings.values())
-    if not task.labels and len(labels) > 2 and (doubtful := set(labels) & set(_NO_LABEL)):
+    if not task.labels and len(labels) > 2 and (doubtful := _doubtful_labels(items)):
         log.warning(
             "In %s, %s is taken for a class. If it means no label, list the others in `labels:`.",
             *(source, min(doubtful)),
@@ -98,6 +101,11 @@ def read_task(task: Task, train: bool = False) -> TaskData:
             f"A task needs 2 to {MAX_LABELS} labels, and {task.label!r} in {source} has {len(labels):,}."
         )
     return TaskData(task, items, labels, dropped)
+
+
+def _doubtful_labels(items: Sequence[Item]) -> list[str]:
+    counts, many = Counter(item.label for item in items), len(items) >= _MANY_ITEMS
+    return [label for label, count in counts.items() if label in _NO_LABEL or (many and count == 1)]
 
 
 def _folded(label: str) -> str:

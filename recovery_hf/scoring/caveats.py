@@ -1,8 +1,10 @@
 """What would make some scores meaningless: their pairs, or a parser or model of another natural language."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
+from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.pairs.caveats import Tally, foreign_parser, other_natural_language, sample_of
 from recovery_hf.pairs.pair import Pair
@@ -37,3 +39,20 @@ def scoring_caveats(pairs: Sequence[Pair], signatures: Iterable[str]) -> list[st
             for code in other_natural_language(sample, "en")
         ]
     return found
+
+
+def encoded_otherwise(predictions: Sequence[Prediction]) -> list[str]:
+    """An accented letter may be one character or two, and no screen shows which."""
+    count = sum(
+        line.prediction != line.pair.text and _composed(line.prediction) == _composed(line.pair.text)
+        for line in predictions
+    )
+    caveat = (
+        f"{count:,} of {len(predictions):,} predictions differ from the original only in how accents are "
+        "encoded, and count as wrong. Save both in one Unicode form, such as NFC."
+    )
+    return [caveat] if count else []
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
-from recovery_hf.scoring.caveats import caveats
+from recovery_hf.scoring.caveats import caveats, encoded_otherwise
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import Score, score
 from recovery_hf.standalone.intervals import PairedTest, paired_test
@@ -60,6 +60,7 @@ def compare(
         flags = sum(p.overlong for p in lines), sum(p.cut for p in lines)
         control = any(p.english_control for p in lines)
         doubts = caveats([p.pair for p in lines], (found.signature for found in scores))
+        doubts += encoded_otherwise(lines)
         scored.append(ScoredSystem(name, control, len(lines), *flags, scores, tests, doubts))
     return scored
 

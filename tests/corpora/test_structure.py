@@ -72,7 +72,9 @@ def read(tmp_path):
     return read
 
 
-PARTS = {"c/2.csv": f"id,text\n7,{LINES[1]}\n", "c/1.txt": LINES[0], "c/README": "not this text"}
+CHINESE = "渡船天亮以前就开走了" * 4
+TWO_WORDS = "1\tWe\t_\t_\t_\t_\t2\tnsubj\t_\t_\n2\tgo\t_\t_\t_\t_\t0\troot\t_\t_\n"
+PARTS = {"c/2.csv": f"id,text\n7,{LINES[1]}\n", "c/1.txt": LINES[0], "c/README_en": "not this text"}
 SAME = {
     "a.zip": zipped(PARTS | {"__MACOSX/c/._1.txt": "\0\5"}),
     "zip_without_extension": zipped({"inner.txt.gz": gzip.compress(TEXT.encode("utf-16"))}),
@@ -94,6 +96,29 @@ def test_every_form_gives_the_clean_lines(read, notices, name):
 @pytest.mark.parametrize("name", ["a.cha", "a.txt"])
 def test_chat_gives_whole_utterances_without_codes(read, name):
     assert read(name, CHAT) == ["shall we feed the duckies now ?", "they ate it all ..."]
+
+
+def test_chat_loses_its_marks_of_voice_and_its_copied_times(read):
+    assert read("a.cha", "*KID:\tno:: °not° the ba^nana . •10_90•\n") == ["no not the banana ."]
+
+
+def test_a_column_is_not_ignored_in_silence(read, notices):
+    assert read("a.conllup", PLUS, column="UPOS") == ["Ferries leave early"]
+    assert len(notices) == 1 and "--column does not apply" in notices[0]
+
+
+def test_a_header_may_begin_with_an_empty_cell(read):
+    assert read("a.csv", f'"","x"\n"1","{LINES[0]}"\n"2","{LINES[1]}"\n', column=2, header=True) == LINES
+
+
+def test_a_line_break_is_no_space_in_chinese_or_after_a_soft_hyphen(read):
+    text = f"{CHINESE}\n{CHINESE}\n\nThe fer\xad\nry is\nlate.\n\n渡船 已经\n开走 了\n"
+    assert read("a.txt", text, paragraphs=True) == [CHINESE * 2, "The ferry is late.", "渡船 已经 开走 了"]
+
+
+def test_project_gutenbergs_licence_is_noticed(read, notices):
+    read("a.txt", f"Free for all to use.\n*** START OF THE PROJECT GUTENBERG EBOOK FERRIES ***\n{TEXT}")
+    assert len(notices) == 1 and "licence" in notices[0]
 
 
 @pytest.mark.parametrize("name", ["a.conllup", "a.tsv"])
@@ -128,8 +153,12 @@ def test_wrapped_lines_are_noticed_and_joined(read, notices):
         ("(S (NP (NN rain)) (VP (VBZ falls)))\n", "bracketed trees"),
         ("The/DT ferry/NN left/VBD ./.\n", "tagged text"),
         ("Oslo NNP B-LOC\nsleeps VBZ O\n", "a token on each line"),
+        ("<s>\nThe\tDT\tthe\nferry\tNN\tferry\nleft\tVBD\tleave\n</s>\nWe go now\n", "a token on each line"),
+        ("0:00:01.500,0:00:03.000\nThe ferry is late.\n", "timestamps"),
+        ("# ::snt Ferries leave.\n(l / leave-11\n  :ARG0 (f / ferry))\n", "AMR"),
+        (f"{CHINESE}\n{CHINESE}\n{CHINESE}。\n", "--paragraphs"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_structure_read_as_prose_is_noticed(read, notices, content, remedy):
     read("a.txt", content, format="text")
@@ -191,8 +220,11 @@ def test_a_quote_beyond_the_look_ahead_names_the_flag(read, monkeypatch):
         ("a.txt", "a b c d e f g\n" * 9000, {"paragraphs": True}, "paragraph at line 1 .* limit"),
         ("a.conllup", "# global.columns = ID UPOS\n1\tNOUN\n", {}, "lack FORM"),
         ("a.csv", TEXT, {"delimiter": "ab"}, "one character"),
+        ("a.conllu", TWO_WORDS * 2, {}, "blank line between sentences"),
+        ("a.conllu", TWO_WORDS.replace("We", "_").replace("go", "_"), {}, "1 whose words are withheld"),
+        ("a.lzma", lzma.compress(TEXT.encode(), lzma.FORMAT_ALONE), {}, "Unpack it"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_bad_input_names_its_cause(read, monkeypatch, name, content, options, message):
     monkeypatch.setattr(formats, "MAX_COPIED_BYTES", 20_000)

@@ -118,3 +118,12 @@ def test_the_seven_tasks_are_read_whole_from_local_copies(shared, capsys):
 def test_a_label_is_the_same_however_its_accents_are_encoded(own_task):
     rows = [{"text": "a b", "label": label} for label in ("n\u00e9gatif", "ne\u0301gatif", "positif")]
     assert read_task(own_task(rows)).labels == ["n\u00e9gatif", "positif"]
+
+
+@pytest.mark.parametrize("label", ["NA", "#DIV/0!"])
+def test_a_missing_or_stray_label_is_not_a_class_in_silence(own_task, monkeypatch, label):
+    said, rows = [], "text,label\n" + "a b,0\nc d,1\n" * 10
+    monkeypatch.setattr("recovery_hf.redundancy.items.log.warning", lambda *parts: said.append(parts[-1]))
+    assert len(read_task(own_task(f"{rows}e f,{label}\n", "a.csv")).labels) == 3
+    named = read_task(own_task(f"{rows}e f,NaN\n", "a.csv", labels={0: "no", 1: "yes"}))
+    assert said == [label.lower()] and named.dropped == {"with no label": 1}

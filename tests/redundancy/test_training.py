@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -43,6 +44,16 @@ def test_the_bag_objective_learns_an_order_and_the_folder_names_no_path(job, t5,
     for settings in ({"decoder": "free"}, {"renormalise": False}):
         with pytest.raises(RecoveryError, match="bag objective"):
             load_reorderer(model, Estimation(prior=t5, **settings))
+
+
+def test_a_folder_that_is_trained_again_loads_with_its_new_weights(job, t5):
+    def bits(steps):
+        model = train_reordering_model(replace(job, steps=steps))
+        found = load_reorderer(model, Estimation(prior=t5)).log2_q(["saw Tom Zed"], ["Zed saw Tom"])
+        shutil.rmtree(model)
+        return found
+
+    assert bits(2) != bits(3)
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights(job, tmp_path, monkeypatch):

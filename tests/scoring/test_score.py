@@ -251,6 +251,14 @@ def test_what_makes_the_scores_meaningless_is_said_in_text_and_in_json(parser, t
     assert json.loads(out)[0]["caveats"] == [unchanged, foreign] == err.splitlines()[-2:]
 
 
+def test_accents_in_two_encodings_and_garbled_text_are_named(tmp_path, capsys):
+    rows = "input,prediction,actual\nb a,un cafe\u0301,un caf\xe9\nd c,isnâ€™t it,isnâ€™t it\n"
+    (tmp_path / "p.csv").write_text(rows)
+    out = run(capsys, tmp_path / "p.csv", "--metrics", "exact_match")[1]
+    assert "1 of 2 predictions differ from the original only in how accents" in out
+    assert "1 of 2 original lines hold garbled" in out
+
+
 def test_sound_scores_have_no_caveat(predictions, parser, tmp_path, capsys):
     write_predictions(tmp_path / "p.jsonl", predictions)
     status, out, _ = run(capsys, tmp_path / "p.jsonl", "--metrics", "f1", "--parser", parser)
