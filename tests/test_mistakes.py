@@ -112,7 +112,7 @@ def copies():
 
 CALLS = {
     "arc_table(pairs(), 'en_core_web_sm')": "predictions[0] must be a Prediction",
-    "arc_table(copies(), None)": "parser must be",
+    "arc_table(copies(), ScoreConfig())": "parser must be",
     "build_dataset('no-shuffle', 'grammar', 'out', extra_corpora='more.txt')": "must be a list",
     "build_dataset('no-shuffle', 'grammar', 'out', {'seed': 1})": "must be a Splits",
     "build_dataset('no-shuffle', ['The dog sleeps.'], 'out')": "corpus must be a Corpus",
@@ -138,6 +138,7 @@ CALLS = {
     "perturb_lines('no-shuffle', ['fine', None])": "texts[1] must be a str",
     "perturb_lines(Language, ['a'])": "language must be a Language",
     "pretrain_model({'dataset': 'pairs'})": "must be a PretrainConfig",
+    "prompt_model('./model', 'pairs')": "dataset must be a PairDataset",
     "publish_dataset(None, 'me/pairs')": "folders must be a path",
     "publish_dataset('pairs', 'me/pairs', scoring='bleu')": "scoring must be a ScoreConfig",
     "publish_model('model', 'me/model', True)": "how must be a Publishing",
