@@ -21,6 +21,18 @@ import yaml
 
 USER, TOKEN, READ_TOKEN = "me", "hf_writeTokenOfTheDouble", "hf_readTokenOfTheDouble"
 _LFS = (".parquet", ".safetensors", ".bin", ".model")
+# A part of the Hub's list, so that the double is no laxer than the Hub.
+_LICENSES = {
+    "mit",
+    "apache-2.0",
+    "cc0-1.0",
+    "cc-by-4.0",
+    "cc-by-sa-4.0",
+    "cc-by-nc-4.0",
+    "openrail++",
+    "other",
+    "unknown",
+}
 _ID = r"(?P<id>[^/]+/[^/]+)"
 _API = rf"/api/(?P<kind>model|dataset|space)s/{_ID}"
 _SITE = rf"(?:/(?P<kind>dataset|space)s)?/{_ID}"
@@ -199,9 +211,7 @@ class Handler(BaseHTTPRequestHandler):
         return url
 
     def validate(self):
-        header = yaml.safe_load(json.loads(self.body)["content"].split("---\n")[1]) or {}
-        if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", header.get("base_model", "none")):
-            raise Refusal(400, "base_model is not a model id")
+        _check_card(json.loads(self.body)["content"])
         return {}
 
     def refs(self):
@@ -296,11 +306,21 @@ class Handler(BaseHTTPRequestHandler):
                 files[value["path"]] = self.hub.blobs[value["oid"]]
             else:
                 files[value["path"]] = base64.b64decode(value["content"])
+        _check_card(files.get("README.md", b"").decode())
         sha = self.repo.commit(revision, files)
         return {"commitOid": sha, "commitUrl": f"{self.hub.url}/{self.id}/commit/{sha}"}
 
     def log_message(self, *_):
         pass
+
+
+def _check_card(text):
+    header = (yaml.safe_load(text.split("---\n")[1]) or {}) if text.startswith("---\n") else {}
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", header.get("base_model", "none")):
+        raise Refusal(400, "base_model is not a model id")
+    licenses = header.get("license", [])
+    if not set(licenses if isinstance(licenses, list) else [licenses]) <= _LICENSES:
+        raise Refusal(400, f"license must be one of {sorted(_LICENSES)}")
 
 
 def _oid(name, data):

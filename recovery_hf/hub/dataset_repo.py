@@ -16,6 +16,7 @@ from huggingface_hub import RepoCard
 
 from recovery_hf.corpora.corpus import is_url
 from recovery_hf.errors import RecoveryError, first_line, unknown
+from recovery_hf.hub.licenses import check_license
 from recovery_hf.hub.repo import CARD, Files, Remote, Repo, public_json
 from recovery_hf.hub.scores import score_table
 from recovery_hf.markdown import plain, with_header
@@ -70,10 +71,7 @@ def check_configs(names: Sequence[str], default: str | None, license: str | None
             )
     if default is not None and default not in names:
         raise unknown("default config", default, names)
-    if license is not None and not re.fullmatch(r"[a-z0-9]+([.-][a-z0-9]+)*", license):
-        raise RecoveryError(
-            f"A licence is one of the Hub's ids, such as cc-by-4.0 or other, not {license!r}."
-        )
+    check_license(license)
 
 
 def dataset_repo(repo_id: str, configs: Sequence[DatasetConfig], default: str | None = None) -> Repo:

@@ -34,7 +34,10 @@ _AS_THEY_ARE = (
     "vocab.json",
     "merges.txt",
     "spiece.model",
+    "tokenizer.model",
     "loss.json",
+    "adapter/adapter_config.json",
+    "adapter/*.safetensors",
 )
 _SETTINGS = ("config.json", "generation_config.json", "tokenizer_config.json")
 
@@ -71,7 +74,11 @@ def model_repo(repo_id: str, folder: Path, lineage: Lineage, scores: Callable[[i
         code = snippet(folder, manifest, repo_id, revision)
         card = _card(repo_id, manifest, lineage, scores(manifest["step"]), code, steps)
         return {
-            **{file.name: file for pattern in _AS_THEY_ARE for file in listed(source, pattern)},
+            **{
+                file.relative_to(source).as_posix(): file
+                for pattern in _AS_THEY_ARE
+                for file in listed(source, pattern)
+            },
             **{name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()},
             MANIFEST: public_json(source / MANIFEST, checkpoints=steps),
             CARD: card.encode(),

@@ -14,6 +14,7 @@ from recovery_hf.demo.exhibit import Exhibit, find_exhibit, study_view
 from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
+from recovery_hf.hub.licenses import check_license
 from recovery_hf.hub.repo import Repo, check_id
 from recovery_hf.hub.scores import Scoring, measured_damage, measured_systems
 from recovery_hf.hub.sending import check_ready, send
@@ -80,6 +81,7 @@ def publish_model(
     folder = checked_path("folder", folder)
     for name in (repo_id, *filter(None, (base_model, dataset))):
         check_id(name)
+    check_license(license)
     trained_manifest(folder, RECOVERY_MODEL, BASE_MODEL, REORDERING_MODEL)
     check_ready(how)
     from recovery_hf.hub.model_repo import Lineage, model_repo
@@ -129,6 +131,7 @@ def publish_study(
     """The dataset and the demo as `repo_id`, each model under that prefix, and the owner's metric Spaces."""
     how = _checked(how)
     folder, owner = checked_path("folder", folder), check_id(repo_id).partition("/")[0]
+    check_license(license)
     read_manifest(folder, STUDY)
     check_ready(how)
     from recovery_hf.hub.study_repos import study_repos

@@ -1,7 +1,7 @@
 """The code on a model's card. It needs `transformers` alone, and gives what our greedy decoders give."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
+from recovery_hf.models.prompt import positions_of
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.standalone.tokens import GPT2, tokenizer_of
-from recovery_hf.storage import read_json
+from recovery_hf.standalone.loading import from_folder
+from recovery_hf.standalone.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 
 _literal = partial(json.dumps, ensure_ascii=False)
 _TEMPLATES = Environment(
@@ -34,20 +35,31 @@ def snippet(model: Path, manifest: Mapping[str, Any], repo_id: str, revision: st
     values = {**manifest, "source": source, "extra_tokens": EXTRA_TOKENS}
     if manifest["kind"] == RECOVERY_MODEL:
         tokenizer, markers = tokenizer_of(manifest, model), manifest["language"]["markers"]
-        ids, size = _example(model, manifest), read_json(model / "config.json")["vocab_size"]
+        ids, config = _example(model, manifest), from_folder("AutoConfig", model)
         text = tokenizer.decode(ids, markers)
         # The example is in ASCII, so each of its characters has one id.
         units = (
             text.split() if tokenizer.unit == "word" else [tokenizer.decode([id_], markers) for id_ in ids]
         )
         values |= {
-            # A model of GPT-2's ids may spell some in pieces. Any other has its tokenizer's whole vocabulary.
-            "trimmed": tokenizer.name == GPT2.name and size < GPT2.first_marker,
+            "respelled": not _shares_ids(model, tokenizer, markers),
+            "positions": positions_of(config),
             **{"example_ids": ids, "example_text": text, "example_units": units},
-            **{"gpt2": GPT2.name, "first_marker": tokenizer.first_marker, "unit": tokenizer.unit},
+            **{
+                "line_tokenizer": tokenizer.name,
+                "line_file": LINE_TOKENIZER if tokenizer.files else None,
+                "first_marker": tokenizer.first_marker,
+                "unit": tokenizer.unit,
+            },
             **manifest["prompt"],
         }
     return _TEMPLATES.get_template(f"{manifest['kind'].removesuffix(' model')}.py.jinja").render(values)
+
+
+def _shares_ids(model: Path, source: Tokenizer, markers: Sequence[str]) -> bool:
+    """Whether the pairs' ids are the model's own. If not, the model spells them in its pieces."""
+    wanted = source.backend.get_vocab() | {text: id_ for id_, text in enumerate(markers, source.first_marker)}
+    return wanted.items() <= from_folder("AutoTokenizer", model).get_vocab().items()
 
 
 def _example(model: Path, manifest: Mapping[str, Any]) -> list[int]:

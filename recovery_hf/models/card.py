@@ -15,6 +15,11 @@ The language: {{ language.description | plain }}
 
 It was fine-tuned from {{ origin.base_model | plain }} on {{ "{:,}".format(origin.training_lines) }} lines of
 {{ origin.corpus | plain }}{{ ", which is synthetic text" if origin.synthetic }}.
+{% if settings is defined and settings.get("lora") is not none %}
+
+It was trained with LoRA. The weights here have the adapter merged in, and load without PEFT. The adapter
+alone is in `adapter/`.
+{% endif %}
 {% if origin.english_control %}
 
 **English-trained control.** The base model knew natural English, so this model's scores are no evidence of
@@ -40,7 +45,7 @@ The language moves whole characters, and each is encoded by itself.
 Pass ids: decoding a perturbed line to text and encoding it again often changes them.
 {% endif %}
 {% if tokenizer %}
-The ids are those of the tokenizer {{ tokenizer | plain }}.
+The perturbed ids are those of the tokenizer {{ tokenizer | plain }}.
 {% endif %}
 {% if prompt.answer_position %}
 The prompt's last token takes position {{ prompt.answer_position }}, and the answer runs on from there.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from recovery_hf.models.vocabulary import Vocabulary
 
@@ -11,9 +11,9 @@ from recovery_hf.models.vocabulary import Vocabulary
 _POSITIONS = 8192
 
 
-def positions_of(network: PreTrainedModel) -> int:
+def positions_of(model: PreTrainedModel | PreTrainedConfig) -> int:
     """The longest sequence that it can take."""
-    config = network.config.get_text_config()
+    config = getattr(model, "config", model).get_text_config()
     return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", _POSITIONS)
 
 

@@ -1,20 +1,16 @@
 """Phrases from benepar (Kitaev and Klein 2018), and the one patch that it needs on transformers 5."""
 
-import logging
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from spacy.tokens import Token
 
 from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.standalone.line_cache import cache_folder, files_digest
-
-log = logging.getLogger(__name__)
+from recovery_hf.parsing.benepar_download import FAILURES, fetched_model
+from recovery_hf.standalone.line_cache import files_digest
 
 PHRASE_LABELS = {"NP", "VP", "PP", "ADJP", "ADVP", "PRT", "QP", "FRAG"}
 _OTHERWISE = "Give a model's folder with --benepar-model, or use --phrases dependency."
@@ -72,27 +68,20 @@ def _load(model: str) -> tuple[Any, set[int]]:
 
 
 def _locate(model: str) -> Path:
-    from benepar import download
-    from benepar.integrations.downloader import locate_model
+    from benepar.integrations import downloader
 
     if Path(model).expanduser().is_dir():
         return Path(model).expanduser().resolve()
     if not (model.startswith("benepar_") and model.isidentifier()):
         raise RecoveryError(f"There is no benepar model at {model}. {_OTHERWISE}")
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with FileLock(cache_folder() / "benepar.lock"):
-        try:
-            return Path(locate_model(model))
-        except LookupError:
-            log.info("Fetching the benepar model %s; this happens once.", model)
-        try:
-            with redirect_stdout(sys.stderr):
-                download(model, quiet=True, raise_on_error=True)
-            return Path(locate_model(model))
-        except (LookupError, ValueError, OSError, SyntaxError) as error:
-            raise RecoveryError(
-                f"The benepar model {model} cannot be fetched ({first_line(error)}). {_OTHERWISE}"
-            ) from error
+    with suppress(LookupError):  # One that benepar itself has downloaded serves.
+        return Path(downloader.locate_model(model))
+    try:
+        return fetched_model(model, downloader.BENEPAR_SERVER_INDEX)
+    except FAILURES as error:
+        raise RecoveryError(
+            f"The benepar model {model} cannot be fetched ({first_line(error)}). {_OTHERWISE}"
+        ) from error
 
 
 @contextmanager

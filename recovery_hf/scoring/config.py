@@ -24,6 +24,7 @@ class ScoreConfig:
     resamples: int = option(
         1000, "Bootstrap resamples for intervals and paired tests.", least=100, below=10**6
     )
+    perplexity_start_token: bool = option(False, "Begin each line with the perplexity model's start token.")
 
     def __post_init__(self) -> None:
         check_ranges(self)

@@ -128,6 +128,8 @@ def module_scores(
     module: str, lines: Sequence[str], references: Sequence[str], config: ScoreConfig, **options: Any
 ) -> dict[str, Score]:
     """Every key of one module."""
+    if module == "naturalness" and config.perplexity_start_token:
+        options["start_token"] = True
     result = load_metric(module).compute(
         predictions=lines,
         references=references,

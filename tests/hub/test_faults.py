@@ -1,8 +1,12 @@
 """Each way in which the Hub or the user can say no."""
 
+import runpy
+import sys
+from types import SimpleNamespace
+
 import pytest
 from hub_double import READ_TOKEN, TOKEN
-from huggingface_hub import constants
+from huggingface_hub import HfApi, constants
 
 METRIC = "metrics", "me", "probe_accuracy"
 
@@ -102,3 +106,25 @@ def test_mistakes_in_the_command(tiny_study, tiny_dataset, tiny_model, hub, publ
         status, printed = publish(*arguments)
         assert status == 2 and message in printed, arguments
     assert len(hub.repos) == 1
+
+
+def test_a_licence_is_checked_before_a_repository_is_made(tiny_study, tiny_model, tiny_dataset, hub, publish):
+    before = set(hub.repos)
+    for what, folder in (("study", tiny_study), ("model", tiny_model), ("dataset", tiny_dataset)):
+        status, printed = publish(what, folder, "me/new", "--license", "cc-by-4")
+        assert status == 2 and "Did you mean cc-by-4.0?" in printed and set(hub.repos) == before
+    flags = "--metrics", "exact_match", "--resamples", "100"
+    assert publish("model", tiny_model, "me/new", "--license", "openrail++", *flags)[0] == 0
+    with pytest.raises(ValueError, match="license must be"):
+        HfApi().upload_file(
+            path_or_fileobj=b"---\nlicense: mine\n---\n", path_in_repo="README.md", repo_id="me/new"
+        )
+
+
+def test_a_demo_with_no_model_has_the_gpu_function_that_zero_gpu_asks_for(
+    hub, publish, tmp_path, monkeypatch
+):
+    assert publish("demo", "me/bare", "--dry-run", tmp_path / "out")[0] == 0
+    decorated = []
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=lambda duration: decorated.append))
+    assert runpy.run_path(tmp_path / "out/spaces/me/bare/app.py")["demo"].blocks and decorated

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from hub_reader import run_snippet
 from huggingface_hub import ModelCard
+from other_models import save_llama
 from safetensors.torch import load_file
 from tiny import PRETRAIN, TRAIN, kallini_stand_in, random_model, tiny_reorderer
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
@@ -89,6 +90,27 @@ def test_words_and_characters_come_back_from_the_hub(hub, tmp_path, monkeypatch,
     snippet = run_snippet(card)[0]["recover"]
     expected = [found.prediction for found in recover(load_model("me/units-model"), test)]
     assert [snippet(split(pair.perturbed)) for pair in test] == expected and all(expected)
+
+
+@pytest.mark.parametrize(
+    ("unit", "tokenizer", "objective"), [("token", None, "standard"), ("word", "bpe-300", "bag")]
+)
+def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit, tokenizer, objective):
+    pairs, model, base = (
+        str(tmp_path / "pairs"),
+        tmp_path / "model",
+        save_llama(tmp_path / "base", byte_level=True),
+    )
+    corpus = Corpus("grammar", first=30, max_words=6)
+    test = build_dataset("partial-reverse", corpus, pairs, unit=unit, tokenizer=tokenizer).pairs("test")
+    job = TRAIN | {"steps": 1, "objective": objective}
+    train_model(TrainConfig(dataset=pairs, base_model=base, out=str(model), **job))
+    publish_model(model, "me/llama", scoring=ScoreConfig(("exact_match",), resamples=100))
+    card = card_of(hub, "me/llama").text
+    assert "English-trained control" in card and "LoRA" not in card
+    snippet = run_snippet(card)[0]["recover"]
+    found = [snippet(pair.perturbed_ids if unit == "token" else pair.perturbed.split()) for pair in test]
+    assert found == [line.prediction for line in recover(load_model("me/llama"), test)] and all(found)
 
 
 def tokenizer_file(loaded):

@@ -1,9 +1,13 @@
+import hashlib
 import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
-import benepar
 import nltk
 import pytest
+from benepar.integrations import downloader
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from languages import tiny_benepar
@@ -80,21 +84,49 @@ def test_a_rejected_line_is_counted_and_the_run_goes_on(model, tmp_path, capsys)
     assert model not in (tmp_path / "out/README.md").read_text()
 
 
-def test_a_named_model_is_fetched_once(model, tmp_path, monkeypatch):
-    fetched = []
+@pytest.fixture
+def proxy(model, tmp_path, monkeypatch):
+    """A proxy on loopback, which itself answers for benepar's index and archives. Gives what was asked."""
+    archive = Path(
+        shutil.make_archive(
+            tmp_path / "zip", "zip", shutil.copytree(model, tmp_path / "in/benepar_tiny").parent
+        )
+    )
+    asked, checksums = [], {"benepar_tiny": hashlib.md5(archive.read_bytes()).hexdigest(), "benepar_bad": "0"}
 
-    def download(name, **_):
-        if name != "benepar_tiny":
-            raise ValueError("not in the index")
-        fetched.append(shutil.copytree(model, tmp_path / "models" / name))
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            packages = [f'<package id="{n}" url="{url}/m.zip" checksum="{c}"/>' for n, c in checksums.items()]
+            index = f"<nltk_data><packages>{''.join(packages)}</packages></nltk_data>"
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(archive.read_bytes() if self.path.endswith(".zip") else index.encode())
 
-    monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
-    monkeypatch.setattr(benepar, "download", download)
+    with HTTPServer(("127.0.0.1", 0), Proxy) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setattr(downloader, "BENEPAR_SERVER_INDEX", f"{url}/index.xml")
+        monkeypatch.setenv("http_proxy", url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        yield asked
+        server.shutdown()
+
+
+def test_a_named_model_is_fetched_once_through_a_proxy_into_a_groups_folder(proxy, tmp_path, monkeypatch):
+    (tmp_path / "group").mkdir()
+    (tmp_path / "group").chmod(0o775)
+    monkeypatch.setattr(nltk.data, "path", [str(tmp_path / "group")])
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "group"))
     for _ in range(2):
         assert phrases_benepar.benepar_version("benepar_tiny").startswith("benepar_tiny@")
-    assert len(fetched) == 1
-    with pytest.raises(RecoveryError, match=r"cannot be fetched .* --phrases dependency"):
-        phrases_benepar.benepar_version("benepar_absent")
+    # Only a proxy is asked for a whole URL.
+    assert len(proxy) == 2 and all(path.startswith("http://") for path in proxy)
+    for name, cause in (("benepar_absent", "does not list it"), ("benepar_bad", "checksum")):
+        with pytest.raises(RecoveryError, match=f"cannot be fetched .*{cause}.* --phrases dependency"):
+            phrases_benepar.benepar_version(name)
+    assert [path.name for path in (tmp_path / "group/benepar").glob("*/")] == ["benepar_tiny"]
     with pytest.raises(RecoveryError, match="is not a benepar model"):
         phrases_benepar.benepar_version(str(tmp_path))
 

@@ -7,9 +7,10 @@ import statistics
 import pytest
 import sacrebleu
 import torch
-from transformers import AutoModelForCausalLM, BertConfig, BertForMaskedLM
+from other_models import save_llama
+from transformers import AutoModelForCausalLM, AutoTokenizer, BertConfig, BertForMaskedLM
 
-from recovery_hf import RecoveryError, load_metric
+from recovery_hf import RecoveryError, ScoreConfig, load_metric, perturb_lines, reference, score
 from recovery_hf.standalone.tokens import GPT2
 
 CHASE = "The dog chased a cat."
@@ -158,3 +159,14 @@ def test_what_is_no_causal_model_is_refused(tiny_lm, tmp_path):
     ]:
         with pytest.raises(RecoveryError, match=message):
             compute("naturalness", [CHASE], model_id=tmp_path / name)
+
+
+def test_perplexity_can_keep_the_start_token(tmp_path):
+    folder = save_llama(tmp_path, byte_level=True)
+    ids = AutoTokenizer.from_pretrained(folder)(CHASE, return_tensors="pt").input_ids
+    network = AutoModelForCausalLM.from_pretrained(folder)
+    for start, scored in ((False, ids[:, 1:]), (True, ids)):
+        config = ScoreConfig(("perplexity",), perplexity_model=folder, perplexity_start_token=start)
+        [found] = score(reference("copy", "no-shuffle", perturb_lines("no-shuffle", [CHASE])), config)
+        assert found.value == pytest.approx(network(scored, labels=scored).loss.exp().item(), rel=1e-4)
+        assert ("start_token" in found.signature) == start
