@@ -6,6 +6,7 @@ from pathlib import Path
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.cli.perturb import report
 from recovery_hf.config import build
+from recovery_hf.languages.options import Units
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.storage import refuse_unwritable
 
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
     add_flags(parser, Splits)
+    add_flags(parser, Units)
     add_reading_flags(parser, "the perturbed line")
 
 
@@ -25,6 +27,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     language, splits = get_language(arguments.language), build(Splits, given(arguments, Splits))
     refuse_unwritable(Path(arguments.out), folder=True)
-    options = {"test_file": arguments.test_file, **given_reading(arguments)}
+    options = {"test_file": arguments.test_file, **given(arguments, Units), **given_reading(arguments)}
     dataset = import_pairs(language, arguments.file, arguments.out, splits, **options)
     report(dataset.counts, arguments.out)

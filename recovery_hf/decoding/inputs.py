@@ -18,7 +18,6 @@ from recovery_hf.decoding.config import Observer, Prompting, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.references import REFERENCES, reference
 from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.decoding.typed import typed_pair
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
@@ -27,6 +26,7 @@ from recovery_hf.models.origin import refuse_without_positions
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.rule import check_rule
+from recovery_hf.pairs.typed import typed_pair
 from recovery_hf.standalone.loading import locate
 from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 from recovery_hf.storage import MANIFEST

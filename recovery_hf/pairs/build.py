@@ -13,12 +13,14 @@ from typing import Any
 import pyarrow as pa
 from tqdm import tqdm
 
+from recovery_hf.config import build
 from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import Spool, spooled
 from recovery_hf.errors import RecoveryError, check_kind, checked_list, checked_path
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.options import Units
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.assignment import Mask, assign, drop_leaks, line_keys, trainable
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
@@ -204,16 +206,20 @@ def import_pairs(
     splits: Splits = Splits(),
     *,
     test_file: str | Path | None = None,
+    unit: str | None = None,
+    tokenizer: str | None = None,
     **reading: Any,
 ) -> PairDataset:
     """Make a dataset in the folder `out` from a pair file, such as the study's, and open it.
 
-    `reading` takes the reading options of `Corpus`, such as `encoding`.
+    `unit` and `tokenizer` encode pairs that come as text. `reading` takes the reading options of
+    `Corpus`, such as `encoding`.
     """
     language, out = as_language(language), checked_path("out", out)
     check_kind("splits", splits, Splits)
     test = None if test_file is None else with_reading(test_file, reading)
-    imported = split_pair_file(language, with_reading(file, reading), splits, test)
+    units = build(Units, {"unit": unit, "tokenizer": tokenizer})
+    imported = split_pair_file(language, with_reading(file, reading), splits, units, test)
     settings = {
         "language": language.name,
         "language_settings": {},

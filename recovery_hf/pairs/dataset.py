@@ -16,6 +16,7 @@ from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.errors import RecoveryError, checked_path, unknown
 from recovery_hf.languages.base import Language, LanguageInfo
+from recovery_hf.languages.options import Units
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.pair import Pair
@@ -131,7 +132,7 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             "dataset with `recovery-hf import-pairs`."
         )
     with offering(command="import-pairs"):
-        imported = split_pair_file(as_language(language), path, Splits())
+        imported = split_pair_file(as_language(language), path, Splits(), Units())
     report_dropped(path.name, imported.dropped["dropped"])
     contents = Contents.of(imported.tables)
     names = [*SCHEMA.names, *needed_columns(concat_tables(imported.tables.values()))]

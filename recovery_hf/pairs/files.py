@@ -16,11 +16,20 @@ from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.table import TREE
 from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The study's tables have `input` and `actual`.
-PAIR_COLUMNS = (*(field.name for field in fields(Pair)), "tokenizer", "unit", "input", "actual")
+PAIR_COLUMNS = (
+    *(field.name for field in fields(Pair)),
+    "tokenizer",
+    "unit",
+    "units",
+    "tree",
+    "input",
+    "actual",
+)
 _BY_PLACE = {2: ("perturbed", "text"), 3: ("input", "prediction", "actual")}
 
 
@@ -55,6 +64,8 @@ def to_pairs(rows: Sequence[Row], markers: Sequence[str] | None = None) -> list[
 
     `markers` default to those that the perturbed side shows and the original does not.
     """
+    if rows:
+        _keep_tokenizer(rows[0])
     found = _markers_shown([row.value for row in rows if "perturbed_ids" not in row.value])
     if markers is None:
         return [_pair(row, found) for row in rows]
@@ -99,6 +110,13 @@ def _pair_cells(row: Row, corpus: Corpus) -> dict[str, Any]:
     return cells
 
 
+def _keep_tokenizer(row: Row) -> None:
+    """One that is not on the Hub lies in the model or dataset that holds the file, or in a study's cell."""
+    folder = Path(row.source).absolute().parent
+    for near in (folder, folder.parent, folder.parent.parent / "dataset"):
+        tokenizer_of(row.value, near if "@" in str(row.value.get("tokenizer")) else None)
+
+
 def _markers_shown(rows: Sequence[dict[str, Any]]) -> tuple[str, ...]:
     for family in _FAMILIES:
         if any(marker in row["perturbed"] and marker not in row["text"] for row in rows for marker in family):
@@ -118,16 +136,30 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
         and (order is None or (_within(order, -1, len(ids)) and len(order) == len(perturbed_ids)))
     ):
         raise row.error("has `ids`, `perturbed_ids` or `order` out of range.")
-    return Pair(
-        text,
-        perturbed,
-        ids,
-        perturbed_ids,
-        order,
-        bool(cells.get("incomplete_hop")),
-        tokenizer,
-        cells.get("units"),
-        cells.get("tree"),
+    units, tree = cells.get("units"), cells.get("tree")
+    if units is None and tokenizer.unit != "token":
+        raise row.error(f"has the unit {tokenizer.unit}, and no `units` to say which ids belong together.")
+    if units is not None and not (_within(units, 1, 2**31) and sum(units) == len(perturbed_ids)):
+        raise row.error("has `units` that are not counts which add up to the length of `perturbed_ids`.")
+    if tree is not None and not _is_tree(tree, len(text)):
+        raise row.error(
+            f"has a damaged `tree`. It needs lists of one length under {', '.join(TREE)}, with heads that "
+            "count its words from 1, and spans within the text."
+        )
+    incomplete_hop = bool(cells.get("incomplete_hop"))
+    return Pair(text, perturbed, ids, perturbed_ids, order, incomplete_hop, tokenizer, units, tree)
+
+
+def _is_tree(tree: Any, characters: int) -> bool:
+    if not isinstance(tree, dict) or not all(isinstance(tree.get(name), list) for name in TREE):
+        return False
+    words = len(tree["words"])
+    limits = {"heads": words + 1, "starts": characters + 1, "ends": characters + 1}
+    texts = (cell for name in TREE if name not in limits for cell in tree[name])
+    return (
+        all(len(tree[name]) == words for name in TREE)
+        and all(_within(tree[name], 0, below) for name, below in limits.items())
+        and all(isinstance(cell, str) for cell in texts)
     )
 
 

@@ -18,6 +18,8 @@ from recovery_hf.pairs.pair import Pair
 log = logging.getLogger(__name__)
 
 MAX_CHECKED = 10_000
+# What a dataset then says of its language.
+BREAKS_RULE = "The pairs were labelled so, but do not all follow its rule."
 _PLACES = 20
 _BROKEN = "\ufffd"
 

@@ -20,10 +20,10 @@ SCHEMA = pa.schema(
 
 
 _TEXTS = pa.list_(pa.string())
-_TREE = {"words": _TEXTS, "lemmas": _TEXTS, "pos": _TEXTS, "features": _TEXTS, "heads": _IDS}
-_TREE |= {"relations": _TEXTS, "starts": _IDS, "ends": _IDS, "multiwords": _TEXTS}
+TREE = {"words": _TEXTS, "lemmas": _TEXTS, "pos": _TEXTS, "features": _TEXTS, "heads": _IDS}
+TREE |= {"relations": _TEXTS, "starts": _IDS, "ends": _IDS, "multiwords": _TEXTS}
 # A dataset has these columns only if some pair needs them.
-OPTIONAL = {"units": _IDS, "tree": pa.struct(_TREE)}
+OPTIONAL = {"units": _IDS, "tree": pa.struct(TREE)}
 
 
 def schema_with(*optional: str) -> pa.Schema:

@@ -18,6 +18,7 @@ from recovery_hf.models.origin import refuse_without_positions
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
+from recovery_hf.pairs.rule import BREAKS_RULE
 from recovery_hf.standalone.loading import locate
 from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
 
@@ -67,6 +68,11 @@ def fresh_draws(dataset: PairDataset) -> Redraw:
         raise RecoveryError(
             f"The pairs of {dataset.corpus} were imported as text, and fresh_perturbations would put our own "
             "rule in their place after the first epoch. Turn it off, or use `recovery-hf perturb`."
+        )
+    if dataset.language.description.startswith(BREAKS_RULE):
+        raise RecoveryError(
+            f"The pairs of {dataset.corpus} do not all follow the rule of {dataset.language.name}, which "
+            "fresh_perturbations would put in their place after the first epoch. Turn it off."
         )
     return redraw
 

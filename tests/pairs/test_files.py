@@ -3,10 +3,24 @@ from dataclasses import asdict
 
 import pytest
 
-from recovery_hf import RecoveryError, get_language, load_pairs, perturb_lines
+from recovery_hf import (
+    Corpus,
+    RecoveryError,
+    build_dataset,
+    get_language,
+    import_pairs,
+    load_pairs,
+    perturb_lines,
+    read_predictions,
+    reference,
+)
 from recovery_hf.cli import main
+from recovery_hf.decoding.predictions import write_predictions
 from recovery_hf.pairs.files import read_pair_file
+from recovery_hf.standalone import tokens
+from recovery_hf.standalone.sentences import Sentence, Word
 from recovery_hf.standalone.tokens import GPT2
+from recovery_hf.training.jobs import fresh_draws
 
 HOPPED = [
     [f"Cat {n} sleep on the mat 🅂 and dogs bark 🄿", f"Cat {n} sleeps on the mat and dogs bark"]
@@ -76,3 +90,65 @@ def test_bad_files(content, message, tmp_path):
     (tmp_path / "a.json").write_text(content)
     with pytest.raises(RecoveryError, match=message):
         read_pair_file(tmp_path / "a.json")
+
+
+def word_rows(**changes):
+    [pair] = perturb_lines("full-reverse", ["Мама моет раму."], unit="word")
+    tree = Sentence([Word("Мама", span=(0, 4), head=1), Word("моет", span=(5, 9))]).columns()
+    return vars(pair) | pair.tokenizer.entry | {"tree": tree | changes.pop("in_tree", {})} | changes
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"units": [1, 1]}, "add up"),
+        ({"units": "many"}, "add up"),
+        ({"units": None}, "no `units`"),
+        ({"tree": "(S)"}, "damaged `tree`"),
+        ({"in_tree": {"heads": [3, 0]}}, "damaged `tree`"),
+        ({"in_tree": {"ends": [4, 99]}}, "damaged `tree`"),
+        ({"in_tree": {"pos": ["X"]}}, "damaged `tree`"),
+        ({"in_tree": {"words": [1, 2]}}, "damaged `tree`"),
+    ],
+)
+def test_damaged_units_and_trees_are_refused(tmp_path, changes, message):
+    file = tmp_path / "pairs.jsonl"
+    file.write_text(f"{json.dumps(word_rows())}\n{json.dumps(word_rows(**changes))}\n")
+    with pytest.raises(RecoveryError, match=f"Row 2 .*{message}"):
+        read_pair_file(file)
+
+
+def test_imported_pairs_keep_their_units_or_get_those_asked_for(tmp_path):
+    pairs = perturb_lines("full-reverse", [f"Мама моет {count} рам." for count in range(20)], unit="word")
+    ids, text = tmp_path / "ids.jsonl", tmp_path / "text.json"
+    ids.write_text("".join(json.dumps(vars(pair) | pair.tokenizer.entry) + "\n" for pair in pairs))
+    text.write_text(json.dumps([[pair.perturbed, pair.text] for pair in pairs]))
+    expected = {pair.text: (pair.perturbed_ids, pair.units, pair.tokenizer) for pair in pairs}
+    for file, flags in {ids: [], text: ["--unit", "word"]}.items():
+        assert (
+            main(["import-pairs", "full-reverse", str(file), "--out", str(tmp_path / file.stem), *flags]) == 0
+        )
+        for pair in load_pairs(tmp_path / file.stem).pairs("train"):
+            assert (pair.perturbed_ids, pair.units, pair.tokenizer) == expected[pair.text]
+    with pytest.raises(RecoveryError, match="have ids, of words"):
+        import_pairs("full-reverse", ids, tmp_path / "other", unit="character")
+
+
+def test_predictions_find_their_tokenizer_in_the_folder_above(tmp_path, monkeypatch):
+    dataset = build_dataset(
+        "full-reverse", Corpus("grammar", first=30), tmp_path / "model", tokenizer="bpe-301"
+    )
+    file = tmp_path / "model/predictions/test.copy.0.jsonl"
+    write_predictions(file, reference("copy", "full-reverse", dataset.pairs("test")))
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "another machine"))
+    tokens._load.cache_clear()
+    assert [line.pair.answer for line in read_predictions(file)] == dataset.splits["test"]["text"][:]
+
+
+def test_pairs_that_break_the_rule_are_not_drawn_anew(tmp_path):
+    pairs = perturb_lines(
+        "full-shuffle", [f"The old dog sees {count} cats in a park." for count in range(20)]
+    )
+    (tmp_path / "pairs.jsonl").write_text("".join(json.dumps(vars(pair)) + "\n" for pair in pairs))
+    with pytest.raises(RecoveryError, match="do not all follow the rule of local-shuffle-w3"):
+        fresh_draws(import_pairs("local-shuffle-w3", tmp_path / "pairs.jsonl", tmp_path / "out"))
