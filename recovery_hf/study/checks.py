@@ -47,6 +47,8 @@ def locate_models(
     # The default model waits until the corpora show that it is wanted.
     if "naturalness" in config.scoring.modules and "perplexity_model" in config.scoring_given:
         locate(config.scoring.perplexity_model, weights=weights)
+    for system in config.prompted:
+        locate(system.model, weights=weights)
     if "observer" in config.references:
         locate(config.observer.observer_model, weights=weights)
 

@@ -22,11 +22,13 @@ from recovery_hf.config import (
     own_settings,
 )
 from recovery_hf.corpora.corpus import Corpus, is_url
-from recovery_hf.decoding.config import Observer
+from recovery_hf.decoding.config import DECODERS, Decoder, Observer, Prompting, Search
 from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
+
+_OWN_SYSTEMS = (*DECODERS, "copy", "inverse", "observer", "input", "original", "likelihood")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,26 @@ class StudyCorpus:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PromptedSystem(Prompting, Search):
+    """A causal LM that the study does not train. It is asked for each test line."""
+
+    model: str
+    decoder: Decoder = "free"
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        Prompting.__post_init__(self)
+        Search.__post_init__(self)
+        usual = re.sub(r"[^\w-]", "_", f"{Path(self.model).name}-{self.shots}-shot-{self.decoder}")
+        object.__setattr__(self, "name", self.name or usual)
+        if not re.fullmatch(r"[\w-]{1,100}", self.name) or self.name in _OWN_SYSTEMS:
+            raise RecoveryError(
+                f"The system's name {self.name!r} may hold only letters, digits, `_` and `-`, and may be "
+                f"none of {', '.join(_OWN_SYSTEMS)}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
 class StudyConfig(Units):
     corpora: tuple[StudyCorpus, ...]
     languages: tuple[str, ...] = option((), "The languages.")
@@ -80,6 +102,7 @@ class StudyConfig(Units):
     perplexity_every_checkpoint: bool = option(
         True, "If off, perplexity is for the last test predictions alone."
     )
+    prompted: tuple[PromptedSystem, ...] = ()
     parsing: ParserOptions = field(default_factory=ParserOptions)
     pretrain: Pretraining | None = None
     train: Finetuning = field(default_factory=Finetuning)
@@ -101,6 +124,8 @@ class StudyConfig(Units):
             raise RecoveryError(
                 "Give `pretrain` or `train.base_model`, not both: `pretrain: null` turns it off."
             )
+        if len({system.name for system in self.prompted}) < len(self.prompted):
+            raise RecoveryError("Two systems under `prompted` have one name. Give each a `name` of its own.")
         if len({bool(corpus.train and corpus.train.id_column) for corpus in self.corpora}) > 1:
             raise RecoveryError("Give every corpus an id_column, or none: it makes them share their splits.")
         for language in self.overrides:

@@ -46,6 +46,9 @@ class Cell:
     def references(self) -> Path:
         return self.folder / "references"
 
+    def prompted(self, name: str) -> Path:
+        return self.folder / "prompted" / name
+
 
 @dataclass(frozen=True)
 class Run:

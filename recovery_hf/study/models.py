@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
+from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.models.vocabulary import Respelling
@@ -16,6 +18,7 @@ from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.corpora import Survey
 from recovery_hf.study.grid import Cell
 from recovery_hf.study.metrics import needs_parser
+from recovery_hf.study.prompted import prompted_settings
 from recovery_hf.study.scoring import reference_settings
 from recovery_hf.training.base_model import find_base_model
 
@@ -35,6 +38,9 @@ def check_models(
             load_parser(str(config.scoring.parser))
         if "observer" in config.references and weights:
             Respelling(load(config.observer.observer_model, CAUSAL).tokenizer, tokenizer)
+    for system, survey in product(config.prompted, surveys.values()):
+        if system.shots > (lines := survey.lines["train"]):
+            raise RecoveryError(f"{system.name} asks for {system.shots} shots, of {lines} training lines.")
     if "naturalness" in config.scoring.modules:
         locate(config.scoring.perplexity_model, weights=weights)
 
@@ -42,6 +48,8 @@ def check_models(
 def refuse_other_inputs(config: StudyConfig, cell: Cell, language: Language, dataset: PairDataset) -> None:
     """Work that has begun must go on with the same dataset and base model."""
     refuse_changes(cell.references, reference_settings(config, cell, dataset))
+    for system in config.prompted:
+        refuse_changes(cell.prompted(system.name), prompted_settings(system, dataset))
     recipe, data = cell.recipe, {"dataset": dataset.fingerprint}
     if cell.pretraining:
         refuse_changes(cell.base_model, data)

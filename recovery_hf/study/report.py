@@ -83,6 +83,6 @@ def _notes(results: Results) -> list[str]:
             "The text of the built-in grammar is synthetic. Scores on it show how the method works; "
             "they say little about natural English."
         )
-    if any(model["origin"]["english_control"] for model in results.models.values()):
-        notes.append("Models marked “English control” knew natural English before they were fine-tuned.")
+    if results.table.english_control.any():
+        notes.append("Models marked “English control” knew natural English before this study.")
     return notes

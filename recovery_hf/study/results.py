@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from recovery_hf.stages import Unusable
 from recovery_hf.storage import MANIFEST, is_finished, read_json, read_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run, cells_of, runs_of
-from recovery_hf.study.stored import KIND, ScoreSet, model_sets, reference_sets, scoring_key
+from recovery_hf.study.stored import KIND, ScoreSet, model_sets, prompted_set, reference_sets, scoring_key
 
 CELL = ["corpus", "language", "train_size"]
 COLUMNS = [
@@ -63,6 +64,9 @@ class Results:
         # A model's scores say nothing without its cell's references.
         shown = {*(cell.references for cell in cells), *(run.folder for run in self.models)}
         self.sets = [scored for scored in self.sets if scored.folder in shown]
+        for cell, system in product(cells, self.config.prompted):
+            if is_finished((asked := prompted_set(cell, system.name)).folder):
+                self._add(cell, [asked], read_json(asked.folder / MANIFEST)["origin"])
 
     def labels(self, cell: Cell) -> dict[str, Any]:
         counts = self.datasets[cell]["counts"]
@@ -73,7 +77,7 @@ class Results:
         """Take in all of these sets, or none if one is not stored. `about` describes their model."""
         found = []
         for one in sets:
-            place = {"split": one.split, "system": one.system, "step": one.step if about else None}
+            place = {"split": one.split, "system": one.system, "step": one.step if "seed" in about else None}
             try:
                 if stored := one.stage.read(scoring_key(self.config)):
                     labels = self.labels(cell) | about | place
@@ -149,7 +153,7 @@ class Results:
 def setup_of(labels: dict[str, Any]) -> str:
     """Languages are compared only where decoder, objective and kind of base model are the same."""
     if "objective" not in labels:
-        return labels["system"]
+        return labels["system"] + " (English control)" * labels.get("english_control", False)
     control = ", English control" if labels["english_control"] else ""
     return f"{labels['system']} ({labels['objective']} objective{control})"
 

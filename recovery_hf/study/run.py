@@ -127,13 +127,14 @@ def _do(
     config: StudyConfig, runs: Sequence[Run], stage: str, launcher: str | None, jobs: int | None
 ) -> dict[str, str]:
     from recovery_hf.study.attempts import in_turn, side_by_side
+    from recovery_hf.study.prompted import score_prompted
     from recovery_hf.study.scoring import score_model, score_references
     from recovery_hf.study.training import finetune, pretrain
     from recovery_hf.study.workers import default_jobs
 
     training = [partial(step, launcher=launcher) for step in (pretrain, finetune) if stage != "score"]
-    # References come last, since another shard may be busy with them.
-    scoring = [score_model, score_references] if stage != "train" else []
+    # The cell's own systems come last, since another shard may be busy with them.
+    scoring = [score_model, score_references, score_prompted] if stage != "train" else []
     jobs = min(jobs or (1 if launcher else default_jobs(runs)), len(runs))
     if jobs <= 1:
         return in_turn(config, runs, [*training, *scoring])

@@ -58,6 +58,10 @@ def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
     return _sets(cell.references, names, last_step=0)
 
 
+def prompted_set(cell: Cell, name: str) -> ScoreSet:
+    return ScoreSet(cell.prompted(name), 0, "test", name, final=True)
+
+
 def model_sets(run: Run) -> list[ScoreSet]:
     last_step = run.cell.recipe.steps
     return _sets(run.folder, [*stored_predictions(run.folder), (last_step, "test", _LIKELIHOOD)], last_step)

@@ -24,6 +24,7 @@ def expected_work(
         sum(r.cell.recipe.steps * r.cell.recipe.batch_size * 2 * surveys[r.cell].tokens for r in runs)
     )
     predictions = sum(_predictions(run.cell, surveys[run.cell], languages[run.cell.language]) for run in runs)
+    predictions += len(config.prompted) * sum(surveys[cell].lines["test"] for cell in cells)
     parsed = f", each parsed by {config.scoring.parser}" if parses_predictions(config) else ""
     return [
         f"data: {len(cells):,} datasets, with up to {lines_to_parse(surveys, languages):,} lines to parse.",

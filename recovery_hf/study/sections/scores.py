@@ -11,14 +11,14 @@ from recovery_hf.standalone.intervals import paired_test
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import readable
 
-_SYSTEMS = ("copy", *DECODERS, "observer", "inverse")
 _KEYS = [*CELL, "setup"]
 
 
 def main_table(results: Results) -> Table:
-    rows = results.table[results.table.final & results.table.system.isin(_SYSTEMS)]
+    systems = ["copy", *DECODERS, *(system.name for system in results.config.prompted), "observer", "inverse"]
+    rows = results.table[results.table.final & results.table.system.isin(systems)]
     rows = pd.concat(
-        cell.sort_values("system", key=lambda s: s.map(_SYSTEMS.index), kind="stable")
+        cell.sort_values("system", key=lambda s: s.map(systems.index), kind="stable")
         for _, cell in rows.groupby(CELL, sort=False)
     )
     frame = rows.groupby([*_KEYS, "metric"], sort=False).agg(
@@ -92,8 +92,9 @@ def _caveats(results: Results) -> list[str]:
     caveats = []
     if "bleu" in results.final and (results.lines.words < 4).any():
         caveats.append("BLEU-4 scores a line of under four words below 1 even where it is exactly right.")
-    for system in results.config.reference_systems:
-        if names := dict.fromkeys(language.name for language in languages if objection(system, language)):
+    kinds = {system: system for system in results.config.reference_systems}
+    for system, kind in (kinds | {system.name: system.decoder for system in results.config.prompted}).items():
+        if names := dict.fromkeys(language.name for language in languages if objection(kind, language)):
             caveats.append(f"The system {system} does not apply to {', '.join(names)}.")
     flagged = [
         scored.record["flagged"] for scored in results.sets if scored.final and "flagged" in scored.record
