@@ -52,7 +52,7 @@ def build_app(exhibit: Exhibit, on_gpu: OnGpu = lambda function: function) -> gr
             else:
                 gr.Markdown(_NO_MODEL)
         with gr.Tab("Score"):
-            score_tab(exhibit.parser)
+            score_tab(exhibit.parser, [run.last.line_tokenizer.name for run in shelf.values()])
         with gr.Tab("Redundancy") as tab:
             if reorderer:
                 redundancy_tab(tab, reorderer, on_gpu)

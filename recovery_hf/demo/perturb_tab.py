@@ -14,11 +14,14 @@ from recovery_hf.languages.grammars import TableGrammar
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
 from recovery_hf.languages.registry import get_language, language_names
+from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.report.markup import ARC_KEY, arc_diagram
 from recovery_hf.scoring.arcs import pair_arcs
 from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.modules import load_metric
+from recovery_hf.standalone.pipelines import load_parser
+from recovery_hf.standalone.tokens import UNITS
 
 _OPENING = ("The old dog sees a cat in the park.", "full-shuffle", 3, 0)
 _WINDOWED = ("local-shuffle", "deterministic-local-shuffle")
@@ -36,14 +39,33 @@ def introduce(language: Language, more: str = "") -> Markup:
     return Markup("<p><strong>{}.</strong> {}{}</p>").format(language.name, text, more)
 
 
+def parser_note(parser: str) -> str:
+    """One sentence is too short to show its natural language, so the warning is always there."""
+    return (
+        f"The parser is for the language “{load_parser(parser).lang}”, and its arcs mean nothing in another."
+    )
+
+
 def perturb_tab(parser: str) -> None:
     def perturb(sentence: str, language: str, window: int, seed: int) -> tuple[str, dict[str, Any]]:
         """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
+        return perturb_units(sentence, language, window, seed, None)
+
+    def perturb_units(
+        sentence: str, language: str, window: int, seed: int, unit: str | None
+    ) -> tuple[str, dict[str, Any]]:
+        """As `perturb`, with a choice of what moves: token, word or character."""
         sentence, seed = checked_sentence(sentence), checked_number("seed", seed)
         if language in _WINDOWED:
             language += f"-w{checked_number('window', window, *_WINDOWS)}"
         with PARSING:
-            return _explain(sentence, demo_language(language or "", parser), seed, parser)
+            return _explain(sentence, demo_language(language or "", parser), seed, unit, parser)
+
+    def fit(name: str, unit: str) -> tuple[gr.Slider, gr.Radio]:
+        """A rule that rewrites the line moves tokens alone, and a tree language starts out with words."""
+        chosen = demo_language(f"{name}-w{_OPENING[2]}" if name in _WINDOWED else name or "", parser)
+        unit = "word" if isinstance(chosen, TreeLanguage) else unit if chosen.permutes_ids else "token"
+        return gr.Slider(visible=name in _WINDOWED), gr.Radio(value=unit, interactive=chosen.permutes_ids)
 
     names = [
         family if (family := re.sub(r"-w\d+$", "", name)) in _WINDOWED else name
@@ -56,36 +78,32 @@ def perturb_tab(parser: str) -> None:
             names, value=_OPENING[1], label="Language", scale=3, min_width=190, filterable=False
         )
         seed = gr.Number(_OPENING[3], label="Seed", scale=1, min_width=80)
-    window = gr.Slider(
-        *_WINDOWS,
-        _OPENING[2],
-        step=1,
-        label="Window",
-        info="Tokens that are shuffled together.",
-        visible=False,
-    )
+    with gr.Row():
+        unit = gr.Radio(list(UNITS), value="token", label="Unit", info="What the rule moves.", min_width=280)
+        hint = "Units that are shuffled together."
+        window = gr.Slider(
+            *_WINDOWS, _OPENING[2], step=1, label="Window", info=hint, visible=False, min_width=280
+        )
     button = gr.Button("Perturb", variant="primary")
     # Worked out now, which also warms the parser up.
     view = gr.HTML(perturb(*_OPENING)[0], elem_id="perturbed")
-    language.change(
-        lambda name: gr.Slider(visible=name in _WINDOWED),
-        language,
-        window,
-        api_visibility="private",
-        queue=False,
+    inputs, outputs = [sentence, language, window, seed], [view, gr.JSON(visible=False)]
+    work = answering(perturb_units), [*inputs, unit], outputs
+    shared = {"concurrency_id": "perturb", "trigger_mode": "always_last", "show_progress": "minimal"}
+    fitted = language.change(
+        answering(fit), [language, unit], [window, unit], api_visibility="private", queue=False
     )
-    gr.on(
-        [button.click, sentence.submit, language.change, window.change, seed.change],
-        answering(perturb),
-        [sentence, language, window, seed],
-        [view, gr.JSON(visible=False)],
-        trigger_mode="always_last",
-        show_progress="minimal",
-    )
+    fitted.success(*work, api_visibility="private", **shared)
+    triggers = [button.click, sentence.submit, window.change, seed.change, unit.input]
+    gr.on(triggers, *work, api_visibility="private", **shared)
+    # For API clients alone, whose calls have no unit.
+    gr.Button(visible=False).click(answering(perturb), inputs, outputs, concurrency_id="perturb")
 
 
-def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple[str, dict[str, Any]]:
-    [pair] = perturb_lines(language, [sentence], seed)
+def _explain(
+    sentence: str, language: Language, seed: int, unit: str | None, parser: str
+) -> tuple[str, dict[str, Any]]:
+    [pair] = perturb_lines(language, [sentence], seed, unit=unit)
     parse = pair_arcs(pair, parser)
     arcs = [(arc.dependent, arc.head, arc.relation) for arc in parse.arcs]
     before = load_metric("average_dependency_length").compute(predictions=[sentence], parser=parser)["adl"]
@@ -115,10 +133,15 @@ def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple
             CATALOGUE["exact_surviving_arcs"].definition,
         ),
     )
+    follows = (
+        ""
+        if pair.tokenizer.unit == "word"
+        else f"Each word goes where its first {pair.tokenizer.unit} went. "
+    )
     html = pieces.page(
         introduce(language, f" {inverse}"),
         Markup('<div class="columns"><div>{}{}{}</div>{}</div>').format(
-            pieces.heading("The tokens move"),
+            pieces.heading(f"The {pair.tokenizer.unit}s move"),
             pieces.moving_tokens(pair, language.markers),
             pieces.labelled(("A model reads", pair.perturbed)),
             figures if arcs else pieces.note("This sentence has no arcs to measure. Try a longer one."),
@@ -131,8 +154,7 @@ def _explain(sentence: str, language: Language, seed: int, parser: str) -> tuple
         ),
         ARC_KEY,
         pieces.note(
-            "An arc joins a word to its head, the word that it depends on. "
-            "Each word goes where its first token went."
+            f"An arc joins a word to its head, the word that it depends on. {follows}{parser_note(parser)}"
         ),
     )
     keys = ("input_adl", "surviving_arcs", "direction_kept", "length_kept", "signature")

@@ -5,7 +5,8 @@ from itertools import accumulate
 
 from markupsafe import Markup
 
-from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
+from recovery_hf.report.markup import text_width
 
 _CHARACTER, _PADDING, _GAP, _HEIGHT, _DROP = 8.6, 12, 4, 28, 92
 _CHIP = Markup(
@@ -54,15 +55,19 @@ def labelled(*lines: tuple[str, str]) -> Markup:
 
 
 def moving_tokens(pair: Pair, markers: Sequence[str]) -> Markup:
-    """The tokens before and after, each pair joined by a thread. A token's hue is its original place."""
+    """The units before and after, each pair joined by a thread. A unit's hue is its original place."""
     assert pair.order is not None
+    before, after = source_units(pair), perturbed_units(pair)
     above, below = (
-        _row([pair.tokenizer.decode([token], markers).strip() or "␣" for token in ids])
-        for ids in (pair.ids, pair.perturbed_ids)
+        _row([pair.tokenizer.decode(unit, markers).strip() or "␣" for unit in units])
+        for units in (before, after)
     )
+    # `order` counts in ids, and a unit goes where its first id goes.
+    unit_at = {start: number for number, start in enumerate(accumulate(map(len, before), initial=0))}
+    sources = [unit_at.get(pair.order[start], -1) for start in accumulate(map(len, after[:-1]), initial=0)]
     hues = [round(265 * index / max(len(above) - 1, 1)) for index in range(len(above))]
     threads, chips = [], [_chip(*token, 1, "", hue) for token, hue in zip(above, hues, strict=True)]
-    for (text, centre, width), source in zip(below, pair.order, strict=True):
+    for (text, centre, width), source in zip(below, sources, strict=True):
         if source < 0:
             chips.append(_chip(text, centre, width, _DROP, "marker", 0))
         else:
@@ -80,8 +85,8 @@ def moving_tokens(pair: Pair, markers: Sequence[str]) -> Markup:
 
 
 def _row(texts: Sequence[str]) -> list[tuple[str, float, float]]:
-    """Each token's text, centre and width."""
-    widths = [max(len(text), 1.5) * _CHARACTER + _PADDING for text in texts]
+    """Each unit's text, centre and width."""
+    widths = [max(text_width(text), 1.5) * _CHARACTER + _PADDING for text in texts]
     ends = accumulate(width + _GAP for width in widths)
     return [(text, end - width / 2, width) for text, end, width in zip(texts, ends, widths, strict=True)]
 

@@ -5,20 +5,21 @@ from typing import Any
 
 import gradio as gr
 
+from recovery_hf.corpora.passage import Passage
 from recovery_hf.decoding.config import DECODERS, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.recover import predict
 from recovery_hf.decoding.references import reference
 from recovery_hf.decoding.systems import require
 from recovery_hf.demo import pieces
-from recovery_hf.demo.perturb_tab import demo_language, introduce
+from recovery_hf.demo.perturb_tab import demo_language, introduce, parser_note
 from recovery_hf.demo.score_tab import METRIC_KEY, METRICS
 from recovery_hf.demo.shelf import Shelved
 from recovery_hf.demo.visitors import PARSING, OnGpu, answering, checked_number, checked_sentence
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.perturb import perturb_lines
+from recovery_hf.pairs.perturb import pairs_of
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
 from recovery_hf.scoring.config import ScoreConfig
@@ -50,7 +51,7 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
         require(decoder, run.last.language, run.last.objective)
         language = languages[model]
         with PARSING:
-            [pair] = perturb_lines(language, [sentence], seed)
+            pair = _pair(run, language, sentence, seed)
         found = decode(model, step, pair, decoder)
         if found.overlong:
             raise RecoveryError("The sentence is too long for this model. Give a shorter one.")
@@ -74,7 +75,7 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
                 ["", *map(names.__getitem__, scores)],
                 ([title(key), *(number(column[key]) for column in scores.values())] for key in scoring.keys),
             ),
-            pieces.note(METRIC_KEY),
+            pieces.note(f"{METRIC_KEY} {parser_note(parser)}"),
         )
         facts = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction, "step": step}
         return html, facts | {"cut": found.cut, "english_control": found.english_control, "scores": scores}
@@ -87,13 +88,13 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
 
     name, first = next(iter(shelf.items()))
     # Loads the metric modules now, so that the first visitor does not wait for them.
-    score(reference("copy", languages[name], perturb_lines(languages[name], [first.example])), scoring)
+    score(reference("copy", languages[name], [_pair(first, languages[name], first.example, 0)]), scoring)
     with gr.Row():
         sentence = gr.Textbox(first.example, label="Sentence", scale=6, min_width=280, max_lines=3)
         model = gr.Dropdown(list(shelf), value=name, label="Model", scale=3, min_width=250, filterable=False)
-        seed = gr.Number(_telling_seed(languages[name], first.example), label="Seed", scale=1, min_width=80)
+        seed = gr.Number(_telling_seed(first, languages[name]), label="Seed", scale=1, min_width=80)
     with gr.Row():
-        hint = "free may write anything. bag may only reorder the input's own tokens."
+        hint = "free may write anything. bag may only reorder the input's own units."
         decoder = gr.Radio(list(DECODERS), value=first.decoders[0], label="Decoder", info=hint, min_width=280)
         # An API client does not switch models first, so the slider starts out wide enough for any of them.
         widest = max(2, *(len(run.checkpoints) for run in shelf.values()))
@@ -111,11 +112,16 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
     switched.success(*work, api_visibility="private", **shared)
 
 
-def _telling_seed(language: Language, sentence: str) -> int:
+def _pair(run: Shelved, language: Language, sentence: str, seed: int) -> Pair:
+    """In the units that the model was trained on."""
+    return pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer)[0]
+
+
+def _telling_seed(run: Shelved, language: Language) -> int:
     """The early seed that moves the most tokens: another may leave nothing to recover. No model has a say."""
 
     def moved(seed: int) -> int:
-        [pair] = perturb_lines(language, [sentence], seed)
+        pair = _pair(run, language, run.example, seed)
         return sum(map(ne, pair.ids, pair.tokenizer.without_markers(pair.perturbed_ids)))
 
     return max(range(5), key=moved)

@@ -1,18 +1,20 @@
 """Score: anyone's predictions against their references, pasted or uploaded."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
 
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.demo import pieces
 from recovery_hf.demo.visitors import PARSING, answering, upload_button
 from recovery_hf.errors import RecoveryError
+from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import with_interval
 from recovery_hf.scoring.catalogue import defined, title
@@ -20,6 +22,7 @@ from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import reference_of
+from recovery_hf.standalone.tokens import GPT2
 
 METRICS = ("exact_match", "bleu", "f1", "adl")
 METRIC_KEY = f"{defined(*METRICS)} Copy hands back its input: only what beats it has been recovered."
@@ -32,7 +35,8 @@ _OPENING = (
 )
 
 
-def score_tab(parser: str) -> None:
+def score_tab(parser: str, tokenizers: Collection[str] = ()) -> None:
+    """`tokenizers` are those that a file may name, besides GPT-2's."""
     scoring = ScoreConfig(METRICS, parser)
 
     def score(references: str, predictions: str, inputs: str) -> tuple[str, dict[str, Any]]:
@@ -58,7 +62,7 @@ def score_tab(parser: str) -> None:
 
     def score_file(file: bytes) -> tuple[str, dict[str, Any]]:
         """Score a file of `recovery-hf recover`, or JSON or CSV with `input`, `prediction` and `actual`."""
-        return _scored(_read(_text(file)), scoring)
+        return _scored(_read(_text(file), tokenizers), scoring)
 
     boxes = []
     with gr.Row():
@@ -102,14 +106,22 @@ def _check_size(lines: Sequence[str]) -> None:
         )
 
 
-def _read(text: str) -> list[Prediction]:
+def _read(text: str, tokenizers: Collection[str] = ()) -> list[Prediction]:
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "predictions")
         file.write_text(text, encoding="utf-8", newline="")
         try:
+            _check_tokenizers(Corpus(str(file)), [GPT2.name, *tokenizers])
             return read_predictions(file)
         except RecoveryError as error:
             raise RecoveryError(str(error).replace(str(file), "your text")) from None
+
+
+def _check_tokenizers(file: Corpus, known: Sequence[str]) -> None:
+    """Reading the pairs would download whichever they name, and a visitor chooses no download."""
+    for row in pair_rows(table_rows(file, (*PAIR_COLUMNS, "prediction"), "prediction"), file):
+        if row.value.get("tokenizer", GPT2.name) not in known:
+            raise row.error("names a tokenizer that this demo lacks. `recovery-hf score` takes any.")
 
 
 def _scored(predictions: Sequence[Prediction], scoring: ScoreConfig) -> tuple[str, dict[str, Any]]:

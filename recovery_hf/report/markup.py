@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
+from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
@@ -31,13 +32,18 @@ def marked_words(prediction: str, reference: str) -> Markup:
     return Markup().join(marked) or Markup("<em>(empty)</em>")
 
 
+def text_width(text: str) -> int:
+    """In Latin letters. A Chinese or Japanese character is as wide as two."""
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
 def arc_diagram(
     words: Sequence[str], arcs: Sequence[tuple[int, int, str]], ranks: Sequence[int] | None = None
 ) -> Markup:
     """An SVG of `arcs` (dependent, head, relation), with `words[i]` standing at place `ranks[i]`."""
     ranks = range(len(words)) if ranks is None else ranks
     placed = [word for _, word in sorted(zip(ranks, words, strict=True))]
-    widths = [max(len(word), 4) * _CHARACTER + _GAP for word in placed]
+    widths = [max(text_width(word), 4) * _CHARACTER + _GAP for word in placed]
     centres = [end - width / 2 for end, width in zip(accumulate(widths), widths, strict=True)]
     spans = sorted(
         ((ranks[word], ranks[head], label) for word, head, label in arcs), key=lambda a: abs(a[0] - a[1])

@@ -55,6 +55,14 @@ def test_perturb(page):
     }
     assert len(colours) == 2
 
+    tab.get_by_role("radio", name="character").check()
+    expect(view.locator(".chip.moved")).to_have_count(len("The old dog sees a cat in the park."))
+    choose(tab, "Language", "head-final")
+    expect(view.locator(".chip.moved").last).to_have_text("sees")
+    expect(tab.get_by_role("radio", name="word")).to_be_checked()
+    choose(tab, "Language", "word-hop")
+    expect(view).to_contain_text("The tokens move")
+
     choose(tab, "Language", "no-shuffle")
     tab.get_by_label("Sentence").fill(MARKUP)
     tab.get_by_role("button", name="Perturb").click()
