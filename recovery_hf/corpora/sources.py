@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from recovery_hf.corpora.advice import setting
@@ -37,6 +38,12 @@ def read_rows(reader: Reader) -> Iterator[Row]:
         yield from read_file(source, reader)
 
 
+@lru_cache(maxsize=2)
+def _grammar_lines(count: int) -> list[str]:
+    """A study reads its corpus once for each language."""
+    return sentences(count, 0)
+
+
 def _grammar(corpus: Corpus) -> Iterator[Row]:
     """A shorter run of the grammar is the start of a longer, so `first` spares making the rest."""
     # Some to spare, for the length filters; if they drop more, go on.
@@ -44,5 +51,5 @@ def _grammar(corpus: Corpus) -> Iterator[Row]:
     made = 0
     for count in (*counts, GRAMMAR_LINES):
         if count > made:
-            yield from (Row(corpus.source, *row) for row in enumerate(sentences(count, 0)[made:], made + 1))
+            yield from (Row(corpus.source, *row) for row in enumerate(_grammar_lines(count)[made:], made + 1))
             made = count

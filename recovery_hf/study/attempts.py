@@ -33,7 +33,7 @@ def side_by_side(
     config: StudyConfig, runs: Sequence[Run], training: Sequence[Step], scoring: Sequence[Step], jobs: int
 ) -> dict[str, str]:
     """As `in_turn`. The long trainings start first, and scoring fills the gaps that they leave."""
-    log.info("%d runs, %d at a time, with one thread each.", len(runs), jobs)
+    log.info("%d runs, in %d workers with one thread each.", len(runs), jobs)
     labels = {run: f"[{number}/{len(runs)}]" for number, run in enumerate(runs, 1)}
     pending: dict[Future, tuple[Run, Sequence[Step]]] = {}
     failures = {}
@@ -49,8 +49,8 @@ def side_by_side(
                 start(run, "Training", training, scoring)
             else:
                 start(run, "Scoring", scoring)
-        for run in {run.cell: run for run in runs}.values() if training and scoring else ():
-            pool.submit(labelled, labels[run], partial(_references_ahead, config, run))
+        if training and scoring:
+            pool.submit(labelled, "[references]", partial(_references_ahead, config, runs))
         while pending:
             for done in wait(pending, return_when=FIRST_COMPLETED).done:
                 run, later = pending.pop(done)
@@ -61,10 +61,12 @@ def side_by_side(
     return {str(run): failures[run] for run in runs if run in failures}
 
 
-def _references_ahead(config: StudyConfig, run: Run) -> None:
-    # Each run's own scoring comes to them again, and records any failure as its own.
-    with suppress(Exception):
-        score_references(config, run)
+def _references_ahead(config: StudyConfig, runs: Sequence[Run]) -> None:
+    """In one worker, since cells share their original lines, which are then parsed and measured once."""
+    for run in {run.cell: run for run in runs}.values():
+        # Each run's own scoring comes to them again, and records any failure as its own.
+        with suppress(Exception):
+            score_references(config, run)
 
 
 def _attempt(config: StudyConfig, run: Run, steps: Sequence[Step], title: str = "") -> str | None:

@@ -135,7 +135,7 @@ def _do(
     training = [partial(step, launcher=launcher) for step in (pretrain, finetune) if stage != "score"]
     # The cell's own systems come last, since another shard may be busy with them.
     scoring = [score_model, score_references, score_prompted] if stage != "train" else []
-    jobs = min(jobs or (1 if launcher else default_jobs(runs)), len(runs))
+    jobs = min(jobs or (1 if launcher else default_jobs(runs)), len(runs) + 1)
     if jobs <= 1:
         return in_turn(config, runs, [*training, *scoring])
     return side_by_side(config, runs, training, scoring, jobs)

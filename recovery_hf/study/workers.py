@@ -31,10 +31,10 @@ def default_jobs(runs: Sequence[Run]) -> int:
     are_small = all(recipe and recipe.layers * recipe.width**2 <= _SMALL for recipe in recipes)
     # torch's count follows OMP_NUM_THREADS, so shards that were given one core each keep to it.
     cores = torch.get_num_threads()
-    if cores == 1 or not are_small or not _can_fork():
+    if cores == 1 or len(runs) == 1 or not are_small or not _can_fork():
         return 1
-    # Three runs end sooner if they share two cores than if the third waits for one.
-    return min(len(runs) if len(runs) < 2 * cores else cores, _MOST_BY_DEFAULT)
+    # Three runs end sooner if they share two cores than if the third waits. The references take one more.
+    return min(len(runs) + 1 if len(runs) < 2 * cores else cores, _MOST_BY_DEFAULT)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypa
 
 @pytest.mark.parametrize(
     ("preset", "cores", "jobs"),
-    [("quickstart", 1, 1), ("quickstart", 2, 3), ("laptop", 2, 2), ("paper", 8, 1)],
+    [("quickstart", 1, 1), ("quickstart", 2, 4), ("laptop", 2, 2), ("paper", 8, 1)],
 )
 def test_only_small_models_go_side_by_side_unasked(tmp_path, monkeypatch, preset, cores, jobs):
     monkeypatch.setattr("torch.get_num_threads", lambda: cores)

@@ -51,7 +51,7 @@ def curve_figures(results: Results) -> list[Figure]:
 
 
 def _draw_levels(panel: Any, metric: str, colour: str, levels: dict[str, float | None]) -> None:
-    if metric in FAITHFULNESS:
+    if metric in (*FAITHFULNESS, "corpus_bleu", "chrf"):
         if levels["copy"] is not None:
             panel.axhline(levels["copy"], color=colour, linestyle=":", linewidth=1.2)
         if levels["inverse"] is not None:

@@ -12,7 +12,7 @@ from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.results import CELL, Results
 
 _HEADINGS = {"train_size": "training lines", "setup": "system"}
-FAITHFULNESS = ("exact_match", "bleu", "f1")
+FAITHFULNESS = ("exact_match", "bleu", "arcs_restored", "f1")
 
 
 def heading(column: str) -> str:
@@ -39,7 +39,7 @@ def faithfulness(results: Results) -> list[str]:
     """The study's metrics that run from 0 to 1 and compare a prediction with its original."""
     found = [metric for metric in FAITHFULNESS if metric in results.final]
     if not found:
-        raise Unsupported("Needs exact_match, bleu or f1 among the metrics.")
+        raise Unsupported("Needs exact_match, bleu, arcs_restored or f1 among the metrics.")
     return found
 
 
