@@ -24,6 +24,10 @@ PATHS = {
     *("out", "dry_run", "model", "base_model", "classifier", "reordering_model", "prior", "reranker"),
 }
 _SHOWN_PROBLEMS = 5
+# What those who know TRL write at the top of a training config, and where it belongs.
+_TRAINER_KEYS = {"peft_config": "lora"} | dict.fromkeys(
+    ("report_to", "run_name", "push_to_hub", "hub_model_id", "gradient_checkpointing", "torch_compile"), "sft"
+)
 _OPTIONS: list[dataclasses.Field] = []
 
 
@@ -153,6 +157,8 @@ def _check_keys(hint: Any, value: Any) -> None:
     if dataclasses.is_dataclass(hint) and isinstance(value, Mapping):
         hints = typing.get_type_hints(hint)
         for key, inner in value.items():
+            if key not in hints and "sft" in hints and key in _TRAINER_KEYS:
+                raise RecoveryError(f"Unknown config key {key!r}. It goes under `{_TRAINER_KEYS[key]}:`.")
             if key not in hints:
                 raise unknown("config key", str(key), hints)
             _check_keys(hints[key], inner)

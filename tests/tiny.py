@@ -1,5 +1,6 @@
 """Settings and stand-ins small enough to train in a second."""
 
+import json
 from pathlib import Path
 from unittest.mock import patch
 
@@ -112,3 +113,16 @@ def tiny_reorderer(folder, objective="bag"):
     build_dataset(get_language("word-shuffle"), Corpus("grammar", first=40), folder / "pairs")
     paths = {"base_model": str(folder / "t5"), "dataset": str(folder / "pairs"), "out": str(folder / "model")}
     return train_reordering_model(ReorderingConfig(**paths, steps=2, batch_size=4, objective=objective))
+
+
+def losses(folder):
+    return [entry["loss"] for entry in json.loads((folder / "loss.json").read_text())]
+
+
+def assert_same_weights(first, second, **tolerance):
+    import torch
+    from safetensors.torch import load_file
+
+    torch.testing.assert_close(
+        *(load_file(folder / "model.safetensors") for folder in (first, second)), **tolerance
+    )

@@ -8,8 +8,10 @@ import typing
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.config import PLUGINS, preset_names
+from recovery_hf.config import PLUGINS, check_limit, overlay, preset_names
 from recovery_hf.corpora.corpus import READING, Corpus
+from recovery_hf.errors import RecoveryError
+from recovery_hf.yaml_text import MAX_DEPTH, parse_yaml
 
 
 def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple[str, ...] = ()) -> None:
@@ -63,6 +65,25 @@ def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str)
     presets = ", ".join(preset_names(command))
     parser.add_argument("config", nargs="?", help=f"A YAML file, or a preset: {presets}. Flags override it.")
     add_flags(parser, config_class)
+
+
+def add_set_flag(parser: argparse.ArgumentParser, example: str) -> None:
+    text = f"Any setting, such as {example}."
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
+
+
+def with_assignments(settings: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
+    """`settings` under those of `--set`."""
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise RecoveryError(f"--set takes KEY=VALUE with the value in YAML, not {assignment!r}.")
+        check_limit("The depth of a key in --set", key.count(".") + 1, MAX_DEPTH)
+        value = parse_yaml(text, f"--set {key}")
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        settings = overlay(settings, value)
+    return settings
 
 
 class _AddPlugin(argparse.Action):

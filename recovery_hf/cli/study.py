@@ -5,12 +5,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
-from recovery_hf.config import check_limit, overlay, preset_names
+from recovery_hf.cli.flags import (
+    add_flags,
+    add_reading_flags,
+    add_set_flag,
+    given,
+    given_reading,
+    with_assignments,
+)
+from recovery_hf.config import preset_names
 from recovery_hf.corpora.advice import offering
 from recovery_hf.errors import RecoveryError
 from recovery_hf.study.config import StudyConfig, load_study
-from recovery_hf.yaml_text import MAX_DEPTH, parse_yaml
 
 _CUTTING = ("paragraphs", "sentences")
 
@@ -29,13 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--test-corpus", help="Its test set. Default: lines held out of it.")
     add_reading_flags(parser, "its text", *_CUTTING)
     add("--data-dir", help="A folder with local copies of the files that the config would download.")
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="Any setting, such as train.steps=200.",
-    )
+    add_set_flag(parser, "train.steps=200")
     add(
         "--shard", metavar="I/N", help="Do every N-th run, from the I-th. Shards may share the output folder."
     )
@@ -100,13 +100,4 @@ def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
         raise RecoveryError(
             "--test-corpus and reading options go with --corpus. In a config, set them beside `source:`."
         )
-    for assignment in arguments.set:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise RecoveryError(f"--set takes KEY=VALUE with the value in YAML, not {assignment!r}.")
-        check_limit("The depth of a key in --set", key.count(".") + 1, MAX_DEPTH)
-        value = parse_yaml(text, f"--set {key}")
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        settings = overlay(settings, value)
-    return settings
+    return with_assignments(settings, arguments.set)

@@ -1,11 +1,13 @@
 """The four commands that train a model, which `accelerate launch -m recovery_hf.COMMAND` also starts."""
 
 import argparse
+import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.cli.flags import add_config, given
+from recovery_hf.cli.flags import add_config, add_set_flag, given, with_assignments
 from recovery_hf.config import Settings, build, check_given, over_preset, overlay, own_settings, read_settings
 from recovery_hf.redundancy.recipes import ClassifierConfig, ReorderingConfig
 from recovery_hf.storage import as_begun
@@ -26,12 +28,15 @@ _DERIVED = ("dataset", "base_model", "english_control")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     command = parser.get_default("command")
     add_config(parser, _COMMANDS[command][0], command)
+    if command in _KINDS:
+        add_set_flag(parser, "sft.report_to=tensorboard")
 
 
 def run(arguments: argparse.Namespace) -> None:
     command = arguments.command
     config_class, module, function = _COMMANDS[command]
-    own = overlay(own_settings(arguments.config, command), given(arguments, config_class))
+    flags = with_assignments(given(arguments, config_class), getattr(arguments, "set", []))
+    own = overlay(own_settings(arguments.config, command), flags)
     config = build(config_class, over_preset(own, command))
     check_given(config, "task" if config_class is ClassifierConfig else "dataset", "out")
 
@@ -43,4 +48,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     if own.get("preset"):
         config = as_begun(Path(config.out), _KINDS[command], config, as_stored)
-    getattr(import_module(f"recovery_hf.{module}"), function)(config)
+    folder = getattr(import_module(f"recovery_hf.{module}"), function)(config)
+    if os.environ.get("RANK", "0") == "0":
+        if command == "train":
+            from recovery_hf.scoring.last_step import last_scores
+
+            print(last_scores(folder))
+        print(f"Model: {folder}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 
@@ -11,6 +11,7 @@ class Head:
 
     def __init__(self, network: PreTrainedModel) -> None:
         self._layer: Any = network.get_output_embeddings()
+        self._table: Any = network.get_input_embeddings()
         config = network.config.get_text_config()
         # MPT's config has a `logit_scale` too, which its model never reads.
         self._scale = getattr(network, "logit_scale", 1) / (getattr(config, "logits_scaling", None) or 1)
@@ -19,6 +20,11 @@ class Head:
     @property
     def weight(self) -> Tensor:
         return self._layer.weight
+
+    def rows(self, ids: Tensor) -> Tensor:
+        """Some rows of `weight`: if it is tied, through the embedding module, which training may watch."""
+        is_tied = type(self._table) is nn.Embedding and self._table.weight is self.weight
+        return self._table(ids) if is_tied else nn.functional.embedding(ids, self.weight)
 
     def __call__(self, states: Tensor) -> Tensor:
         return self._adjusted(self._layer(states))

@@ -130,4 +130,24 @@ def whole_network(kind: str, folder: Path) -> Any:
 def best_device() -> Any:
     import torch
 
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    device = torch.accelerator.current_accelerator(check_available=True)
+    if device is None and torch.cuda.device_count():
+        _warn_of_unusable_gpu(torch.version.cuda)
+    return device or torch.device("cpu")
+
+
+@lru_cache
+def _warn_of_unusable_gpu(cuda: str) -> None:
+    log.warning(
+        "A GPU is in view, but torch cannot use it, so the CPU does the work. The driver may be too old for "
+        "this torch's CUDA %s: update it, or install a torch for the CUDA version that `nvidia-smi` shows.",
+        cuda,
+    )
+
+
+def device_name(device: Any) -> str:
+    import torch
+
+    if device.type == "cpu":
+        return f"CPU (threads: {torch.get_num_threads()})"
+    return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)

@@ -120,6 +120,8 @@ class StudyConfig(Units):
         check_limit("The number of runs", sizes * len(self.languages) * len(self.seeds), 100_000)
         if self.train.seed:
             raise RecoveryError("A study takes its seeds from `seeds`, not from `train.seed`.")
+        if any(recipe and recipe.sft.get("push_to_hub") for recipe in (self.pretrain, self.train)):
+            raise RecoveryError("A study's runs would push to one repository. Use `publish study` instead.")
         if self.pretrain and self.train.base_model:
             raise RecoveryError(
                 "Give `pretrain` or `train.base_model`, not both: `pretrain: null` turns it off."

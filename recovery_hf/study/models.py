@@ -21,6 +21,7 @@ from recovery_hf.study.metrics import needs_parser
 from recovery_hf.study.prompted import prompted_settings
 from recovery_hf.study.scoring import reference_settings
 from recovery_hf.training.base_model import find_base_model
+from recovery_hf.training.finetune import check_trainer_keys
 
 
 def check_models(
@@ -30,6 +31,7 @@ def check_models(
     kinds = {(cell.language, survey.tokenizer, survey.has_trees): cell for cell, survey in surveys.items()}
     for (name, tokenizer, has_trees), cell in kinds.items():
         language = languages[name]
+        check_trainer_keys(cell.recipe)
         if not cell.pretraining:
             find_base_model(cell.recipe, language.info, tokenizer, weights=weights)
         if not has_trees or parser_of(language.settings(gold=True)):

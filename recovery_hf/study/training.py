@@ -42,7 +42,7 @@ def _train_once(job: PretrainConfig | TrainConfig, launcher: str | None) -> None
             return
         if launcher:
             _launch(shlex.split(launcher), job)
-        elif (gpus := torch.cuda.device_count()) > 1:
+        elif torch.cuda.is_available() and (gpus := torch.cuda.device_count()) > 1:
             accelerate = [sys.executable, "-m", "accelerate.commands.launch"]
             _launch([*accelerate, "--multi_gpu", f"--num_processes={gpus}"], job)
         elif isinstance(job, PretrainConfig):

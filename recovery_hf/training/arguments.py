@@ -1,15 +1,27 @@
 """What every kind of training tells the Trainer: the recipe, the device, and how a step is shared."""
 
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
+from trl import SFTConfig
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.loading import best_device
+from recovery_hf.errors import RecoveryError, first_line, unknown
+from recovery_hf.standalone.loading import best_device, device_name
 from recovery_hf.training.config import Optimization
+
+log = logging.getLogger(__name__)
+
+# More tokens in one pass gain nothing.
+_MOST_TOKENS = {"cuda": 32_768, "other": 2048}
+# What a backward pass holds for each token: for each unit of a layer's width, and for each logit.
+_BYTES_PER_UNIT, _BYTES_PER_LOGIT = 80, 16
 
 
 def processes() -> PartialState:
@@ -20,34 +32,50 @@ def processes() -> PartialState:
 def device_arguments(precision: str) -> dict[str, Any]:
     """The training arguments that follow the device."""
     device = best_device().type
-    has_bf16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    on_gpu = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    on_cpu = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    bf16 = {"bf16": True, "fp32": False, "auto": on_gpu, "fastest": on_gpu or on_cpu}[precision]
     return {
         "use_cpu": device == "cpu",
-        "bf16": precision == "bf16" or (precision == "auto" and has_bf16),
+        "bf16": bf16,
         "dataloader_pin_memory": device == "cuda",
         "optim": "adamw_torch_fused",
     }
 
 
-def micro_batches(recipe: Optimization) -> int:
+def tokens_at_once(network: Any) -> int:
+    """How many tokens a micro-batch should hold. On a GPU, their activations take half its memory."""
+    if best_device().type != "cuda":
+        return _MOST_TOKENS["other"]
+    config = network.config
+    # Not the memory that is free now: every process must find the same number.
+    memory = torch.cuda.get_device_properties(processes().device).total_memory
+    weights_and_optimizer = 16 * network.num_parameters()
+    units = config.num_hidden_layers * config.hidden_size
+    token_bytes = _BYTES_PER_UNIT * units + _BYTES_PER_LOGIT * config.vocab_size
+    return min(_MOST_TOKENS["cuda"], (memory - weights_and_optimizer) // 2 // token_bytes)
+
+
+def micro_batches(batch_size: int, micro_batch_size: int) -> int:
     """How many micro-batches a step has, over all processes."""
     count = processes().num_processes
-    shares = count * ceil(recipe.batch_size / (recipe.micro_batch_size * count))
-    if shares > recipe.batch_size:
+    shares = count * ceil(batch_size / (micro_batch_size * count))
+    if shares > batch_size:
         raise RecoveryError(
-            f"A batch_size of {recipe.batch_size} cannot be dealt to {count} processes in micro-batches "
-            f"of {recipe.micro_batch_size}. Raise one of the two."
+            f"A batch_size of {batch_size} cannot be dealt to {count} processes in micro-batches "
+            f"of {micro_batch_size}. Raise one of the two."
         )
     return shares
 
 
-def training_arguments(recipe: Optimization, seed: int, folder: Path) -> dict[str, Any]:
+def training_arguments(recipe: Optimization, shares: int, seed: int, folder: Path) -> dict[str, Any]:
     """For a trainer whose dataset has one row for each micro-batch, in order."""
     return {
         "output_dir": str(folder),
+        "run_name": "/".join(folder.parts[-5:-1]).lstrip("/"),
         "max_steps": recipe.steps,
         "per_device_train_batch_size": 1,
-        "gradient_accumulation_steps": micro_batches(recipe) // processes().num_processes,
+        "gradient_accumulation_steps": shares // processes().num_processes,
         "train_sampling_strategy": "sequential",
         "learning_rate": recipe.learning_rate,
         "lr_scheduler_type": recipe.schedule,
@@ -64,3 +92,50 @@ def training_arguments(recipe: Optimization, seed: int, folder: Path) -> dict[st
         "report_to": "none",
         **device_arguments(recipe.precision),
     }
+
+
+def check_sft_keys(sft: Mapping[str, Any]) -> None:
+    known = [field.name for field in fields(SFTConfig) if field.init]
+    for key in sorted(sft.keys() - known):
+        raise unknown("sft key", key, known)
+
+
+def sft_config(sft: Mapping[str, Any], **ours: Any) -> SFTConfig:
+    """The user's `sft:` keys over our arguments."""
+    check_sft_keys(sft)
+    ours |= {"use_cache": True, "dataset_kwargs": {"skip_prepare_dataset": True}}
+    # TRL turns it on by default, and this name overrules its older one.
+    ours["activation_checkpointing"] = bool(sft.get("gradient_checkpointing"))
+    # The Trainer only makes the repository. It would push weights without their manifest.
+    theirs = {**sft, "hub_strategy": "end"}
+    try:
+        return SFTConfig(**ours | theirs)
+    except (TypeError, ValueError) as error:
+        if not sft:
+            raise
+        raise RecoveryError(f"SFTConfig refuses the sft settings ({first_line(error)}).") from error
+
+
+@contextmanager
+def logging_and_pushing(arguments: Any) -> Iterator[None]:
+    """The Trainer sets up its loggers, and makes its repository, as it is built."""
+    try:
+        yield
+    except Exception as error:  # Each logger, and the Hub, fails in its own way.
+        if not (arguments.report_to or arguments.push_to_hub):
+            raise
+        raise RecoveryError(
+            f"sft.report_to or sft.push_to_hub cannot be used: {first_line(error)}"
+        ) from error
+
+
+def settle_device(arguments: Any, title: str) -> None:
+    """Hold the Trainer to one device a process and to our precision, and say which they are."""
+    if arguments.n_gpu > 1:
+        log.warning("%d GPUs are in view, and one is used. `accelerate launch` uses all.", arguments.n_gpu)
+        arguments._n_gpu = 1  # Else the Trainer picks DataParallel, which TRL refuses.
+    # Else an accelerate config's precision would stand.
+    arguments.mixed_precision = "bf16" if arguments.bf16 else "no"
+    each = f", in each of {arguments.world_size} processes" if arguments.world_size > 1 else ""
+    precision = "bf16" if arguments.bf16 else "fp32"
+    log.info("%s: %s, %s%s.", title, device_name(arguments.device), precision, each)

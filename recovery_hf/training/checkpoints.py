@@ -4,10 +4,14 @@ import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from accelerate.utils import broadcast_object_list
+from httpx2 import HTTPError
+from huggingface_hub import upload_folder
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Trainer, TrainerCallback
 
 from recovery_hf.errors import RecoveryError, first_line
@@ -15,11 +19,15 @@ from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.tokens import tokenizer_of
 from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
 from recovery_hf.training.arguments import processes
+from recovery_hf.training.lora import ADAPTER, save_merged
 
 log = logging.getLogger(__name__)
 
 CHECKPOINTS = "checkpoints"
 _TRAINING_STATE = ("optimizer.pt", "scheduler.pt", "rng_state*.pth", "training_args.bin")
+_NOT_THE_MODEL = (*_TRAINING_STATE, "trainer_state.json", ".*")
+# Not cuDNN's, which keeps a graph for each shape of input: our batches have hundreds.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -37,7 +45,10 @@ def kept_checkpoints(folder: Path) -> dict[int, Path]:
 
 
 class Checkpoints(TrainerCallback):
-    """Trains a model into `folder`. `on_checkpoint` runs in every process, with the step."""
+    """Trains a model into `folder`. `on_checkpoint` runs in every process.
+
+    It is given the step, and whether that is the last.
+    """
 
     def __init__(
         self,
@@ -46,44 +57,66 @@ class Checkpoints(TrainerCallback):
         settings: Mapping[str, Any],
         facts: Mapping[str, Any],
         keep: int = 0,
-        on_checkpoint: Callable[[int], None] = lambda step: None,
+        on_checkpoint: Callable[[int, bool], None] = lambda step, last: None,
     ) -> None:
         self._folder, self._kind, self._settings, self._facts = folder, kind, settings, facts
         self._keep, self._on_checkpoint = keep, on_checkpoint
-        self._started = False
+        self._started = self._ended = False
+        self._push_each: Callable[[Path], None] = lambda folder: None
 
-    def run(self, trainer: Trainer) -> None:
+    def run(self, trainer: Trainer, sft: Mapping[str, Any] | None = None) -> None:
         """Train from the last whole checkpoint on, then save the model in the folder itself."""
-        whole = kept_checkpoints(self._folder)
-        latest = whole[max(whole)] if whole else None
-        if latest:
-            log.info("Resuming from step %d.", max(whole))
-        trainer.add_callback(self)
-        if max(whole, default=0) < trainer.args.max_steps:
-            try:
-                trainer.train(resume_from_checkpoint=latest and str(latest))
-            except Exception as error:
-                if self._started or not latest:
-                    raise
-                raise RecoveryError(
-                    f"A checkpoint cannot be read ({first_line(error)}). Remove {latest} and run again."
-                ) from error
+        step = max(kept_checkpoints(self._folder), default=0)
+        if step:
+            log.info("Resuming from step %d.", step)
+        if trainer.args.push_to_hub and (sft or {}).get("hub_strategy") != "end":
+            self._push_each = partial(_push, trainer)
+        if step < trainer.args.max_steps:
+            self._train(trainer, self._path(step) if step else None)
+            step = trainer.state.global_step
         if processes().is_main_process:
-            self._finish(trainer.args.max_steps)
+            self._finish(trainer.model, step)
+            if trainer.args.push_to_hub:
+                _push(trainer, self._folder)
         processes().wait_for_everyone()
+
+    def _train(self, trainer: Trainer, latest: Path | None) -> None:
+        trainer.add_callback(self)
+        try:
+            with sdpa_kernel(_ATTENTION):
+                trainer.train(resume_from_checkpoint=latest and str(latest))
+        except Exception as error:
+            if self._started or not latest:
+                raise
+            raise RecoveryError(
+                f"A checkpoint cannot be read ({first_line(error)}). Remove {latest} and run again."
+            ) from error
+        if not self._ended:
+            log.info("A callback stopped the training at step %d.", trainer.state.global_step)
+            trainer.save_model(str(self._path(trainer.state.global_step)), _internal_call=True)
+            self._complete(trainer.state, last=True)
+
+    def _path(self, step: int) -> Path:
+        return self._folder / CHECKPOINTS / f"checkpoint-{step}"
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._started = True
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._on_checkpoint(state.global_step)
+        self._ended = state.global_step == state.max_steps
+        self._complete(state, self._ended)
+
+    def _complete(self, state: Any, last: bool) -> None:
+        self._on_checkpoint(state.global_step, last)
         processes().wait_for_everyone()
         if state.is_world_process_zero:
-            path = self._folder / CHECKPOINTS / f"checkpoint-{state.global_step}"
+            path = self._path(state.global_step)
             write_json(self._folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
             copy_files(tokenizer_of(self._facts).files, path)
             write_manifest(path, self._kind, self._settings, **self._facts, step=state.global_step)
             self._prune(state.global_step)
+            if not last:
+                self._push_each(path)
 
     def _prune(self, latest: int) -> None:
         earlier = [path for step, path in kept_checkpoints(self._folder).items() if step != latest]
@@ -96,14 +129,30 @@ class Checkpoints(TrainerCallback):
                 (path / MANIFEST).unlink()
                 shutil.rmtree(path)
 
-    def _finish(self, steps: int) -> None:
-        last = self._folder / CHECKPOINTS / f"checkpoint-{steps}"
+    def _finish(self, model: Any, steps: int) -> None:
+        last = self._path(steps)
         for file in listed(last):
-            if not any(
-                file.match(pattern) for pattern in (*_TRAINING_STATE, "trainer_state.json", MANIFEST, ".*")
-            ):
-                shutil.copyfile(file, self._folder / file.name)
+            if not any(file.match(pattern) for pattern in (*_NOT_THE_MODEL, MANIFEST, "README.md")):
+                folder = self._folder / ADAPTER if file.name.startswith("adapter_") else self._folder
+                folder.mkdir(exist_ok=True)
+                shutil.copyfile(file, folder / file.name)
+        if (last / "adapter_config.json").is_file():
+            save_merged(model, last, self._folder)
         write_manifest(self._folder, self._kind, self._settings, **self._facts, step=steps)
         shutil.rmtree(last)
         if not any(last.parent.iterdir()):
             last.parent.rmdir()
+
+
+def _push(trainer: Trainer, folder: Path) -> None:
+    """Upload a model with its manifest. Predictions hold the corpus's text, so they stay here."""
+    left_out = [*_NOT_THE_MODEL, f"{CHECKPOINTS}/*", "predictions/*"]
+    repo, revision = trainer.hub_model_id, trainer.args.hub_revision
+    try:
+        upload_folder(repo_id=repo, folder_path=folder, revision=revision, ignore_patterns=left_out)
+    except (OSError, HTTPError) as error:
+        raise RecoveryError(
+            f"The upload to {repo} failed ({first_line(error)}). No work is lost: run the same command to go "
+            "on, or `recovery-hf publish model` if the training has ended."
+        ) from error
+    log.info("Pushed to %s.", repo)

@@ -1,12 +1,14 @@
 """The settings of pre-training and fine-tuning. The defaults are the published recipes."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any, Literal
 
 from recovery_hf.config import MANY, check_limit, check_ranges, option
 from recovery_hf.decoding.config import Decoder, Search
 from recovery_hf.errors import RecoveryError
+from recovery_hf.training.sft import check_sft
 
 _GPT2_TOKENS = 50_257
 # These say where things are, or how much memory to use. A run may resume with other values.
@@ -26,8 +28,8 @@ class Optimization:
     weight_decay: float = option(0.01, "Weight decay.", least=0, most=1000)
     max_grad_norm: float = option(1.0, "Gradient clip; 0 for none.", least=0, most=math.inf)
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` trains small models in far fewer steps.")
-    precision: Literal["auto", "fp32", "bf16"] = option(
-        "auto", "`auto` is bf16 on a GPU that has it, else fp32."
+    precision: Literal["auto", "fastest", "fp32", "bf16"] = option(
+        "auto", "`auto` is bf16 on a GPU that has it, else fp32. `fastest` takes a CPU's bf16 too."
     )
     save_every: int = option(200, "Steps between checkpoints.", least=1, most=MANY)
 
@@ -36,14 +38,23 @@ class Optimization:
         self.check_length(self.steps)
 
     def check_length(self, steps: int) -> None:
-        passes = steps * -(-self.batch_size // self.micro_batch_size)
+        passes = steps * -(-self.batch_size // (self.micro_batch_size or self.batch_size))
         check_limit("steps × batch_size / micro_batch_size", passes, 10**8)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pretraining(Optimization):
+class CausalRecipe(Optimization):
+    """`sft` holds keys of TRL's SFTConfig."""
+
+    sft: dict[str, Any] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretraining(CausalRecipe):
     steps: int = option(3000, "Optimizer steps; 0 keeps the random weights.", least=0, most=10**7)
-    micro_batch_size: int = option(4, "Most blocks that a process holds at once.", least=1, most=10**6)
+    micro_batch_size: int = option(
+        4, "Most blocks that a process holds at once; 0 fits them to the device.", least=0, most=10**6
+    )
     learning_rate: float = option(6e-4, "Peak learning rate.", least=0, most=1000)
     warmup_steps: int = option(300, "Steps of linear warm-up.", least=0, most=10**7)
     layers: int = option(12, "Transformer layers.", least=1, most=256)
@@ -55,10 +66,14 @@ class Pretraining(Optimization):
     vocabulary: int | None = option(
         None, "Keep at most this many of GPT-2's tokens; unset keeps all.", least=300, most=10**7
     )
+    embedding_std: float = option(
+        0.02, "The spread of the first embeddings. A small model copies sooner with 0.1.", least=1e-6, most=10
+    )
     position_init: Literal["random", "sinusoidal"] = option("random", "How the learned positions start.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_sft(self.sft)
         embeddings = (min(self.vocabulary or _GPT2_TOKENS, _GPT2_TOKENS) + self.positions) * self.width
         parameters = 12 * self.layers * self.width**2 + embeddings
         check_limit(
@@ -74,7 +89,12 @@ class Pretraining(Optimization):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finetuning(Optimization, Search):
+class Finetuning(CausalRecipe, Search):
+    """`lora` holds keys of PEFT's LoraConfig. Without it, all weights are trained."""
+
+    micro_batch_size: int = option(
+        32, "Most lines that a process holds at once; 0 fits their tokens to the device.", least=0, most=10**6
+    )
     base_model: str | None = option(None, "A Hub id or folder. Default: the language's Kallini checkpoint.")
     base_revision: str | None = option(None, "The base model's revision on the Hub.")
     english_control: bool | None = option(
@@ -94,10 +114,26 @@ class Finetuning(Optimization, Search):
     keep_checkpoints: int = option(
         0, "How many of the latest checkpoints keep their weights.", least=0, most=MANY
     )
+    sparse_vocabulary: bool = option(
+        False, "A step touches only its own tokens' embeddings, and a random few. Speeds up small models."
+    )
+    lora: dict[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         Search.__post_init__(self)
         self.check_length(self.steps)
+        check_sft(self.sft, "the bag objective" if self.objective == "bag" else None)
+        if self.sparse_vocabulary:
+            check_sft(self.sft, "sparse_vocabulary")
+            if self.optimizer != "muon" or self.lora is not None:
+                raise RecoveryError("sparse_vocabulary needs `optimizer: muon`, and no `lora`.")
+        if self.lora is not None and self.keep_checkpoints:
+            raise RecoveryError("With `lora`, a checkpoint is not a whole model. Set keep_checkpoints to 0.")
+
+
+def check_peft(recipe: Finetuning) -> None:
+    if recipe.lora is not None and not find_spec("peft"):
+        raise RecoveryError('`lora` needs PEFT. Install the extra: pip install ".[lora]" in the project.')
 
 
 @dataclass(frozen=True, kw_only=True)

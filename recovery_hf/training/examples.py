@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from datasets import Dataset
@@ -22,6 +23,14 @@ class Example:
     targets: Sequence[int]
     bag: Sequence[Token] = ()  # under the bag objective, the answer token by token
     shared: int = 0  # how many of its first tokens are the same in every example
+
+
+class ExampleSource(Protocol):
+    """Makes the examples of some draws. `lengths` has the size, in tokens, of each that it can make."""
+
+    lengths: list[int]
+
+    def __call__(self, draws: Sequence[Draw]) -> list[Example]: ...
 
 
 def make_example(prompt: Prompt, pair: Pair, objective: str, redrawn: Sequence[int] | None = None) -> Example:
@@ -45,9 +54,10 @@ class Examples:
         units = ["order", "units"] if "units" in pairs.column_names else []
         self._pairs = pairs.select_columns(["text", "ids", "perturbed_ids", *units]).with_format("arrow")
         self._prompt, self._objective, self._redraw = prompt, objective, redraw
-        sizes = zip(self._pieces("perturbed_ids"), self._pieces("ids"), strict=True)
+        sizes = list(zip(self._pieces("perturbed_ids"), self._pieces("ids"), strict=True))
         self._rows = np.flatnonzero([answer < prompt.room(source) for source, answer in sizes])
         self.overlong = len(pairs) - len(self._rows)
+        self.lengths = [sum(sizes[row]) + len(prompt.before) + len(prompt.after) for row in self._rows]
 
     def __len__(self) -> int:
         return len(self._rows)

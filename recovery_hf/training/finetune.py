@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from accelerate.utils import gather_object
-from transformers import GPT2LMHeadModel, set_seed
+from transformers import GPT2LMHeadModel, TrainerCallback, set_seed
 
 from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.predictions import predictions_path, write_predictions
@@ -21,20 +21,27 @@ from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.tokenizing import trained_size
 from recovery_hf.storage import write_text
-from recovery_hf.training.arguments import processes
+from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.base_model import find_base_model
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
-from recovery_hf.training.config import TrainConfig
+from recovery_hf.training.config import Finetuning, TrainConfig, check_peft
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.jobs import Redraw, decoders_for, held_out_pairs, settings_of
+from recovery_hf.training.lora import lora_config, with_adapter
 from recovery_hf.training.schedule import shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
 
 
-def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -> Path:
+def finetune(
+    config: TrainConfig,
+    dataset: PairDataset,
+    redraw: Redraw | None,
+    callbacks: Sequence[TrainerCallback] = (),
+) -> Path:
     out, decoders = Path(config.out), decoders_for(config, dataset.language)
+    check_trainer_keys(config)
     base = find_base_model(config, dataset.language, dataset.tokenizer)
     settings = settings_of(config, dataset) | base.settings
     with claim_together(out, KIND, settings) as finished:
@@ -53,8 +60,13 @@ def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -
             network, base.tokenizer, dataset.language, origin, config.objective, template, dataset.tokenizer
         )
         # Rotary positions have no table, and need none.
-        if config.aligned_positions and isinstance(network, GPT2LMHeadModel):
+        has_table = config.aligned_positions and isinstance(network, GPT2LMHeadModel)
+        if has_table:
             _align_positions(network, len(model.prompt.before))
+        wrapped = None
+        if config.lora is not None:
+            markers = base.tokenizer.convert_tokens_to_ids(list(dataset.language.markers))
+            wrapped = with_adapter(network, config.lora, base.name, markers, ["wpe"] if has_table else [])
         examples = Examples(dataset.splits["train"], model.prompt, config.objective, redraw)
         if not len(examples):
             raise RecoveryError(f"No training line fits the model's {positions} positions.")
@@ -63,9 +75,9 @@ def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -
         model = replace(model, origin=replace(origin, training_lines=len(examples)))
         held_out = held_out_pairs(dataset, config.validation_lines)
 
-        def on_checkpoint(step: int) -> None:
+        def on_checkpoint(step: int, last: bool) -> None:
             for split, pairs in held_out.items():
-                if split != "test" or config.test_every_checkpoint or step == config.steps:
+                if split != "test" or config.test_every_checkpoint or last:
                     for decoder in decoders:
                         _predict_together(
                             model, pairs, decoder, config, predictions_path(out, step, split, decoder)
@@ -75,11 +87,32 @@ def finetune(config: TrainConfig, dataset: PairDataset, redraw: Redraw | None) -
 
         schedule = shuffled(len(examples), config.batch_size, config.seed)
         title = f"Fine-tuning on {dataset.language.name}"
-        training = Training(title, network, base.tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
-        trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
+        training = Training(
+            title,
+            network,
+            base.tokenizer,
+            config,
+            config.seed,
+            schedule,
+            out / CHECKPOINTS,
+            wrapped,
+            callbacks,
+        )
+        bag = config.objective == "bag"
+        trainer = causal_trainer(training, examples, config.label_smoothing, bag, config.sparse_vocabulary)
         facts = {**model.facts(), "overlong_training_lines": examples.overlong}
-        Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(trainer)
+        Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(
+            trainer, config.sft
+        )
     return out
+
+
+def check_trainer_keys(recipe: Finetuning) -> None:
+    """Only TRL and PEFT know which keys they take."""
+    check_peft(recipe)
+    check_sft_keys(recipe.sft)
+    if recipe.lora is not None:
+        lora_config(recipe.lora)
 
 
 def _align_positions(network: GPT2LMHeadModel, first_input: int) -> None:

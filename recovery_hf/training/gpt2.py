@@ -22,6 +22,7 @@ class _Packed(NamedTuple):
     rectangles: list[Tensor]  # each [examples, length], of indices into the tokens
     slots: Tensor  # [tokens]: where each lies once the rectangles are flattened and joined
     scored: Tensor  # [targets]: the tokens that predict one
+    targets: int  # how many of those are real
 
 
 def scored_states(network: GPT2LMHeadModel, groups: Sequence[Sequence[Example]]) -> Tensor:
@@ -39,7 +40,7 @@ def scored_states(network: GPT2LMHeadModel, groups: Sequence[Sequence[Example]])
         fused = network.config.activation_function == "gelu_new"
         inner = functional.gelu(inner, approximate="tanh") if fused else block.mlp.act(inner)
         hidden = hidden + block.mlp.dropout(block.mlp.c_proj(inner))
-    return body.ln_f(hidden)
+    return body.ln_f(hidden)[: batch.targets]
 
 
 def _attend(attention: Any, hidden: Tensor, rectangles: list[Tensor]) -> Tensor:
@@ -87,4 +88,12 @@ def _pack(groups: Sequence[Sequence[Example]], device: Any) -> _Packed:
             scored.extend(range(len(ids) - len(example.targets), len(ids)))
             offset += len(row)
         rectangles.append(tensor(rectangle))
-    return _Packed(tensor(ids), tensor(positions), rectangles, tensor(slots), tensor(scored))
+    ids, positions, slots, rounded = (
+        values + [0] * spare_rows(len(values)) for values in (ids, positions, slots, scored)
+    )
+    return _Packed(tensor(ids), tensor(positions), rectangles, tensor(slots), tensor(rounded), len(scored))
+
+
+def spare_rows(rows: int) -> int:
+    """How many to add. bf16 kernels are compiled for each new shape, so sizes are rounded up by under 7%."""
+    return -rows % 2 ** max(0, rows.bit_length() - 5)

@@ -21,6 +21,7 @@ from recovery_hf.pairs.perturb import drawn_anew, line_rng
 from recovery_hf.pairs.rule import BREAKS_RULE
 from recovery_hf.standalone.loading import locate
 from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
+from recovery_hf.training.sft import deciding_keys
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ def dataset_of(job: Job) -> PairDataset:
 def recipe_settings(recipe: Any) -> dict[str, Any]:
     """The settings that decide a training's result."""
     left_out = INCIDENTAL | {field.name for field in fields(Job)}
-    return {name: value for name, value in asdict(recipe).items() if name not in left_out}
+    settings = {name: value for name, value in asdict(recipe).items() if name not in left_out}
+    return settings | ({"sft": deciding_keys(settings["sft"])} if "sft" in settings else {})
 
 
 def settings_of(job: Job, dataset: PairDataset) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,6 +16,7 @@ from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.standalone.reordering import masked, padded
 from recovery_hf.training import gpt2
 from recovery_hf.training.examples import Example
+from recovery_hf.training.sparse import Candidates
 
 Groups = Sequence[Sequence[Example]]
 
@@ -23,21 +25,37 @@ def has_fast_path(network: PreTrainedModel) -> bool:
     return type(network) is GPT2LMHeadModel
 
 
-def token_losses(network: PreTrainedModel, examples: Sequence[Example], smoothing: float = 0.0) -> Tensor:
-    """The loss of each target, longest example first: under the bag objective, if the examples have bags."""
+def token_losses(
+    network: PreTrainedModel,
+    examples: Sequence[Example],
+    smoothing: float = 0.0,
+    *,
+    fast: bool = True,
+    candidates: Candidates | None = None,
+) -> Tensor:
+    """The loss of each target, longest example first: under the bag objective, if the examples have bags.
+
+    With `candidates`, the softmax runs over those alone.
+    """
     sizes = {index: len(example.ids) for index, example in enumerate(examples)}
     groups = [[examples[index] for index in batch] for batch in like_lengths(sizes)]
     examples = [example for group in groups for example in group]
-    head = Head(network)
-    states = gpt2.scored_states(network, groups) if has_fast_path(network) else _states(network, examples)
+    head, fast = Head(network), fast and has_fast_path(network)
+    states = gpt2.scored_states(network, groups) if fast else _states(network, examples)
     if examples[0].bag:
         return _bag_losses(head, states, groups, smoothing)
-    targets = torch.tensor(
-        [target for example in examples for target in example.targets], device=states.device
-    )
-    return functional.cross_entropy(
-        head(states).float(), targets, label_smoothing=smoothing, reduction="none"
-    )
+    targets = np.array([target for example in examples for target in example.targets])
+    spare = gpt2.spare_rows(len(targets))
+    states, device = functional.pad(states, (0, 0, 0, spare)), states.device
+    if candidates is None:
+        logits = head(states).float()
+    else:
+        ids, log_weights = (torch.from_numpy(values).to(device) for values in candidates)
+        logits = functional.linear(states, head.rows(ids), log_weights).float()
+        targets = np.searchsorted(candidates.ids, targets)
+    labels = torch.from_numpy(np.pad(targets, (0, spare))).to(device)
+    losses = functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")
+    return losses[: len(targets)]
 
 
 def padded_batch(examples: Sequence[Example], device: Any = None) -> dict[str, Tensor]:
@@ -58,7 +76,7 @@ def _bag_losses(head: Head, states: Tensor, groups: Groups, smoothing: float) ->
     bags = [make_bags([[example.bag] for example in group], states.device) for group in groups]
     # One look-up for all groups: each one's gradient is as large as the whole embedding table.
     pieces = [bag.piece.flatten() for bag in bags]
-    head_rows = functional.embedding(torch.cat(pieces), head.weight).split([len(some) for some in pieces])
+    head_rows = head.rows(torch.cat(pieces)).split([len(some) for some in pieces])
     lines = iter(states.split([len(example.targets) for group in groups for example in group]))
     losses = []
     for group, bag, rows in zip(groups, bags, head_rows, strict=True):

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recovery_hf.training.sparse import SparseRows
+
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
@@ -20,13 +22,16 @@ class Muon(torch.optim.AdamW):
         learning_rate: float,
         weight_decay: float,
         dtype: torch.dtype = torch.float32,
+        rows: SparseRows | None = None,
     ) -> None:
-        self._dtype = dtype
+        self._dtype, self._rows = dtype, rows
+        trained = [weight for weight in network.parameters() if weight.requires_grad]
         tables = [module for module in network.modules() if isinstance(module, torch.nn.Embedding)]
         outer = {id(module.weight) for module in (*tables, network.get_output_embeddings())}
-        matrices = [weight for weight in network.parameters() if weight.ndim == 2 and id(weight) not in outer]
-        rest = [weight for weight in network.parameters() if all(weight is not matrix for matrix in matrices)]
+        matrices = [weight for weight in trained if weight.ndim == 2 and id(weight) not in outer]
+        rest = [weight for weight in trained if all(weight is not matrix for matrix in matrices)]
         groups = [{"params": rest, "weight_decay": 0.0}, {"params": matrices, "weight_decay": weight_decay}]
+        groups += [{"params": [rows.weight]}] if rows else []
         super().__init__(groups, lr=learning_rate, betas=(0.9, 0.95), fused=True)
 
     @torch.no_grad()
@@ -48,7 +53,24 @@ class Muon(torch.optim.AdamW):
                 # Scaled to the size of an AdamW update, so that one learning rate serves both.
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update, alpha=group["lr"] * 0.2 * shape[1] ** 0.5)
+        if self._rows:
+            self._step_rows(*self._rows.take_gradient())
         super().step()
+
+    def _step_rows(self, ids: Tensor, gradient: Tensor) -> None:
+        """Adam for some rows of the embedding table. The others, and their averages, stand still."""
+        group = self.param_groups[2]
+        [table], (first, second) = group["params"], group["betas"]
+        state = self.state[table]
+        if not state:
+            state.update(step=torch.tensor(0.0), mean=torch.zeros_like(table), square=torch.zeros_like(table))
+        step = int(state["step"].add_(1))
+        mean = state["mean"].index_select(0, ids).lerp_(gradient, 1 - first)
+        square = state["square"].index_select(0, ids).lerp_(gradient.square(), 1 - second)
+        state["mean"].index_copy_(0, ids, mean)
+        state["square"].index_copy_(0, ids, square)
+        spread = square.div_(1 - second**step).sqrt_().add_(group["eps"])
+        table.index_add_(0, ids, mean.div_(spread), alpha=-group["lr"] / (1 - first**step))
 
 
 def _orthogonalise(wide: Tensor) -> Tensor:

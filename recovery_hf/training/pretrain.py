@@ -33,16 +33,12 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
     lines = dataset.splits["train"].select_columns("perturbed_ids")
     vocabulary = _vocabulary(config, dataset, lines)
     stream = _joined(lines, vocabulary, config.seed)
-    blocks = (len(stream) - 1) // config.block_size
+    examples = _Blocks(stream, config.block_size)
+    blocks = len(examples.lengths)
     if config.steps and not blocks:
         raise RecoveryError(
             f"The training split has {len(stream)} tokens, under one block. Lower block_size."
         )
-
-    def examples(draws: Sequence[Draw]) -> list[Example]:
-        size = config.block_size
-        spans = [stream[draw.example * size : (draw.example + 1) * size + 1].tolist() for draw in draws]
-        return [Example(span[:-1], range(size), span[1:]) for span in spans]
 
     with claim_together(out, KIND, settings) as finished:
         if finished:
@@ -67,8 +63,21 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
         schedule = shuffled(blocks, config.batch_size, config.seed)
         title, tokenizer = f"Pre-training on {dataset.language.name}", vocabulary.tokenizer
         training = Training(title, network, tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
-        Checkpoints(out, KIND, settings, facts).run(causal_trainer(training, examples))
+        Checkpoints(out, KIND, settings, facts).run(causal_trainer(training, examples), config.sft)
     return out
+
+
+class _Blocks:
+    """A stream of tokens, cut into examples of one size."""
+
+    def __init__(self, stream: np.ndarray, size: int) -> None:
+        self._stream, self._size = stream, size
+        self.lengths = [size] * ((len(stream) - 1) // size)
+
+    def __call__(self, draws: Sequence[Draw]) -> list[Example]:
+        size = self._size
+        spans = [self._stream[draw.example * size : (draw.example + 1) * size + 1].tolist() for draw in draws]
+        return [Example(span[:-1], range(size), span[1:]) for span in spans]
 
 
 def _vocabulary(recipe: Pretraining, dataset: PairDataset, lines: Dataset) -> Vocabulary:
@@ -119,11 +128,13 @@ def _random_network(recipe: Pretraining, vocabulary: Vocabulary) -> GPT2LMHeadMo
         reorder_and_upcast_attn=True,
     )
     network = GPT2LMHeadModel(config)
+    for table in (network.transformer.wte, network.transformer.wpe):
+        table.weight.data *= recipe.embedding_std / config.initializer_range
     if recipe.position_init == "sinusoidal":
         pairs = recipe.width // 2
         angles = (
             torch.arange(recipe.positions)[:, None] * 2.0 * recipe.positions ** -(torch.arange(pairs) / pairs)
         )
         waves = torch.cat([angles.sin(), angles.cos()], dim=1)
-        network.transformer.wpe.weight.data[:, : 2 * pairs] = 2 * config.initializer_range * waves
+        network.transformer.wpe.weight.data[:, : 2 * pairs] = 2 * recipe.embedding_std * waves
     return network

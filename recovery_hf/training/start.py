@@ -1,11 +1,13 @@
 """Where a training starts. What can be checked without a model is checked before torch is imported."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from recovery_hf.errors import check_kind
 from recovery_hf.models.manifest import BASE_MODEL, KIND
 from recovery_hf.storage import refuse_occupied
-from recovery_hf.training.config import PretrainConfig, TrainConfig
+from recovery_hf.training.config import PretrainConfig, TrainConfig, check_peft
 from recovery_hf.training.jobs import dataset_of, decoders_for, fresh_draws, locate_base_model
 
 
@@ -19,9 +21,13 @@ def pretrain_model(config: PretrainConfig) -> Path:
     return pretrain(config, dataset)
 
 
-def train_model(config: TrainConfig) -> Path:
-    """Fine-tune, saving predictions at every checkpoint, and return the model's folder."""
+def train_model(config: TrainConfig, *, callbacks: Sequence[Any] = ()) -> Path:
+    """Fine-tune, saving predictions at every checkpoint, and return the model's folder.
+
+    `callbacks` are transformers' `TrainerCallback`s. If one stops the training, the model is finished there.
+    """
     check_kind("config", config, TrainConfig)
+    check_peft(config)
     dataset = dataset_of(config)
     refuse_occupied(Path(config.out), KIND)
     decoders_for(config, dataset.language)
@@ -29,4 +35,4 @@ def train_model(config: TrainConfig) -> Path:
     locate_base_model(config, dataset.language, weights=False)
     from recovery_hf.training.finetune import finetune
 
-    return finetune(config, dataset, redraw)
+    return finetune(config, dataset, redraw, callbacks)

@@ -4,36 +4,41 @@ Each row of a trainer's dataset stands for one micro-batch, which is filled from
 the same examples however many processes or micro-batches share it.
 """
 
-import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from math import isfinite
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from types import MethodType
 from typing import Any
 
+import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
-from tqdm import tqdm
 from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
-from trl import SFTConfig, SFTTrainer
+from trl import SFTTrainer
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.training.arguments import micro_batches, training_arguments
-from recovery_hf.training.config import Optimization
-from recovery_hf.training.examples import Example
+from recovery_hf.training.arguments import (
+    logging_and_pushing,
+    micro_batches,
+    settle_device,
+    sft_config,
+    tokens_at_once,
+    training_arguments,
+)
+from recovery_hf.training.config import CausalRecipe, Optimization
+from recovery_hf.training.examples import Example, ExampleSource
 from recovery_hf.training.loss import has_fast_path, padded_batch, token_losses
 from recovery_hf.training.muon import Muon
+from recovery_hf.training.progress import Progress
 from recovery_hf.training.schedule import Draw, Schedule
-
-log = logging.getLogger(__name__)
+from recovery_hf.training.sft import needs_forward
+from recovery_hf.training.sparse import Candidates, SparseRows, candidates_for
 
 
 @dataclass(frozen=True)
 class Training:
-    """What is trained, by which recipe, and where its checkpoints go."""
+    """What is trained, by which recipe, and where its checkpoints go. `wrapped` is PEFT's view of it."""
 
     title: str
     network: PreTrainedModel
@@ -42,27 +47,44 @@ class Training:
     seed: int
     schedule: Schedule
     folder: Path
+    wrapped: Any = None
+    callbacks: Sequence[TrainerCallback] = ()
 
 
 def causal_trainer(
-    training: Training,
-    examples: Callable[[list[Draw]], Sequence[Example]],
-    smoothing: float = 0,
-    bag: bool = False,
+    training: Training, examples: ExampleSource, smoothing: float = 0, bag: bool = False, sparse: bool = False
 ) -> Trainer:
     """The loss is a mean over a step's targets."""
-    settings = {"use_cache": True, "activation_checkpointing": False}
-    arguments = partial(SFTConfig, **settings, dataset_kwargs={"skip_prepare_dataset": True})
-    if not (bag or has_fast_path(training.network)):
+    network, recipe = training.network, training.recipe
+    assert isinstance(recipe, CausalRecipe)
+    arguments = partial(sft_config, recipe.sft)
+    fast = has_fast_path(network) and not needs_forward(recipe.sft)
+    if not recipe.micro_batch_size:
+        # The general route pads to a micro-batch's longest example.
+        tokens = np.mean(examples.lengths) if fast else max(examples.lengths)
+        size = max(1, int(tokens_at_once(network) // tokens))
+        training = replace(training, recipe=replace(recipe, micro_batch_size=size))
+    if not (bag or sparse or fast):
         arguments = partial(arguments, label_smoothing_factor=smoothing)
         return _trainer(_SFT, arguments, training, lambda draws: padded_batch(examples(draws)))
 
-    def collate(draws: list[Draw]) -> dict[str, Any]:
-        batch = examples(draws)
-        targets = sum(len(example.targets) for example in batch)
-        return _own_batch(partial(token_losses, training.network, batch, smoothing), targets)
+    @lru_cache(maxsize=1)
+    def whole_step(step: int) -> tuple[dict[Draw, Example], Candidates]:
+        # A step has one set of candidates, however it is divided.
+        draws, rng = training.schedule(step), np.random.default_rng([training.seed, step])
+        made = examples(draws)
+        return dict(zip(draws, made, strict=True)), candidates_for(made, network.config.vocab_size, rng)
 
-    return _trainer(_OwnLossSFT, arguments, training, collate)
+    def collate(draws: list[Draw]) -> dict[str, Any]:
+        if sparse and not bag:
+            made, candidates = whole_step(draws[0].step)
+            batch: Sequence[Example] = [made[draw] for draw in draws]
+        else:
+            batch, candidates = examples(draws), None
+        losses = partial(token_losses, network, batch, smoothing, fast=fast, candidates=candidates)
+        return _own_batch(losses, sum(len(example.targets) for example in batch))
+
+    return _trainer(_OwnLossSFT, arguments, training, collate, sparse)
 
 
 def item_trainer(training: Training, losses: Callable[[list[Draw]], Tensor]) -> Trainer:
@@ -72,29 +94,33 @@ def item_trainer(training: Training, losses: Callable[[list[Draw]], Tensor]) -> 
     )
 
 
-def _trainer(kind: Any, arguments: Any, training: Training, collate: Callable[[list[Draw]], dict]) -> Trainer:
-    recipe, shares = training.recipe, micro_batches(training.recipe)
-    settings = arguments(**training_arguments(recipe, training.seed, training.folder))
-    # Several GPUs are for `accelerate launch`; DataParallel would split a micro-batch again.
-    settings._n_gpu = min(settings.n_gpu, 1)
+def _trainer(
+    kind: Any, arguments: Any, training: Training, collate: Callable[[list[Draw]], dict], sparse: bool = False
+) -> Trainer:
+    recipe = training.recipe
+    shares = micro_batches(recipe.batch_size, recipe.micro_batch_size)
+    settings = arguments(**training_arguments(recipe, shares, training.seed, training.folder))
+    settle_device(settings, training.title)
     network, muon = training.network.to(settings.device), None
     if recipe.optimizer == "muon":
         dtype = torch.bfloat16 if settings.bf16 else torch.float32
-        muon = Muon(network, recipe.learning_rate, recipe.weight_decay, dtype)
+        rows = SparseRows(network) if sparse else None
+        muon = Muon(network, recipe.learning_rate, recipe.weight_decay, dtype, rows)
 
     def micro_batch(rows: list[dict[str, int]]) -> dict:
         step, share = divmod(rows[0]["micro_batch"], shares)
         return collate(training.schedule(step)[share::shares])
 
-    trainer = kind(
-        network,
-        settings,
-        data_collator=micro_batch,
-        train_dataset=Dataset.from_dict({"micro_batch": torch.arange(recipe.steps * shares).numpy()}),
-        processing_class=training.tokenizer,
-        callbacks=[Progress(training.title)],
-        optimizers=(muon, None),
-    )
+    with logging_and_pushing(settings):
+        trainer = kind(
+            training.wrapped or network,
+            settings,
+            data_collator=micro_batch,
+            train_dataset=Dataset.from_dict({"micro_batch": torch.arange(recipe.steps * shares).numpy()}),
+            processing_class=training.tokenizer,
+            callbacks=[Progress(training.title), *training.callbacks],
+            optimizers=(muon, None),
+        )
     trainer.remove_callback(PrinterCallback)
     return trainer
 
@@ -138,32 +164,3 @@ class _SFT(SFTTrainer):
 
 class _OwnLossSFT(_OwnLoss, _SFT):
     pass
-
-
-class Progress(TrainerCallback):
-    """One bar on standard error, or a line now and then where that is a log file."""
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-
-    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        hidden = None if state.is_world_process_zero else True
-        self._bar = tqdm(total=state.max_steps, initial=state.global_step, desc=self._title, disable=hidden)
-        self._quarters = 0
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._bar.update()
-
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
-        if "loss" not in logs:
-            return
-        loss = float(logs["loss"])
-        if not isfinite(loss):
-            raise RecoveryError(f"The loss is {loss} at step {state.global_step}. Lower the learning rate.")
-        self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
-        if self._bar.disable and (quarters := 4 * state.global_step // state.max_steps) > self._quarters:
-            self._quarters = quarters
-            log.info("%s: step %d of %d, loss %.3f", self._title, state.global_step, state.max_steps, loss)
-
-    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._bar.close()

@@ -5,10 +5,8 @@ import subprocess
 import sys
 
 import pytest
-import torch
 import yaml
-from safetensors.torch import load_file
-from tiny import PRETRAIN, TRAIN, kallini_stand_in
+from tiny import PRETRAIN, TRAIN, assert_same_weights, kallini_stand_in, losses
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recovery_hf import (
@@ -30,29 +28,7 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.training import finetune
 from recovery_hf.training.checkpoints import kept_checkpoints
 
-SHORT = TRAIN | {"steps": 4, "save_every": 2, "learning_rate": 1e-3}
-
-
-@pytest.fixture
-def job(tiny_dataset, tiny_base, tmp_path):
-    def settings(name="run", **changes):
-        return (
-            SHORT
-            | {"dataset": str(tiny_dataset), "base_model": str(tiny_base), "out": str(tmp_path / name)}
-            | changes
-        )
-
-    return settings
-
-
-def losses(folder):
-    return [entry["loss"] for entry in json.loads((folder / "loss.json").read_text())]
-
-
-def assert_same_weights(first, second, **tolerance):
-    torch.testing.assert_close(
-        *(load_file(folder / "model.safetensors") for folder in (first, second)), **tolerance
-    )
+SPARSE = {"optimizer": "muon", "sparse_vocabulary": True}
 
 
 def test_the_loss_is_stock_sft_trainers(job, tiny_dataset, tiny_base, tmp_path):
@@ -89,18 +65,21 @@ def test_the_loss_is_stock_sft_trainers(job, tiny_dataset, tiny_base, tmp_path):
         )
 
 
+@pytest.mark.parametrize("sparse", [{}, SPARSE])
 @pytest.mark.parametrize("objective", ["standard", "bag"])
-def test_micro_batches_change_nothing(job, objective):
+def test_micro_batches_change_nothing(job, objective, sparse, monkeypatch):
+    monkeypatch.setattr("recovery_hf.training.sparse.RANDOM_TOKENS", 200)
     whole, parts = (
-        train_model(TrainConfig(**job(f"by-{size}", micro_batch_size=size, objective=objective)))
-        for size in (8, 3)
+        train_model(TrainConfig(**job(f"by-{size}", micro_batch_size=size, objective=objective, **sparse)))
+        for size in (0, 3)
     )
     assert losses(parts) == pytest.approx(losses(whole), rel=1e-5)
 
 
-def test_two_processes_give_the_loss_of_one(job, tmp_path):
-    one = train_model(TrainConfig(**job("one")))
-    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job("unused", steps=99)))
+@pytest.mark.parametrize("changes", [pytest.param({}, marks=pytest.mark.slow), SPARSE])
+def test_two_processes_give_the_loss_of_one(job, tmp_path, changes):
+    one = train_model(TrainConfig(**job("one", **changes)))
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job("unused", steps=99, **changes)))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -114,15 +93,15 @@ def test_two_processes_give_the_loss_of_one(job, tmp_path):
     assert (tmp_path / "two" / name).read_text() == (one / name).read_text()
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "muon"])
-def test_an_interrupted_run_resumes_to_the_same_weights(job, tiny_dataset, tmp_path, monkeypatch, optimizer):
+@pytest.mark.parametrize("way", [{}, {"optimizer": "muon"}, SPARSE, {"lora": {}, "aligned_positions": True}])
+def test_an_interrupted_run_resumes_to_the_same_weights(job, tiny_dataset, tmp_path, monkeypatch, way):
     dropout = PRETRAIN | {"dropout": 0.1, "steps": 0}
     base = pretrain_model(PretrainConfig(dataset=str(tiny_dataset), out=str(tmp_path / "base"), **dropout))
     changes = {
         "steps": 6,
         "batch_size": 64,
         "base_model": str(base),
-        "optimizer": optimizer,
+        **way,
         "fresh_perturbations": True,
     }
     whole = train_model(TrainConfig(**job("whole", **changes)))

@@ -4,4 +4,5 @@ width: 768
 heads: 12
 block_size: 1024
 batch_size: 512
+micro_batch_size: 0
 steps: 3000

@@ -1,6 +1,7 @@
 # The recovery study's recipe for 100,000 lines, from the language's Kallini checkpoint.
 steps: 5000
 batch_size: 512
+micro_batch_size: 0
 learning_rate: 2e-5
 schedule: cosine
 warmup_steps: 500

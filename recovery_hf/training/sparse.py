@@ -1,0 +1,69 @@
+"""Steps that touch only a few rows of the embedding table.
+
+With 3 layers of width 128, GPT-2's vocabulary is nine tenths of the weights, yet a step meets 1% of it.
+"""
+
+from collections.abc import Sequence
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from accelerate.utils import gather_object
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from recovery_hf.errors import RecoveryError
+from recovery_hf.training.examples import Example
+
+RANDOM_TOKENS = 1024
+# The candidates come in multiples of this, since bf16 kernels are compiled for each new shape.
+_ROUND = 128
+
+
+class SparseRows:
+    """Takes the table out of autograd, and collects the gradients of the rows that are looked up instead."""
+
+    def __init__(self, network: PreTrainedModel) -> None:
+        table, head = network.get_input_embeddings(), network.get_output_embeddings()
+        if type(table) is not torch.nn.Embedding or head.weight is not table.weight or head.bias is not None:
+            raise RecoveryError(
+                "sparse_vocabulary needs a model whose output layer is its embedding table, as in GPT-2."
+            )
+        self.weight = table.weight.requires_grad_(False)
+        self._looked_up: list[tuple[Tensor, Tensor]] = []
+        table.register_forward_hook(self._watch)
+
+    def _watch(self, table: Any, inputs: tuple[Tensor], rows: Tensor) -> None:
+        if torch.is_grad_enabled():
+            self._looked_up.append((inputs[0], rows.requires_grad_()))
+
+    def take_gradient(self) -> tuple[Tensor, Tensor]:
+        """The ids that were used since the last call, and their rows' gradients: the mean over processes."""
+        ids = torch.cat([ids.flatten() for ids, _ in self._looked_up])
+        gradients = torch.cat([rows.grad.flatten(0, -2) for _, rows in self._looked_up])
+        self._looked_up.clear()
+        shares = gather_object([(ids.cpu(), gradients.cpu())])
+        ids, gradients = (torch.cat(parts).to(self.weight.device) for parts in zip(*shares, strict=True))
+        used, places = ids.unique(return_inverse=True)
+        summed = gradients.new_zeros(len(used), gradients.shape[1]).index_add_(0, places, gradients)
+        return used, summed / len(shares)
+
+
+class Candidates(NamedTuple):
+    """The tokens of a sampled softmax, in order, and the log of how many tokens each stands for."""
+
+    ids: np.ndarray
+    log_weights: np.ndarray
+
+
+def candidates_for(step: Sequence[Example], vocabulary: int, rng: np.random.Generator) -> Candidates:
+    """The step's own tokens, and random ones that stand for all the others."""
+    own = np.unique([token for example in step for token in (*example.ids, example.targets[-1])])
+    drawn = rng.choice(vocabulary, min(RANDOM_TOKENS, vocabulary), replace=False)
+    others = drawn[~np.isin(drawn, own)]
+    if len(drawn) < vocabulary:
+        others = others[(len(own) + len(others)) % _ROUND :]
+    ids = np.union1d(own, others)
+    weight = max(1, vocabulary - len(own)) / max(1, len(ids) - len(own))
+    return Candidates(ids, np.where(np.isin(ids, own), 0, log(weight)).astype(np.float32))

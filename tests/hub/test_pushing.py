@@ -1,0 +1,31 @@
+"""`sft: {push_to_hub: true}`, against the double."""
+
+import pytest
+from tiny import TRAIN
+
+from recovery_hf import RecoveryError, TrainConfig, load_model, read_predictions, recover, train_model
+
+
+@pytest.fixture
+def pushed(tiny_dataset, tiny_base, tmp_path):
+    places = {"dataset": str(tiny_dataset), "base_model": str(tiny_base), "out": str(tmp_path / "run")}
+    sft = {"push_to_hub": True, "hub_model_id": "me/pushed"}
+    return TrainConfig(**places, **TRAIN | {"steps": 2, "save_every": 1}, sft=sft)
+
+
+def test_a_pushed_model_loads_from_the_hub(pushed, hub):
+    from huggingface_hub import list_repo_files
+
+    stored = read_predictions(train_model(pushed) / "predictions/test.free.2.jsonl")
+    assert recover(load_model("me/pushed"), [line.pair for line in stored]) == stored
+    files = list_repo_files("me/pushed")
+    assert "README.md" in files and not [
+        name for name in files if "/" in name or name.endswith((".pt", ".bin"))
+    ]
+
+
+def test_a_missing_token_shows_before_the_training(pushed, hub, monkeypatch, tmp_path):
+    monkeypatch.delenv("HF_TOKEN")
+    with pytest.raises(RecoveryError, match="push_to_hub cannot be used"):
+        train_model(pushed)
+    assert not list(tmp_path.glob("run/checkpoints/*"))

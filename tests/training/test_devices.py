@@ -1,0 +1,153 @@
+"""What a first run on a GPU would meet, as far as it can be simulated. tests/gpu runs on real ones."""
+
+import logging
+from types import SimpleNamespace
+
+import pytest
+import torch
+from accelerate import PartialState
+from accelerate.state import AcceleratorState
+from simulated_device import DEVICE, SimulatedDevice, is_on_device
+from tiny import losses, random_model, tiny_reorderer
+from transformers import GPT2Config, TrainerCallback, TrainingArguments
+
+from recovery_hf import (
+    Estimation,
+    Search,
+    TrainConfig,
+    get_language,
+    load_reorderer,
+    perturb_lines,
+    recover,
+    train_model,
+)
+from recovery_hf.standalone import loading
+from recovery_hf.training import arguments
+from recovery_hf.training.likelihood import line_bits
+
+PAIRS = perturb_lines(get_language("partial-reverse"), ["The dog saw the cat.", "A cat ran off."])
+ONE_STEP = {"steps": 1, "batch_size": 2, "validation_lines": 0}
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("recovery_hf"), "propagate", True)
+    caplog.set_level(logging.INFO, "recovery_hf")
+    return caplog
+
+
+@pytest.fixture
+def device(monkeypatch):
+    """The Trainer, accelerate and our loader all take the simulated device for the best one."""
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: DEVICE)
+    monkeypatch.setattr(torch.accelerator, "empty_cache", lambda: None)
+    monkeypatch.setattr(TrainingArguments, "device", property(lambda self: self._setup_devices and DEVICE))
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", str(DEVICE))
+    AcceleratorState._reset_state(reset_partial_state=True)
+    yield SimulatedDevice()
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
+def test_the_simulated_device_is_strict(device):
+    with device:
+        there, here = torch.ones(2, device=DEVICE) * 2, torch.ones(2)
+        assert there.device == DEVICE and (there.cpu() + here).tolist() == [3, 3]
+        with pytest.raises(RuntimeError, match="two devices"):
+            there + here
+        with pytest.raises(RuntimeError, match="two devices"):
+            here[there.long() - 1]
+        with pytest.raises(TypeError, match="NumPy"):
+            there.numpy()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"aligned_positions": True, "optimizer": "muon", "sparse_vocabulary": True},
+        {"objective": "bag", "beams": 2},
+        {"sft": {"neftune_noise_alpha": 1}, "lora": {}},
+    ],
+)
+def test_training_keeps_its_tensors_on_the_device(job, device, monkeypatch, changes):
+    class Where(TrainerCallback):
+        def on_step_end(self, args, state, control, model, **others):
+            self.on_device = all(map(is_on_device, model.parameters()))
+
+    # Decoding has a test of its own, and is slow here.
+    monkeypatch.setattr("recovery_hf.training.finetune.held_out_pairs", lambda *arguments: {})
+    with device:
+        train_model(TrainConfig(**job(**ONE_STEP, **changes)), callbacks=[where := Where()])
+    assert where.on_device and device.operations > 100
+
+
+@pytest.mark.parametrize(
+    ("decoder", "search"),
+    [("free", Search(beams=2)), ("free", Search(temperature=0.5)), ("bag", Search(beams=2))],
+)
+def test_decoding_keeps_its_tensors_on_the_device(device, decoder, search):
+    model = random_model(positions=64)
+    expected = recover(model, PAIRS, decoder, search), line_bits(model, PAIRS)
+    with device:
+        model.network.to(DEVICE)
+        assert (recover(model, PAIRS, decoder, search), line_bits(model, PAIRS)) == expected
+    assert device.operations > 100
+
+
+def test_a_reorderer_keeps_its_tensors_on_the_device(device, tmp_path):
+    with device:
+        folder = tiny_reorderer(tmp_path)
+        reordered = load_reorderer(folder, Estimation(prior=str(tmp_path / "t5"))).reorder(
+            "Owls often hoot.", 1
+        )
+    assert reordered and device.operations > 100
+
+
+def test_two_gpus_with_no_launcher_train_on_one(job, monkeypatch, said):
+    set_up = TrainingArguments.__post_init__
+
+    def with_two_gpus(self):
+        set_up(self)
+        self._n_gpu = 2
+
+    monkeypatch.setattr(TrainingArguments, "__post_init__", with_two_gpus)
+    assert losses(train_model(TrainConfig(**job(**ONE_STEP))))
+    assert "2 GPUs are in view, and one is used" in said.text
+
+
+def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, said):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    loading._warn_of_unusable_gpu.cache_clear()
+    assert loading.best_device().type == "cpu" and "driver may be too old" in said.text
+
+
+def test_fp32_wins_over_an_accelerate_config(job, monkeypatch):
+    class Precision(TrainerCallback):
+        def on_step_end(self, args, state, control, **others):
+            self.used = AcceleratorState().mixed_precision
+
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    train_model(TrainConfig(**job(**ONE_STEP, precision="fp32")), callbacks=[precision := Precision()])
+    assert precision.used == "no"
+
+
+def test_cudnn_attention_is_off_while_training(job):
+    class Kernels(TrainerCallback):
+        def on_step_end(self, args, state, control, **others):
+            self.cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+
+    train_model(TrainConfig(**job(**ONE_STEP)), callbacks=[kernels := Kernels()])
+    assert not kernels.cudnn and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "least", "most"), [(80, 20_000, 32_768), (16, 4000, 6000), (8, 1500, 2500)]
+)
+def test_micro_batches_grow_with_a_gpus_memory(monkeypatch, gigabytes, least, most):
+    PartialState(cpu=True)
+    card = SimpleNamespace(total_memory=gigabytes * 10**9)
+    monkeypatch.setattr(arguments, "processes", lambda: SimpleNamespace(device=0))
+    monkeypatch.setattr(arguments, "best_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: card)
+    gpt2 = SimpleNamespace(config=GPT2Config(), num_parameters=lambda: 124 * 10**6)
+    assert least <= arguments.tokens_at_once(gpt2) <= most

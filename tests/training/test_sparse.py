@@ -1,0 +1,45 @@
+"""Steps that touch a few rows of the embedding table, against steps over all of it."""
+
+import numpy as np
+import pytest
+from tiny import random_model
+
+from recovery_hf import get_language, perturb_lines
+from recovery_hf.corpora.grammar import sentences
+from recovery_hf.training import sparse
+from recovery_hf.training.examples import Example, make_example
+from recovery_hf.training.loss import token_losses
+from recovery_hf.training.muon import Muon
+
+PAIRS = perturb_lines(get_language("partial-reverse"), list(sentences(5)))
+
+
+@pytest.mark.parametrize("objective", ["standard", "bag"])
+def test_with_every_token_a_candidate_the_steps_are_the_dense_ones(objective):
+    def trained(is_sparse):
+        model = random_model(objective=objective, positions=256)
+        network, batch = model.network, [make_example(model.prompt, pair, objective) for pair in PAIRS]
+        rows = sparse.SparseRows(network) if is_sparse else None
+        every = sparse.candidates_for(batch, network.config.vocab_size, np.random.default_rng(0))
+        optimizer = Muon(network, 1e-3, 0, rows=rows)
+        for _ in range(3):
+            loss = token_losses(network, batch, 0.1, candidates=every if is_sparse else None).mean()
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.item(), network.get_input_embeddings().weight
+
+    (loss, table), (dense_loss, dense_table) = trained(True), trained(False)
+    start = random_model(positions=256).network.get_input_embeddings().weight
+    assert loss == pytest.approx(dense_loss, rel=1e-4)
+    assert (table - dense_table).norm() < 0.01 * (start - dense_table).norm()
+
+
+def test_the_random_tokens_stand_for_all_the_others():
+    rng = np.random.default_rng(0)
+    odds = np.exp(rng.normal(size=50_000))
+    step = [Example([5, 9, 70], [], [70, 49_999])]
+    samples = [sparse.candidates_for(step, len(odds), rng) for _ in range(100)]
+    assert all({5, 9, 70, 49_999} <= set(ids) and len(ids) <= 1028 for ids, _ in samples)
+    sums = [odds[ids] @ np.exp(log_weights) for ids, log_weights in samples]
+    assert np.mean(sums) == pytest.approx(odds.sum(), rel=0.015)
