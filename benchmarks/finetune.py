@@ -1,37 +1,47 @@
 """Fine-tuning GPT-2 124M on pairs: the study's way, stock SFTTrainer, and ours.
 
     python benchmarks/finetune.py CORPUS [--lines N] [--micro-batch N]
+    python benchmarks/finetune.py --gpu
 
-Each side takes one optimizer step on the same lines, in a process of its own so that its peak memory shows.
-The clock runs over batching and the forward and backward passes. The optimizer is the same on every side,
-and the recipe calls it once in 512 lines.
+Each side trains on the same lines, in a process of its own so that its peak memory shows. The clock runs over
+batching and the forward and backward passes. The optimizer is the same on every side, and the recipe calls it
+once in 512 lines.
+
+On a CPU there is one step. With --gpu there are five of 512 lines, after one to warm up, and ours is also
+timed with micro-batches fitted to the device. That mode needs no network: its lines are random ids,
+about as long as bnc_spoken's.
 """
 
 import argparse
-import resource
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from datasets import Dataset
 from stand_in import checkpoint_stand_in
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
+from transformers import PreTrainedTokenizerFast, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig, SFTTrainer
 
-from recovery_hf import Pair, get_language, perturb_lines, read_lines
+from recovery_hf import get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-from recovery_hf.training.arguments import device_arguments
+from recovery_hf.standalone.loading import best_device, device_name
+from recovery_hf.standalone.tokens import END
+from recovery_hf.training.arguments import device_arguments, without_cudnn_attention
 from recovery_hf.training.config import Finetuning
-from recovery_hf.training.examples import Examples
-from recovery_hf.training.schedule import shuffled
+from recovery_hf.training.examples import Example, make_example
+from recovery_hf.training.schedule import Draw, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
 EOS = 50256
@@ -40,11 +50,27 @@ PADDED = 512
 STUDY_LINES = 6
 
 
+class Work(NamedTuple):
+    """Every step holds all the `examples`. With several steps, the first is not timed."""
+
+    examples: list[Example]
+    micro_batch: int
+    steps: int
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(example.ids) for example in self.examples]
+
+    def __call__(self, draws: Sequence[Draw]) -> list[Example]:
+        return [self.examples[draw.example] for draw in draws]
+
+
 class Meter(TrainerCallback):
-    """Seconds up to the optimizer step, and the rows and FLOPs of the linear layers."""
+    """Each step's seconds up to the optimizer, and the rows and FLOPs of the linear layers."""
 
     def __init__(self, network: Any) -> None:
         self.tokens = self.logits = self.flops = 0
+        self.seconds: list[float] = []
         self._first, self._head = network.transformer.h[0].attn.c_attn, network.lm_head
         for module in network.modules():
             if isinstance(module, Conv1D | torch.nn.Linear):
@@ -57,36 +83,42 @@ class Meter(TrainerCallback):
         self.flops += rows * module.weight.numel() * (6 if torch.is_grad_enabled() else 2)
 
     def on_epoch_begin(self, *args: Any, **kwargs: Any) -> None:
-        self._start = time.perf_counter()
+        self._start = now()
+
+    on_step_end = on_epoch_begin
 
     def on_pre_optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        self.seconds = time.perf_counter() - self._start
+        self.seconds.append(now() - self._start)
 
 
-def make_trainer(side: str, network: Any, pairs: list[Pair], micro_batch: int, folder: str) -> Trainer:
-    tokenizer = make_tokenizer()
-    prompt = Prompt(Vocabulary(tokenizer), network.config.n_positions)
-    if side == "ours":
-        examples = Examples(Dataset.from_list([vars(pair) for pair in pairs]), prompt, "standard")
-        recipe = Finetuning(steps=1, batch_size=len(pairs), micro_batch_size=micro_batch)
-        schedule = shuffled(len(pairs), len(pairs), 0)
-        training = Training("Ours", network, tokenizer, recipe, 0, schedule, Path(folder))
-        trainer = causal_trainer(training, examples, smoothing=0.1)
+def now() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def make_trainer(side: str, network: Any, work: Work, folder: str) -> Trainer:
+    # The lines are ids already, so the trainers need no more of a tokenizer than its padding.
+    backend = Tokenizer(WordLevel({"?": 0, END: EOS}, "?"))
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=END, pad_token=END)
+    lines = len(work.examples)
+    if side.startswith("ours"):
+        recipe = Finetuning(steps=work.steps, batch_size=lines, micro_batch_size=work.micro_batch)
+        training = Training("Ours", network, tokenizer, recipe, 0, shuffled(lines, lines, 0), Path(folder))
+        trainer = causal_trainer(training, work, smoothing=0.1)
         trainer.args.save_strategy = "no"
         return trainer
     rows = []
-    for pair in pairs:
-        prefix, answer = prompt.prefix(pair.perturbed_ids).ids, [*pair.ids, EOS]
-        padding = [EOS] * (PADDED - len(prefix + answer)) * (side == "study")
-        ids = prefix + answer + padding
-        mask = {"attention_mask": [1] * (len(ids) - len(padding)) + [0] * len(padding)}
-        rows.append({"input_ids": ids, "labels": [-100] * len(prefix) + answer + padding, **mask})
+    for example in work.examples:
+        ids, answer = [*example.ids, EOS], list(example.targets)
+        padding = [EOS] * (PADDED - len(ids)) * (side == "study")
+        labels = [-100] * (len(ids) - len(answer)) + answer + padding
+        mask = [1] * len(ids) + [0] * len(padding)
+        rows.append({"input_ids": ids + padding, "labels": labels, "attention_mask": mask})
     common = {
-        "max_steps": 1,
-        "per_device_train_batch_size": micro_batch,
-        "gradient_accumulation_steps": len(pairs) // micro_batch,
+        "max_steps": work.steps,
+        "per_device_train_batch_size": work.micro_batch,
+        "gradient_accumulation_steps": lines // work.micro_batch,
         # The lines come sorted by length: the best that length grouping could do.
         "train_sampling_strategy": "sequential",
         "label_smoothing_factor": 0.1,
@@ -100,23 +132,35 @@ def make_trainer(side: str, network: Any, pairs: list[Pair], micro_batch: int, f
     return SFTTrainer(network, arguments, train_dataset=Dataset.from_list(rows), processing_class=tokenizer)
 
 
-def measure(side: str, pairs: list[Pair], micro_batch: int) -> dict[str, float]:
+def measure(side: str, work: Work) -> dict[str, float]:
     network = checkpoint_stand_in()
     meter = Meter(network)
-    with TemporaryDirectory() as folder:
-        trainer = make_trainer(side, network, pairs, micro_batch, folder)
+    with TemporaryDirectory() as folder, without_cudnn_attention():
+        trainer = make_trainer(side, network, work, folder)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(meter)
         trainer.train()
+    lines, on_gpu = len(work.examples), torch.cuda.is_available()
     counts = {"tokens": meter.tokens, "logit rows": meter.logits, "GFLOP": meter.flops / 1e9}
+    peak = torch.cuda.max_memory_allocated() if on_gpu else getrusage(RUSAGE_SELF).ru_maxrss * 1000
     return {
-        "lines/s": len(pairs) / meter.seconds,
-        **{f"{name}/line": count / len(pairs) for name, count in counts.items()},
-        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
+        "lines/s": lines / np.mean(meter.seconds[1:] or meter.seconds),
+        **{f"{name}/line": count / lines / work.steps for name, count in counts.items()},
+        "peak GB": peak / 1e9,
     }
 
 
-def representative(corpus: str, lines: int, micro_batch: int) -> list[Pair]:
+def random_lines(lines: int) -> list[Example]:
+    """Shortest first. Lengths are log-normal, with a mean of 15 tokens."""
+    rng, examples = np.random.default_rng(0), []
+    for length in np.sort(rng.lognormal(2.3, 0.9, lines).clip(3, 250).astype(int)):
+        answer = rng.integers(EOS, size=length).tolist()
+        ids = [1, 2, 3, 4, *rng.permutation(answer).tolist(), 5, 6, 7, 4, *answer]
+        examples.append(Example(ids, range(len(ids)), [*answer, EOS], shared=4))
+    return examples
+
+
+def representative(corpus: str, lines: int, micro_batch: int) -> list[Example]:
     """Runs of neighbours in length order, at evenly spaced quantiles of the lines that fit 512 tokens."""
     pairs = perturb_lines(get_language("local-shuffle-w3"), read_lines(corpus))
     pairs = sorted(
@@ -128,29 +172,37 @@ def representative(corpus: str, lines: int, micro_batch: int) -> list[Pair]:
     for name, some in {"corpus": pairs, "sample": sample}.items():
         mean = np.mean([2 * len(pair.ids) + 9 for pair in some])
         print(f"{name}: {len(some)} lines, {mean:.1f} tokens an example")
-    return sample
+    prompt = Prompt(Vocabulary(make_tokenizer()), 1024)
+    return [make_example(prompt, pair, "standard") for pair in sample]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpus")
-    parser.add_argument("--lines", type=int, default=128)
-    parser.add_argument("--micro-batch", type=int, default=16)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("corpus", nargs="?")
+    source.add_argument("--gpu", action="store_true")
+    parser.add_argument("--lines", type=int, help="Default: 128, or 512 with --gpu.")
+    parser.add_argument("--micro-batch", type=int, help="Default: 16, or 32 with --gpu.")
     arguments = parser.parse_args()
-    pairs = representative(arguments.corpus, arguments.lines, arguments.micro_batch)
-    sides = {"study": (pairs[:STUDY_LINES], 2)} | dict.fromkeys(
-        ["stock", "ours"], (pairs, arguments.micro_batch)
-    )
-    results = {}
+    if arguments.gpu:
+        work = Work(random_lines(arguments.lines or 512), arguments.micro_batch or 32, steps=6)
+        # As many padded lines at once as a card of 16 GB holds.
+        study = Work(work.examples[:64], min(8, len(work.examples)), work.steps)
+        sides = {"study": study, "stock": work, "ours": work, "ours, fitted": work._replace(micro_batch=0)}
+    else:
+        micro_batch = arguments.micro_batch or 16
+        work = Work(representative(arguments.corpus, arguments.lines or 128, micro_batch), micro_batch, 1)
+        sides = {"study": Work(work.examples[:STUDY_LINES], 2, 1), "stock": work, "ours": work}
+    print(f"{device_name(best_device())}, {'bf16' if device_arguments('auto')['bf16'] else 'fp32'}")
+    speeds = {}
     for side, work in sides.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            results[side] = pool.submit(measure, side, *work).result()
-        print(
-            f"{side:6}", ", ".join(f"{value:.2f} {name}" for name, value in results[side].items()), flush=True
-        )
-    for side in ("study", "stock"):
-        ratio = results["ours"]["lines/s"] / results[side]["lines/s"]
-        print(f"ours against {side}: {ratio:.2f}× on {torch.get_num_threads()} threads")
+            result = pool.submit(measure, side, work).result()
+        print(f"{side:6}", ", ".join(f"{value:.2f} {name}" for name, value in result.items()), flush=True)
+        speeds[side] = result["lines/s"]
+    *others, ours = speeds
+    for side in others:
+        print(f"{ours} against {side}: {speeds[ours] / speeds[side]:.2f}×")
 
 
 if __name__ == "__main__":

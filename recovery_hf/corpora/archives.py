@@ -3,11 +3,12 @@
 import logging
 import tarfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.corpus import COMPRESSED
 from recovery_hf.corpora.streams import decompressed
 from recovery_hf.errors import RecoveryError, first_line
@@ -26,8 +27,10 @@ _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}
 _SKIPPED_SHOWN = 20
 
 
-def text_files(names: Iterable[str], container: str) -> list[str]:
+def text_files(names: Iterable[str], container: str, patterns: Sequence[str] = ()) -> list[str]:
     """Those of `names` to read, in order. The others are named, unless they are hidden."""
+    if patterns:
+        return _matching(names, container, patterns)
     visible = (name for name in names if not any(part[0] == "." for part in PurePosixPath(name).parts))
     paths = {
         name: PurePosixPath(COMPRESSED.sub("", name.lower())) for name in sorted(visible, key=PurePosixPath)
@@ -46,11 +49,24 @@ def text_files(names: Iterable[str], container: str) -> list[str]:
     return [name for name, path in paths.items() if is_text(path)]
 
 
+def _matching(names: Iterable[str], container: str, patterns: Sequence[str]) -> list[str]:
+    """A pattern matches the end of a path, so an archive's top folder need not be named."""
+    visible = [name for name in sorted(names, key=PurePosixPath) if PurePosixPath(name).name[0] != "."]
+    wanted, unwanted = set[str](), set[str]()
+    for pattern in patterns:
+        if not (found := {name for name in visible if PurePosixPath(name).match(pattern.removeprefix("!"))}):
+            raise RecoveryError(f"No file in {container} matches {pattern!r} in {setting('members')}.")
+        (unwanted if pattern.startswith("!") else wanted).update(found)
+    return [name for name in visible if (name in wanted or not wanted) and name not in unwanted]
+
+
 def is_archive(head: bytes) -> bool:
     return head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or head[257:263] in (b"ustar\0", b"ustar ")
 
 
-def members(file: IO[bytes], name: str, max_bytes: int) -> Iterator[tuple[str, Any]]:
+def members(
+    file: IO[bytes], name: str, max_bytes: int, patterns: Sequence[str] = ()
+) -> Iterator[tuple[str, Any]]:
     """The name and the stream of each text file in a zip or tar archive. Nothing is unpacked onto disk."""
     with _as_damage(name):
         open_member, sizes = _contents(file)
@@ -58,7 +74,7 @@ def members(file: IO[bytes], name: str, max_bytes: int) -> Iterator[tuple[str, A
         raise RecoveryError(f"{name} is a binary document, not text. Save it as plain text or CSV.")
     if len(sizes) > MAX_MEMBERS:
         raise RecoveryError(f"{name} holds more than the limit of {MAX_MEMBERS:,} files. Unpack it.")
-    chosen = text_files(sizes, name)
+    chosen = text_files(sizes, name, patterns)
     if sum(sizes[member] for member in chosen) > max_bytes:
         raise RecoveryError(f"{name} unpacks to more than the limit of {max_bytes:,} bytes. Split it.")
     if len(chosen) > 1:

@@ -48,10 +48,16 @@ class Corpus:
     function_heads: bool = option(False, "In gold trees, make cc, case, cop and mark words the heads.")
     punctuation: bool = option(True, "Keep the punct words of gold trees, as by default.")
     id_column: str | int | None = option(None, "A column of ids, such as verses, that decide the splits.")
+    members: tuple[str, ...] = option(
+        (), "The files of a folder or archive to read, such as books/*.txt. `!` before one excludes."
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))
         check_ranges(self)
+        if isinstance(self.members, str) or not all(pattern.strip("!./") for pattern in self.members):
+            raise RecoveryError(f"members must list patterns of file names, not {self.members!r}.")
+        object.__setattr__(self, "members", tuple(self.members))
         for name in ("column", "id_column"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))

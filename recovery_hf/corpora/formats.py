@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from recovery_hf.corpora.advice import setting
@@ -76,10 +76,14 @@ def _rows(source: str, reader: Reader) -> Iterator[Row]:
     name = shown(source)
     with open_bytes(source) as file:
         if not is_archive(file.peek()):
+            if reader.corpus.members and not Path(reader.corpus.source).is_dir():
+                raise RecoveryError(
+                    f"{setting('members')} is for folders and archives, and {name} is one file."
+                )
             yield from _file_rows(file, name, urlsplit(source).path if is_url(source) else source, reader)
             return
         with seekable(file, name, _max_bytes(reader)) as archive:
-            for member, stream in members(archive, name, _max_bytes(reader)):
+            for member, stream in members(archive, name, _max_bytes(reader), reader.corpus.members):
                 yield from _file_rows(stream, member, member, reader)
 
 

@@ -32,7 +32,7 @@ def read_rows(reader: Reader) -> Iterator[Row]:
         yield from _grammar(corpus)
     elif source != STDIN and path.is_dir():
         inside = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
-        for name in text_files(inside, source):
+        for name in text_files(inside, source, corpus.members):
             yield from read_file(str(path / name), reader)
     else:
         yield from read_file(source, reader)

@@ -195,9 +195,14 @@ def _in_full(entry: Any, data_dir: Any) -> Any:
 
     def corpus(value: Any) -> Any:
         options = {"source": value} if isinstance(value, str) else value
-        if data_dir and isinstance(options, dict) and isinstance(options.get("source"), str):
-            return options | {"source": _local_copy(options["source"], data_dir)}
-        return options
+        if not (isinstance(options, dict) and isinstance(options.get("source"), str)):
+            return options
+        options = dict(options)
+        # Under `data_dir`, one file of this name may stand for the chosen members of an archive.
+        name = options.pop("local_copy", None)
+        if data_dir and name and Path(copy := _local_copy(str(name), data_dir)).exists():
+            return options | {"source": copy, "members": ()}
+        return options | {"source": _local_copy(options["source"], data_dir)} if data_dir else options
 
     if isinstance(entry, str):
         entry = {"train": entry}

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from trl import SFTConfig
 
 from recovery_hf.errors import RecoveryError, first_line, unknown
@@ -41,6 +42,11 @@ def device_arguments(precision: str) -> dict[str, Any]:
         "dataloader_pin_memory": device == "cuda",
         "optim": "adamw_torch_fused",
     }
+
+
+def without_cudnn_attention() -> Any:
+    """A context. cuDNN keeps a graph for each shape of input, and our batches have hundreds."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def tokens_at_once(network: Any) -> int:

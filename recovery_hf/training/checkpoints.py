@@ -11,14 +11,13 @@ from typing import Any
 from accelerate.utils import broadcast_object_list
 from httpx2 import HTTPError
 from huggingface_hub import upload_folder
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Trainer, TrainerCallback
 
 from recovery_hf.errors import RecoveryError, first_line
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.tokens import tokenizer_of
 from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
-from recovery_hf.training.arguments import processes
+from recovery_hf.training.arguments import processes, without_cudnn_attention
 from recovery_hf.training.lora import ADAPTER, save_merged
 
 log = logging.getLogger(__name__)
@@ -26,8 +25,6 @@ log = logging.getLogger(__name__)
 CHECKPOINTS = "checkpoints"
 _TRAINING_STATE = ("optimizer.pt", "scheduler.pt", "rng_state*.pth", "training_args.bin")
 _NOT_THE_MODEL = (*_TRAINING_STATE, "trainer_state.json", ".*")
-# Not cuDNN's, which keeps a graph for each shape of input: our batches have hundreds.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -83,7 +80,7 @@ class Checkpoints(TrainerCallback):
     def _train(self, trainer: Trainer, latest: Path | None) -> None:
         trainer.add_callback(self)
         try:
-            with sdpa_kernel(_ATTENTION):
+            with without_cudnn_attention():
                 trainer.train(resume_from_checkpoint=latest and str(latest))
         except Exception as error:
             if self._started or not latest:

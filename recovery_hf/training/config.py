@@ -46,7 +46,15 @@ class Optimization:
 class CausalRecipe(Optimization):
     """`sft` holds keys of TRL's SFTConfig."""
 
+    sparse_vocabulary: bool = option(
+        False, "A step touches only its own tokens' embeddings, and a random few. Speeds up small models."
+    )
     sft: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    def check_trainer(self) -> None:
+        check_sft(self.sft, "sparse_vocabulary" if self.sparse_vocabulary else None)
+        if self.sparse_vocabulary and self.optimizer != "muon":
+            raise RecoveryError("sparse_vocabulary needs `optimizer: muon`.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +81,7 @@ class Pretraining(CausalRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_sft(self.sft)
+        self.check_trainer()
         embeddings = (min(self.vocabulary or _GPT2_TOKENS, _GPT2_TOKENS) + self.positions) * self.width
         parameters = 12 * self.layers * self.width**2 + embeddings
         check_limit(
@@ -114,19 +122,16 @@ class Finetuning(CausalRecipe, Search):
     keep_checkpoints: int = option(
         0, "How many of the latest checkpoints keep their weights.", least=0, most=MANY
     )
-    sparse_vocabulary: bool = option(
-        False, "A step touches only its own tokens' embeddings, and a random few. Speeds up small models."
-    )
     lora: dict[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         Search.__post_init__(self)
         self.check_length(self.steps)
-        check_sft(self.sft, "the bag objective" if self.objective == "bag" else None)
-        if self.sparse_vocabulary:
-            check_sft(self.sft, "sparse_vocabulary")
-            if self.optimizer != "muon" or self.lora is not None:
-                raise RecoveryError("sparse_vocabulary needs `optimizer: muon`, and no `lora`.")
+        self.check_trainer()
+        if self.objective == "bag":
+            check_sft(self.sft, "the bag objective")
+        if self.lora is not None and self.sparse_vocabulary:
+            raise RecoveryError("`lora` leaves the embeddings alone, so turn sparse_vocabulary off.")
         if self.lora is not None and self.keep_checkpoints:
             raise RecoveryError("With `lora`, a checkpoint is not a whole model. Set keep_checkpoints to 0.")
 

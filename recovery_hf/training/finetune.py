@@ -98,8 +98,7 @@ def finetune(
             wrapped,
             callbacks,
         )
-        bag = config.objective == "bag"
-        trainer = causal_trainer(training, examples, config.label_smoothing, bag, config.sparse_vocabulary)
+        trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
         facts = {**model.facts(), "overlong_training_lines": examples.overlong}
         Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(
             trainer, config.sft

@@ -43,6 +43,9 @@ def with_adapter(
         wrapped = get_peft_model(network, config)
     except (TypeError, ValueError) as error:
         raise RecoveryError(f"PEFT cannot adapt {base_name} ({first_line(error)}).") from error
+    head = network.get_output_embeddings()
+    if not hasattr(head, "bias"):
+        head.bias = None  # TRL asks for it, and PEFT's wrapper of a tied output layer has none.
     # PEFT would store the path of the cached copy.
     config.base_model_name_or_path = base_name
     return wrapped

@@ -17,7 +17,7 @@ from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenize
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.storage import write_manifest
-from recovery_hf.training.arguments import processes
+from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
 from recovery_hf.training.examples import Example
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
+    check_sft_keys(config.sft)
     out, settings = Path(config.out), settings_of(config, dataset)
     lines = dataset.splits["train"].select_columns("perturbed_ids")
     vocabulary = _vocabulary(config, dataset, lines)

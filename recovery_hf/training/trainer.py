@@ -52,12 +52,12 @@ class Training:
 
 
 def causal_trainer(
-    training: Training, examples: ExampleSource, smoothing: float = 0, bag: bool = False, sparse: bool = False
+    training: Training, examples: ExampleSource, smoothing: float = 0, bag: bool = False
 ) -> Trainer:
     """The loss is a mean over a step's targets."""
     network, recipe = training.network, training.recipe
     assert isinstance(recipe, CausalRecipe)
-    arguments = partial(sft_config, recipe.sft)
+    arguments, sparse = partial(sft_config, recipe.sft), recipe.sparse_vocabulary
     fast = has_fast_path(network) and not needs_forward(recipe.sft)
     if not recipe.micro_batch_size:
         # The general route pads to a micro-batch's longest example.

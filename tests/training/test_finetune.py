@@ -76,7 +76,7 @@ def test_micro_batches_change_nothing(job, objective, sparse, monkeypatch):
     assert losses(parts) == pytest.approx(losses(whole), rel=1e-5)
 
 
-@pytest.mark.parametrize("changes", [pytest.param({}, marks=pytest.mark.slow), SPARSE])
+@pytest.mark.parametrize("changes", [{}, SPARSE])
 def test_two_processes_give_the_loss_of_one(job, tmp_path, changes):
     one = train_model(TrainConfig(**job("one", **changes)))
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(job("unused", steps=99, **changes)))
