@@ -2,7 +2,7 @@
 
     python benchmarks/small.py CORPUS [--steps N]
 
-Run it in a git clone, from which it takes the release. Each release builds its own dataset and base model, and
+Run it in a git clone, from which it takes the release. Each side builds its own dataset and base model, and
 trains through `train_model` on one thread. The clock runs over whole steps, the optimizer included.
 """
 

@@ -77,6 +77,12 @@ class Pretraining(CausalRecipe):
     embedding_std: float = option(
         0.02, "The spread of the first embeddings. A small model copies sooner with 0.1.", least=1e-6, most=10
     )
+    position_std: float = option(
+        0.02,
+        "The same for the positions, where 0.2 helps. Sinusoids swing twice as far.",
+        least=1e-6,
+        most=10,
+    )
     position_init: Literal["random", "sinusoidal"] = option("random", "How the learned positions start.")
 
     def __post_init__(self) -> None:

@@ -129,13 +129,13 @@ def _random_network(recipe: Pretraining, vocabulary: Vocabulary) -> GPT2LMHeadMo
         reorder_and_upcast_attn=True,
     )
     network = GPT2LMHeadModel(config)
-    for table in (network.transformer.wte, network.transformer.wpe):
-        table.weight.data *= recipe.embedding_std / config.initializer_range
+    network.transformer.wte.weight.data *= recipe.embedding_std / config.initializer_range
+    network.transformer.wpe.weight.data *= recipe.position_std / config.initializer_range
     if recipe.position_init == "sinusoidal":
         pairs = recipe.width // 2
         angles = (
             torch.arange(recipe.positions)[:, None] * 2.0 * recipe.positions ** -(torch.arange(pairs) / pairs)
         )
         waves = torch.cat([angles.sin(), angles.cos()], dim=1)
-        network.transformer.wpe.weight.data[:, : 2 * pairs] = 2 * recipe.embedding_std * waves
+        network.transformer.wpe.weight.data[:, : 2 * pairs] = 2 * recipe.position_std * waves
     return network

@@ -28,7 +28,8 @@ from recovery_hf import (
 )
 
 BASE = {"layers": 2, "width": 64, "heads": 4, "positions": 128, "block_size": 32, "dropout": 0}
-BASE |= {"position_init": "sinusoidal", "embedding_std": 0.1, "steps": 5, "batch_size": 8, "warmup_steps": 1}
+BASE |= {"position_init": "sinusoidal", "embedding_std": 0.1, "position_std": 0.2}
+BASE |= {"steps": 5, "batch_size": 8, "warmup_steps": 1}
 RECIPE = {"batch_size": 32, "micro_batch_size": 0, "optimizer": "muon", "learning_rate": 6e-3}
 RECIPE |= {"warmup_steps": 5, "label_smoothing": 0, "aligned_positions": True, "validation_lines": 0}
 

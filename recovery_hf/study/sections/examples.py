@@ -13,7 +13,7 @@ from recovery_hf.study.results import Results, setup_of
 from recovery_hf.study.stored import example_path
 
 _MOST_STEPS = 6
-_ROW = Markup('<tr><td>{}</td><td>{}</td></tr>')
+_ROW = Markup("<tr><td>{}</td><td>{}</td></tr>")
 
 
 def examples(results: Results) -> Section:
