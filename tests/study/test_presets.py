@@ -53,12 +53,19 @@ def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in files if not path.name.startswith(".")}
 
 
+def scores_but_entropies(folder):
+    results = pd.read_csv(folder / "results.csv")
+    return results[~results.metric.str.startswith("local_entropy")].reset_index(drop=True)
+
+
 def test_a_half_finished_study_of_the_first_release_goes_on_as_it_was_stored(tmp_path, change_preset, said):
     out = shutil.copytree(SAMPLES / "study", tmp_path / "study")
-    stored = pd.read_csv(out / "results.csv")
+    stored = scores_but_entropies(out)
     next(out.rglob("test.bag.2.json")).unlink()
     next(out.rglob("arcs.bag.parquet")).unlink()
-    before = stamps(out)
+    # The first release's entropies are estimated anew, with whatever is stored beside them.
+    remade = ("test.input.0.json", "train.input.0.json", "train.original.0.json", "example.json")
+    before = {path: stamp for path, stamp in stamps(out).items() if path.name not in remade}
     change_preset("train/small", {"learning_rate": 0.5})
     change_preset("study/quickstart", {"corpora": ["gone.txt"], "languages": ["no-shuffle"], "data_seed": 3})
     own = {key: value for key, value in SAMPLE.items() if key not in ("corpora", "languages")}
@@ -66,7 +73,8 @@ def test_a_half_finished_study_of_the_first_release_goes_on_as_it_was_stored(tmp
         assert not run_study(load_study(settings=own), out).failures
         assert "earlier preset" in said[-1] and "train.learning_rate was 0.003, now 0.5" in said.pop()
     assert before.items() < stamps(out).items()
-    pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv"), stored)
+    now = scores_but_entropies(out)
+    pd.testing.assert_frame_equal(now[now.metric.isin(stored.metric)].reset_index(drop=True), stored)
     for config in (
         load_study(settings=overlay(own, {"train": {"learning_rate": 0.5}})),
         replace(load_study(settings=SAMPLE), data_seed=0),
