@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any, Protocol
 
 import torch
@@ -17,6 +17,8 @@ from recovery_hf.standalone.reordering import headless
 _CACHE_BYTES = 2**31
 # Every row attends over the longest row's width, so one very long line would slow a whole batch.
 _MOST_PADDING = 256
+# A CPU pays in full for a wide model's padding. A batch then ends once that is as long as a few of its lines.
+_WIDE, _PADDING_IN_LINES = 512, 4
 # An opening that all lines share, such as solved examples, is read once if it is at least this long.
 _LEAST_SHARED = 32
 
@@ -187,6 +189,9 @@ def batches(network: PreTrainedModel, lengths: Sequence[int], size: int, beams: 
             fits = _CACHE_BYTES // (token_bytes * lengths[waiting[start]] * beams)
             batch = waiting[start : start + max(1, min(size, fits))]
             batch = [index for index in batch if lengths[batch[0]] - lengths[index] <= _MOST_PADDING]
+            if network.device.type == "cpu" and config.hidden_size >= _WIDE:
+                padding = accumulate(lengths[batch[0]] - lengths[index] for index in batch)
+                batch = batch[: sum(total <= _PADDING_IN_LINES * lengths[batch[0]] for total in padding)]
             yield batch
             start += len(batch)
             bar.update(len(batch))

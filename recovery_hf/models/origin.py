@@ -11,6 +11,7 @@ from recovery_hf.storage import MANIFEST, trained_manifest
 # These two controls leave English word order as it is.
 NATURAL_ORDER = ("no-shuffle", "no-reverse")
 _ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
+_ENGLISH_FAMILIES = ("openai-community/gpt2-", "HuggingFaceTB/SmolLM", "EleutherAI/pythia-", "meta-llama/")
 
 
 def is_kallini(source: str) -> bool:
@@ -39,4 +40,4 @@ def knows_english(source: str, folder: Path) -> bool | None:
         return manifest["kind"] == KIND or manifest["language"]["name"] in NATURAL_ORDER
     if is_kallini(source):
         return source in map(KALLINI.format, NATURAL_ORDER)
-    return True if source in _ENGLISH or source.startswith("openai-community/gpt2-") else None
+    return True if source in _ENGLISH or source.startswith(_ENGLISH_FAMILIES) else None

@@ -26,3 +26,10 @@ def test_rows_that_fork_swap_and_finish_have_the_state_of_a_whole_pass():
 
 def test_a_very_long_line_does_not_pad_the_short_ones():
     assert list(batches(network(), [10, 900, 30, 20, 880], size=4, beams=8)) == [[1, 4], [2, 3, 0]]
+
+
+def test_a_wide_model_on_a_cpu_gets_batches_with_little_padding():
+    model, lengths = network(), [100, *[20] * 10]
+    assert len(list(batches(model, lengths, size=128, beams=1))) == 1
+    model.config.n_embd = 768
+    assert list(batches(model, lengths, size=128, beams=1)) == [[*range(6)], [*range(6, 11)]]
