@@ -83,7 +83,7 @@ def finetune(
                             model, pairs, decoder, config, predictions_path(out, step, split, decoder)
                         )
             if processes().is_main_process:
-                write_text(out / "README.md", model_card(model.facts()))
+                write_text(out / "README.md", model_card(model.facts(), settings=settings))
 
         schedule = shuffled(len(examples), config.batch_size, config.seed)
         title = f"Fine-tuning on {dataset.language.name}"

@@ -113,6 +113,24 @@ def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit,
     assert found == [line.prediction for line in recover(load_model("me/llama"), test)] and all(found)
 
 
+def test_a_lora_model_decodes_and_is_published_with_its_adapter(hub, tmp_path):
+    pairs = tmp_path / "pairs"
+    build_dataset("partial-reverse", Corpus("grammar", first=30, max_words=6), pairs)
+    base, out = save_llama(tmp_path / "base", byte_level=True), tmp_path / "model"
+    job = TRAIN | {"steps": 3, "learning_rate": 0.05, "decoders": ("free", "bag"), "lora": {"r": 2}}
+    train_model(TrainConfig(dataset=str(pairs), base_model=base, out=str(out), **job))
+    publish_model(out, "me/lora", scoring=ScoreConfig(("exact_match",), resamples=100))
+    files = hub.repos["model", "me/lora"].files()
+    assert {"model.safetensors", "adapter/adapter_config.json", "adapter/adapter_model.safetensors"} <= {
+        *files
+    }
+    assert not [name for name, content in files.items() if str(tmp_path).encode() in content]
+    assert "LoRA" in card_of(hub, "me/lora").text and "LoRA" in (out / "README.md").read_text("utf-8")
+    for decoder in ("free", "bag"):
+        stored = read_predictions(out / f"predictions/test.{decoder}.3.jsonl")
+        assert recover(load_model("me/lora"), [line.pair for line in stored], decoder) == stored
+
+
 def tokenizer_file(loaded):
     files = getattr(loaded, "line_tokenizer", loaded.tokenizer).files
     return files and all(file.is_file() for file in files.values())
