@@ -132,6 +132,7 @@ class StudyConfig(Units):
             raise RecoveryError("Give every corpus an id_column, or none: it makes them share their splits.")
         for language in self.overrides:
             self.recipe(language)
+            self.pretraining(language)
 
     def as_stored(self, manifest: Settings) -> "StudyConfig":
         """The user's own settings over those of a study's manifest, which stand in for the presets."""
@@ -148,9 +149,19 @@ class StudyConfig(Units):
     def reference_systems(self) -> list[str]:
         return list(dict.fromkeys(["copy", *self.references]))
 
+    def pretraining(self, language: str) -> Pretraining | None:
+        """The pre-training recipe of one language."""
+        own = self.overrides.get(language, {}).get("pretrain")
+        if own is None:
+            return self.pretrain
+        if not (self.pretrain and isinstance(own, Mapping)):
+            raise RecoveryError(f"overrides.{language}.pretrain takes keys that change the study's `pretrain`.")
+        return build(Pretraining, asdict(self.pretrain) | dict(own))
+
     def recipe(self, language: str, size: int | None = None) -> Finetuning:
         """The fine-tuning recipe of one language at one size."""
-        recipe = build(Finetuning, asdict(self.train) | self.overrides.get(language, {}))
+        own = {key: value for key, value in self.overrides.get(language, {}).items() if key != "pretrain"}
+        recipe = build(Finetuning, asdict(self.train) | own)
         if not (size and self.steps_at_size):
             return recipe
         scale = size / self.steps_at_size

@@ -94,7 +94,7 @@ def runs_of(config: StudyConfig, out: Path) -> list[Run]:
             for language in config.languages:
                 folder = out / "runs" / corpus.name / language / str(size or "all")
                 recipe = config.recipe(language, size)
-                pretraining = None if recipe.base_model else config.pretrain
+                pretraining = None if recipe.base_model else config.pretraining(language)
                 data = train, corpus.test, corpus.extra, splits, units
                 cell = Cell(corpus.name, language, size, folder, *data, pretraining, recipe)
                 runs += [Run(cell, seed) for seed in config.seeds]

@@ -79,7 +79,7 @@ class Pretraining(CausalRecipe):
     )
     position_std: float = option(
         0.02,
-        "The same for the positions, where 0.2 helps. Sinusoids swing twice as far.",
+        "The same for positions, where 0.2 helps. Sinusoids swing twice as far.",
         least=1e-6,
         most=10,
     )

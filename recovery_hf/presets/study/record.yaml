@@ -4,16 +4,26 @@ corpora:
     train: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
     test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
     extra:
-      - {source: books/childrens.txt.gz, max_words: 30}
-      - {source: books/novels.txt.gz, max_words: 30}
+      - &childrens
+        source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
+        members: [ChiLit/*.txt, "!ChiLit/girls.txt", "!ChiLit/howwhy.txt"]
+        local_copy: books/childrens.txt.gz
+        label: childrens
+        max_words: 30
+      - &novels
+        source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
+        members: [19C/*.txt]
+        local_copy: books/novels.txt.gz
+        label: novels
+        max_words: 30
   - name: gutenberg
     train:
       source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_gutenberg.train
       max_words: 80
     test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_gutenberg.test
     extra:
-      - {source: books/childrens.txt.gz, max_words: 60}
-      - {source: books/novels.txt.gz, max_words: 60}
+      - {<<: *childrens, max_words: 60}
+      - {<<: *novels, max_words: 60}
 languages: [local-shuffle-w3, full-shuffle, partial-reverse]
 pretrain:
   preset: small
