@@ -155,7 +155,9 @@ class StudyConfig(Units):
         if own is None:
             return self.pretrain
         if not (self.pretrain and isinstance(own, Mapping)):
-            raise RecoveryError(f"overrides.{language}.pretrain takes keys that change the study's `pretrain`.")
+            raise RecoveryError(
+                f"overrides.{language}.pretrain takes keys that change the study's `pretrain`."
+            )
         return build(Pretraining, asdict(self.pretrain) | dict(own))
 
     def recipe(self, language: str, size: int | None = None) -> Finetuning:

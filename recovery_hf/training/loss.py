@@ -16,7 +16,6 @@ from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.standalone.reordering import masked, padded
 from recovery_hf.training import gpt2
 from recovery_hf.training.examples import Example
-from recovery_hf.training.sparse import Candidates
 
 Groups = Sequence[Sequence[Example]]
 
@@ -31,7 +30,7 @@ def token_losses(
     smoothing: float = 0.0,
     *,
     fast: bool = True,
-    candidates: Candidates | None = None,
+    candidates: np.ndarray | None = None,
 ) -> Tensor:
     """The loss of each target, longest example first: under the bag objective, if the examples have bags.
 
@@ -50,9 +49,8 @@ def token_losses(
     if candidates is None:
         logits = head(states).float()
     else:
-        ids, log_weights = (torch.from_numpy(values).to(device) for values in candidates)
-        logits = functional.linear(states, head.rows(ids), log_weights).float()
-        targets = np.searchsorted(candidates.ids, targets)
+        logits = functional.linear(states, head.rows(torch.from_numpy(candidates).to(device))).float()
+        targets = np.searchsorted(candidates, targets)
     labels = torch.from_numpy(np.pad(targets, (0, spare))).to(device)
     losses = functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")
     return losses[: len(targets)]

@@ -4,8 +4,7 @@ With 3 layers of width 128, GPT-2's vocabulary is nine tenths of the weights, ye
 """
 
 from collections.abc import Sequence
-from math import log
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from transformers import PreTrainedModel
 from recovery_hf.errors import RecoveryError
 from recovery_hf.training.examples import Example
 
-RANDOM_TOKENS = 1024
+RANDOM_TOKENS = 256
 # The candidates come in multiples of this, since bf16 kernels are compiled for each new shape.
 _ROUND = 128
 
@@ -50,20 +49,14 @@ class SparseRows:
         return used, summed / len(shares)
 
 
-class Candidates(NamedTuple):
-    """The tokens of a sampled softmax, in order, and the log of how many tokens each stands for."""
+def candidates_for(step: Sequence[Example], vocabulary: int, rng: np.random.Generator) -> np.ndarray:
+    """The tokens of a sampled softmax, in order: the step's own, and some random ones.
 
-    ids: np.ndarray
-    log_weights: np.ndarray
-
-
-def candidates_for(step: Sequence[Example], vocabulary: int, rng: np.random.Generator) -> Candidates:
-    """The step's own tokens, and random ones that stand for all the others."""
+    The random ones are not weighted to stand for the rest: that lowered exact match on validation lines.
+    """
     own = np.unique([token for example in step for token in (*example.ids, example.targets[-1])])
     drawn = rng.choice(vocabulary, min(RANDOM_TOKENS, vocabulary), replace=False)
     others = drawn[~np.isin(drawn, own)]
     if len(drawn) < vocabulary:
         others = others[(len(own) + len(others)) % _ROUND :]
-    ids = np.union1d(own, others)
-    weight = max(1, vocabulary - len(own)) / max(1, len(ids) - len(own))
-    return Candidates(ids, np.where(np.isin(ids, own), 0, log(weight)).astype(np.float32))
+    return np.union1d(own, others)

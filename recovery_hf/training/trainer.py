@@ -33,7 +33,7 @@ from recovery_hf.training.muon import Muon
 from recovery_hf.training.progress import Progress
 from recovery_hf.training.schedule import Draw, Schedule
 from recovery_hf.training.sft import needs_forward
-from recovery_hf.training.sparse import Candidates, SparseRows, candidates_for
+from recovery_hf.training.sparse import SparseRows, candidates_for
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def causal_trainer(
         return _trainer(_SFT, arguments, training, lambda draws: padded_batch(examples(draws)))
 
     @lru_cache(maxsize=1)
-    def whole_step(step: int) -> tuple[dict[Draw, Example], Candidates]:
+    def whole_step(step: int) -> tuple[dict[Draw, Example], np.ndarray]:
         # A step has one set of candidates, however it is divided.
         draws, rng = training.schedule(step), np.random.default_rng([training.seed, step])
         made = examples(draws)

@@ -67,8 +67,7 @@ def test_the_loss_is_stock_sft_trainers(job, tiny_dataset, tiny_base, tmp_path):
 
 @pytest.mark.parametrize("sparse", [{}, SPARSE])
 @pytest.mark.parametrize("objective", ["standard", "bag"])
-def test_micro_batches_change_nothing(job, objective, sparse, monkeypatch):
-    monkeypatch.setattr("recovery_hf.training.sparse.RANDOM_TOKENS", 200)
+def test_micro_batches_change_nothing(job, objective, sparse):
     whole, parts = (
         train_model(TrainConfig(**job(f"by-{size}", micro_batch_size=size, objective=objective, **sparse)))
         for size in (0, 3)

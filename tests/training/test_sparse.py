@@ -20,7 +20,7 @@ def test_with_every_token_a_candidate_the_steps_are_the_dense_ones(objective):
         model = random_model(objective=objective, positions=256)
         network, batch = model.network, [make_example(model.prompt, pair, objective) for pair in PAIRS]
         rows = sparse.SparseRows(network) if is_sparse else None
-        every = sparse.candidates_for(batch, network.config.vocab_size, np.random.default_rng(0))
+        every = np.arange(network.config.vocab_size)
         optimizer = Muon(network, 1e-3, 0, rows=rows)
         for _ in range(3):
             loss = token_losses(network, batch, 0.1, candidates=every if is_sparse else None).mean()
@@ -35,11 +35,8 @@ def test_with_every_token_a_candidate_the_steps_are_the_dense_ones(objective):
     assert (table - dense_table).norm() < 0.01 * (start - dense_table).norm()
 
 
-def test_the_random_tokens_stand_for_all_the_others():
-    rng = np.random.default_rng(0)
-    odds = np.exp(rng.normal(size=50_000))
-    step = [Example([5, 9, 70], [], [70, 49_999])]
-    samples = [sparse.candidates_for(step, len(odds), rng) for _ in range(100)]
-    assert all({5, 9, 70, 49_999} <= set(ids) and len(ids) <= 1028 for ids, _ in samples)
-    sums = [odds[ids] @ np.exp(log_weights) for ids, log_weights in samples]
-    assert np.mean(sums) == pytest.approx(odds.sum(), rel=0.015)
+def test_the_candidates_are_the_steps_tokens_and_in_time_every_other():
+    rng, step = np.random.default_rng(0), [Example([5, 9, 70], [], [70, 1999])]
+    samples = [sparse.candidates_for(step, 2000, rng) for _ in range(200)]
+    assert all({5, 9, 70, 1999} <= set(ids) and len(ids) == 256 for ids in samples)
+    assert len(np.unique(samples)) == 2000

@@ -1,30 +1,38 @@
-# The study's perturbations on its 10K spoken set, with models small enough for two CPU cores.
+# The recovery paper's languages on its spoken test set, with models small enough for two CPU cores.
 corpora:
   - name: bnc_spoken
-    train_by_size:
-      10000: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
+    train:
+      source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
+      max_words: 40
     test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
+    # Short lines teach a rule soonest, and the spoken set has too few.
+    extra:
+      - source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
+        members: [ChiLit/*.txt, "!ChiLit/girls.txt", "!ChiLit/howwhy.txt"]
+        local_copy: books/childrens.txt.gz
+        label: childrens
+        max_words: 16
+      - source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
+        members: [19C/*.txt]
+        local_copy: books/novels.txt.gz
+        label: novels
+        max_words: 16
 languages: [partial-reverse, local-shuffle-w3, local-shuffle-w5, full-shuffle, phrase-shuffle, word-hop]
 seeds: [1337, 2025]
 parsing:
   parser: en_core_web_sm
   phrases: dependency
 pretrain:
-  preset: small
-  width: 128
-  vocabulary: 6000
-  positions: 2048
+  preset: quick
 train:
-  preset: small
-  objective: bag
-  aligned_positions: true
+  preset: quick
   fresh_perturbations: true
-  steps: 600
-  save_every: 150
+  decoders: [free, bag]
+  test_every_checkpoint: false
 overrides:
   phrase-shuffle: {fresh_perturbations: false}
-  # A hop rewrites words, so its model must learn to copy, which takes longer.
-  word-hop: {objective: standard, fresh_perturbations: false, steps: 800, save_every: 200}
+  # A hop rewrites words, so no order of the input's own can undo it.
+  word-hop: {fresh_perturbations: false, decoders: [free]}
 scoring:
   parser: en_core_web_sm
 perplexity_every_checkpoint: false

@@ -4,9 +4,13 @@ corpora:
 languages: [partial-reverse, local-shuffle-w3, full-shuffle]
 test_size: 200
 pretrain:
-  preset: small
+  preset: quick
+  width: 96
+  steps: 30
 train:
-  preset: small
+  preset: quick
+  steps: 720
+  save_every: 180
   decoders: [free, bag]
   validation_lines: 100
   keep_checkpoints: 3

@@ -42,6 +42,14 @@ train:
   save_every: 1000
   beams: 8
   test_every_checkpoint: false
+overrides:
+  # The shuffle is drawn anew for each line, so there is no rule to find: only more English helps.
+  local-shuffle-w3:
+    pretrain: {embedding_std: 0.1, position_std: 0.1}
+    sparse_vocabulary: true
+    precision: fastest
+    steps: 5000
+    save_every: 1250
 scoring:
   parser: en_core_web_sm
   metrics: [exact_match, bleu, f1]
