@@ -51,11 +51,11 @@ def test_the_python_examples_run(tmp_path, monkeypatch, demo_url):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
-@pytest.mark.parametrize("page", ["training.md", "study.md"])
+@pytest.mark.parametrize("page", ["training.md", "study.md", "units.md"])
 def test_the_yaml_examples_are_valid(tmp_path, page):
     [text] = blocks("yaml", [ROOT / "docs" / page])
     (tmp_path / "config.yaml").write_text(text)
-    if page == "study.md":
+    if page != "training.md":
         assert load_study(tmp_path / "config.yaml").languages
     else:
         assert build(TrainConfig, read_settings(tmp_path / "config.yaml", "train")).dataset

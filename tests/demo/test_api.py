@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -103,6 +104,7 @@ def test_bad_files(client, tmp_path):
     for content, message in {
         gzip.compress(b"[]"): "not UTF-8",
         b"just words": "^your text is not JSON",
+        b'{"text": "a", "perturbed": "a", "tokenizer": "none/such"}\n' * 2: "^Row 1 of your text names a tok",
         b" " * 1_000_001: "maximum file size",
     }.items():
         file.write_bytes(content)
@@ -161,6 +163,14 @@ def test_with_no_model_perturb_and_score_are_served_and_a_taken_port_is_named():
     assert set(app.get_api_info()["named_endpoints"]) == {"/perturb", "/score", "/score_file"}
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RecoveryError, match="--port"):
         serve(app, taken.getsockname()[1])
+
+
+def test_recover_perturbs_in_the_units_of_the_model():
+    model = Path(__file__).parents[1] / "samples/format-2/words/runs/gold/head-final/all/seed-0"
+    handlers = {function.api_name: function.fn for function in build_app(Exhibit((str(model),))).fns.values()}
+    found = handlers["recover"](SENTENCE, "head-final on gold", "bag", 1, 0)[1]
+    assert found["perturbed"].endswith(" keeps")
+    assert sorted(found["prediction"].split()) == sorted(found["perturbed"].split())
 
 
 def test_wrong_sources(tiny_dataset, tmp_path):

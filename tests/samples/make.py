@@ -6,6 +6,7 @@ Reports are left out, since they are rebuilt from the rest.
 import shutil
 import string
 from contextlib import chdir
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,6 +38,15 @@ REDUNDANCY = {
     "regression": {"chains": 2, "warmup": 20, "draws": 20},
     "tasks": ["toy-roles"],
 }
+# Words, a trained tokenizer and gold trees.
+WORDS = STUDY | {
+    "corpora": ["gold.conllu"],
+    "languages": ["head-final"],
+    "tokenizer": "bpe-300",
+    "pretrain": STUDY["pretrain"] | {"steps": 0},
+    "train": STUDY["train"] | {"decoders": ["bag"]},
+    "scoring": {"resamples": 100},
+}
 LEFT_OUT = shutil.ignore_patterns(".*", "report.html", "figures", "tables")
 
 
@@ -53,11 +63,22 @@ def save_t5(folder):
     transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
 
 
+def save_treebank(path):
+    row = "{}\t{}\t_\t_\t_\t_\t{}\t{}\t_\t_\n".format
+    blocks = (
+        row(1, who, 2, "nsubj") + row(2, verb, 0, "root") + row(3, what, 2, "obj")
+        for who, verb, what in product(("Мама", "Ёжик"), ("моет", "ищет"), ("раму", "стол", "окно", "дом"))
+    )
+    Path(path).write_text("\n".join(blocks) + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
     samples = Path(__file__).resolve().parent / f"format-{FORMAT_VERSION}"
     with TemporaryDirectory() as scratch, chdir(scratch):
         save_t5("t5")
-        for command, settings in {"study": STUDY, "redundancy": REDUNDANCY}.items():
+        save_treebank("gold.conllu")
+        for name, settings in {"study": STUDY, "words": WORDS, "redundancy": REDUNDANCY}.items():
+            command = "redundancy" if name == "redundancy" else "study"
             Path("settings.yaml").write_text(yaml.safe_dump(settings))
-            assert main([command, "settings.yaml", "--out", command]) == 0
-            shutil.copytree(command, samples / command, ignore=LEFT_OUT)
+            assert main([command, "settings.yaml", "--out", name]) == 0
+            shutil.copytree(name, samples / name, ignore=LEFT_OUT)

@@ -47,3 +47,15 @@ def test_a_redundancy_study_reports_and_its_model_gives_the_bits_that_it_stored(
     stored = pd.read_csv(folder / "validation/table.csv").query("sentence == 1")
     found = load_reorderer(folder / "model", Estimation(prior=str(folder / "model"))).reorder(stored.text[0])
     assert [row.log2_q for row in found.scramblings] == pytest.approx(stored.log2_q.tolist(), abs=1e-3)
+
+
+def test_words_trees_and_a_trained_tokenizer_open_with_an_empty_cache(tmp_path, monkeypatch, undrawn):
+    study = shutil.copytree(Path(__file__).with_name("format-2") / "words", tmp_path / "words")
+    cell, results = study / "runs/gold/head-final/all", pd.read_csv(study / "results.csv")
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "cache"))
+    stored = read_predictions(cell / "seed-0/predictions/test.bag.2.jsonl")
+    pairs = load_pairs(cell / "dataset").pairs("test")
+    assert all(pair.tree["heads"] == [2, 0, 2] and len(pair.units) == 3 for pair in pairs)
+    assert recover(load_model(cell / "seed-0"), pairs, "bag") == stored != []
+    assert main(["report", str(study)]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(study / "results.csv")[results.columns], results)
