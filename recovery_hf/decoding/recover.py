@@ -12,6 +12,7 @@ from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units
+from recovery_hf.standalone.loading import device_name
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ def recover(
     if not isinstance(model, PromptedModel):
         check_kind("model", model, RecoveryModel, "Open it with `load_model` or `prompt_model`.")
     check_kind("search", search, Search)
+    log.info("Recovering on %s, in fp32.", device_name(model.network.device))
     predictions = predict(model, checked_pairs(pairs), decoder or default_decoder(model.objective), search)
     if overlong := sum(prediction.overlong for prediction in predictions):
         log.warning("%d lines do not fit the model, and have flagged empty predictions.", overlong)

@@ -53,8 +53,6 @@ class CausalRecipe(Optimization):
 
     def check_trainer(self) -> None:
         check_sft(self.sft, "sparse_vocabulary" if self.sparse_vocabulary else None)
-        if self.sparse_vocabulary and self.optimizer != "muon":
-            raise RecoveryError("sparse_vocabulary needs `optimizer: muon`.")
 
 
 @dataclass(frozen=True, kw_only=True)

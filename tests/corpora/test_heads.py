@@ -35,7 +35,7 @@ def test_punctuation_goes_with_its_subtree_and_from_the_text(tmp_path):
         "Elle paie 10 000 euros dit-on",
         "un deux",
     ]
-    assert all(text[slice(*w.span)] == (w.multiword or w.text) for text, _, words in found for w in words)
+    assert all(text[slice(*w.span)] == (w.multiword or w.text) for text, _, words, *_ in found for w in words)
     assert arcs(found[2].words) == {("un", "dep", "deux")}
     assert dropped == {"of punctuation alone": 1, "with no heads, or with a cycle of them": 1}
 

@@ -81,6 +81,7 @@ def test_finished_work_is_kept_while_the_grid_grows(copy):
         ({"train": {"steps": 30}}, "steps was 20, now 30"),
         ({"overrides": {"local-shuffle-w3": {"beams": 2}}}, "beams was 1, now 2"),
         ({"pretrain": {"layers": 1}}, "layers was 2, now 1"),
+        ({"overrides": {"local-shuffle-w3": {"pretrain": {"layers": 1}}}}, "layers was 2, now 1"),
         ({"data_seed": 1}, "seed was 0, now 1"),
         ({"corpora": [{"source": "grammar", "first": 201}]}, "corpus_content"),
     ],

@@ -65,7 +65,7 @@ def test_the_loss_is_stock_sft_trainers(job, tiny_dataset, tiny_base, tmp_path):
         )
 
 
-@pytest.mark.parametrize("sparse", [{}, SPARSE])
+@pytest.mark.parametrize("sparse", [{}, SPARSE, SPARSE | {"optimizer": "adamw"}])
 @pytest.mark.parametrize("objective", ["standard", "bag"])
 def test_micro_batches_change_nothing(job, objective, sparse):
     whole, parts = (

@@ -92,7 +92,6 @@ def test_a_callback_that_stops_the_training_leaves_a_finished_model(job, event):
         ({"lora": {"rank": 4}}, "lora key 'rank'"),
         ({"lora": {"target_modules": ["q_proj"]}}, "PEFT cannot adapt"),
         ({"lora": {}, "keep_checkpoints": 1}, "Set keep_checkpoints to 0"),
-        ({"sparse_vocabulary": True}, "needs `optimizer: muon`"),
     ],
 )
 def test_a_key_that_cannot_work_is_explained(job, tmp_path, capsys, changes, message):
