@@ -224,7 +224,9 @@ def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
         if isinstance(now, dict) and isinstance(old.get(key, {}), dict):
             found += changes(was or {}, now, f"{prefix}{key}.")
         elif was != now and (key in old or not is_default(key, now)):
-            found.append(f"{prefix}{key} was {was!r}, now {now!r}")
+            # A list of corpora, written out twice, would fill the screen.
+            is_long = isinstance(now, list) and any(isinstance(entry, dict) for entry in now)
+            found.append(f"{prefix}{key} differ" if is_long else f"{prefix}{key} was {was!r}, now {now!r}")
     return found
 
 

@@ -53,8 +53,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch, demo_url):
 
 @pytest.mark.parametrize("page", ["training.md", "study.md", "units.md"])
 def test_the_yaml_examples_are_valid(tmp_path, page):
-    [text] = blocks("yaml", [ROOT / "docs" / page])
-    (tmp_path / "config.yaml").write_text(text)
+    # A page's later blocks add keys to its first.
+    (tmp_path / "config.yaml").write_text("\n".join(blocks("yaml", [ROOT / "docs" / page])))
     if page != "training.md":
         assert load_study(tmp_path / "config.yaml").languages
     else:

@@ -26,8 +26,8 @@ STAGES = [
     "base/checkpoints/checkpoint-4/recovery.json",
     "seed-0/predictions/test.free.10.jsonl",
     "seed-0/checkpoints/checkpoint-20/recovery.json",
-    "references/scores/test.input.0.json",
     "seed-0/scores/test.bag.20.json",
+    "references/scores/test.input.0.json",
     "results.csv",
     "report.html",
 ]

@@ -202,7 +202,8 @@ def test_the_gold_tree_table(shared, capsys, code):
 
 def expected_adl(file):
     means = []
-    for _, _, words in read_passages(Corpus(file, min_words=0)):
+    for passage in read_passages(Corpus(file, min_words=0)):
+        words = passage.words
         sizes, dependents = [1] * len(words), words.dependents()
         for word in reversed(words.top_down()):
             sizes[word] += sum(sizes[below] for below in dependents[word])

@@ -66,7 +66,7 @@ def test_a_half_finished_study_of_the_first_release_goes_on_as_it_was_stored(tmp
     # The first release's entropies are estimated anew, with whatever is stored beside them.
     remade = ("test.input.0.json", "train.input.0.json", "train.original.0.json", "example.json")
     before = {path: stamp for path, stamp in stamps(out).items() if path.name not in remade}
-    change_preset("train/small", {"learning_rate": 0.5})
+    change_preset("train/quick", {"learning_rate": 0.5})
     change_preset("study/quickstart", {"corpora": ["gone.txt"], "languages": ["no-shuffle"], "data_seed": 3})
     own = {key: value for key, value in SAMPLE.items() if key not in ("corpora", "languages")}
     for _ in range(2):

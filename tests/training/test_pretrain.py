@@ -14,7 +14,9 @@ from recovery_hf.training.schedule import shuffled
 
 def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(tiny_dataset, tmp_path, monkeypatch):
     seen, losses = [], trainer.token_losses
-    monkeypatch.setattr(trainer, "token_losses", lambda *given: seen.extend(given[1]) or losses(*given))
+    monkeypatch.setattr(
+        trainer, "token_losses", lambda *given, **keys: seen.extend(given[1]) or losses(*given, **keys)
+    )
     recipe = PRETRAIN | {"steps": 30, "learning_rate": 1e-2, "block_size": 64}
     out = pretrain_model(PretrainConfig(dataset=str(tiny_dataset), out=str(tmp_path / "base"), **recipe))
     tokenizer = AutoTokenizer.from_pretrained(out)

@@ -9,11 +9,11 @@ pretrain:
   steps: 30
 train:
   preset: quick
-  steps: 720
-  save_every: 180
+  steps: 450
+  save_every: 150
   decoders: [free, bag]
   validation_lines: 100
-  keep_checkpoints: 3
+  keep_checkpoints: 2
 scoring:
   parser: en_core_web_sm
 perplexity_every_checkpoint: false
