@@ -70,7 +70,8 @@ def measure(corpus: str, steps: int, folder: Path, own: dict[str, Any]) -> None:
     )
     lengths = [len(pair.ids) for pair in pairs.pairs("train")]
     job: dict[str, Any] = {"dataset": str(folder / "pairs"), "out": str(folder / "base")}
-    job["base_model"] = str(recovery_hf.pretrain_model(recovery_hf.PretrainConfig(**job, **BASE)))
+    base = BASE | ({"activation": "gelu"} if own else {})
+    job["base_model"] = str(recovery_hf.pretrain_model(recovery_hf.PretrainConfig(**job, **base)))
     precisions = ["fp32", "bf16"] if torch.cpu.get_capabilities().get("avx512_bf16") else ["fp32"]
     for objective in ("standard", "bag"):
         for precision in precisions:

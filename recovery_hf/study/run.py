@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 Stage = Literal["all", "fetch", "data", "train", "score"]
 _MOST_JOBS = 512
-_MANY_TO_PARSE = 50_000
+_MANY_TO_PARSE = 150_000
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,9 @@ class Pretraining(CausalRecipe):
         most=10,
     )
     position_init: Literal["random", "sinusoidal"] = option("random", "How the learned positions start.")
+    activation: Literal["gelu_new", "gelu"] = option(
+        "gelu_new", "GPT-2's tanh form, or the exact one, which a CPU computes faster."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -120,6 +120,7 @@ def _random_network(recipe: Pretraining, vocabulary: Vocabulary) -> GPT2LMHeadMo
         n_embd=recipe.width,
         n_layer=recipe.layers,
         n_head=recipe.heads,
+        activation_function=recipe.activation,
         resid_pdrop=recipe.dropout,
         embd_pdrop=recipe.dropout,
         attn_pdrop=recipe.dropout,

@@ -6,6 +6,7 @@ vocabulary: null
 positions: 2048
 embedding_std: 0.07
 position_std: 0.15
+activation: gelu
 sparse_vocabulary: true
 precision: fastest
 steps: 50

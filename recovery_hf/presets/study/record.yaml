@@ -45,7 +45,7 @@ train:
 overrides:
   # The shuffle is drawn anew for each line, so there is no rule to find: only more English helps.
   local-shuffle-w3:
-    pretrain: {embedding_std: 0.1, position_std: 0.1}
+    pretrain: {embedding_std: 0.1, position_std: 0.1, activation: gelu}
     sparse_vocabulary: true
     precision: fastest
     steps: 5000
