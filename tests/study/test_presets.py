@@ -75,12 +75,11 @@ def test_a_half_finished_study_of_the_first_release_goes_on_as_it_was_stored(tmp
     assert before.items() < stamps(out).items()
     now = scores_but_entropies(out)
     pd.testing.assert_frame_equal(now[now.metric.isin(stored.metric)].reset_index(drop=True), stored)
-    for config in (
-        load_study(settings=overlay(own, {"train": {"learning_rate": 0.5}})),
-        replace(load_study(settings=SAMPLE), data_seed=0),
-    ):
-        with pytest.raises(RecoveryError, match=r"learning_rate was 0\.003, now 0\.5"):
-            run_study(config, out)
+    with pytest.raises(RecoveryError, match=r"learning_rate was 0\.003, now 0\.5"):
+        run_study(load_study(settings=overlay(own, {"train": {"learning_rate": 0.5}})), out)
+    # A config that was changed in Python counts as the user's own throughout.
+    with pytest.raises(RecoveryError, match="base was made with other settings"):
+        run_study(replace(load_study(settings=SAMPLE), data_seed=0), out)
 
 
 def test_a_file_with_nested_presets_keeps_its_recipe_while_its_grid_grows(
