@@ -28,6 +28,21 @@ class _Notices(logging.Handler):
         tqdm.write(self.format(record), file=sys.stderr)
 
 
+class _Once(logging.Filter):
+    """Drops the repeats of a notice that is marked `once`, such as a dataset's caveat in each of its runs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not getattr(record, "once", False):
+            return True
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
+
+
 def guarded(command: Callable[[], int | None]) -> int:
     """Run a command and give its exit status."""
     for name, value in _QUIET.items():
@@ -39,6 +54,7 @@ def guarded(command: Callable[[], int | None]) -> int:
         warnings.simplefilter("ignore")
     notices = logging.getLogger("recovery_hf")
     notices.handlers = [_Notices()]
+    notices.handlers[0].addFilter(_Once())
     notices.propagate = False
     notices.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:

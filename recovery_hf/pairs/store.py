@@ -82,7 +82,7 @@ def stored_facts(folder: Path) -> dict[str, Any]:
 
 def report_caveats(folder: Path) -> None:
     for caveat in read_manifest(folder, KIND).get("caveats", ()):
-        log.warning(caveat)
+        log.warning(caveat, extra={"once": True})
 
 
 def damaged(folder: Path, error: Exception) -> RecoveryError:

@@ -74,7 +74,9 @@ def _start(level: int) -> None:
     # tqdm's own lock is shared with the parent, and a killed worker would never give it back.
     tqdm.set_lock(threading.RLock())
     notices = logging.getLogger("recovery_hf")
-    notices.handlers, notices.propagate = [_Notices()], False
+    handler = _Notices()
+    handler.filters = [rule for inherited in notices.handlers for rule in inherited.filters]
+    notices.handlers, notices.propagate = [handler], False
     notices.setLevel(level)
 
 

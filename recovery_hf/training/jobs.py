@@ -37,7 +37,7 @@ def dataset_of(job: Job) -> PairDataset:
     if not len(dataset.splits["train"]):
         raise RecoveryError(f"{job.dataset} has no training lines.")
     for caveat in dataset.caveats:
-        log.warning(caveat)
+        log.warning(caveat, extra={"once": True})
     return dataset
 
 

@@ -5,10 +5,12 @@ from itertools import product
 
 import pandas as pd
 import pytest
+import yaml
 from tiny import PRETRAIN, STUDY, kallini_stand_in
 from treebanks import write_treebank
 
 from recovery_hf import Corpus, RecoveryError, Splits, build_dataset, load_pairs, load_study, run_study
+from recovery_hf.cli import main
 from recovery_hf.config import overlay
 from recovery_hf.pairs.splits import SPLITS
 
@@ -107,10 +109,14 @@ def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_par
     }
 
 
-def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path, undrawn):
+def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path, capsys, undrawn):
     settings = {"corpora": [write(tmp_path / "ru.tsv", verses("ru"))], "languages": ["full-shuffle"]}
     settings["scoring"] = {"parser": "en_core_web_sm", "metrics": ["exact_match", "f1"]}
-    page = run_study(load_study(None, BARE | settings), tmp_path / "out").report.read_text()
+    (tmp_path / "ru.yaml").write_text(yaml.safe_dump(BARE | settings))
+    assert main(["study", str(tmp_path / "ru.yaml"), "--out", str(tmp_path / "out")]) == 0
+    # Once for the dataset, and once beside the results: not again for each training.
+    assert capsys.readouterr().err.count("breaks characters") == 2
+    page = (tmp_path / "out/report.html").read_text()
     assert "ru: The parser en_core_web_sm" in page and "ru: full-shuffle breaks characters" in page
 
 

@@ -26,11 +26,14 @@ pretrain:
   preset: quick
 train:
   preset: quick
+  steps: 1200
+  save_every: 300
   fresh_perturbations: true
   decoders: [free, bag]
   test_every_checkpoint: false
 overrides:
-  phrase-shuffle: {fresh_perturbations: false}
+  # It leaves a quarter of the lines as they were, so `copy` is hard to beat.
+  phrase-shuffle: {fresh_perturbations: false, steps: 2400, save_every: 600}
   # A hop rewrites words, so no order of the input's own can undo it.
   word-hop: {fresh_perturbations: false, decoders: [free]}
 scoring:

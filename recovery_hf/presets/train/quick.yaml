@@ -1,4 +1,4 @@
-# For a base model made by `pretrain quick`: about three CPU-minutes on short lines of real text.
+# For a base model made by `pretrain quick`: about six CPU-minutes on short lines of real text.
 preset: small
 steps: 2500
 save_every: 625
