@@ -48,8 +48,8 @@ overrides:
     pretrain: {embedding_std: 0.1, position_std: 0.1, activation: gelu}
     sparse_vocabulary: true
     precision: fastest
-    steps: 5000
-    save_every: 1250
+    steps: 5600
+    save_every: 1400
 scoring:
   parser: en_core_web_sm
   metrics: [exact_match, bleu, f1]
