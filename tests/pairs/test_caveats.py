@@ -83,6 +83,8 @@ def test_a_parser_for_another_natural_language_is_named(capsys, tmp_path):
 
 @pytest.mark.parametrize("language", ["no-shuffle", "no-reverse", "word-hop", "local-shuffle-w2"])
 def test_ordinary_english_draws_no_caveat(capsys, tmp_path, language):
+    # The first use of a parser says that it is being fetched.
+    perturb(capsys, tmp_path, language, sentences(1), *SMALL)
     assert perturb(capsys, tmp_path, language, sentences(30), *SMALL)[2] == ""
 
 
