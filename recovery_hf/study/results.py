@@ -1,5 +1,6 @@
 """A study's stored scores, gathered into tables. Reading them needs no model and no parser."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -11,6 +12,7 @@ import pandas as pd
 from recovery_hf.config import build
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.errors import RecoveryError
+from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.stages import Unusable
 from recovery_hf.storage import MANIFEST, is_finished, read_json, read_manifest
 from recovery_hf.study.config import StudyConfig
@@ -73,6 +75,10 @@ class Results:
         size = cell.size or counts["train"] + counts["validation"]
         return {"corpus": cell.corpus, "language": cell.language, "train_size": size}
 
+    @cached_property
+    def languages(self) -> dict[str, LanguageInfo]:
+        return {cell.language: LanguageInfo(**data["language"]) for cell, data in self.datasets.items()}
+
     def _add(self, cell: Cell, sets: list[ScoreSet], about: dict[str, Any]) -> bool:
         """Take in all of these sets, or none if one is not stored. `about` describes their model."""
         found = []
@@ -124,20 +130,12 @@ class Results:
     @cached_property
     def lines(self) -> pd.DataFrame:
         """A row for each test line of each final set, with its word counts and its scores."""
-        frames = []
-        for scored in self.sets:
-            columns = {
-                score["metric"]: score["per_line"] for score in scored.record["scores"] if score["per_line"]
-            }
-            if scored.final and columns:
-                counts = {
-                    name: scored.record[name]
-                    for name in ("words", "predicted_words")
-                    if name in scored.record
-                }
-                frame = pd.DataFrame(columns | counts, dtype=float).rename_axis("line").reset_index()
-                frames.append(frame.assign(**scored.labels, setup=setup_of(scored.labels)))
-        return pd.concat(frames, ignore_index=True)
+        return _lines(scored for scored in self.sets if scored.final)
+
+    @cached_property
+    def earlier_lines(self) -> pd.DataFrame:
+        """The same for the other sets, with fewer scores. Release 0.1.0 kept none."""
+        return _lines(scored for scored in self.sets if not scored.final)
 
     @cached_property
     def arcs(self) -> pd.DataFrame:
@@ -156,6 +154,18 @@ def setup_of(labels: dict[str, Any]) -> str:
         return labels["system"] + " (English control)" * labels.get("english_control", False)
     control = ", English control" if labels["english_control"] else ""
     return f"{labels['system']} ({labels['objective']} objective{control})"
+
+
+def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
+    frames = []
+    for scored in sets:
+        if columns := {one["metric"]: one["per_line"] for one in scored.record["scores"] if one["per_line"]}:
+            counts = {
+                name: scored.record[name] for name in ("words", "predicted_words") if name in scored.record
+            }
+            frame = pd.DataFrame(columns | counts, dtype=float).rename_axis("line").reset_index()
+            frames.append(frame.assign(**scored.labels, setup=setup_of(scored.labels)))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
 def _wide(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
