@@ -96,6 +96,7 @@ def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.corpus:
         test = {"test": {"source": arguments.test_corpus, **reading}} if arguments.test_corpus else {}
         settings["corpora"] = [{"train": {"source": arguments.corpus, **reading}, **test}]
+        settings["only"] = []  # It names the corpora that have just been replaced.
     elif reading or arguments.test_corpus:
         raise RecoveryError(
             "--test-corpus and reading options go with --corpus. In a config, set them beside `source:`."

@@ -47,12 +47,12 @@ def study_repos(
         )
     repos, published = [dataset_repo(repo_id, configs)], {}
     for cell in cells:
-        lineage = Lineage(dataset=repo_id, dataset_config=names[cell])
-        if cell.pretraining and is_finished(cell.base_model):
-            base = check_id(f"{repo_id}-{names[cell]}-base")
-            repos.append(model_repo(base, cell.base_model, lineage, lambda step: {}))
-            lineage = replace(lineage, base_model=base)
+        data, bases = Lineage(dataset=repo_id, dataset_config=names[cell]), {}
         for run in (run for run in results.models if run.cell == cell):
+            if cell.pretraining and is_finished(run.base_model) and run.base_model not in bases:
+                bases[run.base_model] = check_id(f"{repo_id}-{names[cell]}-{run.base_model.name}")
+                repos.append(model_repo(bases[run.base_model], run.base_model, data, lambda step: {}))
+            lineage = replace(data, base_model=bases.get(run.base_model))
             published[run] = check_id(f"{repo_id}-{names[cell]}-seed-{run.seed}")
             repos.append(model_repo(published[run], run.folder, lineage, partial(_systems, results, run)))
     return repos, Exhibit(tuple(published[run] for run in showpieces(results)), study=view)

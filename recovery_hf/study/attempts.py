@@ -19,12 +19,14 @@ log = logging.getLogger(__name__)
 Step = Callable[[StudyConfig, Run], None]
 
 
-def in_turn(config: StudyConfig, runs: Sequence[Run], steps: Sequence[Step]) -> dict[str, str]:
+def in_turn(
+    config: StudyConfig, runs: Sequence[Run], training: Sequence[Step], scoring: Sequence[Step]
+) -> dict[str, str]:
     """The reason for each run that failed."""
     failures = {}
     for number, run in enumerate(runs, 1):
         log.info("Run %d of %d: %s.", number, len(runs), run)
-        if reason := _attempt(config, run, steps):
+        if reason := _attempt(config, run, [*training, *scoring] if run.cell.fine_tunes else training):
             failures[str(run)] = reason
     return failures
 
@@ -43,11 +45,11 @@ def side_by_side(
             work = partial(_attempt, config, run, steps, f"{title}: {run}.")
             pending[pool.submit(labelled, labels[run], work)] = run, later
 
-        # Seeds share a base model, so the first seed of every cell goes before the second of any.
+        # Seeds may share a base model, so the first seed of every cell goes before the second of any.
         for run in sorted(runs, key=lambda run: (config.seeds.index(run.seed), -run.cell.recipe.steps)):
             if training:
-                start(run, "Training", training, scoring)
-            else:
+                start(run, "Training", training, scoring if run.cell.fine_tunes else ())
+            elif run.cell.fine_tunes:
                 start(run, "Scoring", scoring)
         if training and scoring:
             pool.submit(labelled, "[references]", partial(_references_ahead, config, runs))
@@ -63,7 +65,7 @@ def side_by_side(
 
 def _references_ahead(config: StudyConfig, runs: Sequence[Run]) -> None:
     """In one worker, since cells share their original lines, which are then parsed and measured once."""
-    for run in {run.cell: run for run in runs}.values():
+    for run in {run.cell: run for run in runs if run.cell.fine_tunes}.values():
         # Each run's own scoring comes to them again, and records any failure as its own.
         with suppress(Exception):
             score_references(config, run)

@@ -1,6 +1,7 @@
 """Everything that can be known to be wrong without a model, and so without importing torch."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
@@ -19,17 +20,20 @@ _NOT_THE_RECIPES = ("seed", "base_model", "english_control")
 
 def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Language]:
     """The languages by name, once each is known to suit its recipe."""
-    for name in config.overrides:
+    in_only = [name for part in config.only for name in part.languages]
+    for key, name in [*product(["overrides"], config.overrides), *product(["only"], in_only)]:
         try:
             get_language(name)
         except RecoveryError as error:
-            raise RecoveryError(f"In overrides: {error}") from error
-    languages = {name: get_language(name, config.parsing) for name in config.languages}
+            raise RecoveryError(f"In {key}: {error}") from error
+    names = dict.fromkeys([*config.languages, *(cell.language for cell in cells)])
+    languages = {name: get_language(name, config.parsing) for name in names}
     for cell in cells:
         choose_unit(languages[cell.language], cell.units.unit)
-    for name, cell in {cell.language: cell for cell in cells}.items():
-        if isinstance(languages[name], TreeLanguage):
-            languages[name].annotate([])  # Shows what is wrong with a table of weights.
+    for language in languages.values():
+        if isinstance(language, TreeLanguage):
+            language.annotate([])  # Shows what is wrong with a table of weights.
+    for name, cell in {cell.language: cell for cell in cells if cell.fine_tunes}.items():
         try:
             decoders_for(cell.recipe, languages[name].info)
             if cell.recipe.fresh_perturbations:
@@ -42,6 +46,8 @@ def check_languages(config: StudyConfig, cells: Sequence[Cell]) -> dict[str, Lan
 def locate_models(
     config: StudyConfig, cells: Sequence[Cell], languages: dict[str, Language], weights: bool
 ) -> None:
+    if config.pretrain_only:
+        return
     for name, cell in {cell.language: cell for cell in cells if not cell.pretraining}.items():
         locate_base_model(cell.recipe, languages[name].info, weights=False)
     # The default model waits until the corpora show that it is wanted.
@@ -56,7 +62,8 @@ def locate_models(
 def refuse_other_recipes(cell: Cell) -> None:
     """The grid may grow and the scoring may change, but a model's recipe is fixed once it has begun."""
     if cell.pretraining:
-        refuse_changes(cell.base_model, recipe_settings(cell.pretraining))
+        for folder in cell.base_models:
+            refuse_changes(folder, recipe_settings(cell.pretraining))
     recipe = {
         key: value for key, value in recipe_settings(cell.recipe).items() if key not in _NOT_THE_RECIPES
     }

@@ -78,6 +78,19 @@ class PromptedSystem(Prompting, Search):
             )
 
 
+@dataclass(frozen=True)
+class GridPart:
+    """Some cells of the grid. A key that is left out stands for all of its values."""
+
+    corpora: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
+    train_sizes: tuple[int, ...] = ()
+
+    def has(self, corpus: str, language: str, size: int | None) -> bool:
+        axes = (corpus, self.corpora), (language, self.languages), (size, self.train_sizes)
+        return all(value in chosen for value, chosen in axes if chosen)
+
+
 @dataclass(frozen=True, kw_only=True)
 class StudyConfig(Units):
     corpora: tuple[StudyCorpus, ...]
@@ -102,6 +115,10 @@ class StudyConfig(Units):
     perplexity_every_checkpoint: bool = option(
         True, "If off, perplexity is for the last test predictions alone."
     )
+    pretrain_only: bool = option(False, "Fine-tune nothing: ask only how easily each language is learned.")
+    controls: bool = option(True, "Pre-train each language's control too: the same tokens, left in order.")
+    shared_base_model: bool = option(False, "Pre-train once for all seeds of a cell, and not once for each.")
+    only: tuple[GridPart, ...] = ()
     prompted: tuple[PromptedSystem, ...] = ()
     parsing: ParserOptions = field(default_factory=ParserOptions)
     pretrain: Pretraining | None = None
@@ -126,6 +143,10 @@ class StudyConfig(Units):
             raise RecoveryError(
                 "Give `pretrain` or `train.base_model`, not both: `pretrain: null` turns it off."
             )
+        if self.pretrain_only and not (self.pretrain and self.pretrain.steps):
+            raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")
+        if self.pretrain_only and (self.prompted or any("base_model" in o for o in self.overrides.values())):
+            raise RecoveryError("With pretrain_only, `prompted` and `base_model` would do nothing.")
         if len({system.name for system in self.prompted}) < len(self.prompted):
             raise RecoveryError("Two systems under `prompted` have one name. Give each a `name` of its own.")
         if len({bool(corpus.train and corpus.train.id_column) for corpus in self.corpora}) > 1:

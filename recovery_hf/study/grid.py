@@ -9,13 +9,17 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.options import Units
 from recovery_hf.pairs.splits import Splits
+from recovery_hf.storage import MANIFEST, read_json
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.training.config import Finetuning, Pretraining
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A corpus, a language and a size: one dataset, one base model, and a run for each seed."""
+    """A corpus, a language and a size: one dataset, and a run for each seed.
+
+    `base_seed` is the seed whose base model lies in `base`, or None if all seeds share that one.
+    """
 
     corpus: str
     language: str
@@ -28,6 +32,8 @@ class Cell:
     units: Units
     pretraining: Pretraining | None
     recipe: Finetuning
+    base_seed: int | None
+    fine_tunes: bool
 
     @property
     def text(self) -> tuple[str, int | None]:
@@ -39,8 +45,9 @@ class Cell:
         return self.folder / "dataset"
 
     @property
-    def base_model(self) -> Path:
-        return self.folder / "base"
+    def base_models(self) -> list[Path]:
+        """Those that are begun, of any seed."""
+        return sorted(self.folder.glob("base*/"))
 
     @property
     def references(self) -> Path:
@@ -60,9 +67,15 @@ class Run:
         return self.cell.folder / f"seed-{self.seed}"
 
     @property
+    def base_model(self) -> Path:
+        return self.cell.folder / (
+            "base" if self.cell.base_seed in (None, self.seed) else f"base-{self.seed}"
+        )
+
+    @property
     def models(self) -> list[Path]:
         """The folder of each model that the run trains."""
-        return [self.cell.base_model, self.folder] if self.cell.pretraining else [self.folder]
+        return [self.base_model] * bool(self.cell.pretraining) + [self.folder] * self.cell.fine_tunes
 
     @property
     def failure(self) -> Path:
@@ -78,7 +91,7 @@ Part = TypeVar("Part", Run, Cell)
 
 
 def runs_of(config: StudyConfig, out: Path) -> list[Run]:
-    runs = []
+    runs, base_seed = [], base_seed_entry(config, out).get("base_seed")
     for corpus in config.corpora:
         units = Units(corpus.unit or config.unit, corpus.tokenizer or config.tokenizer)
         for size in dict.fromkeys(config.train_sizes or corpus.train_by_size or [None]):
@@ -92,13 +105,40 @@ def runs_of(config: StudyConfig, out: Path) -> list[Run]:
                 test_size=None if corpus.test else config.test_size,
             )
             for language in config.languages:
+                if config.only and not any(part.has(corpus.name, language, size) for part in config.only):
+                    continue
                 folder = out / "runs" / corpus.name / language / str(size or "all")
                 recipe = config.recipe(language, size)
                 pretraining = None if recipe.base_model else config.pretraining(language)
                 data = train, corpus.test, corpus.extra, splits, units
-                cell = Cell(corpus.name, language, size, folder, *data, pretraining, recipe)
+                training = pretraining, recipe, base_seed, not config.pretrain_only
+                cell = Cell(corpus.name, language, size, folder, *data, *training)
                 runs += [Run(cell, seed) for seed in config.seeds]
+    _refuse_unused(config, cells_of(runs))
     return runs
+
+
+def base_seed_entry(config: StudyConfig, out: Path) -> dict[str, int | None]:
+    """For the study's manifest. Release 0.1.0 wrote none, and its studies keep one base model a cell."""
+    manifest = read_json(out / MANIFEST) if (out / MANIFEST).is_file() else {}
+    if "config" in manifest and "base_seed" not in manifest:
+        return {}
+    wanted = None if config.shared_base_model else config.seeds[0]
+    if not any(out.glob("*/*/*/*/base*/")):
+        return {"base_seed": wanted}
+    if ((stored := manifest.get("base_seed", wanted)) is None) != config.shared_base_model:
+        raise RecoveryError(
+            f"{out} was begun with shared_base_model: {str(stored is None).lower()}. Keep that, or choose "
+            "another output folder."
+        )
+    return {"base_seed": stored}
+
+
+def _refuse_unused(config: StudyConfig, cells: list[Cell]) -> None:
+    used = {value for cell in cells for value in (cell.corpus, cell.language, cell.size)}
+    for value in (*(corpus.name for corpus in config.corpora), *config.languages, *config.train_sizes):
+        if value not in used:
+            raise RecoveryError(f"`only` leaves no run for {value}. Add it there, or set `only: []`.")
 
 
 def cells_of(runs: Iterable[Run]) -> list[Cell]:

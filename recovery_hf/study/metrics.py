@@ -17,6 +17,8 @@ _PARSED = ("f1", "adl")
 def with_suitable_metrics(config: StudyConfig, corpora: Corpora, out: Path) -> StudyConfig:
     """With gold trees or `parser: null`, no English parser or model is used unless the user names it."""
     scoring, given = config.scoring, config.scoring_given
+    if config.pretrain_only:
+        return config
     if "metrics" in given:
         _refuse_unparsed(config, corpora)
         return config

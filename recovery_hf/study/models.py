@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import product
+from typing import Any
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
@@ -16,7 +18,7 @@ from recovery_hf.standalone.pipelines import load_parser
 from recovery_hf.storage import refuse_changes
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.corpora import Survey
-from recovery_hf.study.grid import Cell
+from recovery_hf.study.grid import Cell, Run
 from recovery_hf.study.metrics import needs_parser
 from recovery_hf.study.prompted import prompted_settings
 from recovery_hf.study.scoring import reference_settings
@@ -28,14 +30,16 @@ def check_models(
     config: StudyConfig, surveys: Mapping[Cell, Survey], languages: dict[str, Language], weights: bool
 ) -> None:
     """Open every model and parser. With `weights`, all that a run needs is cached afterwards."""
-    kinds = {(cell.language, survey.tokenizer, survey.has_trees): cell for cell, survey in surveys.items()}
-    for (name, tokenizer, has_trees), cell in kinds.items():
+    kinds = {(c.language, one.tokenizer, one.has_trees, c.fine_tunes): c for c, one in surveys.items()}
+    for (name, tokenizer, has_trees, _), cell in kinds.items():
         language = languages[name]
         check_trainer_keys(cell.recipe)
         if not cell.pretraining:
             find_base_model(cell.recipe, language.info, tokenizer, weights=weights)
         if not has_trees or parser_of(language.settings(gold=True)):
             perturb_lines(language, ["The parser reads this line."])
+        if not cell.fine_tunes:
+            continue
         if needs_parser(config, has_trees or isinstance(language, TreeLanguage)):
             load_parser(str(config.scoring.parser))
         if "observer" in config.references and weights:
@@ -43,7 +47,7 @@ def check_models(
     for system, survey in product(config.prompted, surveys.values()):
         if system.shots > (lines := survey.lines["train"]):
             raise RecoveryError(f"{system.name} asks for {system.shots} shots, of {lines} training lines.")
-    if "naturalness" in config.scoring.modules:
+    if "naturalness" in config.scoring.modules and not config.pretrain_only:
         locate(config.scoring.perplexity_model, weights=weights)
 
 
@@ -52,11 +56,18 @@ def refuse_other_inputs(config: StudyConfig, cell: Cell, language: Language, dat
     refuse_changes(cell.references, reference_settings(config, cell, dataset))
     for system in config.prompted:
         refuse_changes(cell.prompted(system.name), prompted_settings(system, dataset))
-    recipe, data = cell.recipe, {"dataset": dataset.fingerprint}
-    if cell.pretraining:
-        refuse_changes(cell.base_model, data)
-        recipe = replace(recipe, base_model=str(cell.base_model))
-    if begun := list(cell.folder.glob("seed-*/")):
-        settings = data | find_base_model(recipe, language.info, dataset.tokenizer).settings
-        for folder in begun:
-            refuse_changes(folder, settings)
+    data = {"dataset": dataset.fingerprint}
+    for folder in cell.base_models if cell.pretraining else ():
+        refuse_changes(folder, data)
+
+    @cache
+    def settings_of(base_model: str | None) -> Mapping[str, Any]:
+        recipe = replace(cell.recipe, base_model=base_model)
+        return find_base_model(recipe, language.info, dataset.tokenizer).settings
+
+    for folder in cell.folder.glob("seed-*/"):
+        if not (seed := folder.name.removeprefix("seed-")).isdecimal():
+            continue
+        run = Run(cell, int(seed))
+        base_model = str(run.base_model) if cell.pretraining else cell.recipe.base_model
+        refuse_changes(folder, {**data, **settings_of(base_model)})

@@ -22,8 +22,9 @@ from recovery_hf.study.checks import (
     refuse_other_recipes,
 )
 from recovery_hf.study.config import StudyConfig
+from recovery_hf.study.controls import with_controls
 from recovery_hf.study.corpora import Corpora, Survey
-from recovery_hf.study.grid import Cell, Run, cells_of, runs_of, shard_of
+from recovery_hf.study.grid import Cell, Run, base_seed_entry, cells_of, runs_of, shard_of
 from recovery_hf.study.metrics import with_suitable_metrics
 from recovery_hf.study.stored import KIND
 from recovery_hf.study.work import expected_work, lines_to_parse
@@ -55,7 +56,7 @@ class StudyOutcome:
 def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> list[str]:
     """Check every input, list the runs, and say how much work they are. Nothing is trained or stored."""
     config = as_begun(out, KIND, config, config.as_stored)
-    runs = shard_of(runs_of(config, out), shard)
+    runs = shard_of(_all_runs(config, out), shard)
     cells = cells_of(runs)
     languages = _check(config, out, cells, weights=False)
     with TemporaryDirectory() as downloads:
@@ -68,7 +69,17 @@ def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> lis
     check_models(config, surveys, languages, weights=False)
     for stage in expected_work(config, runs, surveys, languages):
         log.info("Work in the stage %s", stage)
-    return [f"{run}: {run.cell.recipe.steps:,} steps" for run in runs]
+    return [f"{run}: {_steps(run.cell)}" for run in runs]
+
+
+def _all_runs(config: StudyConfig, out: Path) -> list[Run]:
+    return with_controls(config, out, runs_of(config, out))
+
+
+def _steps(cell: Cell) -> str:
+    if cell.pretraining and not cell.fine_tunes:
+        return f"{cell.pretraining.steps:,} steps of pre-training only"
+    return f"{cell.recipe.steps:,} steps"
 
 
 def run_study(
@@ -91,9 +102,9 @@ def run_study(
     out = checked_path("out", out)
     config = as_begun(out, KIND, config, config.as_stored)
     if stage in ("fetch", "data"):
-        _prepare(config, out, shard_of(cells_of(runs_of(config, out)), shard), datasets=stage == "data")
+        _prepare(config, out, shard_of(cells_of(_all_runs(config, out)), shard), datasets=stage == "data")
         return StudyOutcome(None, {})
-    runs = shard_of(runs_of(config, out), shard)
+    runs = shard_of(_all_runs(config, out), shard)
     config = _prepare(config, out, cells_of(runs))
     failures = _do(config, _trained(runs) if stage == "score" else runs, stage, launcher, jobs)
     if stage == "train":
@@ -137,7 +148,7 @@ def _do(
     scoring = [score_model, score_references, score_prompted] if stage != "train" else []
     jobs = min(jobs or (1 if launcher else default_jobs(runs)), len(runs) + 1)
     if jobs <= 1:
-        return in_turn(config, runs, [*training, *scoring])
+        return in_turn(config, runs, training, scoring)
     return side_by_side(config, runs, training, scoring, jobs)
 
 
@@ -185,5 +196,5 @@ def _prepare(config: StudyConfig, out: Path, cells: Sequence[Cell], datasets: bo
         refuse_other_inputs(config, cell, languages[cell.language], dataset(cell))
     # Only now that every check has passed may the report follow the new grid.
     with claim(out, KIND, {}, wait=True):
-        write_manifest(out, KIND, {}, config=asdict(config))
+        write_manifest(out, KIND, {}, config=asdict(config), **base_seed_entry(config, out))
     return config

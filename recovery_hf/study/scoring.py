@@ -1,6 +1,6 @@
 """Scoring a study's predictions. Each set of scores is stored once, with the settings that made it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
@@ -92,13 +92,17 @@ def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
         scores = _inputs(cell, dataset, config.scoring)
     else:
         scores = _bits(one, dataset, config.scoring)
-    return pd.DataFrame(), _record(scores, per_line=one.system == "original" and one.final)
+    return pd.DataFrame(), _record(
+        scores, per_line=CATALOGUE if one.system == "original" and one.final else ()
+    )
 
 
 def _predictions(config: StudyConfig, one: ScoreSet) -> Outcome:
     lines, in_full = read_predictions(one.predictions), one.final or config.perplexity_every_checkpoint
     wanted = [key for key, metric in CATALOGUE.items() if in_full or metric.module != "naturalness"]
-    facts = _record(_scores(lines, config.scoring, wanted), per_line=one.final)
+    # The claim on which score comes back first resamples the lines of the earlier checkpoints too.
+    kept = CATALOGUE if one.final else ("exact_match", "f1", "arcs_restored")
+    facts = _record(_scores(lines, config.scoring, wanted), per_line=kept)
     facts["flagged"] = {flag: sum(getattr(line, flag) for line in lines) for flag in ("overlong", "cut")}
     if not one.final:
         return pd.DataFrame(), facts
@@ -113,8 +117,10 @@ def _scores(lines: Sequence[Prediction], scoring: ScoreConfig, wanted: Sequence[
     return score(lines, replace(scoring, metrics=keys)) if keys else []
 
 
-def _record(scores: Sequence[Score], per_line: bool) -> dict[str, Any]:
-    return {"scores": [vars(score if per_line else replace(score, per_line=None)) for score in scores]}
+def _record(scores: Sequence[Score], per_line: Container[str]) -> dict[str, Any]:
+    return {
+        "scores": [vars(one if one.metric in per_line else replace(one, per_line=None)) for one in scores]
+    }
 
 
 def _bits(one: ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:

@@ -22,15 +22,18 @@ from recovery_hf.training.start import pretrain_model, train_model
 def pretrain(config: StudyConfig, run: Run, launcher: str | None) -> None:
     cell = run.cell
     if cell.pretraining:
-        job: dict = {"dataset": str(cell.dataset), "out": str(cell.base_model), "seed": config.data_seed}
+        seed = config.data_seed if cell.base_seed is None else run.seed
+        job: dict = {"dataset": str(cell.dataset), "out": str(run.base_model), "seed": seed}
         _train_once(PretrainConfig(**asdict(cell.pretraining) | job), launcher)
 
 
 def finetune(config: StudyConfig, run: Run, launcher: str | None) -> None:
     cell = run.cell
+    if not cell.fine_tunes:
+        return
     job: dict = {"dataset": str(cell.dataset), "out": str(run.folder), "seed": run.seed}
     if cell.pretraining:
-        job["base_model"] = str(cell.base_model)
+        job["base_model"] = str(run.base_model)
     _train_once(TrainConfig(**asdict(cell.recipe) | job), launcher)
 
 

@@ -16,7 +16,8 @@ def expected_work(
 ) -> list[str]:
     """A sentence for each stage. Work that is already stored counts too."""
     cells = cells_of(runs)
-    recipes = [cell.pretraining for cell in cells if cell.pretraining]
+    recipes = [recipe for recipe in {run.base_model: run.cell.pretraining for run in runs}.values() if recipe]
+    count, runs = len(runs), [run for run in runs if run.cell.fine_tunes]
     steps = sum(recipe.steps for recipe in recipes) + sum(run.cell.recipe.steps for run in runs)
     tokens = sum(recipe.steps * recipe.batch_size * recipe.block_size for recipe in recipes)
     # An example holds its line twice: perturbed, and as the answer.
@@ -24,11 +25,11 @@ def expected_work(
         sum(r.cell.recipe.steps * r.cell.recipe.batch_size * 2 * surveys[r.cell].tokens for r in runs)
     )
     predictions = sum(_predictions(run.cell, surveys[run.cell], languages[run.cell.language]) for run in runs)
-    predictions += len(config.prompted) * sum(surveys[cell].lines["test"] for cell in cells)
+    predictions += len(config.prompted) * sum(surveys[cell].lines["test"] for cell in cells_of(runs))
     parsed = f", each parsed by {config.scoring.parser}" if parses_predictions(config) else ""
     return [
         f"data: {len(cells):,} datasets, with up to {lines_to_parse(surveys, languages):,} lines to parse.",
-        f"train: {len(runs):,} runs, with {steps:,} steps over about {tokens:,} tokens.",
+        f"train: {count:,} runs, with {steps:,} steps over about {tokens:,} tokens.",
         f"score: {predictions:,} predictions{parsed}.",
     ]
 

@@ -49,6 +49,10 @@ class CausalRecipe(Optimization):
     sparse_vocabulary: bool = option(
         False, "A step touches only its own tokens' embeddings, and a random few. Speeds up small models."
     )
+    validation_lines: int = option(200, "Size of the fixed validation sample.", least=0, most=MANY)
+    keep_checkpoints: int = option(
+        0, "How many of the latest checkpoints keep their weights.", least=0, most=MANY
+    )
     sft: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def check_trainer(self) -> None:
@@ -124,11 +128,7 @@ class Finetuning(CausalRecipe, Search):
     decoders: tuple[Decoder, ...] = option(
         (), "Decoders run at each checkpoint. Default: the objective's own."
     )
-    validation_lines: int = option(200, "Size of the fixed validation sample.", least=0, most=MANY)
     test_every_checkpoint: bool = option(True, "If off, the test set is decoded at the last step alone.")
-    keep_checkpoints: int = option(
-        0, "How many of the latest checkpoints keep their weights.", least=0, most=MANY
-    )
     lora: dict[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:

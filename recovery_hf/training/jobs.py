@@ -90,11 +90,16 @@ def decoders_for(recipe: Finetuning, language: LanguageInfo) -> tuple[Decoder, .
 
 
 def held_out_pairs(dataset: PairDataset, validation_lines: int) -> dict[str, list[Pair]]:
-    """The test set, and a validation sample that only the data seed chooses. Empty splits are left out."""
-    validation = dataset.pairs("validation")
-    sample = np.random.default_rng(dataset.seed).permutation(len(validation))[:validation_lines]
-    splits = {"validation": [validation[index] for index in sorted(sample)], "test": dataset.pairs("test")}
+    """The test set, and the validation sample. Empty splits are left out."""
+    splits = {"validation": validation_sample(dataset, validation_lines), "test": dataset.pairs("test")}
     return {split: pairs for split, pairs in splits.items() if pairs}
+
+
+def validation_sample(dataset: PairDataset, lines: int) -> list[Pair]:
+    """Only the data seed chooses it, so all seeds and languages share it."""
+    validation = dataset.pairs("validation")
+    sample = np.random.default_rng(dataset.seed).permutation(len(validation))[:lines]
+    return [validation[index] for index in sorted(sample)]
 
 
 def locate_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool) -> tuple[str, Path]:

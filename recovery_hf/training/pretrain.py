@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,16 @@ from recovery_hf.models.manifest import BASE_MODEL as KIND
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
+from recovery_hf.pairs.pair import Pair
 from recovery_hf.standalone.tokens import GPT2
-from recovery_hf.storage import write_manifest
+from recovery_hf.storage import fingerprint, write_manifest
 from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
 from recovery_hf.training.examples import Example
-from recovery_hf.training.jobs import settings_of
+from recovery_hf.training.held_out import HeldOut
+from recovery_hf.training.jobs import settings_of, validation_sample
+from recovery_hf.training.likelihood import perturbed_line_bits
 from recovery_hf.training.schedule import Draw, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
@@ -64,8 +68,28 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
         schedule = shuffled(blocks, config.batch_size, config.seed)
         title, tokenizer = f"Pre-training on {dataset.language.name}", vocabulary.tokenizer
         training = Training(title, network, tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
-        Checkpoints(out, KIND, settings, facts).run(causal_trainer(training, examples), config.sft)
+        sample = validation_sample(dataset, config.validation_lines)
+        measure = partial(_measure, network, vocabulary, sample, out)
+        checkpoints = Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, measure)
+        checkpoints.run(causal_trainer(training, examples), config.sft)
     return out
+
+
+def _measure(
+    network: GPT2LMHeadModel, vocabulary: Vocabulary, pairs: Sequence[Pair], out: Path, step: int, last: bool
+) -> None:
+    if not pairs:
+        return
+    bits = perturbed_line_bits(network.eval(), vocabulary, pairs)
+    network.train()
+    # The dataset's tokens, not the model's pieces, so that a trimmed vocabulary does not flatter it.
+    tokens = [len(pair.perturbed_ids) + 1 for pair in pairs]
+    record = HeldOut(step, fingerprint([pair.text for pair in pairs]), bits, tokens)
+    if processes().is_main_process:
+        record.write(out)
+        if last and record.perplexity:
+            fitting = len(bits) - bits.count(None)
+            log.info("Held-out perplexity: %.1f, on %d of %d lines.", record.perplexity, fitting, len(bits))
 
 
 class _Blocks:

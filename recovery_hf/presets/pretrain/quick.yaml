@@ -10,3 +10,4 @@ activation: gelu
 sparse_vocabulary: true
 precision: fastest
 steps: 50
+save_every: 10

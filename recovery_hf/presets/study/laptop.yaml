@@ -19,6 +19,7 @@ corpora:
         max_words: 16
 languages: [partial-reverse, local-shuffle-w3, local-shuffle-w5, full-shuffle, phrase-shuffle, word-hop]
 seeds: [1337, 2025]
+shared_base_model: true
 parsing:
   parser: en_core_web_sm
   phrases: dependency

@@ -7,6 +7,7 @@ pretrain:
   preset: quick
   width: 96
   steps: 30
+  validation_lines: 100
 train:
   preset: quick
   steps: 450
