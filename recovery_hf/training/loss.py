@@ -31,10 +31,11 @@ def token_losses(
     *,
     fast: bool = True,
     candidates: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Tensor:
     """The loss of each target, longest example first: under the bag objective, if the examples have bags.
 
-    With `candidates`, the softmax runs over those alone.
+    With `candidates`, the softmax runs over those alone, each counted `weights` times.
     """
     sizes = {index: len(example.ids) for index, example in enumerate(examples)}
     groups = [[examples[index] for index in batch] for batch in like_lengths(sizes)]
@@ -50,6 +51,8 @@ def token_losses(
         logits = head(states).float()
     else:
         logits = functional.linear(states, head.rows(torch.from_numpy(candidates).to(device))).float()
+        if weights is not None:
+            logits = logits + torch.from_numpy(np.log(weights)).to(logits)
         targets = np.searchsorted(candidates, targets)
     labels = torch.from_numpy(np.pad(targets, (0, spare))).to(device)
     losses = functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")

@@ -50,13 +50,24 @@ class SparseRows:
 
 
 def candidates_for(step: Sequence[Example], vocabulary: int, rng: np.random.Generator) -> np.ndarray:
-    """The tokens of a sampled softmax, in order: the step's own, and some random ones.
-
-    The random ones are not weighted to stand for the rest: that lowered exact match on validation lines.
-    """
-    own = np.unique([token for example in step for token in (*example.ids, example.targets[-1])])
+    """The tokens of a sampled softmax, in order: the step's own, and some random ones."""
+    own = _own_tokens(step)
     drawn = rng.choice(vocabulary, min(RANDOM_TOKENS, vocabulary), replace=False)
     others = drawn[~np.isin(drawn, own)]
     if len(drawn) < vocabulary:
         others = others[(len(own) + len(others)) % _ROUND :]
     return np.union1d(own, others)
+
+
+def stand_in_weights(step: Sequence[Example], candidates: np.ndarray, vocabulary: int) -> np.ndarray:
+    """How many tokens each candidate stands for: itself, or, if it is a random one, its share of the rest.
+
+    Without them, rare tokens keep far too much probability, and perplexity is about six times too high.
+    Fine-tuning does without: there they lowered exact match on validation lines.
+    """
+    is_own = np.isin(candidates, _own_tokens(step))
+    return np.where(is_own, 1, (vocabulary - is_own.sum()) / max(1, (~is_own).sum()))
+
+
+def _own_tokens(step: Sequence[Example]) -> np.ndarray:
+    return np.unique([token for example in step for token in (*example.ids, example.targets[-1])])

@@ -26,14 +26,14 @@ from recovery_hf.training.arguments import (
     tokens_at_once,
     training_arguments,
 )
-from recovery_hf.training.config import CausalRecipe, Optimization
+from recovery_hf.training.config import CausalRecipe, Optimization, Pretraining
 from recovery_hf.training.examples import Example, ExampleSource
 from recovery_hf.training.loss import has_fast_path, padded_batch, token_losses
 from recovery_hf.training.muon import Muon
 from recovery_hf.training.progress import Progress
 from recovery_hf.training.schedule import Draw, Schedule
 from recovery_hf.training.sft import needs_forward
-from recovery_hf.training.sparse import SparseRows, candidates_for
+from recovery_hf.training.sparse import SparseRows, candidates_for, stand_in_weights
 
 
 @dataclass(frozen=True)
@@ -69,19 +69,22 @@ def causal_trainer(
         return _trainer(_SFT, arguments, training, lambda draws: padded_batch(examples(draws)))
 
     @lru_cache(maxsize=1)
-    def whole_step(step: int) -> tuple[dict[Draw, Example], np.ndarray]:
+    def whole_step(step: int) -> tuple[dict[Draw, Example], dict[str, Any]]:
         # A step has one set of candidates, however it is divided.
         draws, rng = training.schedule(step), np.random.default_rng([training.seed, step])
-        made = examples(draws)
-        return dict(zip(draws, made, strict=True)), candidates_for(made, network.config.vocab_size, rng)
+        made, vocabulary = examples(draws), network.config.vocab_size
+        sampled = {"candidates": candidates_for(made, vocabulary, rng)}
+        if isinstance(recipe, Pretraining):
+            sampled["weights"] = stand_in_weights(made, sampled["candidates"], vocabulary)
+        return dict(zip(draws, made, strict=True)), sampled
 
     def collate(draws: list[Draw]) -> dict[str, Any]:
         if sparse and not bag:
-            made, candidates = whole_step(draws[0].step)
+            made, sampled = whole_step(draws[0].step)
             batch: Sequence[Example] = [made[draw] for draw in draws]
         else:
-            batch, candidates = examples(draws), None
-        losses = partial(token_losses, network, batch, smoothing, fast=fast, candidates=candidates)
+            batch, sampled = examples(draws), {}
+        losses = partial(token_losses, network, batch, smoothing, fast=fast, **sampled)
         return _own_batch(losses, sum(len(example.targets) for example in batch))
 
     return _trainer(_OwnLossSFT, arguments, training, collate, sparse)
