@@ -51,6 +51,7 @@ class Corpus:
     members: tuple[str, ...] = option(
         (), "The files of a folder or archive to read, such as books/*.txt. `!` before one excludes."
     )
+    straight_quotes: bool = option(False, "Make curly quotation marks straight: GPT-2 cuts them into bytes.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))

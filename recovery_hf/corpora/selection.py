@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from recovery_hf.errors import RecoveryError
 log = logging.getLogger(__name__)
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 
 def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None) -> Iterator[str]:
@@ -46,6 +47,8 @@ def read_passages(
     passages = _stripped(row_passages(rows, corpus.column, counts, corpus.id_column), corpus, counts)
     if corpus.sentences:
         passages = split_sentences(passages)
+    if corpus.straight_quotes:
+        passages = map(_with_straight_quotes, passages)
     passages = _of_length(passages, corpus, counts, treebank_words)
     if corpus.function_heads or not corpus.punctuation:
         passages = with_tree_options(passages, corpus, counts)
@@ -144,14 +147,27 @@ def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
         if passage.words is not None:
             yield passage
             continue
-        splitter = _splitter()  # Not before the first line, so that a bad file is refused at once.
-        with splitter.memory_zone():
-            # A cut inside a run of characters would split an opening quotation mark from its sentence.
-            text, starts = passage.text, [sentence.start_char for sentence in splitter(passage.text).sents]
-        cuts = sorted({text.rfind(" ", 0, start) + 1 for start in starts} | {0, len(text)})
-        for start, end in pairwise(cuts):
-            if sentence := text[start:end].strip():
+        for start, end in pairwise(_cuts(passage.text)):
+            if sentence := passage.text[start:end].strip():
                 yield passage._replace(text=sentence)
+
+
+# A study reads its corpus once for each cell, and splitting takes ten times as long as all the rest.
+@lru_cache(maxsize=100_000)
+def _cuts(text: str) -> tuple[int, ...]:
+    splitter = _splitter()  # Not before the first line, so that a bad file is refused at once.
+    with splitter.memory_zone():
+        starts = [sentence.start_char for sentence in splitter(text).sents]
+    # A cut inside a run of characters would split an opening quotation mark from its sentence.
+    return tuple(sorted({text.rfind(" ", 0, start) + 1 for start in starts} | {0, len(text)}))
+
+
+def _with_straight_quotes(passage: Passage) -> Passage:
+    if passage.words is not None:
+        raise RecoveryError(
+            "Straight quotes would part a treebank's text from its words. Leave them as they are."
+        )
+    return passage._replace(text=passage.text.translate(_STRAIGHT))
 
 
 def _of_length(
