@@ -14,6 +14,7 @@ STUDY = {
     "corpora": [{"source": "grammar", "first": 200}],
     "languages": ["partial-reverse", "local-shuffle-w3"],
     "test_size": 12,
+    "controls": False,
     "pretrain": PRETRAIN | {"preset": "small"},
     "train": TRAIN | {"preset": "small"},
     "scoring": {"metrics": ["exact_match", "bleu", "f1", "adl"], "resamples": 100},

@@ -84,7 +84,8 @@ def _run(arguments: argparse.Namespace) -> int:
     if outcome.summary:
         print(outcome.summary)
     if outcome.report:
-        print(f"Report: {outcome.report}\nScores: {out / 'results.csv'}", file=sys.stderr)
+        scores = "learnability.csv" if config.pretrain_only else "results.csv"
+        print(f"Report: {outcome.report}\nScores: {out / scores}", file=sys.stderr)
     for failed, reason in outcome.failures.items():
         print(f"recovery-hf: failed: {failed}. {reason}", file=sys.stderr)
     return 1 if outcome.failures else 0

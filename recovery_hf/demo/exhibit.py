@@ -96,6 +96,10 @@ def showpieces(results: Results) -> list[Run]:
 
 
 def study_view(results: Results) -> StudyView:
+    if not results.models and results.config.pretrain_only:
+        raise RecoveryError(
+            f"The study in {results.folder} only pre-trains, so it has no recovery model to show."
+        )
     if not results.models:
         raise RecoveryError(
             f"The study in {results.folder} has no scored run. Run `recovery-hf study` to its end."

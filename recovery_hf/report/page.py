@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +13,14 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from recovery_hf.report.glossary import Glossary
 from recovery_hf.report.latex import as_latex
-from recovery_hf.report.plots import STYLE, legend
+from recovery_hf.report.plots import STYLE, legend, stack
 from recovery_hf.report.tables import as_text, write_csv
 from recovery_hf.standalone.listing import listed
 from recovery_hf.storage import whole_file, write_text
+
+_SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")
 
 
 @dataclass(frozen=True)
@@ -35,17 +39,25 @@ class Figure:
     name: str
     caption: str
     figure: matplotlib.figure.Figure
+    folded: bool = False
 
     def __post_init__(self) -> None:
         legend(self.figure)
 
 
+Block = Table | Figure | Markup | str
+
+
 @dataclass(frozen=True)
 class Section:
-    """`summary` says what the section shows. A plain string among the blocks is an escaped paragraph."""
+    """`answer` answers the section's heading, and `summary` says what it shows.
+
+    A plain string among the blocks is an escaped paragraph.
+    """
 
     summary: str
-    blocks: Sequence[Table | Figure | Markup | str] = field(default_factory=list)
+    blocks: Sequence[Block] = field(default_factory=list)
+    answer: str = ""
 
 
 class Unsupported(Exception):
@@ -53,19 +65,31 @@ class Unsupported(Exception):
 
 
 def write_report(
-    folder: Path, title: str, notes: Sequence[str], sections: Mapping[str, Callable[[], Section]]
+    folder: Path,
+    title: str,
+    notes: Sequence[str],
+    sections: Mapping[str, Callable[[], Section]],
+    opening: Callable[[], Section] | None = None,
+    terms: Mapping[str, str] | None = None,
 ) -> Path:
-    """Write `report.html`, `figures/` and `tables/`. `notes` head the page; sections are keyed by title."""
-    shown, left_out, written = [], [], set[Path]()
+    """Write `report.html`, `figures/` and `tables/`. `notes` head the page; sections are keyed by title.
+
+    The `opening` comes before the contents. Each of the `terms` is defined in the first part that uses it.
+    """
+    shown, left_out, written, glossary = [], [], set[Path](), Glossary(terms or {})
+
+    def part(heading: str, section: Section) -> dict[str, Any]:
+        used = [heading, section.answer, section.summary, *map(_words, section.blocks)]
+        blocks = [_store(block, folder, written) for block in section.blocks]
+        return vars(section) | {"title": heading, "blocks": blocks, "terms": glossary.new_in(" ".join(used))}
+
     with matplotlib.rc_context(STYLE):
+        first = opening and part("", opening())
         for heading, make in sections.items():
             try:
-                section = make()
+                shown.append(part(heading, make()))
             except Unsupported as needs:
                 left_out.append((heading, str(needs)))
-                continue
-            blocks = [_store(block, folder, written) for block in section.blocks]
-            shown.append({"title": heading, "summary": section.summary, "blocks": blocks})
     # Files of an earlier report would pass for current results.
     stored = (listed(folder, pattern) for pattern in ("figures/*.pdf", "tables/*.csv", "tables/*.tex"))
     for stale in set[Path]().union(*stored) - written:
@@ -74,13 +98,28 @@ def write_report(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("page.html").render(
-        title=title, notes=notes, sections=shown, left_out=left_out
+        title=title, notes=notes, opening=first, sections=shown, left_out=left_out, spread=_SPREAD.fullmatch
     )
     write_text(folder / "report.html", page)
     return folder / "report.html"
 
 
-def _store(block: Table | Figure | Markup | str, folder: Path, written: set[Path]) -> dict[str, Any]:
+def _words(block: Block) -> str:
+    """What a reader meets in it. The cells of a folded table are left out."""
+    if isinstance(block, Table):
+        frame = block.frame if block.shown is None else block.shown
+        cells = () if block.folded else dict.fromkeys(frame.to_numpy().flat)
+        return " ".join(map(str, (block.caption, *frame.columns, *cells)))
+    if isinstance(block, Figure):
+        labels = (f"{one.get_title()} {one.get_xlabel()} {one.get_ylabel()}" for one in block.figure.axes)
+        entries = (text.get_text() for box in block.figure.legends for text in box.get_texts())
+        return " ".join((block.caption, *labels, *entries))
+    return (
+        Markup(block.replace(Markup("<"), Markup(" <"))).striptags() if isinstance(block, Markup) else block
+    )
+
+
+def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
     if isinstance(block, Table):
         text = as_text(block.frame if block.shown is None else block.shown)
         csv, latex = (folder / "tables" / f"{block.name}.{suffix}" for suffix in ("csv", "tex"))
@@ -94,11 +133,18 @@ def _store(block: Table | Figure | Markup | str, folder: Path, written: set[Path
             "rows": text.to_numpy().tolist(),
         }
     if isinstance(block, Figure):
-        pdf, svg = folder / "figures" / f"{block.name}.pdf", io.BytesIO()
+        pdf = folder / "figures" / f"{block.name}.pdf"
         with whole_file(pdf) as scratch:
             block.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
-        block.figure.set_layout_engine("none")
-        block.figure.savefig(svg, format="svg", metadata={"Date": None})
         written.add(pdf)
-        return {"kind": "figure", "block": block, "svg": base64.b64encode(svg.getvalue()).decode()}
+        block.figure.set_layout_engine("none")
+        wide = _svg(block.figure)
+        stack(block.figure)
+        return {"kind": "figure", "block": block, "wide": wide, "narrow": _svg(block.figure)}
     return {"kind": "markup" if isinstance(block, Markup) else "paragraph", "block": block}
+
+
+def _svg(figure: matplotlib.figure.Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
 _MARKERS = "os^DvPX*<"
+# In inches: a phone shows this width unscaled, so that 9-point text is 12 pixels high.
+_NARROW = 3.6
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -42,6 +44,7 @@ def panels(count: int, columns: int = 3, height: float = 2.5, **shared: Any) -> 
 
 def legend(figure: Figure) -> None:
     """One legend under all panels, with each label once."""
+    figure.legends.clear()
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
@@ -55,3 +58,17 @@ def legend(figure: Figure) -> None:
         figure.legend(
             entries.values(), entries.keys(), loc="outside lower center", ncols=min(columns, len(entries))
         )
+
+
+def stack(figure: Figure) -> None:
+    """Lay `figure` out again for a phone, with one panel under another."""
+    axes = figure.axes
+    panel_height = (figure.get_figheight() - 0.5) / axes[0].get_gridspec().nrows  # type: ignore[union-attr]
+    grid = figure.add_gridspec(len(axes), 1)
+    for row, panel in enumerate(axes):
+        panel.set_subplotspec(grid[row])
+        panel.tick_params(labelleft=True, labelbottom=True)
+    entries = sum(len(box.get_texts()) for box in figure.legends)
+    figure.set_size_inches(_NARROW, 0.2 + panel_height * len(axes) + 0.2 * entries)
+    legend(figure)
+    figure.set_layout_engine("constrained")

@@ -145,6 +145,10 @@ class StudyConfig(Units):
             )
         if self.pretrain_only and not (self.pretrain and self.pretrain.steps):
             raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")
+        if self.pretrain_only and not (
+            self.pretrain and self.pretrain.validation_lines and self.validation_share
+        ):
+            raise RecoveryError("pretrain_only measures on validation lines, and these settings leave none.")
         if self.pretrain_only and (self.prompted or any("base_model" in o for o in self.overrides.values())):
             raise RecoveryError("With pretrain_only, `prompted` and `base_model` would do nothing.")
         if len({system.name for system in self.prompted}) < len(self.prompted):

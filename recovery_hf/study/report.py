@@ -1,14 +1,19 @@
-"""`results.csv` and `report.html`, from whatever all shards have stored so far."""
+"""`report.html` and the CSV files beside it, from whatever all shards have stored so far."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from recovery_hf.errors import RecoveryError, checked_path
-from recovery_hf.report.page import write_report
+from recovery_hf.report.glossary import known_terms
+from recovery_hf.report.page import Section, write_report
 from recovery_hf.report.tables import write_csv
-from recovery_hf.storage import claim, read_manifest
+from recovery_hf.storage import claim, is_finished, read_manifest
 from recovery_hf.study.caveats import study_caveats
+from recovery_hf.study.claims.evidence import Evidence
+from recovery_hf.study.claims.verdicts import Judgement, judge
+from recovery_hf.study.learnability import Learnability, learnability_of
 from recovery_hf.study.results import COLUMNS, Results
 from recovery_hf.study.sections import (
     arcs,
@@ -16,31 +21,21 @@ from recovery_hf.study.sections import (
     damage,
     dose,
     examples,
+    learning,
     length,
     naturalness,
+    opening,
     published,
     scale,
     scores,
     settings,
+    verdicts,
 )
 from recovery_hf.study.stored import KIND
 
 log = logging.getLogger(__name__)
 
-_SECTIONS = {
-    "Recovery": scores.recovery,
-    "Damage": damage.damage,
-    "Learning curves": curves.learning_curves,
-    "Sentence length": length.sentence_length,
-    "Naturalness and faithfulness": naturalness.naturalness,
-    "Training size": scale.training_size,
-    "Window size": scale.window_size,
-    "Dose and response": dose.dose_and_response,
-    "Arc recovery": arcs.arc_recovery,
-    "Best checkpoints": curves.best_checkpoints,
-    "One line across checkpoints": examples.examples,
-    "The published values": published.published_values,
-}
+_LEARNING = "How easily is each language learned?"
 
 
 def build_report(folder: str | Path) -> Path:
@@ -49,15 +44,48 @@ def build_report(folder: str | Path) -> Path:
     read_manifest(folder, KIND)
     with claim(folder, KIND, {}, wait=True):
         results = _repaired(Results(folder))
-        if not results.models and not results.failures:
+        learned = learnability_of(results)
+        has_findings = bool(results.models or (results.config.pretrain_only and len(learned.last)))
+        if not has_findings and not results.failures:
             raise RecoveryError(f"No run in {folder} is scored yet. Run `recovery-hf study` on it first.")
         caveats = study_caveats(results)
         for caveat in caveats:
             log.warning(caveat)
         write_csv(folder / "results.csv", results.table[COLUMNS])
-        sections = (_SECTIONS if results.models else {}) | {"Settings": settings.settings}
-        made = {title: partial(section, results) for title, section in sections.items()}
-        return write_report(folder, "Word-order recovery study", _notes(results) + caveats, made)
+        evidence = Evidence.of(results) if results.models else None
+        judgement = evidence and judge(evidence)
+        if judgement:
+            write_csv(folder / "claims.csv", judgement.frame)
+        if len(learned.curves):
+            write_csv(folder / "learnability.csv", learned.curves)
+        sections = _sections(results, evidence, judgement, learned) if has_findings else {}
+        sections["How was this study run?"] = partial(settings.settings, results)
+        first = partial(opening.opening, results, judgement, learned) if has_findings else None
+        notes = _notes(results) + caveats
+        return write_report(folder, "Word-order recovery study", notes, sections, first, known_terms())
+
+
+def _sections(
+    results: Results, evidence: Evidence | None, judgement: Judgement | None, learned: Learnability
+) -> dict[str, Callable[[], Section]]:
+    if not (evidence and judgement):
+        return {_LEARNING: partial(learning.ease_of_learning, results, learned, None)}
+    return {
+        "Do the recovery paper's claims hold?": partial(verdicts.claims, judgement),
+        "How much comes back?": partial(scores.recovery, results),
+        "How much damage does each language do?": partial(damage.damage, results),
+        _LEARNING: partial(learning.ease_of_learning, results, learned, evidence),
+        "How soon does order come back?": partial(curves.learning_curves, results),
+        "Do longer lines help?": partial(length.sentence_length, results),
+        "Is a fluent line the right line?": partial(naturalness.naturalness, results),
+        "Does more data help?": partial(scale.training_size, results),
+        "Is a wider window harder?": partial(scale.window_size, results),
+        "Which ruler predicts recovery?": partial(dose.dose_and_response, results, evidence),
+        "Which arcs come back?": partial(arcs.arc_recovery, results),
+        "Is the last checkpoint the best?": partial(curves.best_checkpoints, results),
+        "What becomes of one line?": partial(examples.examples, results),
+        "How do the scores compare with the published ones?": partial(published.published_values, results),
+    }
 
 
 def _repaired(results: Results) -> Results:
@@ -76,7 +104,8 @@ def _repaired(results: Results) -> Results:
 
 def _notes(results: Results) -> list[str]:
     notes = [f"Failed: {run}. {reason}" for run, reason in results.failures.items()]
-    if waiting := [run for run in results.runs if run not in results.models and run not in results.failures]:
+    done = {run for run in results.runs if not run.cell.fine_tunes and is_finished(run.base_model)}
+    if waiting := set(results.runs) - done - {*results.models, *results.failures}:
         notes.append(f"{len(waiting)} of {len(results.runs)} runs are not scored yet, and are missing here.")
     if any(dataset["synthetic"] for dataset in results.datasets.values()):
         notes.append(

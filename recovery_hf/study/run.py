@@ -46,11 +46,16 @@ class StudyOutcome:
     @property
     def summary(self) -> str:
         """The report's main table as plain text."""
+        from recovery_hf.study.learnability import learnability_of
         from recovery_hf.study.results import Results
+        from recovery_hf.study.sections.learning import learning_text
         from recovery_hf.study.sections.scores import main_text
 
-        results = self.report and Results(self.report.parent)
-        return main_text(results) if results and results.models else ""
+        if not self.report:
+            return ""
+        if (results := Results(self.report.parent)).models:
+            return main_text(results)
+        return learning_text(learned) if len((learned := learnability_of(results)).last) else ""
 
 
 def check_study(config: StudyConfig, out: Path, shard: str | None = None) -> list[str]:

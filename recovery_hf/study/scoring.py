@@ -30,6 +30,7 @@ from recovery_hf.storage import claim, write_json, write_manifest
 from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
 from recovery_hf.study.stored import (
+    EXAMPLE_WORDS,
     ScoreSet,
     check_current,
     example_path,
@@ -41,7 +42,6 @@ from recovery_hf.training.jobs import held_out_pairs
 from recovery_hf.training.likelihood import line_bits
 
 _REFERENCES = "set of references"
-_EXAMPLE_WORDS = 10
 # A test set is too small to fit an m-gram model to, so the report's entropies come from training lines.
 _ENTROPY_LINES = 10_000
 
@@ -143,7 +143,7 @@ def _originals(pairs: Sequence[Pair], scoring: ScoreConfig) -> list[Score]:
 def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
     pairs = dataset.pairs("test")
     # The line that the report follows is chosen by its length alone, before any prediction is seen.
-    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - _EXAMPLE_WORDS))
+    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - EXAMPLE_WORDS))
     has_arcs = scoring.parser or have_trees([pairs[line]])
     arcs = asdict(pair_arcs(pairs[line], scoring.parser)) if has_arcs else {}
     write_json(example_path(cell.references), {"line": line, **arcs})

@@ -12,6 +12,7 @@ from recovery_hf.study.config import StudyConfig
 from recovery_hf.study.grid import Cell, Run
 
 KIND = "study"
+EXAMPLE_WORDS = 10
 # These score a dataset's own lines or a model's probabilities, and have no predictions.
 _LINES, _LIKELIHOOD = ("original", "input"), "likelihood"
 

@@ -2,20 +2,24 @@
 
 from typing import Any
 
+import pandas as pd
+
 from recovery_hf.report.page import Figure, Section, Unsupported
 from recovery_hf.report.plots import panels
 from recovery_hf.scoring.catalogue import CATALOGUE, title
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import (
     FAITHFULNESS,
-    comparable,
+    drawable,
     faithfulness,
     language_look,
     readable_table,
 )
+from recovery_hf.study.sections.wording import counted, in_words, names_of
 
 _RUN = [*CELL, "setup", "seed"]
 _LEVELS = ("copy", "inverse", "original")
+_STILL_RISING = 0.03
 _GREY = {"color": "0.35", "linewidth": 1}
 
 
@@ -29,7 +33,8 @@ def curve_figures(results: Results) -> list[Figure]:
     split, figures = curve_split(results), []
     references = results.table[results.table.seed.isna() & (results.table.split == split)]
     levels = references.set_index([*CELL, "system", "metric"]).value.to_dict()
-    for name, caption, rows in comparable(results.trained[results.trained.split == split]):
+    for part in drawable(results.trained[results.trained.split == split]):
+        rows = part.rows
         # A metric that was computed at one checkpoint alone makes no curve.
         points_drawn = rows.groupby("metric").step.transform("nunique")
         rows = rows[points_drawn == points_drawn.max()]
@@ -46,7 +51,7 @@ def curve_figures(results: Results) -> list[Figure]:
                 )
             panel.set(title=title(metric), xlabel="step", xlim=(0, None))
         panel.plot([], [], ":", label="copy (floor)", **_GREY)
-        figures.append(Figure(f"curves-{name}", f"{caption}, on the {split} lines.", figure))
+        figures.append(part.figure("curves", figure, f"On the {split} lines."))
     return figures
 
 
@@ -74,7 +79,30 @@ def learning_curves(results: Results) -> Section:
             *curve_figures(results),
             readable_table("passes-copy", caption, passed, folded=len(passed) > 12),
         ],
+        _pace(rows[rows.metric == metrics[0]], passed[metrics[0]].dropna(), metrics[0]),
     )
+
+
+def _pace(rows: pd.DataFrame, first_steps: pd.Series, metric: str) -> str:
+    runs = counted(rows.groupby(_RUN).ngroups, "run")
+    if first_steps.empty:
+        answer = f"Not yet: in {title(metric)}, no checkpoint of the {runs} is ahead of copy."
+    else:
+        step = first_steps.quantile(0.5, interpolation="higher")
+        answer = (
+            f"In {title(metric)}, {len(first_steps)} of {runs} get ahead of copy, most of them by step "
+            f"{step:,.0f}."
+        )
+    curves = rows.groupby([*CELL, "setup", "step"]).value.mean().groupby([*CELL, "setup"])
+    last_rise = curves.apply(lambda curve: curve.diff().iloc[-1]).rename("rise").reset_index()
+    if len(rising := last_rise[last_rise.rise > _STILL_RISING]):
+        which = (
+            in_words(names_of(rising, last_rise))
+            if len(rising) < 3
+            else f"{len(rising)} of {len(last_rise)} cases"
+        )
+        answer += f" At the end the score is still rising for {which}, so more training may get more back."
+    return answer
 
 
 def best_checkpoints(results: Results) -> Section:
@@ -90,14 +118,14 @@ def best_checkpoints(results: Results) -> Section:
     keys = [*_RUN, "metric", "step"]
     frame = best[[*keys, "value"]].merge(test[[*keys, "value"]], on=keys, how="left", suffixes=("", "_test"))
     frame = frame.rename(columns={"value": "validation", "value_test": "test"})
+    all_last = (frame.groupby(_RUN).step.min() == validation.groupby(_RUN).step.max()).sum()
     disagree = (frame.groupby(_RUN).step.nunique() > 1).tolist()
     caption = (
         "The best step on the validation sample (the earliest, in a tie), and the test score at that step."
     )
     return Section(
         "Which checkpoint each metric would choose, judged on validation data alone.",
-        [
-            f"The metrics disagree on the best checkpoint in {sum(disagree)} of {len(disagree)} cases.",
-            readable_table("best-checkpoints", caption, frame, folded=len(frame) > 12),
-        ],
+        [readable_table("best-checkpoints", caption, frame, folded=len(frame) > 12)],
+        f"Every metric would choose the last checkpoint in {all_last} of {counted(len(disagree), 'run')}. "
+        f"In {sum(disagree)}, the metrics disagree on which is best.",
     )

@@ -6,7 +6,7 @@ from recovery_hf.report.page import Section, Table
 from recovery_hf.scoring.catalogue import measuring
 from recovery_hf.scoring.entropy import entropy_caveats, is_plug_in
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import readable_table
+from recovery_hf.study.sections.naming import comparable, readable_table
 
 
 def entropy_caption(results: Results) -> str:
@@ -64,4 +64,23 @@ def damage(results: Results) -> Section:
                 folded=True,
             ),
         ],
+        _extremes(inputs),
     )
+
+
+def _extremes(inputs: pd.DataFrame) -> str:
+    rows = next(comparable(inputs)).rows.set_index("language")
+    if "exact_both_kept" in rows and len(kept := rows.exact_both_kept.dropna()):
+        mildest, worst = kept.idxmax(), kept.idxmin()
+        answer = f"{mildest} leaves {kept[mildest]:.0%} of a line's arcs as they were"
+        return (
+            answer
+            + f", the most of any, and {worst} {kept[worst]:.0%}, the fewest" * (worst != mildest)
+            + "."
+        )
+    if "local_entropy_m2" in rows and len(bits := rows.local_entropy_m2.dropna()):
+        ends = (
+            f"{bits[name]:.1f} bits under {name}" for name in dict.fromkeys([bits.idxmin(), bits.idxmax()])
+        )
+        return f"To guess a token from the one before it takes {', and up to '.join(ends)}."
+    return "These lines have no arcs to follow, and are too few for an entropy."

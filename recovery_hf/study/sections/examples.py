@@ -10,16 +10,20 @@ from recovery_hf.scoring.scores import reference_of
 from recovery_hf.storage import read_json
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results, setup_of
+from recovery_hf.study.sections.wording import counted
 from recovery_hf.study.stored import example_path
 
 _MOST_STEPS = 6
+_MOST_UNFOLDED = 3
+_FOLDED = Markup("<details><summary>{}</summary>{}</details>")
 _ROW = Markup("<tr><td>{}</td><td>{}</td></tr>")
 
 
 def examples(results: Results) -> Section:
     blocks, corpora = [WORD_KEY], set[tuple[str, int]]()
     # The last run of each corpus and language stands for the others.
-    for run in {(run.cell.corpus, run.cell.language): run for run in results.models}.values():
+    runs, right = {(run.cell.corpus, run.cell.language): run for run in results.models}.values(), 0
+    for place, run in enumerate(runs):
         example = read_json(example_path(run.cell.references))
         arcs = [(arc["dependent"], arc["head"], arc["relation"]) for arc in example.get("arcs", ())]
         if arcs and (key := (run.cell.corpus, example["line"])) not in corpora:
@@ -29,18 +33,22 @@ def examples(results: Results) -> Section:
                 Markup("<h3>{}: the original</h3>").format(key[0]),
                 arc_diagram(example["words"], arcs),
             ]
-        blocks.append(Markup("<h3>{}</h3>").format(str(run)))
-        blocks += [arc_diagram(example["words"], arcs, example["ranks"])] if arcs else []
-        blocks.append(_checkpoints(results, run, example["line"], with_original=not arcs))
+        table, restored = _checkpoints(results, run, example["line"], with_original=not arcs)
+        body = arc_diagram(example["words"], arcs, example["ranks"]) + table if arcs else table
+        form = Markup("<h3>{}</h3>{}") if place < _MOST_UNFOLDED else _FOLDED
+        blocks.append(form.format(str(run), body))
+        right += restored
     drawn = "its dependency arcs before and after each perturbation, and " if corpora else ""
     return Section(
-        f"The first test line of about ten words: {drawn}what the checkpoints made of it. It was chosen by "
+        f"The test line nearest to ten words: {drawn}what the checkpoints made of it. It was chosen by "
         "length alone.",
         blocks,
+        f"Of the {counted(len(runs), 'model')} below, {right} put their line back exactly in the end.",
     )
 
 
-def _checkpoints(results: Results, run: Run, line: int, with_original: bool) -> Markup:
+def _checkpoints(results: Results, run: Run, line: int, with_original: bool) -> tuple[Markup, bool]:
+    """Their table, and whether its last row is the original."""
     stored = [(system, step) for step, split, system in stored_predictions(run.folder) if split == "test"]
     steps = sorted({step for _, step in stored})
     shown = {steps[round(index * (len(steps) - 1) / (_MOST_STEPS - 1))] for index in range(_MOST_STEPS)}
@@ -56,4 +64,5 @@ def _checkpoints(results: Results, run: Run, line: int, with_original: bool) -> 
     head = _ROW.format("input", prediction.pair.perturbed)
     if with_original:
         head = _ROW.format("original", prediction.pair.answer) + head
-    return Markup('<div class="scroll"><table>{}{}</table></div>').format(head, Markup().join(rows))
+    table = Markup('<div class="scroll"><table>{}{}</table></div>').format(head, Markup().join(rows))
+    return table, prediction.prediction.strip() == reference_of(prediction).strip()

@@ -8,7 +8,8 @@ from recovery_hf.report.tables import interval_columns, with_intervals
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.standalone.intervals import bootstrap_interval
 from recovery_hf.study.results import CELL, Results
-from recovery_hf.study.sections.naming import comparable, language_look, readable
+from recovery_hf.study.sections.naming import drawable, language_look, readable
+from recovery_hf.study.sections.wording import counted
 
 
 def naturalness(results: Results) -> Section:
@@ -16,9 +17,9 @@ def naturalness(results: Results) -> Section:
     if not rulers or "f1" not in results.final:
         raise Unsupported("Needs f1 among the metrics, and perplexity or adl.")
     natural, blocks = results.reference("original"), list[Figure | Table | str]()
-    for name, caption, rows in comparable(results.trained[results.trained.split == "test"]):
+    for part in drawable(results.trained[results.trained.split == "test"]):
         figure, axes = panels(len(rulers))
-        for cell, runs in rows.groupby(CELL, sort=False):
+        for cell, runs in part.rows.groupby(CELL, sort=False):
             steps, style = (
                 runs.groupby(["step", "metric"]).value.mean().unstack(),
                 language_look(results, cell[1]),
@@ -32,22 +33,38 @@ def naturalness(results: Results) -> Section:
                     natural.loc[cell, ruler], color="0.35", linestyle="-.", lw=1, label="original lines"
                 )
                 panel.set(xlabel=title("f1"), ylabel=title(ruler))
-        blocks.append(
-            Figure(f"naturalness-{name}", f"{caption}. The large point is the last checkpoint.", figure)
-        )
+        blocks.append(part.figure("naturalness", figure, "The large point is the last checkpoint."))
+    answers = [_fluent_but_wrong(results)] if "perplexity" in rulers else []
     if "adl" in rulers:
-        blocks += _undershoot(results)
+        answer, table = _undershoot(results)
+        answers, blocks = [*answers, answer], [*blocks, table]
     return Section(
         "Perplexity and output ADL need no reference, so a fluent but wrong line can score well on them. "
         "Here they stand against their natural values, and against triple F1.",
         blocks,
+        " ".join(answers),
     )
 
 
-def _undershoot(results: Results) -> list[Table | str]:
-    originals = results.lines[results.lines.system == "original"][[*CELL, "line", "adl"]]
+def _beside_originals(results: Results, metric: str) -> pd.DataFrame:
+    originals = results.lines[results.lines.system == "original"][[*CELL, "line", metric]]
     lines = results.lines[results.lines.setup.isin(results.final.setup)]
-    lines = lines.merge(originals, on=[*CELL, "line"], suffixes=("", "_original"))
+    return lines.merge(originals, on=[*CELL, "line"], suffixes=("", "_original"))
+
+
+def _fluent_but_wrong(results: Results) -> str:
+    lines = _beside_originals(results, "perplexity").dropna(subset=["perplexity", "perplexity_original"])
+    if (wrong := lines[lines.f1 < 1]).empty:
+        return "Here it is: every output has all the arcs of its original."
+    fluent = (wrong.perplexity <= wrong.perplexity_original).mean()
+    return (
+        f"{'Not always' if fluent else 'Here it is'}: of the {counted(len(wrong), 'output')} with a wrong "
+        f"arc, {fluent:.0%} read at least as fluently as their original, by perplexity."
+    )
+
+
+def _undershoot(results: Results) -> tuple[str, Table]:
+    lines = _beside_originals(results, "adl")
     lines = lines.assign(gap=lines.adl - lines.adl_original)
     rows = []
     for key, group in lines.groupby([*CELL, "setup"], sort=False):
@@ -63,10 +80,8 @@ def _undershoot(results: Results) -> list[Table | str]:
         "Output ADL less the original's, paired by line, with 95% intervals. Shorter outputs have "
         "shorter arcs, so the second estimate takes only outputs with as many words as the original."
     )
-    return [
-        f"Output ADL is reliably below the natural value for {(frame.all_ci_high < 0).sum()} of "
-        f"{len(frame)} systems, and above it for {(frame.all_ci_low > 0).sum()}. Among outputs of the "
-        f"original's length, it is below for {(frame.same_length_ci_high < 0).sum()} and above for "
-        f"{(frame.same_length_ci_low > 0).sum()}.",
-        Table("adl-undershoot", caption, frame, readable(with_intervals(frame))),
-    ]
+    return (
+        f"Related words stand surely closer together than in the original in {(frame.all_ci_high < 0).sum()} "
+        f"of {counted(len(frame), 'case')}, and further apart in {(frame.all_ci_low > 0).sum()}.",
+        Table("adl-undershoot", caption, frame, readable(with_intervals(frame)), folded=len(frame) > 12),
+    )

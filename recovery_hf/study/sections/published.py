@@ -50,7 +50,7 @@ def published_values(results: Results) -> Section:
     if not rows:
         raise Unsupported(
             "Needs a corpus named bnc_spoken or gutenberg, at 10,000 or 100,000 lines, in one of the "
-            "study's languages."
+            "recovery paper's languages."
         )
     frame, differences = pd.DataFrame(rows), defaultdict[str, dict[str, None]](dict)
     for run in results.models:
@@ -61,12 +61,14 @@ def published_values(results: Results) -> Section:
         [(text, ", ".join(names)) for text, names in differences.items()], columns=["difference", "languages"]
     )
     return Section(
-        "Our scores beside the recovery study's, where corpus, language and size correspond. The set-ups "
+        "Our scores beside the recovery paper's, where corpus, language and size correspond. The set-ups "
         "differ as listed, so a gap between two numbers has more than one possible cause.",
         [
             readable_table("published", "Test scores at the last step.", frame),
             Table("published-differences", "How this study's set-up differs.", listed),
         ],
+        f"Of the {len(frame)} scores that have a published counterpart, ours is higher for "
+        f"{(frame.ours > frame.published).sum()} and lower for {(frame.ours < frame.published).sum()}.",
     )
 
 

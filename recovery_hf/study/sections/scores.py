@@ -4,12 +4,12 @@ import pandas as pd
 
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.systems import objection
-from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.report.page import Section, Table
 from recovery_hf.report.tables import as_text, number, with_interval
 from recovery_hf.standalone.intervals import paired_test
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import readable
+from recovery_hf.study.sections.wording import in_words, names_of
 
 _KEYS = [*CELL, "setup"]
 
@@ -59,20 +59,39 @@ def main_text(results: Results) -> str:
 
 def recovery(results: Results) -> Section:
     blocks: list[Table | str] = [main_table(results)]
+    answer = (
+        "The table has each system's scores. With exact_match among them, each would be tested against copy."
+    )
     if "exact_match" in results.final:
         tests = _against_copy(results)
-        above, below = (tests.ci_low > 0).sum(), (tests.ci_high < 0).sum()
-        blocks.append(
-            f"Of {len(tests)} trained systems, {above} beat copy on exact match and {below} did worse; "
-            f"for {len(tests) - above - below}, the 95% interval of the difference includes zero."
-        )
+        answer = _answer(tests)
         caption = "Exact match less that of copy, paired by line and averaged over seeds."
         blocks.append(Table("against-copy", caption, tests, readable(tests), folded=True))
     return Section(
         "How much of the original lines each system gets back. The floor is copy, which returns its input; "
         "the ceiling is inverse, where the language has one.",
         [*blocks, *_caveats(results)],
+        answer,
     )
+
+
+def _answer(tests: pd.DataFrame) -> str:
+    ahead, behind = tests[tests.ci_low > 0], tests[tests.ci_high < 0]
+    level = tests.drop([*ahead.index, *behind.index])
+    if ahead.empty:
+        answer = "No model surely gets more lines exactly right than copy, which does nothing."
+    else:
+        cases = f"{len(ahead)} of {len(tests)} cases" if len(ahead) < len(tests) else "every case"
+        points = dict.fromkeys(f"{100 * lead:.0f}" for lead in ahead.difference.agg(["min", "max"]))
+        answer = (
+            f"In {cases}, the models get more lines exactly right than copy, which does nothing: "
+            f"{' to '.join(points)} more in every 100."
+        )
+    if len(behind):
+        answer += f" They do worse than copy for {in_words(names_of(behind, tests))}."
+    if len(level) and len(ahead):
+        answer += f" It is too close to call for {in_words(names_of(level, tests))}."
+    return answer
 
 
 def _against_copy(results: Results) -> pd.DataFrame:
@@ -88,7 +107,7 @@ def _against_copy(results: Results) -> pd.DataFrame:
 
 
 def _caveats(results: Results) -> list[str]:
-    languages = [LanguageInfo(**dataset["language"]) for dataset in results.datasets.values()]
+    languages = results.languages.values()
     caveats = []
     if "bleu" in results.final and (results.lines.words < 4).any():
         caveats.append("BLEU-4 scores a line of under four words below 1 even where it is exactly right.")

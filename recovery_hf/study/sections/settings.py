@@ -10,6 +10,7 @@ import pandas as pd
 from recovery_hf.report.page import Section, Table
 from recovery_hf.study.results import Results
 from recovery_hf.study.sections.naming import readable_table
+from recovery_hf.study.sections.wording import counted
 
 
 def settings(results: Results) -> Section:
@@ -33,6 +34,9 @@ def settings(results: Results) -> Section:
                 folded=True,
             ),
         ],
+        f"The study has {counted(len(results.runs), 'run')}, over "
+        f"{counted(len(results.config.languages), 'language')} and "
+        f"{counted(len(results.config.seeds), 'seed')}.",
     )
 
 
