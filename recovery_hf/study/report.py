@@ -53,7 +53,7 @@ def build_report(folder: str | Path) -> Path:
             log.warning(caveat)
         write_csv(folder / "results.csv", results.table[COLUMNS])
         evidence = Evidence.of(results) if results.models else None
-        judgement = evidence and judge(evidence)
+        judgement = judge(evidence) if evidence else None
         if judgement:
             write_csv(folder / "claims.csv", judgement.frame)
         if len(learned.curves):

@@ -29,6 +29,13 @@ def test_paragraphs_split_into_sentences(tmp_path):
     assert list(read_lines(Corpus(tmp_path / "a.txt", sentences=True))) == expected
 
 
+def test_quotation_marks_can_be_made_straight(tmp_path):
+    (tmp_path / "a.txt").write_text("“It’s late,” said ‘Ann’.", encoding="utf-8")
+    assert list(read_lines(Corpus(tmp_path / "a.txt", straight_quotes=True))) == [
+        "\"It's late,\" said 'Ann'."
+    ]
+
+
 def test_samples_are_seeded_nested_and_in_order(numbered):
     small, large = (list(read_lines(Corpus(numbered, sample=size))) for size in (10, 100))
     assert (len(small), len(large)) == (10, 100)

@@ -34,6 +34,15 @@ def test_text_stays_text_in_the_page_the_csv_and_the_latex(tmp_path):
     assert r"50\% \& a\_b & --" in (tmp_path / "tables/t.tex").read_text()
 
 
+def test_a_term_is_defined_once_in_the_first_part_that_uses_it(tmp_path):
+    terms = {"arc": "A link to a head.", "head": "A word.", "seed": "A number.", "bag": "Never used."}
+    table = Table("t", "c", pd.DataFrame({"Seeds": ["baggage"]}))
+    sections = {"A": lambda: Section("Arcs", [table]), "B": lambda: Section("An arc, a seed")}
+    write_report(tmp_path, "T", [], sections, lambda: Section("One arc"), terms)
+    parts = (tmp_path / "report.html").read_text().split("<section")[1:]
+    assert [re.findall("<dt>(.*?):", part) for part in parts] == [["arc", "head"], ["seed"], []]
+
+
 def test_tables_of_an_earlier_report_do_not_linger(tmp_path):
     for name in ("old", "new"):
         write_report(

@@ -13,7 +13,10 @@ from tiny import STUDY, kallini_stand_in
 from recovery_hf import load_study, read_predictions, run_study
 from recovery_hf.config import overlay
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.report.page import Figure
+from recovery_hf.study.results import Results
 from recovery_hf.study.sections.dose import rank_correlation
+from recovery_hf.study.sections.length import sentence_length
 
 LANGUAGES = ["local-shuffle-w2", "local-shuffle-w3", "full-shuffle"]
 
@@ -48,7 +51,9 @@ def grid(tmp_path_factory):
 
 def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
     page = (grid / "report.html").read_text()
-    assert "Left out" not in page and page.count("<h2>") == 13
+    shown, left_out = page.split("<h2>Left out")
+    assert shown.count('<section id="section-') == shown.count('class="answer"') == 14
+    assert left_out.count("<li>") == 1 and "Needs a study that pre-trains" in left_out
     links = set(re.findall(r'href="((?:figures|tables)/[^"]+)"', page))
     assert links == {
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
@@ -84,6 +89,36 @@ def test_the_tables_agree_with_the_predictions(grid):
     )
 
 
+def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
+    page = (grid / "report.html").read_text()
+    opening = page[page.index('id="opening"') : page.index("<nav>")]
+    assert re.findall("<strong>(.*?)</strong>", opening) == ["the original", *LANGUAGES]
+    assert opening.count("<img") == 1 and "small models" in opening
+    claims = pd.read_csv(grid / "claims.csv")
+    assert list(claims.columns[:5]) == ["claim", "verdict", "estimate", "ci_low", "ci_high"]
+    assert claims.number.tolist() == [2, 3, 4, 8, 9] and "this study can test 5" in opening
+    assert re.findall(r'class="verdict (\w+)', opening) == claims.verdict.tolist()
+    defined = re.findall("<dt>(.*?):</dt>", page)
+    assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
+
+
+def test_three_languages_get_no_correlation(grid):
+    assert not list(grid.glob("tables/correlations-*")) and not (grid / "tables/rulers.csv").exists()
+    assert np.isnan(rank_correlation(pd.Series([1, 2, 3]), pd.Series([1, 2, 3]))).all()
+
+
+def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(grid):
+    results = Results(grid)
+    results.lines["words"] = results.lines.line.map(dict(enumerate([15] * 5 + [3] * 5)))
+    [_, _, figure, *_, table] = sentence_length(results).blocks
+    assert table.frame.words.tolist()[:2] == ["≤5", "11–20"]
+    assert {len(line.get_xdata()) for line in figure.figure.axes[0].lines} == {2}
+    results.lines.loc[results.lines.line == 9, "words"] = 8
+    *blocks, table = sentence_length(results).blocks
+    assert table.frame.words.tolist()[:3] == ["≤5", "6–10", "11–20"]
+    assert not any(isinstance(block, Figure) for block in blocks)
+
+
 @pytest.mark.parametrize("second", [[1, 2, 3, 4, 5], [5, 1, 4, 2, 3], [1, 1, 2, 9, 3]])
 def test_rank_correlations_have_exact_p_values(second):
     first = [0.1, 0.4, 0.5, 0.7, 2.0]
@@ -103,6 +138,10 @@ def test_the_report_opens_in_a_browser_with_no_request_and_fits_a_phone(grid):
         page, requests = browser.new_page(viewport={"width": 390, "height": 800}), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((grid / "report.html").as_uri())
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        # Unscaled, a figure's text is 12 pixels high.
+        assert page.evaluate("[...document.images].every(one => one.width / one.naturalWidth > 0.95)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
+        page.set_viewport_size({"width": 1280, "height": 800})
+        assert page.locator("#recovery").evaluate("box => box.scrollWidth <= box.clientWidth")

@@ -1,8 +1,9 @@
 import json
+import math
 
 import pytest
 import torch
-from tiny import PRETRAIN
+from tiny import PRETRAIN, assert_same_weights
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from recovery_hf import PretrainConfig, RecoveryError, load_pairs, pretrain_model
@@ -30,6 +31,23 @@ def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(tiny_dat
     history = json.loads((out / "loss.json").read_text())
     assert history[-1]["loss"] < history[0]["loss"] - 0.5
     assert AutoModelForCausalLM.from_pretrained(out).config.vocab_size == len(tokenizer) <= 501
+
+
+def test_each_checkpoint_records_the_held_out_perplexity_that_its_weights_give(tiny_dataset, tmp_path):
+    recipe = PRETRAIN | {"save_every": 2, "keep_checkpoints": 1, "dropout": 0.1, "dataset": str(tiny_dataset)}
+    out = pretrain_model(PretrainConfig(out=str(tmp_path / "base"), **recipe))
+    pairs = load_pairs(tiny_dataset).pairs("validation")
+    for step, folder in {2: out / "checkpoints/checkpoint-2", 4: out}.items():
+        network = AutoModelForCausalLM.from_pretrained(folder)
+        vocabulary, nats = Vocabulary(AutoTokenizer.from_pretrained(folder), ["🅁"]), 0
+        for pair in pairs:
+            ids = torch.tensor([[vocabulary.eos, *vocabulary.spell(pair.perturbed_ids), vocabulary.eos]])
+            nats += network(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+        expected = math.exp(nats / sum(len(pair.perturbed_ids) + 1 for pair in pairs))
+        record = json.loads((out / f"held_out/step-{step}.json").read_text())
+        assert record["perplexity"] == pytest.approx(expected, rel=1e-3)
+    unmeasured = pretrain_model(PretrainConfig(out=str(tmp_path / "other"), validation_lines=0, **recipe))
+    assert_same_weights(out, unmeasured)
 
 
 def test_an_impossible_size_is_refused():

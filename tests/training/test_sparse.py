@@ -40,3 +40,12 @@ def test_the_candidates_are_the_steps_tokens_and_in_time_every_other():
     samples = [sparse.candidates_for(step, 2000, rng) for _ in range(200)]
     assert all({5, 9, 70, 1999} <= set(ids) and len(ids) == 256 for ids in samples)
     assert len(np.unique(samples)) == 2000
+
+
+def test_weighted_candidates_give_on_average_the_whole_softmaxs_sum():
+    rng, step = np.random.default_rng(0), [Example([5, 9, 70], [], [70, 1999])]
+    scores = np.exp(rng.standard_normal(2000))
+    scores[[5, 9, 70, 1999]] = 500
+    samples = [sparse.candidates_for(step, 2000, rng) for _ in range(200)]
+    sums = [scores[ids] @ sparse.stand_in_weights(step, ids, 2000) for ids in samples]
+    assert np.mean(sums) == pytest.approx(scores.sum(), rel=0.02)
