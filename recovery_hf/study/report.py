@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from recovery_hf.errors import RecoveryError, checked_path
+from recovery_hf.report.claims import Judgement
 from recovery_hf.report.glossary import known_terms
 from recovery_hf.report.page import Section, write_report
 from recovery_hf.report.tables import write_csv
 from recovery_hf.storage import claim, is_finished, read_manifest
 from recovery_hf.study.caveats import study_caveats
 from recovery_hf.study.claims.evidence import Evidence
-from recovery_hf.study.claims.verdicts import Judgement, judge
+from recovery_hf.study.claims.verdicts import judge
 from recovery_hf.study.learnability import Learnability, learnability_of
 from recovery_hf.study.results import COLUMNS, Results
 from recovery_hf.study.sections import (
@@ -29,7 +30,6 @@ from recovery_hf.study.sections import (
     scale,
     scores,
     settings,
-    verdicts,
 )
 from recovery_hf.study.stored import KIND
 
@@ -71,7 +71,7 @@ def _sections(
     if not (evidence and judgement):
         return {_LEARNING: partial(learning.ease_of_learning, results, learned, None)}
     return {
-        "Do the recovery paper's claims hold?": partial(verdicts.claims, judgement),
+        "Do the recovery paper's claims hold?": judgement.as_section,
         "How much comes back?": partial(scores.recovery, results),
         "How much damage does each language do?": partial(damage.damage, results),
         _LEARNING: partial(learning.ease_of_learning, results, learned, evidence),

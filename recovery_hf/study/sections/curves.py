@@ -6,6 +6,7 @@ import pandas as pd
 
 from recovery_hf.report.page import Figure, Section, Unsupported
 from recovery_hf.report.plots import panels
+from recovery_hf.report.wording import counted, in_words
 from recovery_hf.scoring.catalogue import CATALOGUE, title
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import (
@@ -15,7 +16,7 @@ from recovery_hf.study.sections.naming import (
     language_look,
     readable_table,
 )
-from recovery_hf.study.sections.wording import counted, in_words, names_of
+from recovery_hf.study.sections.wording import names_of
 
 _RUN = [*CELL, "setup", "seed"]
 _LEVELS = ("copy", "inverse", "original")

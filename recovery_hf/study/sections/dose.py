@@ -7,6 +7,7 @@ from scipy import stats
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import interval_columns, number, with_intervals
+from recovery_hf.report.wording import in_words
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.claims.draws import interval
 from recovery_hf.study.claims.evidence import Evidence
@@ -14,7 +15,6 @@ from recovery_hf.study.claims.rulers import FEWEST_LANGUAGES, agreement, measure
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.damage import entropy_caption
 from recovery_hf.study.sections.naming import Part, beside_copy, comparable, faithfulness, point_look
-from recovery_hf.study.sections.wording import in_words
 
 _RULERS = (
     *("paper_input_adl", "exact_input_adl", "paper_surviving_arcs", "exact_surviving_arcs"),

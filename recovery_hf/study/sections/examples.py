@@ -5,12 +5,12 @@ from markupsafe import Markup
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.report.markup import ARC_KEY, WORD_KEY, arc_diagram, marked_words
 from recovery_hf.report.page import Section
+from recovery_hf.report.wording import counted
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import reference_of
 from recovery_hf.storage import read_json
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results, setup_of
-from recovery_hf.study.sections.wording import counted
 from recovery_hf.study.stored import example_path
 
 _MOST_STEPS = 6

@@ -6,6 +6,7 @@ from matplotlib.ticker import LogFormatter
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import as_text, number, with_intervals
+from recovery_hf.report.wording import counted, sorted_into
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.study.claims.evidence import Evidence
 from recovery_hf.study.claims.rulers import FEWEST_LANGUAGES, measured
@@ -13,7 +14,6 @@ from recovery_hf.study.learnability import Learnability
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.dose import rank_correlation
 from recovery_hf.study.sections.naming import Part, comparable, drawable, language_look, point_look, readable
-from recovery_hf.study.sections.wording import counted, sorted_into
 
 _RATIO = "perplexity over the control's"
 

@@ -5,11 +5,11 @@ import pandas as pd
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import interval_columns, with_intervals
+from recovery_hf.report.wording import counted
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.standalone.intervals import bootstrap_interval
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import drawable, language_look, readable
-from recovery_hf.study.sections.wording import counted
 
 
 def naturalness(results: Results) -> Section:

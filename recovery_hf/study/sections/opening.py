@@ -1,10 +1,7 @@
 """What a stranger reads first: one sentence in each language, the findings, and one figure."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import matplotlib.figure
-import pandas as pd
 from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
@@ -12,22 +9,18 @@ from recovery_hf.corpora.lengths import word_count
 from recovery_hf.decoding.predictions import predictions_path
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.report.claims import Judgement
+from recovery_hf.report.opening import SENTENCE, bars, findings_list
 from recovery_hf.report.page import Block, Figure, Section
-from recovery_hf.report.plots import COLOURS, panels
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.study.claims.verdicts import Judgement
 from recovery_hf.study.grid import Cell
 from recovery_hf.study.learnability import Learnability
 from recovery_hf.study.results import Results
 from recovery_hf.study.sections.learning import learning_answer
 from recovery_hf.study.sections.naming import FAITHFULNESS, Part, beside_copy, comparable
-from recovery_hf.study.sections.verdicts import tally
 from recovery_hf.study.stored import EXAMPLE_WORDS
 from recovery_hf.training.config import Pretraining
-
-_SENTENCE = Markup('<div class="sentence"><strong>{}</strong><q dir="auto">{}</q><small>{}</small></div>')
-_VERDICT = Markup('<li><span class="verdict {0.verdict}">{0.verdict}</span> {0.claim}.</li>')
 
 
 def opening(results: Results, judgement: Judgement | None, learned: Learnability) -> Section:
@@ -38,18 +31,12 @@ def opening(results: Results, judgement: Judgement | None, learned: Learnability
             part = next(comparable(beside_copy(results, [metric])))
             findings.append(_recovered(part, metric))
             figures.append(_recovery_figure(part, metric))
-        verdicts = Markup().join(map(_VERDICT.format, judgement.findings))
-        findings.append(Markup("{}<ul>{}</ul>").format(tally(judgement), verdicts))
+        findings.append(judgement.as_list())
     if not learned.last.empty:
         findings.append(learning_answer(learned))
         figures.append(_learning_figure(next(comparable(learned.last))))
     findings += _scale(results)
-    items = Markup().join(Markup("<li>{}</li>").format(finding) for finding in findings)
-    blocks: list[Block] = [
-        Markup().join(_sentences(results)),
-        Markup('<h2>What was found</h2><ul class="findings">{}</ul>').format(items),
-        *figures[:1],
-    ]
+    blocks: list[Block] = [Markup().join(_sentences(results)), findings_list(findings), *figures[:1]]
     task = "how much of the original a model can get back" if judgement else "how easily a model learns each"
     return Section(
         "An impossible language is ordinary text, rearranged by a rule that no human language has. This "
@@ -68,8 +55,8 @@ def _sentences(results: Results) -> Iterator[Markup]:
         pairs = _test_pairs(cell)
         pair = min(pairs, key=lambda one: (one.text != text, abs(word_count(one.text) - EXAMPLE_WORDS)))
         if pair.text != text:
-            yield _SENTENCE.format("the original", text := pair.text, "")
-        yield _SENTENCE.format(language, pair.perturbed.strip(), results.languages[language].description)
+            yield SENTENCE.format("the original", text := pair.text, "")
+        yield SENTENCE.format(language, pair.perturbed.strip(), results.languages[language].description)
 
 
 def _test_pairs(cell: Cell) -> list[Pair]:
@@ -108,7 +95,7 @@ def _scale(results: Results) -> list[str]:
 
 def _recovery_figure(part: Part, metric: str) -> Figure:
     rows = part.rows.set_index("language").sort_values(metric)
-    figure, panel = _bars(rows[metric], "the models")
+    figure, panel = bars(rows[metric], "the models")
     panel.plot(
         rows[f"copy_{metric}"], range(len(rows)), "|k", ms=9, mew=2, label="doing nothing", clip_on=False
     )
@@ -125,18 +112,7 @@ def _recovery_figure(part: Part, metric: str) -> Figure:
 
 def _learning_figure(part: Part) -> Figure:
     rows = part.rows.set_index("language").sort_values("perplexity", ascending=False)
-    figure, panel = _bars(rows.perplexity, "the language")
+    figure, panel = bars(rows.perplexity, "the language")
     panel.plot(rows.control_perplexity, range(len(rows)), "|k", ms=9, mew=2, label="its natural order")
     panel.set(xlabel="perplexity (lower is better learned)")
     return Figure("overview", f"How well each language is learned: {part.caption}.", figure)
-
-
-def _bars(values: pd.Series, label: str) -> tuple[matplotlib.figure.Figure, Any]:
-    """Each name stands over its bar, which leaves the bars a phone's whole width."""
-    figure, [panel] = panels(1, height=0.5 + 0.36 * len(values))
-    figure.set_figwidth(7)
-    panel.barh(range(len(values)), values, height=0.35, color=COLOURS[5], label=label)
-    for place, name in enumerate(values.index):
-        panel.annotate(name, (0, place), xytext=(3, 7), textcoords="offset points")
-    panel.set(yticks=[], ylim=(-0.5, len(values) - 0.2))
-    return figure, panel

@@ -6,10 +6,11 @@ from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.systems import objection
 from recovery_hf.report.page import Section, Table
 from recovery_hf.report.tables import as_text, number, with_interval
+from recovery_hf.report.wording import in_words
 from recovery_hf.standalone.intervals import paired_test
 from recovery_hf.study.results import CELL, Results
 from recovery_hf.study.sections.naming import readable
-from recovery_hf.study.sections.wording import in_words, names_of
+from recovery_hf.study.sections.wording import names_of
 
 _KEYS = [*CELL, "setup"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from recovery_hf.report.page import Section, Table
+from recovery_hf.report.wording import counted
 from recovery_hf.study.results import Results
 from recovery_hf.study.sections.naming import readable_table
-from recovery_hf.study.sections.wording import counted
 
 
 def settings(results: Results) -> Section:

@@ -1,29 +1,10 @@
-"""Findings as sentences."""
-
-from collections.abc import Iterable, Mapping
+"""Results as sentences."""
 
 import pandas as pd
 
-_MOST_NAMED = 6
+from recovery_hf.report.wording import sorted_into
+
 _NOTICEABLE = 0.01
-
-
-def in_words(names: Iterable[str]) -> str:
-    """`a, b and c`. A long list ends with the number of the others."""
-    shown = list(names)
-    if len(shown) > _MOST_NAMED:
-        shown[_MOST_NAMED - 1 :] = [f"{len(shown) - _MOST_NAMED + 1} others"]
-    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def sorted_into(kinds: Mapping[str, Iterable[str]]) -> str:
-    """`rises for a and b; falls for c`, from what is said of each kind, and its members."""
-    members = {phrase: list(names) for phrase, names in kinds.items()}
-    return "; ".join(f"{phrase} {in_words(names)}" for phrase, names in members.items() if names)
 
 
 def trend(change: pd.Series) -> str:
