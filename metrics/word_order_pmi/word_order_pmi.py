@@ -1,5 +1,6 @@
 """Pointwise mutual information between a sentence and its scrambling. The card has the definition."""
 
+import logging
 from collections import Counter, defaultdict
 
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
@@ -8,13 +9,16 @@ from collections import Counter, defaultdict
 from .bags import make_bags
 from .batching import like_lengths
 from .errors import RecoveryError
-from .intervals import ratio
+from .intervals import estimate, ratio
 from .line_cache import cached
 from .line_metric import REDUNDANCY_PAPER, LineMetric
 from .listing import listed
 from .loading import load
 from .measures import Measures
+from .orders import chance_bits, no_better_than_chance, redundancy_of
 from .reordering import load_prior, load_seq2seq, prior_name, renormalises
+
+log = logging.getLogger("recovery_hf")
 
 
 class WordOrderPmi(LineMetric):
@@ -32,9 +36,11 @@ class WordOrderPmi(LineMetric):
         renormalise: bool | None = None,
         device: str | None = None,
     ) -> Measures:
-        """Gives `pmi`, `pmi_per_word` and the two terms `log2_q` and `log2_p`, each a mean over lines. Their
-        intervals resample whole sentences. `with_unknown` counts lines that are read in part as <unk>;
-        `too_long` counts lines of over 512 tokens, which have no value, like empty ones.
+        """Gives `pmi`, `pmi_per_word`, the two terms `log2_q` and `log2_p`, and `order_information`, each a
+        mean over lines; and `redundancy`, the share of a blind guess's bits that q saves. Their intervals
+        resample whole sentences. `no_better_than_chance` is true unless redundancy is surely above 0.
+        `with_unknown` counts lines that are read in part as <unk>; `too_long` counts lines of over 512
+        tokens, which have no value, like empty ones.
 
         Args:
             predictions: The scrambled sentences.
@@ -62,26 +68,51 @@ class WordOrderPmi(LineMetric):
             kept, model.log2_q(scrambled, texts, renormalise), language_model.log2_p(texts), strict=True
         )
         scored = {index: (q, p) for index, q, p in terms if q is not None and p is not None}
-        values = {
+        among_orders = zip(kept, model.log2_q(scrambled, texts, renormalise=True), strict=True)
+        information = {
+            index: 0 - bits for index, bits in among_orders if bits is not None and index in scored
+        }
+        chance = {index: chance_bits(references[index]) for index in information}
+        values: dict[str, dict] = {
             "pmi": {index: q - p for index, (q, p) in scored.items()},
             "pmi_per_word": {i: (q - p) / len(references[i].split()) for i, (q, p) in scored.items()},
             "log2_q": {index: q for index, (q, _) in scored.items()},
             "log2_p": {index: p for index, (_, p) in scored.items()},
+            "order_information": information,
         }
+        pooled = {
+            key: _by_sentence({index: (value, 1) for index, value in found.items()}, references)
+            for key, found in values.items()
+        }
+        values["redundancy"] = {
+            index: redundancy_of(bits, chance[index]) for index, bits in information.items()
+        }
+        saved = {index: (bits - information[index], bits) for index, bits in chance.items() if bits}
+        pooled["redundancy"] = _by_sentence(saved, references)
         return Measures(
             {key: [found.get(index) for index in range(len(predictions))] for key, found in values.items()},
-            pooled={key: (_by_sentence(found, references), ratio) for key, found in values.items()},
+            pooled={key: (rows, ratio) for key, rows in pooled.items()},
             counts={
                 "with_unknown": sum(map(model.has_unknown, model.encode(texts))),
                 "too_long": len(kept) - len(scored),
+                "no_better_than_chance": _flagged(model.version, pooled["redundancy"]),
             },
             settings={"q": model.version, "p": language_model.version, "renormalise": renormalise},
         )
 
 
-def _by_sentence(values: dict[int, float], references: list[str]) -> list[tuple[float, int]]:
-    """Each sentence's total and count: its scramblings are not independent draws."""
+def _by_sentence(fractions: dict[int, tuple[float, float]], references: list[str]) -> list[tuple[float, ...]]:
+    """Each sentence's total numerator and denominator: its scramblings are not independent draws."""
     groups = defaultdict(list)
-    for index, value in values.items():
-        groups[references[index]].append(value)
-    return [(sum(sorted(group)), len(group)) for group in groups.values()]
+    for index, fraction in fractions.items():
+        groups[references[index]].append(fraction)
+    return [tuple(sum(sorted(side)) for side in zip(*group, strict=True)) for group in groups.values()]
+
+
+def _flagged(model: str, saved: list[tuple[float, ...]]) -> bool:
+    if not saved:
+        return False
+    redundancy, low, _ = estimate(saved, ratio)
+    if low <= 0:
+        log.warning(no_better_than_chance(model, "these lines", redundancy))
+    return low <= 0

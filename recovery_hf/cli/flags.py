@@ -13,8 +13,10 @@ from recovery_hf.corpora.corpus import READING, Corpus
 from recovery_hf.errors import RecoveryError
 from recovery_hf.yaml_text import MAX_DEPTH, parse_yaml
 
+Flags = argparse.ArgumentParser | argparse._ArgumentGroup
 
-def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple[str, ...] = ()) -> None:
+
+def add_flags(parser: Flags, config_class: Any, *, skip: tuple[str, ...] = ()) -> None:
     """Add a flag for each field that was declared with `option`."""
     hints = typing.get_type_hints(config_class)
     for field in dataclasses.fields(config_class):
@@ -38,7 +40,7 @@ def add_flags(parser: argparse.ArgumentParser, config_class: Any, *, skip: tuple
         parser.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **shape)
 
 
-def add_reading_flags(parser: argparse.ArgumentParser, column: str, *more: str) -> None:
+def add_reading_flags(parser: Flags, column: str, *more: str) -> None:
     """The options that every reader takes, and `more` of a corpus's. `column` says what that flag picks."""
     others = {field.name for field in dataclasses.fields(Corpus)} - {*READING, *more}
     add_flags(parser, Corpus, skip=(*others, "column"))
@@ -60,10 +62,10 @@ def _limit(below: float | None, most: float | None) -> str:
     return f" {words} {powers.get(bound) or format(bound, ',')}."
 
 
-def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str) -> None:
+def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str, *others: str) -> None:
     """Add the optional YAML file or preset, and the flags that override it."""
-    presets = ", ".join(preset_names(command))
-    parser.add_argument("config", nargs="?", help=f"A YAML file, or a preset: {presets}. Flags override it.")
+    kinds, presets = ", ".join(["A YAML file", *others]), ", ".join(preset_names(command))
+    parser.add_argument("config", nargs="?", help=f"{kinds}, or a preset: {presets}. Flags override it.")
     add_flags(parser, config_class)
 
 

@@ -2,31 +2,92 @@
 
 import argparse
 import json
+from typing import Any
 
-from recovery_hf.cli.flags import add_config, given
-from recovery_hf.config import overlay, own_settings
+from recovery_hf.cli.flags import (
+    add_config,
+    add_reading_flags,
+    add_set_flag,
+    given,
+    given_reading,
+    with_assignments,
+)
+from recovery_hf.config import overlay, own_settings, preset_names
+from recovery_hf.corpora.advice import offering
+from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.config import RedundancyConfig, load_redundancy
+from recovery_hf.redundancy.own_file import ITEMS, is_table, settings_for
+
+_TASK_FLAGS = ("second_column", "label", "labels", "classifier_labels", "prompt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser, RedundancyConfig, "redundancy")
+    add_config(parser, RedundancyConfig, "redundancy", "a table of labelled texts")
+    add_set_flag(parser, "estimation.beams=1")
     parser.add_argument(
         "--tasks", type=lambda text: text.split(","), metavar="A,B", help="Use only these tasks."
     )
     parser.add_argument("--check", action="store_true", help="Only read the tasks, and print what they hold.")
+    table = parser.add_argument_group(
+        "for a table in place of a config",
+        f"It samples {ITEMS} items and writes to redundancy-NAME, unless --items and --out say otherwise.",
+        argument_default=argparse.SUPPRESS,
+    )
+    add_reading_flags(table, "the text (default: text)")
+    table.add_argument("--second-column", help="For pairs of texts, the column that holds the second.")
+    table.add_argument("--label", help="The column that holds the label. Default: label.")
+    table.add_argument(
+        "--labels",
+        type=_pairs,
+        metavar="VALUE=NAME,...",
+        help="What each label means: 0=negative,1=positive.",
+    )
+    table.add_argument(
+        "--classifier-labels",
+        type=_pairs,
+        metavar="OUTPUT=NAME,...",
+        help="The label for each of the classifier's outputs, unless their names match: LABEL_0=negative,...",
+    )
+    table.add_argument("--prompt", help="For a language model as the classifier: '{text} Good or bad?'")
+
+
+def _pairs(text: str) -> dict[str, str]:
+    entries = [entry.rpartition("=") for entry in text.split(",")]
+    pairs = {key.strip(): name.strip() for key, _, name in entries}
+    if len(pairs) < len(entries) or not all([*pairs, *pairs.values()]):
+        raise argparse.ArgumentTypeError(f"give each once, as in 0=negative,1=positive, not {text!r}")
+    return pairs
 
 
 def run(arguments: argparse.Namespace) -> None:
-    own = overlay(
-        own_settings(arguments.config or "quickstart", "redundancy"), given(arguments, RedundancyConfig)
+    source, flags = arguments.config or "quickstart", given(arguments, RedundancyConfig)
+    task = _task_settings(arguments, source)
+    is_own_file = bool(task) or is_table(source)
+    own = (
+        settings_for(source, task, flags)
+        if is_own_file
+        else overlay(own_settings(source, "redundancy"), flags)
     )
-    config, preset = load_redundancy(own, arguments.tasks or ())
-    if arguments.check:
-        from recovery_hf.redundancy.items import read_task
+    with offering(arguments.flags if is_own_file else ()):
+        config, begun = load_redundancy(with_assignments(own, arguments.set), arguments.tasks or ())
+        if arguments.check:
+            from recovery_hf.redundancy.items import read_task
 
-        for task in config.tasks:
-            print(json.dumps(read_task(task).describe(), ensure_ascii=False))
-    else:
-        from recovery_hf.redundancy.run import run_redundancy
+            for one in config.tasks:
+                print(json.dumps(read_task(one).describe(), ensure_ascii=False))
+        else:
+            from recovery_hf.redundancy.run import run_redundancy
 
-        print(run_redundancy(config, preset))
+            print(run_redundancy(config, begun))
+
+
+def _task_settings(arguments: argparse.Namespace, source: str) -> dict[str, Any]:
+    task = given_reading(arguments, *_TASK_FLAGS)
+    if task and (source in preset_names("redundancy") or source.lower().endswith((".yaml", ".yml"))):
+        raise RecoveryError(
+            f"--{min(task).replace('_', '-')} is for a table, such as reviews.csv. In a config, describe a "
+            "task under `tasks`."
+        )
+    if "second_column" in task:
+        task["texts"] = [task.pop("column", "text"), task.pop("second_column")]
+    return task

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import binomtest
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.stages import Stored
 
 
@@ -41,7 +42,7 @@ def chance_warning(name: str, stage: Stored) -> str | None:
         return (
             f"On {name} the classifier's answers seem to be mapped to the wrong labels: accuracy is "
             f"{accuracy:.2f}, and the commonest label alone gives {chance:.2f}. Check the map in "
-            "`classifier_labels` (or `labels` and `answers`), which may be reversed."
+            f"{setting('classifier_labels')} (or {setting('labels')}, or `answers:`), which may be reversed."
         )
     if stage.facts["near_chance"]:
         return (

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.redundancy.items import Cells, TaskData
 from recovery_hf.redundancy.prompted import answer_scores
@@ -94,7 +95,8 @@ def find_classifier(data: TaskData) -> Classifier:
 def _check_prompt(task: Task, labels: list[str]) -> None:
     if not task.prompt:
         raise RecoveryError(
-            f"{task.classifier} is a language model, so the task {task.name} needs a `prompt`."
+            f"{task.classifier} is a language model, so the task {task.name} needs {setting('prompt')}. "
+            "Or choose a classifier that was trained for the task."
         )
     if task.answers and sorted(task.answers) != sorted(labels):
         raise RecoveryError(f"`answers` of {task.name} needs one entry for each label: {', '.join(labels)}.")
@@ -119,7 +121,7 @@ def _mapped(task: Task, id2label: dict[int, str], labels: list[str]) -> list[str
     if set(mapped) != set(labels):
         raise RecoveryError(
             f"The labels of {task.classifier} ({', '.join(outputs)}) do not match those of {task.name} "
-            f"({', '.join(labels)}). Map each in `classifier_labels`, as {{{outputs[0]}: LABEL, ...}}."
+            f"({', '.join(labels)}). Give the task's label for each with {setting('classifier_labels')}."
         )
     return [str(name) for name in mapped]
 

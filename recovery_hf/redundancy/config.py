@@ -1,7 +1,8 @@
 """The settings of `recovery-hf redundancy`."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -22,18 +23,26 @@ from recovery_hf.redundancy.builtin_tasks import TASKS
 from recovery_hf.redundancy.grammar import SENTENCES_PER_TYPE
 from recovery_hf.redundancy.recipes import Estimation, Reordering
 from recovery_hf.redundancy.task import Task
-from recovery_hf.storage import as_begun
+from recovery_hf.storage import as_begun, is_finished, read_manifest
+
+log = logging.getLogger(__name__)
 
 KIND = "redundancy study"
 # That release stored only digests of its settings, so its presets are kept.
 _FIRST_PRESETS = "redundancy-0.1.0"
 StageName = Literal["pairs", "model", "validation", "grammar", "consistency", "pmi", "regression", "report"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
+Comparison = Literal["order_information", "redundancy", "released_code", "placebo"]
+# The defaults of release 0.1.0, which a folder that was begun under them keeps.
+FIRST_REGRESSION = {"predictor": "pmi", "scale": 1, "length_slopes": False, "comparisons": []}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Regression:
-    predictor: Literal["pmi", "pmi_per_word", "log2_q"] = "pmi"
+    predictor: Literal["pmi", "pmi_per_word", "log2_q", "order_information", "redundancy"] = "pmi_per_word"
+    scale: int = option(2, "A coefficient is for this many standard deviations.", least=1, most=2)
+    length_slopes: bool = option(True, "Let the effect of length vary by task.")
+    comparisons: tuple[Comparison, ...] = option(get_args(Comparison), "More fits, to stand beside it.")
     chains: int = option(4, "Markov chains.", least=2, most=256)
     warmup: int = option(1000, "Warm-up steps of each.", least=10, most=10**6)
     draws: int = option(1000, "Draws from each.", least=10, most=10**6)
@@ -56,6 +65,9 @@ class RedundancyConfig:
     scramblings: int = option(6, "Scramblings of each sentence.", least=1, below=1000)
     reconstructions: int | None = option(
         None, "How many scramblings of a task's sentence are reconstructed. Default: all.", least=1, most=999
+    )
+    reconstructed_sentences: int | None = option(
+        None, "Reconstruct a random N of each task's sentences. Default: all.", least=1, most=MANY
     )
     validation_sentences: int = option(1000, "Held-out sentences in the corpus estimate.", least=1, most=MANY)
     grammar_sentences: int = option(
@@ -86,7 +98,10 @@ class RedundancyConfig:
 
 
 def load_redundancy(own: Settings, only: Sequence[str]) -> tuple[RedundancyConfig, Settings]:
-    """The user's `own` settings over their preset as it was when the folder was begun; and that preset."""
+    """The user's `own` settings over the preset and defaults of when the folder was begun.
+
+    Also gives what the folder's manifest must record of those.
+    """
     config, name = redundancy_config(over_preset(own, "redundancy"), only), own.get("preset")
     preset = read_settings(name, "redundancy")
 
@@ -98,8 +113,17 @@ def load_redundancy(own: Settings, only: Sequence[str]) -> tuple[RedundancyConfi
             preset = read_settings(name, _FIRST_PRESETS)
         return redundancy_config(over_preset(own, "redundancy", preset), only)
 
-    config = as_begun(Path(config.out), KIND, config, as_stored)
-    return config, preset
+    out = Path(config.out)
+    config = as_begun(out, KIND, config, as_stored)
+    if first := _has_first_regression(out):
+        kept = {key: value for key, value in FIRST_REGRESSION.items() if key not in own.get("regression", {})}
+        config = replace(config, regression=build(Regression, asdict(config.regression) | kept))
+        log.info("%s keeps the regression of release 0.1.0. For today's, choose another output folder.", out)
+    return config, {"preset": preset, "analysis": 1 if first else 2}
+
+
+def _has_first_regression(out: Path) -> bool:
+    return is_finished(out) and read_manifest(out, KIND).get("analysis", 1) == 1
 
 
 def redundancy_config(settings: Settings, only: Sequence[str] = ()) -> RedundancyConfig:

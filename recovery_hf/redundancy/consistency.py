@@ -16,7 +16,7 @@ from recovery_hf.stages import Outcome
 
 
 def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int, seed: int) -> Outcome:
-    """One row an item. `prediction_N` is the answer at scrambling N, which only `correct` items have."""
+    """One row an item. `prediction_N` is the answer at scrambling N. Only `correct` items are counted."""
     items = data.sample(seed)
     table = pd.DataFrame({"row": [item.row for item in items], "label": [item.label for item in items]})
     table["prediction"] = classifier.predict([item.cells for item in items])
@@ -24,18 +24,19 @@ def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int
     scored = table.dropna(subset="prediction")
     if scored.empty:
         raise RecoveryError(f"Every item of {data.task.name} is too long for {data.task.classifier}.")
-    right = [item for item, correct in zip(items, table.correct, strict=True) if correct]
-    versions = scrambled_items(right, data.task.texts, scramblings, seed)
+    # The paper's released code needs the scrambled answers to the items that are wrong, too.
+    versions = scrambled_items([items[index] for index in scored.index], data.task.texts, scramblings, seed)
     answers = classifier.predict([cells for draws in versions for cells in draws])
     names = [f"prediction_{draw + 1}" for draw in range(scramblings)]
     for draw, name in enumerate(names):
-        table[name] = pd.Series(answers[draw::scramblings], index=table.index[table.correct], dtype="str")
-    table["scramblings"] = table[names].notna().sum(axis=1)
-    table["consistent"] = table[names].eq(table.label, axis=0).sum(axis=1)
+        table[name] = pd.Series(answers[draw::scramblings], index=scored.index, dtype="str")
+    table["scramblings"] = table[names].notna().sum(axis=1) * table.correct
+    table["consistent"] = table[names].eq(table.label, axis=0).sum(axis=1) * table.correct
     facts = {
         **plain_accuracy(scored.label.tolist(), int(scored.correct.sum())),
         "too_long_items": len(table) - len(scored),
         "too_long_scramblings": answers.count(None),
+        "every_item_scrambled": True,
         "dropped_rows": dict(data.dropped),
         **task_statistics(data),
         "train_items": _train_items(data),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from numpy.random import default_rng
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.corpora.selection import describe_dropped, split_sentences
 from recovery_hf.errors import RecoveryError
@@ -93,8 +94,8 @@ def read_task(task: Task, train: bool = False) -> TaskData:
     labels = list(dict.fromkeys(task.labels.values())) or sorted(spellings.values())
     if not task.labels and len(labels) > 2 and (doubtful := _doubtful_labels(items)):
         log.warning(
-            "In %s, %s is taken for a class. If it means no label, list the others in `labels:`.",
-            *(source, min(doubtful)),
+            "In %s, %s is taken for a class. If it means no label, list the others in %s.",
+            *(source, min(doubtful), setting("labels")),
         )
     if not 2 <= len(labels) <= MAX_LABELS:
         raise RecoveryError(

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import pandas as pd
+from numpy.random import default_rng
 
 from recovery_hf.errors import RecoveryError
+from recovery_hf.redundancy.config import RedundancyConfig
 from recovery_hf.redundancy.grammar import check_sentences
 from recovery_hf.redundancy.items import TaskData, sentences_of
+from recovery_hf.redundancy.order_information import order_columns
 from recovery_hf.redundancy.scrambling import scramble
 from recovery_hf.redundancy.sentence import Reorderer
 from recovery_hf.scoring.modules import load_metric
@@ -14,9 +17,7 @@ from recovery_hf.stages import Outcome
 from recovery_hf.standalone.reordering import MAX_TOKENS
 
 
-def measure_pmi(
-    reorderer: Reorderer, sentences: pd.DataFrame, scramblings: int, reconstructions: int, seed: int
-) -> Outcome:
+def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:
     """One row for each scrambling of each `text`. An overlong sentence keeps its rows, with no values."""
     texts = sentences.text.tolist()
     sentences = sentences.assign(
@@ -24,20 +25,29 @@ def measure_pmi(
         has_unknown=[reorderer.model.has_unknown(line) for line in reorderer.model.encode(texts)],
         log2_p=pd.array(reorderer.prior.log2_p(texts), dtype=float),
     )
-    table = _scrambled(sentences, scramblings, seed)
-    table["log2_q"] = pd.array(reorderer.log2_q(table.scrambled.tolist(), table.text.tolist()), dtype=float)
+    table = _scrambled(sentences, config.scramblings, config.seed)
+    pairs = table.scrambled.tolist(), table.text.tolist()
+    table["log2_q"] = pd.array(reorderer.log2_q(*pairs), dtype=float)
     table["pmi"] = table.log2_q - table.log2_p
     table["pmi_per_word"] = table.pmi / table.words
     if table.pmi.isna().all():
         raise RecoveryError(f"Every sentence is over the reordering model's limit of {MAX_TOKENS} tokens.")
-    table["control_accuracy"] = _accuracy(table.scrambled.tolist(), table.text.tolist())
-    chosen = table[(table.scrambling <= reconstructions) & table.pmi.notna()]
+    among_orders = pd.Series(reorderer.model.log2_q(*pairs, renormalise=True), dtype=float)
+    table = table.join(order_columns(table.text, among_orders))
+    table["control_accuracy"] = _accuracy(*pairs)
     facts = {
         "sentences": len(texts),
         "with_unknown": int(sentences.has_unknown.sum()),
         "too_long": int(table[table.pmi.isna()].sentence.nunique()),
     }
-    return table.join(_reconstructed(reorderer, chosen)), facts
+    return table.join(_reconstructed(reorderer, _to_reconstruct(table, config))), facts
+
+
+def _to_reconstruct(table: pd.DataFrame, config: RedundancyConfig) -> pd.DataFrame:
+    """The search costs more than PMI does, and the regression has no use for it."""
+    rows = table[(table.scrambling <= (config.reconstructions or config.scramblings)) & table.pmi.notna()]
+    sample = default_rng(config.seed).permutation(rows.sentence.unique())[: config.reconstructed_sentences]
+    return rows[rows.sentence.isin(sample)]
 
 
 def task_sentences(data: TaskData, seed: int) -> pd.DataFrame:

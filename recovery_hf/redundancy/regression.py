@@ -4,7 +4,7 @@ An item's scramblings share its difficulty, so their count of consistent answers
 item effect integrated out: it costs no parameter an item, and leaves the coefficients on the paper's scale.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,26 +13,11 @@ import pandas as pd
 
 from recovery_hf.errors import RecoveryError
 from recovery_hf.redundancy.config import Regression
-from recovery_hf.stages import Stored
 
 ROPE = 0.18
 MIN_ITEMS = 10
-LENGTH_PRIOR_SD = 1.0
+_PRIOR_SD = {"intercept": 2.5, "pmi": 2.5, "length": 1.0}
 _CENTRED_FROM = 150  # Items a task.
-
-
-def item_table(tasks: Mapping[str, tuple[Stored, Stored]], predictor: str) -> tuple[pd.DataFrame, int]:
-    """From each task's consistency and PMI, the items that count; and how many were too long to."""
-    tables = []
-    for name, (consistency, pmi) in tasks.items():
-        means = pmi.table.groupby("row")[[predictor, "words"]].mean(skipna=False)
-        right = consistency.table.loc[consistency.table.correct, ["row", "scramblings", "consistent"]]
-        tables.append(right.join(means.set_axis(["pmi", "length"], axis=1), on="row").assign(task=name))
-    items = pd.concat(tables, ignore_index=True)[
-        ["task", "row", "pmi", "length", "scramblings", "consistent"]
-    ]
-    usable = items.pmi.notna() & (items.scramblings > 0)
-    return items[usable].reset_index(drop=True), int((~usable).sum())
 
 
 def obstacle(items: pd.DataFrame) -> str | None:
@@ -46,26 +31,50 @@ def obstacle(items: pd.DataFrame) -> str | None:
 
 def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The posterior draws, a column a parameter, and what is needed to read them."""
+    if reason := obstacle(items):
+        raise RecoveryError(f"The regression cannot be fitted. {reason}")
+    codes, tasks = pd.factorize(items.task)
+    scales = {
+        name: (float(items[name].mean()), settings.scale * float(items[name].std()))
+        for name in ("pmi", "length")
+    }
+    # Where all items have one length, it explains nothing and is left out.
+    standard = {
+        name: ((items[name] - mean) / unit).to_numpy() for name, (mean, unit) in scales.items() if unit > 1e-9
+    }
+    slopes = [name for name in standard if name == "pmi" or settings.length_slopes]
+    varying = ["intercept", *slopes] if len(tasks) > 1 else []
+    counts = items.scramblings.to_numpy(), items.consistent.to_numpy()
+    model = partial(_model, standard, varying, codes, *counts)
+    samples, divergences = _sample(model, len(items) >= _CENTRED_FROM * len(tasks), settings, seed)
+    columns = {"chain": np.repeat(np.arange(settings.chains) + 1, settings.draws)}
+    overall = ("intercept", *standard, "item_correlation", *(f"{name}_sd" for name in varying))
+    columns |= {name: samples[name] for name in (*overall, "intercept_pmi_correlation") if name in samples}
+    for name in varying:
+        columns |= {f"{name}[{task}]": samples[f"task_{name}"][:, i] for i, task in enumerate(tasks)}
+    facts = {
+        "tasks": list(tasks),
+        "items": len(items),
+        "scale": settings.scale,
+        "scales": scales,
+        "divergences": divergences,
+        "length_pmi_correlation": float(items.pmi.corr(items.length)) if "length" in standard else None,
+        "log_bayes_factor_length": log_bayes_factor(samples["length"]) if "length" in standard else None,
+    }
+    return pd.DataFrame(columns), facts
+
+
+def _sample(model: Callable, centred: bool, settings: Regression, seed: int) -> tuple[dict[str, Any], int]:
+    """Each site's draws, and how many diverged."""
     import jax
     from numpyro.handlers import reparam
     from numpyro.infer import MCMC, NUTS
     from numpyro.infer.reparam import LocScaleReparam
 
-    if reason := obstacle(items):
-        raise RecoveryError(f"The regression cannot be fitted. {reason}")
-    codes, tasks = pd.factorize(items.task)
-    scales = {name: (float(items[name].mean()), float(items[name].std())) for name in ("pmi", "length")}
-    # Where all items have one length, it explains nothing and is left out.
-    standard = {
-        name: ((items[name] - mean) / sd).to_numpy() for name, (mean, sd) in scales.items() if sd > 1e-9
-    }
-    # The same model either way: centred task effects sample well on much data, non-centred ones on little.
-    sparse = len(items) < _CENTRED_FROM * len(tasks)
-    offsets = {name: LocScaleReparam(0) for name in ("task_intercept", "task_pmi") if sparse}
-    counts = items.scramblings.to_numpy(), items.consistent.to_numpy()
-    model = reparam(partial(_model, standard, codes, len(tasks), *counts), offsets)
+    # The same model either way: centred intercepts sample well on much data, non-centred ones on little.
+    offsets = {} if centred else {"task_intercept": LocScaleReparam(0)}
     sampler = MCMC(
-        NUTS(model, target_accept_prob=0.95, dense_mass=True),
+        NUTS(reparam(model, offsets), target_accept_prob=0.95, dense_mass=True),
         num_warmup=settings.warmup,
         num_samples=settings.draws,
         num_chains=settings.chains,
@@ -75,46 +84,44 @@ def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFr
     with jax.enable_x64():
         sampler.run(jax.random.key(seed), extra_fields=["diverging"])
         samples = {name: np.asarray(values) for name, values in sampler.get_samples().items()}
-        divergences = int(sampler.get_extra_fields()["diverging"].sum())
-    columns = {"chain": np.repeat(np.arange(settings.chains) + 1, settings.draws)}
-    columns |= {
-        name: samples[name] for name in ("intercept", *standard, "item_correlation") if name in samples
-    }
-    if len(tasks) > 1:
-        columns |= {name: samples[name] for name in ("intercept_sd", "pmi_sd", "intercept_pmi_correlation")}
-        for name in ("intercept", "pmi"):
-            columns |= {f"{name}[{task}]": samples[f"task_{name}"][:, i] for i, task in enumerate(tasks)}
-    facts = {
-        "tasks": list(tasks),
-        "items": len(items),
-        "scales": scales,
-        "divergences": divergences,
-        "length_pmi_correlation": float(items.pmi.corr(items.length)) if "length" in standard else None,
-        "log_bayes_factor_length": log_bayes_factor(samples["length"]) if "length" in standard else None,
-    }
-    return pd.DataFrame(columns), facts
+        return samples, int(sampler.get_extra_fields()["diverging"].sum())
 
 
-def _model(standard: Mapping[str, Any], task: Any, tasks: int, trials: Any, consistent: Any) -> None:
-    import jax.numpy as jnp
+def _model(standard: Mapping[str, Any], varying: list[str], task: Any, trials: Any, consistent: Any) -> None:
     from jax.nn import sigmoid
-    from numpyro import deterministic, factor, sample
+    from numpyro import distributions as dist
+    from numpyro import factor, sample
+
+    effects = {name: sample(name, dist.Normal(0, _PRIOR_SD[name])) for name in ("intercept", *standard)}
+    if varying:
+        by_task = _task_effects({name: effects[name] for name in varying}, int(task.max()) + 1)
+        effects |= {name: values[task] for name, values in by_task.items()}
+    logit = effects["intercept"] + sum(effects[name] * values for name, values in standard.items())
+    if trials.max() == 1:
+        sample("consistent", dist.Bernoulli(logits=logit), obs=consistent)
+    else:
+        precision = 1 / sample("item_correlation", dist.Uniform(0, 1)) - 1
+        factor("consistent", beta_binomial(sigmoid(logit), precision, trials, consistent))
+
+
+def _task_effects(overall: Mapping[str, Any], tasks: int) -> dict[str, Any]:
+    """Each task's intercept and slopes: jointly normal around the `overall` ones, the intercept first."""
+    import jax.numpy as jnp
+    from numpyro import deterministic, sample
     from numpyro import distributions as dist
 
-    intercept, slope = sample("intercept", dist.Normal(0, 2.5)), sample("pmi", dist.Normal(0, 2.5))
-    if tasks > 1:
-        first, second = (sample(f"{name}_sd", dist.HalfNormal(1.5)) for name in ("intercept", "pmi"))
-        # LKJ(2) for two dimensions; the bivariate normal is a marginal times a conditional.
-        correlation = deterministic("intercept_pmi_correlation", 2 * sample("unit", dist.Beta(2, 2)) - 1)
-        intercepts = sample("task_intercept", dist.Normal(jnp.full(tasks, intercept), first).to_event(1))
-        expected = slope + correlation * second * (intercepts - intercept) / first
-        slopes = sample("task_pmi", dist.Normal(expected, second * (1 - correlation**2) ** 0.5).to_event(1))
-        intercept, slope = intercepts[task], slopes[task]
-    logit = intercept + slope * standard["pmi"]
-    if "length" in standard:
-        logit += sample("length", dist.Normal(0, LENGTH_PRIOR_SD)) * standard["length"]
-    precision = 1 / sample("item_correlation", dist.Uniform(0, 1)) - 1
-    factor("consistent", beta_binomial(sigmoid(logit), precision, trials, consistent))
+    intercept, *slopes = overall
+    sd = {name: sample(f"{name}_sd", dist.HalfNormal(1.5)) for name in overall}
+    cholesky = sample("cholesky", dist.LKJCholesky(len(overall), 2))
+    deterministic("intercept_pmi_correlation", cholesky[1, 0])
+    around = dist.Normal(jnp.full(tasks, overall[intercept]), sd[intercept])
+    effects = {intercept: sample("task_intercept", around.to_event(1))}
+    # Slopes are never centred: they may hardly differ between tasks, and centred ones would then diverge.
+    noise = sample("noise", dist.Normal(jnp.zeros((len(slopes), tasks))).to_event(2))
+    correlated = cholesky[1:] @ jnp.vstack([(effects[intercept] - overall[intercept]) / sd[intercept], noise])
+    for name, offsets in zip(slopes, correlated, strict=True):
+        effects[name] = deterministic(f"task_{name}", overall[name] + sd[name] * offsets)
+    return effects
 
 
 def beta_binomial(mean: Any, precision: Any, trials: np.ndarray, successes: np.ndarray) -> Any:
@@ -133,7 +140,7 @@ def log_bayes_factor(length: np.ndarray) -> float:
     The posterior's density at 0 is a normal one's: a kernel estimate fails in the tail.
     """
     mean, sd = float(length.mean()), float(length.std(ddof=1))
-    return float(np.log(sd / LENGTH_PRIOR_SD) + (mean / sd) ** 2 / 2)
+    return float(np.log(sd / _PRIOR_SD["length"]) + (mean / sd) ** 2 / 2)
 
 
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import pandas as pd
 
-from recovery_hf.redundancy.config import KIND
+from recovery_hf.redundancy.analyses import Tasks
+from recovery_hf.redundancy.config import KIND, Comparison
+from recovery_hf.redundancy.order_information import with_order_columns
 from recovery_hf.report.page import Unsupported
 from recovery_hf.report.tables import interval_columns
 from recovery_hf.stages import Stage, Stored
@@ -32,6 +34,11 @@ class Results:
     consistency: dict[str, Stored]
     pmi: dict[str, Stored]
     regression: Stored | None
+    comparisons: dict[str, Stored]
+
+    @property
+    def tasks(self) -> Tasks:
+        return {name: (found, self.pmi[name]) for name, found in self.consistency.items() if name in self.pmi}
 
 
 def read_results(out: Path) -> Results:
@@ -40,13 +47,19 @@ def read_results(out: Path) -> Results:
         {task: found for task in tasks if (found := stage_of(out, stage, task).read())}
         for stage in ("consistency", "pmi")
     )
+    validation = stage_of(out, "validation").read()
     return Results(
         read_manifest(model, "reordering model").get("origin") if (model / MANIFEST).is_file() else None,
-        stage_of(out, "validation").read(),
+        validation and with_order_columns(validation),
         stage_of(out, "grammar").read(),
         consistency,
-        pmi,
+        {task: with_order_columns(found) for task, found in pmi.items()},
         stage_of(out, "regression").read(),
+        {
+            name: found
+            for name in get_args(Comparison)
+            if (found := stage_of(out, f"regression/{name}").read())
+        },
     )
 
 
@@ -55,6 +68,12 @@ def needed(result: T | None, stage: str) -> T:
     if not result:
         raise Unsupported(f"It needs the `{stage}` stage.")
     return result
+
+
+def consistency_of(stage: Stored) -> tuple[float, float, float]:
+    """With its 95% interval, which resamples items."""
+    counts = stage.table[stage.table.scramblings > 0][["consistent", "scramblings"]].to_numpy().tolist()
+    return estimate(counts, ratio) if counts else (float("nan"),) * 3
 
 
 def by_sentence(table: pd.DataFrame, column: str) -> tuple[float, float, float]:

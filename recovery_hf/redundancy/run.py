@@ -20,17 +20,24 @@ from recovery_hf.storage import claim, refuse_occupied, write_manifest
 log = logging.getLogger(__name__)
 
 
-def run_redundancy(config: RedundancyConfig, preset: Settings) -> Path:
+def run_redundancy(config: RedundancyConfig, begun: Settings) -> Path:
     """Run the stages that are asked for and not yet done. Gives the report, or else the folder."""
     out, wanted = Path(config.out), _stages(config)
     refuse_occupied(out, KIND)
     tasks = [read_task(task) for task in config.tasks] if wanted & {"consistency", "pmi"} else []
     for data in tasks:
         report_dropped(data.task.name, data.dropped)
+        if (sampled := len(data.sample(config.seed))) < len(data.items):
+            log.info(
+                "%s: a random %d of its %d items. --items sets the number.",
+                data.task.name,
+                sampled,
+                len(data.items),
+            )
     _fetch_models(config, wanted)
     with claim(out, KIND, {}):
         if wanted != {"report"}:
-            write_manifest(out, KIND, {}, tasks=[task.name for task in config.tasks], preset=preset)
+            write_manifest(out, KIND, {}, tasks=[task.name for task in config.tasks], **begun)
         if "pairs" in wanted:
             splits = Splits(seed=config.seed, test_size=0)
             build_dataset(WordShuffle(), config.corpus, out / "pairs", splits, draws=config.scramblings)

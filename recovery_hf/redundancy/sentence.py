@@ -1,5 +1,6 @@
 """A reordering model and a prior, loaded once: sentences in; scramblings, reconstructions and PMI out."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.redundancy.recipes import Estimation
 from recovery_hf.redundancy.reconstruction import best_orders, generate
 from recovery_hf.redundancy.scrambling import SCRAMBLINGS, scramble
+from recovery_hf.standalone.orders import chance_bits, no_better_than_chance, redundancy_of
 from recovery_hf.standalone.reordering import (
     MAX_TOKENS,
     Prior,
@@ -18,6 +20,8 @@ from recovery_hf.standalone.reordering import (
     prior_name,
     renormalises,
 )
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,18 @@ class Scrambling:
 
 @dataclass(frozen=True)
 class Reordered:
-    """`pmi` is in bits, the mean over the scramblings. `has_unknown`: T5 read some of it as <unk>."""
+    """`pmi` and `order_information` are in bits, and are means over the scramblings.
+
+    `has_unknown`: T5 read some of it as <unk>. `redundancy` is None if the words have only one order.
+    """
 
     sentence: str
     scramblings: list[Scrambling]
     log2_p: float
     pmi: float
     has_unknown: bool
+    order_information: float
+    redundancy: float | None
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,13 @@ class Reorderer:
             for line, rebuilt, bits in zip(scrambled, self.reconstruct(scrambled), log2_q, strict=True)
         ]
         unknown = self.model.has_unknown(self.model.encode([sentence])[0])
-        return Reordered(sentence, rows, log2_p, fmean(row.pmi for row in rows), unknown)
+        among_orders = self.model.log2_q(scrambled, [sentence] * scramblings, renormalise=True)
+        information = fmean(-bits for bits in among_orders if bits is not None)
+        redundancy = redundancy_of(information, chance_bits(sentence))
+        if redundancy is not None and redundancy <= 0:
+            log.warning(no_better_than_chance(self.model.version, "this sentence", redundancy))
+        pmi = fmean(row.pmi for row in rows)
+        return Reordered(sentence, rows, log2_p, pmi, unknown, information, redundancy)
 
 
 def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reorderer:

@@ -18,13 +18,13 @@ from recovery_hf.redundancy.config import RedundancyConfig
 from recovery_hf.redundancy.consistency import measure_consistency
 from recovery_hf.redundancy.items import TaskData, digest
 from recovery_hf.redundancy.measures import check_grammar, measure_pmi, task_sentences
+from recovery_hf.redundancy.order_information import reordering_warning, with_order_columns
 from recovery_hf.redundancy.recipes import ReorderingConfig
-from recovery_hf.redundancy.regression import fit, item_table, obstacle, summarise
+from recovery_hf.redundancy.regression_stage import run_regressions
 from recovery_hf.redundancy.results import stage_of
 from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
 from recovery_hf.redundancy.start import train_reordering_model
-from recovery_hf.report.tables import write_csv
-from recovery_hf.stages import Outcome, Stage, Stored
+from recovery_hf.stages import Stage
 from recovery_hf.standalone.reordering import renormalises
 from recovery_hf.storage import fingerprint, is_finished
 
@@ -73,16 +73,20 @@ def _pmi(
     name: str,
     **about: str,
 ) -> None:
-    reconstructions = config.reconstructions or config.scramblings
     settings = _decoding(config, reorderer) | {
         **about,
         "sentences": fingerprint(sentences.text.tolist()),
         "prior": reorderer.prior.version,
         "renormalise": renormalises(reorderer.model, config.estimation.renormalise),
-        "reconstructions": reconstructions,
+        "reconstructions": config.reconstructions or config.scramblings,
+        "reconstructed_sentences": config.reconstructed_sentences,
     }
-    work = partial(measure_pmi, reorderer, sentences, config.scramblings, reconstructions, config.seed)
-    facts = stage.run(settings, work, f"Estimating PMI on {name}").facts
+    stored = stage.run(
+        settings, partial(measure_pmi, reorderer, sentences, config), f"Estimating PMI on {name}"
+    )
+    if warning := reordering_warning(name, with_order_columns(stored)):
+        log.warning(warning)
+    facts = stored.facts
     if facts["with_unknown"] or facts["too_long"]:
         counts = name, facts["sentences"], facts["with_unknown"], facts["too_long"]
         log.info("%s: of %d sentences, %d hold an <unk>, and %d are too long to score.", *counts)
@@ -142,40 +146,11 @@ def _classify(config: RedundancyConfig, data: TaskData, classifier: Classifier) 
         log.warning(warning)
 
 
-def _regression(config: RedundancyConfig, inputs: Inputs) -> None:
-    def needed(stage: str, task: str) -> Stored:
-        if found := stage_of(out, stage, task).read():
-            return found
-        raise RecoveryError(f"{out} holds no finished {stage} of {task}. Run the `{stage}` stage first.")
-
-    out = inputs.out
-    tasks = {task.name: (needed("consistency", task.name), needed("pmi", task.name)) for task in config.tasks}
-    for name, (consistency, pmi) in tasks.items():
-        if any(consistency.settings[key] != pmi.settings[key] for key in ("items", "scramblings", "seed")):
-            raise RecoveryError(
-                f"The stages in {out / 'tasks' / name} saw different items. Remove it and run again."
-            )
-    items, too_long = item_table(tasks, config.regression.predictor)
-    if (reason := obstacle(items)) and not config.stages:
-        log.warning("The regression is left out. %s", reason)
-        return
-
-    def work() -> Outcome:
-        draws, facts = fit(items, config.regression, config.seed)
-        summary = summarise(draws)
-        write_csv(out / "regression" / "items.csv", items)
-        write_csv(out / "regression" / "summary.csv", summary)
-        return draws, facts | {"too_long_items": too_long, "summary": summary.to_json(orient="records")}
-
-    settings = asdict(config.regression) | {"items": fingerprint(items.to_csv()), "seed": config.seed}
-    stage_of(out, "regression").run(settings, work, "Fitting the regression")
-
-
 MODEL_STAGES = {
     "model": _model,
     "validation": _validation,
     "grammar": _grammar,
     "consistency": _consistency,
     "pmi": _task_pmi,
-    "regression": _regression,
+    "regression": lambda config, inputs: run_regressions(config),
 }

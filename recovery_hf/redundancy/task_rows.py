@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from recovery_hf.corpora.advice import setting
 from recovery_hf.corpora.corpus import GRAMMAR, READING, Corpus, is_url
 from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.corpora.rows import Reader, Row, find_column
@@ -23,7 +24,8 @@ def task_cells(
         if not isinstance(row.value, dict | None):
             raise row.error("is not an object with named columns.")
         if row.value and not any(keys.values()):
-            keys = {column: find_column(row.value, column, source, "`texts` or `label`") for column in keys}
+            option = {column: setting("label" if column == task.label else "column") for column in keys}
+            keys = {column: find_column(row.value, column, source, option[column]) for column in keys}
         yield row.number, {column: _text(row, (row.value or {}).get(key)) for column, key in keys.items()}
 
 

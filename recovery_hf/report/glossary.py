@@ -9,9 +9,9 @@ import yaml
 from recovery_hf.scoring.catalogue import CATALOGUE
 
 
-def known_terms() -> dict[str, str]:
-    """Those of `glossary.yaml`, and the title of every metric."""
-    own = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text("utf-8"))
+def known_terms(glossary: Path) -> dict[str, str]:
+    """Those of a YAML `glossary`, and the title of every metric."""
+    own = yaml.safe_load(glossary.read_text("utf-8"))
     return {metric.title: metric.definition for metric in CATALOGUE.values()} | own
 
 

@@ -24,7 +24,7 @@ def with_interval(value: float | None, low: float | None, high: float | None) ->
     return number(value) if pd.isna(low) else f"{number(value)} [{number(low)}, {number(high)}]"
 
 
-def interval_columns(name: str, *values: float) -> dict[str, float]:
+def interval_columns(name: str, *values: Any) -> dict[str, Any]:
     """A value and its interval as the columns `NAME`, `NAME_ci_low` and `NAME_ci_high`."""
     return dict(zip((name, f"{name}_ci_low", f"{name}_ci_high"), values, strict=True))
 

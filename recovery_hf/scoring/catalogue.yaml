@@ -230,8 +230,22 @@ pmi:
   module: word_order_pmi
 
 pmi_per_word:
-  title: PMI (bits a word)
-  definition: A sentence's PMI divided by its number of words.
+  title: PMI per word
+  definition: A sentence's PMI divided by its number of words, in bits.
+  measures: information
+  better: higher
+  module: word_order_pmi
+
+order_information:
+  title: order information
+  definition: The bits that a reordering model needs to pick a sentence's order, given its words.
+  measures: information
+  better: lower
+  module: word_order_pmi
+
+redundancy:
+  title: redundancy
+  definition: The share of a sentence's order that its words alone give away. It is 1 if they settle the order, and 0 if a blind guess does as well.
   measures: information
   better: higher
   module: word_order_pmi

@@ -54,6 +54,12 @@ def _read(model: str | Path, folder: Path, kind: str | None, device: str | None)
     # transformers will put a causal head on BERT, which then reads the tokens that it is to predict.
     if kind == CAUSAL and any(name.endswith("ForMaskedLM") for name in config.architectures or ()):
         raise RecoveryError(f"The model {model} cannot be loaded (it is a masked language model).")
+    if kind == SEQ2SEQ and not config.is_encoder_decoder:
+        raise RecoveryError(
+            f"{model} cannot be a reordering model: that must be an encoder-decoder such as T5, and this "
+            f"{config.model_type} model is a causal LM or an encoder. `recovery-hf redundancy laptop` trains "
+            "one, in the `model` folder of its output."
+        )
     network = whole_network(kind, folder).to(device or best_device()).eval()
     # A reordering model is known by these files alone, so that its card may change.
     files = ("*.safetensors", "tokenizer*", "config.json") if kind == SEQ2SEQ else ("*",)

@@ -62,7 +62,8 @@ def build_report(folder: str | Path) -> Path:
         sections["How was this study run?"] = partial(settings.settings, results)
         first = partial(opening.opening, results, judgement, learned) if has_findings else None
         notes = _notes(results) + caveats
-        return write_report(folder, "Word-order recovery study", notes, sections, first, known_terms())
+        terms = known_terms(Path(__file__).with_name("glossary.yaml"))
+        return write_report(folder, "Word-order recovery study", notes, sections, first, terms)
 
 
 def _sections(

@@ -8,9 +8,9 @@ from recovery_hf.stages import Stored
 @pytest.mark.parametrize(
     ("labels", "answers", "said"),
     [
-        ("ab" * 10, "ba" * 10, "classifier_labels"),
-        ("abc" * 10, "cba" * 10, "classifier_labels"),
-        ("abc" * 5, "bbaccabcaccabab", "classifier_labels"),
+        ("ab" * 10, "ba" * 10, "classifier-labels"),
+        ("abc" * 10, "cba" * 10, "classifier-labels"),
+        ("abc" * 5, "bbaccabcaccabab", "classifier-labels"),
         ("ab" * 10, "aabb" * 5, "near chance"),
         ("a" * 19 + "b", "b" * 20, "near chance"),
         ("ab" * 10, "ab" * 10, None),

@@ -29,7 +29,7 @@ def predictions(task):
 
 def test_outputs_are_mapped_by_name_and_never_by_position(own_task, roberta):
     model = roberta("RobertaForSequenceClassification", num_labels=3)
-    with pytest.raises(RecoveryError, match="classifier_labels"):
+    with pytest.raises(RecoveryError, match="classifier-labels"):
         predictions(own_task(REVIEWS, classifier=model))
     pipeline = transformers.pipeline("text-classification", model)
     outputs = [int(found["label"][-1]) for found in pipeline([row["text"] for row in REVIEWS])]
@@ -70,7 +70,7 @@ def test_a_prompted_model_is_scored_by_each_answers_likelihood(name, request, to
         ("RobertaForMaskedLM", {}, "train-classifier"),
         ("RobertaForMultipleChoice", {}, "needs a sequence-classification"),
         ("RobertaForSequenceClassification", {"classifier_labels": {"LABEL_7": "good"}}, "Unknown label"),
-        ("t5", {}, "needs a `prompt`"),
+        ("t5", {}, "needs --prompt"),
         ("t5", {"prompt": "Good?"}, "never shows {text}"),
         ("t5", {"prompt": "{text}", "answers": {"good": "yes"}}, "one entry for each label"),
     ],

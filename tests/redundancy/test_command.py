@@ -33,7 +33,7 @@ def command(t5, tmp_path):
         "classifier": t5,
         "validation_sentences": 4,
         "grammar_sentences": 8,
-        "regression": {"chains": 2, "warmup": 20, "draws": 20},
+        "regression": {"chains": 2, "warmup": 20, "draws": 20, "comparisons": ["placebo"]},
         "tasks": [
             {"name": "toy-roles", "items": 8},
             {"name": "mine", "source": str(tmp_path / "mine.csv"), "prompt": "{text}"},
@@ -80,7 +80,10 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
         len(mine) == 10
         and json.loads((out / "regression/recovery.json").read_text())["facts"]["too_long_items"] == 1
     )
-    assert mine.pmi.tolist() == pytest.approx(pmi.groupby("row").pmi.mean()[mine.index].tolist())
+    assert mine.pmi.tolist() == pytest.approx(pmi.groupby("row").pmi_per_word.mean()[mine.index].tolist())
+
+    assert pd.read_csv(out / "tables/comparisons.csv").fit.tolist() == ["PMI per word", "placebo"]
+    assert pd.read_csv(out / "claims.csv").number.tolist() == [1, 7, 8]
 
     assert command("--stages", "grammar", "--scramblings", "5") == 2
     assert "scramblings was 6, now 5" in capsys.readouterr().err

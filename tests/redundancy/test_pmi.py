@@ -112,6 +112,10 @@ def test_the_estimate_approaches_a_toy_languages_mutual_information_from_below(t
         )["pmi"]
 
     assert estimate(t5) < 0 < truth - 0.3 < estimate(model) < estimate(model, renormalise=True) <= truth
+    trained = load_metric("word_order_pmi").compute(
+        predictions=scrambled, references=texts, reordering_model=model, prior=t5
+    )
+    assert trained["redundancy"] > 0.6 and not trained["no_better_than_chance"]
     free = load_reorderer(model, Estimation(prior=t5, decoder="free", beams=1))
     assert [line.replace("▁", " ").split() for line in free.reconstruct(["good film was"])] == [
         ["film", "was", "good"]
@@ -190,3 +194,18 @@ def test_a_model_without_its_tokenizer_is_refused(t5, tmp_path):
     folder = shutil.copytree(t5, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
     with pytest.raises(RecoveryError, match="no tokenizer files"):
         load_reorderer(folder, Estimation(prior=t5))
+
+
+def test_order_information_is_renormalised_and_a_random_model_is_flagged(t5):
+    every = orders("the cat the dog")
+    result = load_metric("word_order_pmi").compute(
+        predictions=[every[0]] * len(every) + ["dog"],
+        references=[*every, "dog"],
+        reordering_model=t5,
+        prior=t5,
+        per_line=True,
+    )
+    *bits, one_word = result["per_line"]["order_information"]
+    assert sum(2**-value for value in bits) == pytest.approx(1) and one_word == 0
+    assert result["redundancy"] == pytest.approx(1 - sum(bits) / (12 * math.log2(12)))
+    assert result["per_line"]["redundancy"][-1] is None and result["no_better_than_chance"]

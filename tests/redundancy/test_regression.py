@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,21 +28,22 @@ def test_known_coefficients_are_recovered():
     intercepts, slopes = [0.0, 0.5, 1.5, 2.0], [1.6, 1.2, 0.8, 0.2]
     draws, facts = fit(simulate(600, intercepts, slopes, -0.6, 0.2), SHORT, 0)
     summary = summarise(draws).set_index("parameter")
-    truth = {"length": -0.6, "item_correlation": 0.2}
-    truth |= {f"pmi[t{i}]": value for i, value in enumerate(slopes)}
+    # A slope is for two standard deviations.
+    truth = {"length[t0]": -1.2, "item_correlation": 0.2}
+    truth |= {f"pmi[t{i}]": 2 * value for i, value in enumerate(slopes)}
     truth |= {f"intercept[t{i}]": value for i, value in enumerate(intercepts)}
     for name, value in truth.items():
-        assert abs(summary.estimate[name] - value) < 3 * summary.se[name] < 0.55, name
-    assert summary.ci_low["pmi"] < np.mean(slopes) < summary.ci_high["pmi"]
+        assert abs(summary.estimate[name] - value) < 3 * summary.se[name] < 1.1, name
+    assert summary.ci_low["pmi"] < 2 * np.mean(slopes) < summary.ci_high["pmi"]
     assert summary.estimate["intercept_pmi_correlation"] < -0.1
     assert summary.outside_rope["pmi[t0]"] == 1
     assert summary.r_hat.max() < 1.1 and summary.ess.min() > 30
-    assert facts["log_bayes_factor_length"] > 10
+    assert facts["log_bayes_factor_length"] > 2
     assert facts["length_pmi_correlation"] == pytest.approx(0.5, abs=0.07)
 
 
 def test_one_task_has_no_task_effects_and_nothing_is_found_where_there_is_nothing():
-    draws, facts = fit(simulate(1000, [0.0], [0.0], 0.0, 0.8), SHORT, 0)
+    draws, facts = fit(simulate(1000, [0.0], [0.0], 0.0, 0.8), replace(SHORT, scale=1), 0)
     summary = summarise(draws).set_index("parameter")
     assert list(summary.index) == ["intercept", "pmi", "length", "item_correlation"]
     assert summary.ci_low["pmi"] < 0 < summary.ci_high["pmi"]

@@ -56,7 +56,7 @@ def test_parquet_is_read_and_incomplete_rows_are_counted(own_task, tmp_path):
             "text,class\na b,1\nc d,0\n",
             "a.csv",
             {},
-            "no column 'label'. Choose one with `texts` or `label`, by name or number: 'text', 'class'",
+            "no column 'label'. Choose one with --label, by name or number: 'text', 'class'",
         ),
         (ROWS, "a.jsonl", {"labels": {1: "a", 2: "b"}}, "has the label '0'"),
         (ROWS, "a.jsonl", {"labels": {1: True}}, "put quotes round yes"),

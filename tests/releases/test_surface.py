@@ -7,6 +7,8 @@ import pytest
 from releases import surface
 
 RECORDS = sorted(Path(__file__).parent.glob("*/surface.txt"))
+# This default set total PMI against the paper's PMI per word. Stored runs keep it, and it can be chosen.
+CORRECTED = {"redundancy.regression.predictor = 'pmi'"}
 
 
 @pytest.mark.parametrize("part", surface.PARTS)
@@ -16,7 +18,7 @@ def test_nothing_that_was_released_is_lost(part):
         sections = [section.splitlines() for section in record.read_text(encoding="utf-8").split("\n\n")]
         recorded += [fact for heading, *facts in sections if heading == f"[{part}]" for fact in facts]
     present = set(surface.PARTS[part]())
-    lost = [fact for fact in recorded if fact not in present]
+    lost = [fact for fact in recorded if fact not in present and fact not in CORRECTED]
     assert recorded and not lost, "\n".join(["No longer true:", *lost])
 
 

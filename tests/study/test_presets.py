@@ -120,6 +120,9 @@ def test_a_redundancy_study_of_the_first_release_keeps_that_releases_preset(tmp_
     config, _ = load_redundancy(own, ())
     assert (config.items, config.corpus.max_words, config.scramblings) == (40, 10, 5)
     assert "items was 40, now 7" in said[0]
+    assert (config.regression.predictor, config.regression.scale) == ("pmi", 1)
+    chosen, _ = load_redundancy(own | {"regression": {"predictor": "log2_q"}}, ())
+    assert (chosen.regression.predictor, chosen.regression.comparisons) == ("log2_q", ())
 
 
 def test_a_new_redundancy_study_stores_its_preset(tmp_path, change_preset, capsys):

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from recovery_hf.redundancy.order_information import pooled_redundancy
 from recovery_hf.redundancy.published import CONTROL_ACCURACY, GRAMMAR_ACCURACY, title
 from recovery_hf.redundancy.results import Results, by_sentence, needed, sentence_means
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import with_interval, with_intervals
+from recovery_hf.scoring import catalogue
 
 _EXAMPLES, _EXAMPLE_WORDS = 10, 4
 _ACCURACIES = {"control_accuracy": "Control (scrambled)", "probe_accuracy": "Probe (reconstructed)"}
@@ -20,10 +22,17 @@ def corpus_estimate(results: Results) -> Section:
             "It needs the `validation` stage, and so a reordering model trained in this folder."
         )
     keys = ("pmi", "pmi_per_word", "log2_q", "log2_p", "exact", *_ACCURACIES)
-    table = pd.DataFrame(
-        [(key, *by_sentence(stage.table, key)) for key in keys], columns=["measure", *_INTERVAL]
-    )
-    shown = table[["measure"]].assign(
+    rows = [(key, *by_sentence(stage.table, key)) for key in keys]
+    answer = f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly."
+    if "redundancy" in stage.table:
+        rows.append(("order_information", *by_sentence(stage.table, "order_information")))
+        rows.append(("redundancy", *pooled_redundancy(stage.table)))
+        answer += (
+            f" It needs {stage.table.order_information.mean():.1f} bits to pick a sentence's order, where a "
+            f"blind guess needs {stage.table.chance_bits.mean():.1f}."
+        )
+    table = pd.DataFrame(rows, columns=["measure", *_INTERVAL])
+    shown = pd.DataFrame({"measure": table.measure.map(catalogue.title)}).assign(
         **{"mean [95%]": [with_interval(*row) for row in table[_INTERVAL].to_numpy()]}
     )
     facts, settings = stage.facts, stage.settings
@@ -35,8 +44,9 @@ def corpus_estimate(results: Results) -> Section:
             f"p comes from {settings['prior'].rpartition('@')[0]}, and q is "
             f"{'' if settings['renormalise'] else 'not '}renormalised over the input's words. "
             f"{facts['with_unknown']} sentences hold an <unk>, and {facts['too_long']} were too long.",
-            Table("corpus-estimate", "Held-out sentences. The first four rows are in bits.", table, shown),
+            Table("corpus-estimate", "Means over held-out sentences.", table, shown),
         ],
+        answer,
     )
 
 
@@ -61,7 +71,8 @@ def grammar_check(results: Results) -> Section:
     panel.set(ylabel="Exactly restored", ylim=(0, 1.02))
     first, second = shown.accuracy[table.cue == "all"]
     return Section(
-        f"Type A, where animacy or agreement settles the roles, is restored at {first}; reversible type B at "
+        "In a sentence of type A, such as “Tom eats the cake”, animacy or agreement shows who does what. In "
+        f"type B, such as “Tom helps Anna”, only order does. Type A is restored at {first}, and type B at "
         f"{second}. The paper has {GRAMMAR_ACCURACY['A']} and {GRAMMAR_ACCURACY['B']}.",
         [
             Figure("figure-7-grammar", "Figure 7. Accuracy on the grammar, unseen in training.", figure),
@@ -69,6 +80,8 @@ def grammar_check(results: Results) -> Section:
                 "grammar", "By cue. Mirrored is the share restored with the two roles swapped.", table, shown
             ),
         ],
+        f"The reordering model restores {whole.value.iloc[0]:.0%} of sentences that have such a cue, and "
+        f"{whole.value.iloc[1]:.0%} of those that have none.",
     )
 
 
@@ -94,14 +107,17 @@ def probe_accuracy(results: Results) -> Section:
     table = table.join([sentence_means(tasks.values(), key) for key in _ACCURACIES])
     shown = with_intervals(table).rename(columns=_ACCURACIES)
     return Section(
-        f"By characters, scrambled sentences score {every.control_accuracy.mean():.2f} against the "
-        f"originals, and reconstructions {every.probe_accuracy.mean():.2f}. The paper's control is about "
-        f"{CONTROL_ACCURACY}.",
+        f"These are {len(every):,} sentences of the tasks. The paper calls the score of reconstructions "
+        f"probe accuracy, and that of scrambled sentences its control, which is about {CONTROL_ACCURACY} "
+        "there.",
         [
             Figure("figure-8-accuracy", "Figure 8. Probe and control accuracy of all sentences.", pooled),
-            Figure("figure-9-accuracy-by-task", "Figure 9. The same, by task.", apart),
+            Figure("figure-9-accuracy-by-task", "Figure 9. The same, by task.", apart, folded=True),
             Table("probe-accuracy", "Means, with 95% intervals.", table, shown),
         ],
+        "Compared with the original letter by letter, a reconstruction scores "
+        f"{every.probe_accuracy.mean():.2f} out of 1, and a scrambled sentence "
+        f"{every.control_accuracy.mean():.2f}.",
     )
 
 
@@ -116,10 +132,21 @@ def lowest_pmi(results: Results) -> Section:
         for key in ("pmi", "pmi_per_word")
     )
     return Section(
-        f"The sentences of {_EXAMPLE_WORDS} words or more whose scramblings tell least. The paper's examples "
-        "have negative PMI, and were chosen by hand.",
+        f"Of the reconstructed sentences of {_EXAMPLE_WORDS} words or more, those whose scramblings tell "
+        "least. The paper's examples have negative PMI, and were chosen by hand.",
         [
-            Table("table-1-lowest-pmi", "Table 1. The lowest PMI, which favours short sentences.", whole),
-            Table("lowest-pmi-per-word", "The lowest PMI a word.", per_word),
+            Table(
+                "table-1-lowest-pmi",
+                "Table 1. The lowest PMI, which favours short sentences.",
+                whole,
+                whole.rename(columns=catalogue.title),
+                folded=True,
+            ),
+            Table(
+                "lowest-pmi-per-word",
+                "The lowest PMI per word.",
+                per_word,
+                per_word.rename(columns=catalogue.title),
+            ),
         ],
     )

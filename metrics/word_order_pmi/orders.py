@@ -1,0 +1,1 @@
+../../recovery_hf/standalone/orders.py
