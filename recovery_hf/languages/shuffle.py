@@ -68,7 +68,7 @@ class DeterministicShuffle(Language):
 
 
 class FullShuffle(DeterministicShuffle):
-    """The whole line takes one fixed order for its length: the study's FullShuffle, or seed 57."""
+    """The whole line is shuffled, in one fixed way for all lines of its length."""
 
     def __init__(self) -> None:
         super().__init__(57)

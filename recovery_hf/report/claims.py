@@ -24,7 +24,9 @@ _CARD = Markup(
     "<p><small>Estimate: {0.shown}, against a threshold of {0.threshold:g}. {0.measure} {0.scope}</small></p>"
     "</div>"
 )
-_ITEM = Markup('<li><span class="verdict {0.verdict}">{0.verdict}</span> {0.claim}.</li>')
+_ITEM = Markup(
+    '<li><span class="verdict {0.verdict}">{0.verdict}</span> {0.claim}. <small>{0.meaning}</small></li>'
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Judgement:
             return f"This study can test none of {claims}."
         counts = {verdict: verdicts.count(verdict) for verdict in _VERBS if verdict in verdicts}  # type: ignore[arg-type]
         outcome = in_words(f"{count} {_VERBS[verdict][count > 1]}" for verdict, count in counts.items())
-        tested = f", this study can test {len(verdicts)}:" if self.untested else ","
+        tested = f", this study can test {len(verdicts)}. Of those," if self.untested else ","
         return f"Of {claims}{tested} {outcome}."
 
     def as_list(self) -> Markup:

@@ -1,5 +1,5 @@
 # A report defines each of these where it first appears. The metrics are in scoring/catalogue.yaml.
-token: A word, a piece of a word or a punctuation mark, as a model reads it.
+token: A word, a piece of a word or a punctuation mark, as a model reads it. A token carries the space before it, so moved tokens may run together.
 marker: A made-up token, such as 🅁, that a rule adds to a line.
 window: A run of neighbouring tokens. The w3 in a language's name means three at a time.
 corpus: A collection of text, with one sentence or paragraph on each line.
@@ -20,7 +20,7 @@ observer: A model that knows English and the rule, and picks the likeliest line 
 gain: The share of the way from copy's score to a perfect one. It is 0 for doing nothing, and 1 for no mistakes.
 invertible: A language is invertible if its rule can be undone exactly. The others lose information.
 system: Whatever made a prediction. It is a model with a decoder, or a reference such as copy.
-decoder: The way a model's answer is drawn from it. Under `free` it may write anything; under `bag` it may only reorder its input.
+decoder: The way a model's answer is drawn from it. With the free decoder it may write anything; with the bag decoder it may only reorder its input.
 objective: What a model is trained to do. The standard one is to predict each next token; the bag one, to choose it among the input's unused tokens.
 English control: A model that knew natural English before this study.
 pre-training: The first stage, in which a model learns to predict text in one language, starting from nothing.

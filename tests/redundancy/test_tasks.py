@@ -123,7 +123,7 @@ def test_a_label_is_the_same_however_its_accents_are_encoded(own_task):
 @pytest.mark.parametrize("label", ["NA", "#DIV/0!"])
 def test_a_missing_or_stray_label_is_not_a_class_in_silence(own_task, monkeypatch, label):
     said, rows = [], "text,label\n" + "a b,0\nc d,1\n" * 10
-    monkeypatch.setattr("recovery_hf.redundancy.items.log.warning", lambda *parts: said.append(parts[-1]))
+    monkeypatch.setattr("recovery_hf.redundancy.items.log.warning", lambda *parts: said.append(parts[2]))
     assert len(read_task(own_task(f"{rows}e f,{label}\n", "a.csv")).labels) == 3
     named = read_task(own_task(f"{rows}e f,NaN\n", "a.csv", labels={0: "no", 1: "yes"}))
     assert said == [label.lower()] and named.dropped == {"with no label": 1}

@@ -22,8 +22,10 @@ estimation:
   prior: google-t5/t5-small
   beams: 4
   reranker: distilbert/distilgpt2
-validation_sentences: 60
+validation_sentences: 200
 reconstructions: 1
+reconstructed_sentences: 40
 classifier: google/flan-t5-base
-items: 30
-tasks: [sst2, mrpc, qqp, {name: rte, items: 20}, copa, {name: boolq, items: 15}, winogrande]
+items: 400
+# A BoolQ passage costs as much as four items of another task.
+tasks: [sst2, mrpc, qqp, rte, copa, {name: boolq, items: 200}, winogrande]

@@ -1,7 +1,7 @@
 """Pre-training's curves beside their controls', and ease of learning against ease of recovery."""
 
 import pandas as pd
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
@@ -93,8 +93,8 @@ def _curves(results: Results, part: Part) -> Figure:
             if control:
                 panel.plot(steps.control_perplexity, "--", color="0.35", label="control")
         panel.set(title=control and f"beside {control}", xlabel="step", ylabel="perplexity", yscale="log")
-        for set_formatter in (panel.yaxis.set_major_formatter, panel.yaxis.set_minor_formatter):
-            set_formatter(LogFormatter(minor_thresholds=(2, 0.7)))
+        panel.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        panel.yaxis.set_major_formatter("{x:,.0f}")
     return part.figure("learnability", figure, "Held-out perplexity, as the mean over seeds.")
 
 
