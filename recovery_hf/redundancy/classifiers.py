@@ -37,6 +37,7 @@ class Classifier:
     kind: str
     labels: list[str]
     version: str
+    bf16: bool = False
 
     def request(self, cells: Cells) -> Request:
         if self.kind in (SEQUENCE, CHOICE):
@@ -50,14 +51,18 @@ class Classifier:
     def predict(self, items: Sequence[Cells]) -> list[str | None]:
         """None for an item that is too long for the model. Nothing is cut."""
         keys = [json.dumps(self.request(cells)) for cells in items]
-        scores = cached("classifications", f"scores-1 {self.version}", keys, self._scores)
+        version = f"scores-1 {self.version}" + " bf16" * self.bf16
+        scores = cached("classifications", version, keys, self._scores)
         return [None if row is None else self.labels[row.index(max(row))] for row in scores]
 
-    @torch.inference_mode()
     def _scores(self, keys: list[str]) -> list[list[float] | None]:
         loaded = load(str(self.task.classifier), self.kind)
-        model, tokenizer = loaded.model, loaded.tokenizer
-        requests, limit = [json.loads(key) for key in keys], token_limit(model, tokenizer)
+        # Under inference_mode, autocast would convert the weights again for each batch.
+        with torch.no_grad(), torch.autocast(loaded.model.device.type, torch.bfloat16, enabled=self.bf16):
+            return self._answer_scores(loaded.model, loaded.tokenizer, list(map(json.loads, keys)))
+
+    def _answer_scores(self, model: Any, tokenizer: Any, requests: list[Request]) -> list[list[float] | None]:
+        limit = token_limit(model, tokenizer)
         if self.kind in (SEQ2SEQ, CAUSAL):
             return answer_scores(model, tokenizer, requests, limit)
         encoded = [encode(tokenizer, request) for request in requests]
@@ -67,10 +72,10 @@ class Classifier:
         for batch in by_length(list(map(longest, encoded)), model.device, limit, tokens):
             inputs = collate(tokenizer, [encoded[index] for index in batch], self.kind, model.device)
             scores.update(zip(batch, model(**inputs).logits.tolist(), strict=True))
-        return [scores.get(index) for index in range(len(keys))]
+        return [scores.get(index) for index in range(len(requests))]
 
 
-def find_classifier(data: TaskData) -> Classifier:
+def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
     """Check that the task's classifier fits it, without loading any weights."""
     task, name = data.task, str(data.task.classifier)
     folder = locate(name)
@@ -89,7 +94,7 @@ def find_classifier(data: TaskData) -> Classifier:
     else:
         _check_prompt(task, data.labels)
     labels = _mapped(task, config.id2label, data.labels) if kind == SEQUENCE else data.labels
-    return Classifier(task, kind, labels, version_of(name, folder, "*"))
+    return Classifier(task, kind, labels, version_of(name, folder, "*"), bf16)
 
 
 def _check_prompt(task: Task, labels: list[str]) -> None:

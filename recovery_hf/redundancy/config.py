@@ -59,6 +59,9 @@ class RedundancyConfig:
     data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
     reordering_model: str | None = option(None, "Use this Hub id or folder, and train no reordering model.")
     classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
+    classifier_precision: Literal["fp32", "bf16", "fastest"] = option(
+        "fp32", "`fastest` is bf16 where the hardware has it. That can change an answer that was a near tie."
+    )
     items: int | None = option(
         None, "Items sampled from each task that sets none. Default: all.", least=1, most=MANY
     )

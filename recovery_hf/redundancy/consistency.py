@@ -37,6 +37,7 @@ def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int
         "too_long_items": len(table) - len(scored),
         "too_long_scramblings": answers.count(None),
         "every_item_scrambled": True,
+        "bf16": classifier.bf16,
         "dropped_rows": dict(data.dropped),
         **task_statistics(data),
         "train_items": _train_items(data),

@@ -9,7 +9,7 @@ reordering model: A model that is trained to put scrambled words back in order. 
 prior: A model that says how likely a sentence is, given none of its words. Its probabilities are called p.
 reconstruction: The order that a reordering model finds likeliest.
 PMI: Pointwise mutual information, or how many bits a sentence's scrambled words tell about the sentence.
-bit: The information in one fair coin toss.
+bits: A measure of information. One bit settles one fair coin toss.
 interval: The range in which the true value lies with 95% confidence, given in square brackets.
 regression: A fitted curve that predicts one quantity from others; here, consistency from PMI and length.
 slope: How much consistency rises with a measure, at one sentence length. At 0 there is no link.

@@ -78,7 +78,8 @@ def _sample(model: Callable, centred: bool, settings: Regression, seed: int) -> 
         num_warmup=settings.warmup,
         num_samples=settings.draws,
         num_chains=settings.chains,
-        chain_method="sequential",
+        # One chain after another, as with "sequential", but compiled once and not once a chain.
+        chain_method=lambda chain: partial(jax.lax.map, chain),
         progress_bar=False,
     )
     with jax.enable_x64():

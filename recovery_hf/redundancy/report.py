@@ -53,8 +53,7 @@ def _notes(results: Results) -> list[str]:
     notes += (chance_warning(title(name), stage) for name, stage in results.consistency.items())
     scored = {"held-out sentences": results.validation} | results.pmi
     notes += (reordering_warning(title(name), stage) for name, stage in scored.items() if stage)
-    fits = filter(None, (results.regression, *results.comparisons.values()))
-    for warning in filter(None, map(sampling_warning, fits)):
+    if results.regression and (warning := sampling_warning(results.regression)):
         log.warning(warning)
         notes.append(warning)
     return list(filter(None, notes))

@@ -25,6 +25,7 @@ from recovery_hf.redundancy.results import stage_of
 from recovery_hf.redundancy.sentence import Reorderer, load_reorderer
 from recovery_hf.redundancy.start import train_reordering_model
 from recovery_hf.stages import Stage
+from recovery_hf.standalone.loading import uses_bf16
 from recovery_hf.standalone.reordering import renormalises
 from recovery_hf.storage import fingerprint, is_finished
 
@@ -36,7 +37,8 @@ class Inputs:
 
     def __init__(self, config: RedundancyConfig, tasks: list[TaskData], classify: bool) -> None:
         self.config, self.out, self.tasks = config, Path(config.out), tasks
-        self.classifiers = list(map(find_classifier, tasks)) if classify else []
+        bf16 = uses_bf16(config.classifier_precision)
+        self.classifiers = [find_classifier(data, bf16) for data in tasks] if classify else []
 
     @cached_property
     def reorderer(self) -> Reorderer:
@@ -128,6 +130,9 @@ def _classify(config: RedundancyConfig, data: TaskData, classifier: Classifier) 
         "texts": data.task.texts,
         "synthetic": data.task.source == GRAMMAR,
         "classifier": classifier.version,
+        "classifier_precision": None
+        if config.classifier_precision == "fp32"
+        else config.classifier_precision,
         "outputs": classifier.labels,
         "inputs": fingerprint([classifier.request(item.cells) for item in items]),
         "scramblings": config.scramblings,

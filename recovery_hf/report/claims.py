@@ -74,7 +74,7 @@ class Judgement:
         claims = f"the {self.paper}'s {len(verdicts) + len(self.untested)} claims"
         if not verdicts:
             return f"This study can test none of {claims}."
-        counts = {verdict: verdicts.count(verdict) for verdict in _VERBS if verdict in verdicts}  # type: ignore[arg-type]
+        counts = {verdict: verdicts.count(verdict) for verdict in _VERBS if verdict in verdicts}
         outcome = in_words(f"{count} {_VERBS[verdict][count > 1]}" for verdict, count in counts.items())
         tested = f", this study can test {len(verdicts)}. Of those," if self.untested else ","
         return f"Of {claims}{tested} {outcome}."

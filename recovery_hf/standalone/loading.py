@@ -151,6 +151,15 @@ def _warn_of_unusable_gpu(cuda: str) -> None:
     )
 
 
+def uses_bf16(precision: str) -> bool:
+    import torch
+
+    device = best_device().type
+    on_gpu = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    on_cpu = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return {"bf16": True, "fp32": False, "auto": on_gpu, "fastest": on_gpu or on_cpu}[precision]
+
+
 def device_name(device: Any) -> str:
     import torch
 

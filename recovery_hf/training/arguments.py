@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from trl import SFTConfig
 
 from recovery_hf.errors import RecoveryError, first_line, unknown
-from recovery_hf.standalone.loading import best_device, device_name
+from recovery_hf.standalone.loading import best_device, device_name, uses_bf16
 from recovery_hf.training.config import Optimization
 
 log = logging.getLogger(__name__)
@@ -33,12 +33,9 @@ def processes() -> PartialState:
 def device_arguments(precision: str) -> dict[str, Any]:
     """The training arguments that follow the device."""
     device = best_device().type
-    on_gpu = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    on_cpu = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    bf16 = {"bf16": True, "fp32": False, "auto": on_gpu, "fastest": on_gpu or on_cpu}[precision]
     return {
         "use_cpu": device == "cpu",
-        "bf16": bf16,
+        "bf16": uses_bf16(precision),
         "dataloader_pin_memory": device == "cuda",
         "optim": "adamw_torch_fused",
     }

@@ -40,6 +40,20 @@ def test_outputs_are_mapped_by_name_and_never_by_position(own_task, roberta):
         ]
 
 
+def test_bf16_comes_near_fp32_and_keeps_out_of_its_cache(own_task, t5, monkeypatch):
+    data, scores = read_task(own_task(REVIEWS, classifier=t5, prompt="In bf16: {text}")), []
+
+    def recorded(*arguments):
+        scores.append(answer_scores(*arguments))
+        return scores[-1]
+
+    monkeypatch.setattr("recovery_hf.redundancy.classifiers.answer_scores", recorded)
+    for bf16 in (True, False):
+        find_classifier(data, bf16).predict([item.cells for item in data.items])
+    rough, exact = map(torch.tensor, scores)
+    assert not rough.equal(exact) and rough.allclose(exact, rtol=0.05)
+
+
 @pytest.mark.parametrize("name", ["t5", "gpt2"])
 def test_a_prompted_model_is_scored_by_each_answers_likelihood(name, request, tokenizer):
     loader = transformers.AutoModelForSeq2SeqLM if name == "t5" else transformers.AutoModelForCausalLM

@@ -26,6 +26,7 @@ validation_sentences: 200
 reconstructions: 1
 reconstructed_sentences: 40
 classifier: google/flan-t5-base
+classifier_precision: fastest
 items: 400
 # A BoolQ passage costs as much as four items of another task.
 tasks: [sst2, mrpc, qqp, rte, copa, {name: boolq, items: 200}, winogrande]

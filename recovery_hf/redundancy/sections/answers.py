@@ -55,6 +55,8 @@ def whether_redundancy_explains(results: Results) -> str:
         f"{predictor_of(fit)} is low, and {high:.0%} where it is high."
     )
     if direct := results.comparisons.get("redundancy"):
+        if _direction(direct) == _direction(fit):
+            return f"{answer} Measuring redundancy directly, and not through PMI, gives the same answer."
         answer += f" Measured directly, and not through PMI: {_direction(direct).lower()}"
     return answer
 

@@ -2,7 +2,14 @@
 
 import pandas as pd
 
-from recovery_hf.redundancy.posterior import fitted, predictor_of, scale_of, summary_of, with_ends
+from recovery_hf.redundancy.posterior import (
+    fitted,
+    predictor_of,
+    sampling_warning,
+    scale_of,
+    summary_of,
+    with_ends,
+)
 from recovery_hf.redundancy.published import title
 from recovery_hf.redundancy.results import Results
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
@@ -47,6 +54,7 @@ def comparisons(results: Results) -> Section:
             Figure("comparisons", "The slope of each fit over all tasks, with its 95% interval.", figure),
             Table("comparisons", caption, table, with_intervals(table)),
             *_by_task(fits),
+            *filter(None, map(sampling_warning, results.comparisons.values())),
         ],
         _answer(results.comparisons),
     )
@@ -73,7 +81,7 @@ def _answer(fits: dict[str, Stored]) -> str:
 
 
 def _by_task(fits: dict[str, Stored]) -> list[Table]:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, fit in fits.items():
         summary = summary_of(fit).set_index("parameter")
         own = summary.filter(regex=r"^pmi\[", axis=0).rename(index=lambda row: title(row[len("pmi[") : -1]))

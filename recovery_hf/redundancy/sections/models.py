@@ -24,9 +24,11 @@ def models(results: Results) -> Section:
         (role, *version.rpartition("@")[::2]) for role, version in dict.fromkeys(needed(rows, "consistency"))
     ]
     summary = "A version is a commit on the Hub, or a digest of a folder's files."
+    if any(stage.facts.get("bf16") for stage in results.consistency.values()):
+        summary += " Classifiers ran in bf16, a faster and less exact arithmetic."
     if origin := results.model:
         summary += (
-            f"The reordering model was trained here, from {origin['base_model']}, on "
+            f" The reordering model was trained here, from {origin['base_model']}, on "
             f"{origin['pairs_seen']:,} scrambled sentences of {origin['corpus']}."
         )
     table = pd.DataFrame(named, columns=["role", "model", "version"])

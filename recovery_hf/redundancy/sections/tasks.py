@@ -107,8 +107,9 @@ def _given_away(redundancy: pd.Series) -> str:
     if redundancy.max() <= 0:
         return "This reordering model cannot tell: it does no better than a blind guess."
     ends = dict.fromkeys([redundancy.idxmax(), redundancy.idxmin()])
-    shares = " down to ".join(f"{max(redundancy[task], 0):.0%} in {task}" for task in ends)
-    return f"The share of the order that the words alone give away is at least {shares}."
+    shares = " and the least, ".join(f"{max(redundancy[task], 0):.0%}, in {task}" for task in ends)
+    most = "the most, " * (len(ends) > 1)
+    return f"Of a sentence's order, the words alone give away {most}{shares}. A better model may find more."
 
 
 def statistics(results: Results) -> Section:
