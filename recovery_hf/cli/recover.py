@@ -9,6 +9,7 @@ from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_rea
 from recovery_hf.config import build
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.decoding.config import Observer, Prompting, Search, System
+from recovery_hf.errors import RecoveryError
 from recovery_hf.storage import refuse_unwritable
 
 
@@ -18,7 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "model",
         help="Any causal LM, by folder or Hub id. For copy, inverse and observer, a language's name serves.",
     )
-    add("input", help="A pair dataset or pair file; or perturbed text, a line each. - is standard input.")
+    add(
+        "input",
+        help="A pair dataset or pair file; or perturbed text, a line each. - is standard input. "
+        "Leave it out after a study's folder, to list the study's models.",
+        # Not `nargs="?"`, with which a flag between the two names would end the positionals.
+    ).required = False
     add(
         "--decoder",
         choices=get_args(System),
@@ -36,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.input is None:
+        _list_models(Path(arguments.model).expanduser())
+        return
     search, observer = build(Search, given(arguments, Search)), build(Observer, given(arguments, Observer))
     prompting = build(Prompting, given(arguments, Prompting))
     if arguments.out:
@@ -60,3 +69,13 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         sys.stdout.buffer.write("".join(line.to_json() + "\n" for line in predictions).encode())
         sys.stdout.buffer.flush()
+
+
+def _list_models(study: Path) -> None:
+    from recovery_hf.models.manifest import study_models
+
+    if not (models := study_models(study)):
+        raise RecoveryError(
+            f"Give an input after the model. {study} is not a study with finished models to list."
+        )
+    print(*models, sep="\n")

@@ -1,6 +1,9 @@
+"""`recovery-hf score`"""
+
 import argparse
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
@@ -13,36 +16,50 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "file",
         type=Path,
-        help="Predictions: ours, or the study's (input, prediction, actual). A pair file is scored as copy.",
+        help="Predictions: ours, or a table of input, prediction and actual. With --references, plain "
+        "text, a line each. A pair file is scored as copy.",
     )
+    add("others", type=Path, nargs="*", help="More systems, each tested against the first.")
+    add("--references", type=Path, metavar="FILE", help="The original lines, for predictions in plain text.")
+    add("--inputs", type=Path, metavar="FILE", help="With --references: the perturbed lines, to score copy.")
     add_flags(parser, ScoreConfig)
     add_reading_flags(parser, "the prediction")
-    parser.add_argument("--against", type=Path, metavar="FILE", help="A second system, for paired tests.")
-    parser.add_argument("--arcs", type=Path, metavar="CSV", help="Also write the per-arc table to this file.")
-    parser.add_argument("--json", action="store_true", help="Print JSON instead of tables.")
+    add("--against", type=Path, metavar="FILE", help="One more system, as in `others`.")
+    add("--arcs", type=Path, metavar="CSV", help="Also write the per-arc table to this file.")
+    add("--json", action="store_true", help="Print JSON instead of tables.")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from recovery_hf.scoring.files import read_predictions
+    from recovery_hf.scoring.plain import read_systems
 
-    config = build(ScoreConfig, given(arguments, ScoreConfig))
+    chosen = given(arguments, ScoreConfig)
+    config = build(ScoreConfig, chosen)
+    files = list(filter(None, [arguments.file, *arguments.others, arguments.against]))
+    if arguments.inputs and not arguments.references:
+        raise RecoveryError("--inputs goes with --references, for predictions in plain text.")
     if arguments.arcs:
-        refuse_unwritable(arguments.arcs)
-        inputs = [file.resolve() for file in (arguments.file, arguments.against) if file and file.is_file()]
-        if arguments.arcs.resolve() in inputs:
-            raise RecoveryError(f"--arcs would overwrite the predictions in {arguments.arcs}.")
+        _check_output(arguments.arcs, [*files, arguments.references, arguments.inputs])
     reading = given_reading(arguments)
-    predictions = read_predictions(arguments.file, **reading)
-    against = read_predictions(arguments.against, **reading) if arguments.against else None
+    if arguments.references:
+        predictions, *others = read_systems(files, arguments.references, arguments.inputs, **reading)
+        if "metrics" not in chosen:
+            config = replace(config, metrics=("exact_match", "bleu", "corpus_bleu", *config.metrics))
+    else:
+        predictions, *others = (read_predictions(file, **reading) for file in files)
 
     from recovery_hf.scoring.comparison import all_caveats, as_text, compare
     from recovery_hf.scoring.scores import default_config
 
-    config = default_config([p.pair for p in predictions], config, given(arguments, ScoreConfig))
-    systems = compare(predictions, config, against)
+    config = default_config([p.pair for p in predictions], config, chosen)
+    with_copy = bool(arguments.inputs or not arguments.references)
+    systems = compare(predictions, config, *others, with_copy=with_copy)
+    if not with_copy:
+        log.info("With --inputs, the copy baseline would be scored too, and so would excess_copying.")
     if arguments.arcs:
         from recovery_hf.report.tables import write_csv
         from recovery_hf.scoring.arcs import arc_table
@@ -54,3 +71,9 @@ def run(arguments: argparse.Namespace) -> None:
             log.warning(caveat)
     else:
         print(as_text(systems))
+
+
+def _check_output(output: Path, files: list[Path | None]) -> None:
+    refuse_unwritable(output)
+    if output.resolve() in [file.resolve() for file in files if file and file.is_file()]:
+        raise RecoveryError(f"--arcs would overwrite the predictions in {output}.")

@@ -17,6 +17,11 @@ def offering(flags: Collection[str] | None = None, command: str = "") -> Iterato
         _OFFERED.reset(token)
 
 
+def is_offered(name: str) -> bool:
+    """Whether the running command has this flag."""
+    return f"--{name}" in (_OFFERED.get()[0] or ())
+
+
 def setting(name: str, value: str | bool | None = None) -> str:
     flags, command = _OFFERED.get()
     flag = ("--no-" if value is False else "--") + name.replace("_", "-")

@@ -40,7 +40,7 @@ EXTENSIONS: dict[str, Format] = {
     ".vtt": "subtitles",
 }
 # A line of text may itself begin with a bracket or a brace, so one character does not tell.
-_JSON_START = re.compile(
+JSON_START = re.compile(
     r'\[\s*\[\s*"|\[\s*\n\s*"|\["[^"\n]*", ?"|(\[\s*)?\{\s*"[^"\n]*"\s*:\s*(["\[{\d-]|true|false|null)'
 )
 _STARTS: dict[Format, re.Pattern[str]] = {
@@ -127,7 +127,7 @@ def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: 
 
 
 def _format(head: str, named: Format | None, reader: Reader) -> Format:
-    if _JSON_START.match(head):
+    if JSON_START.match(head):
         return "jsonl" if named == "jsonl" else "json"
     if reader.table:
         return "json" if head.startswith(("[", "{", "//", "```")) and named not in ("csv", "tsv") else "csv"

@@ -21,15 +21,13 @@ from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.manifest import find_model
+from recovery_hf.models.manifest import find_model, is_ours
 from recovery_hf.models.origin import refuse_without_positions
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.rule import check_rule
 from recovery_hf.pairs.typed import typed_pair
-from recovery_hf.standalone.loading import locate
 from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
-from recovery_hf.storage import MANIFEST
 
 if TYPE_CHECKING:
     from recovery_hf.pairs.dataset import PairDataset
@@ -54,7 +52,7 @@ def recover_input(
     prompting = prompting or Prompting()
     if system not in REFERENCES:
         refuse_without_positions(model)
-        if not (locate(model, revision, weights=False) / MANIFEST).is_file():
+        if not is_ours(model, revision):
             dataset = _dataset(source, dataset_config)
             examples = _dataset(Corpus(shots_from), dataset_config) if shots_from else dataset
             if shots_from and examples is None:
@@ -78,14 +76,29 @@ def recover_input(
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
     require(system or default_decoder(objective), info, objective)
     pairs = _read(source, _dataset(source, dataset_config), info, tokenizer, split)
+    return _trained(model, revision, pairs, system, search)
 
+
+def recover_pairs(model: str, pairs: Sequence[Pair], decoder: str | None) -> list[Prediction]:
+    """By one of our models, or by any other causal LM with the default prompt."""
+    refuse_without_positions(model)
+    if is_ours(model):
+        return _trained(model, None, pairs, decoder, Search())
+    if decoder == "bag":
+        raise RecoveryError(f"To use `bag` with {model}, give `recovery-hf recover` a dataset.")
+    return _prompted(model, None, None, Prompting(), pairs, decoder, Search())
+
+
+def _trained(
+    model: str, revision: str | None, pairs: Sequence[Pair], decoder: str | None, search: Search
+) -> list[Prediction]:
     from recovery_hf.decoding.recover import recover
     from recovery_hf.models.recovery_model import load_model
 
     loaded = load_model(model, revision)
     if loaded.origin.english_control:
         log.warning("%s is an English-trained control.", model)
-    return recover(loaded, pairs, system, search)
+    return recover(loaded, pairs, decoder, search)
 
 
 def _prompted(

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,9 @@ class Prediction:
         fields = dict(vars(self))
         del fields["pair"]
         return json.dumps(vars(self.pair) | self.pair.tokenizer.entry | fields, ensure_ascii=False)
+
+    def _repr_html_(self) -> str:
+        return import_module("recovery_hf.showing.notebook").prediction_html(self)
 
 
 def checked_predictions(predictions: Any) -> list[Prediction]:

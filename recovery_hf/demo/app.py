@@ -15,14 +15,18 @@ from recovery_hf.demo.score_tab import score_tab
 from recovery_hf.demo.shelf import load_shelf
 from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, OnGpu
 from recovery_hf.errors import RecoveryError
+from recovery_hf.models.manifest import REORDERING_MODEL
 from recovery_hf.redundancy.recipes import Estimation
 from recovery_hf.redundancy.sentence import load_reorderer
+from recovery_hf.showing import pieces
+from recovery_hf.standalone.loading import locate
+from recovery_hf.storage import read_manifest
 
-_STYLES = (Path(report.__file__).with_name("lines.css"), Path(__file__).with_name("demo.css"))
+_STYLES = (Path(report.__file__).with_name("lines.css"), pieces.STYLE, Path(__file__).with_name("demo.css"))
 _INTRODUCTION = """\
 # When word order is destroyed, how much comes back?
-An *impossible language* scrambles English by a rule that no human language follows. See what a rule does to a
-sentence, then watch a model that grew up on that language try to undo it.
+An *impossible language* rearranges ordinary text by a rule that no human language follows. See what a rule
+does to a sentence, then watch a model that grew up on that language try to undo it.
 """
 _NO_MODEL = """\
 Here a trained model restores a perturbed sentence, but this demo was started with none. `recovery-hf study`
@@ -37,9 +41,6 @@ _HOUR = 3600
 def build_app(exhibit: Exhibit, on_gpu: OnGpu = lambda function: function) -> gr.Blocks:
     """Load all that `exhibit` names, and lay out the tabs. On ZeroGPU, `on_gpu` is `spaces.GPU`."""
     shelf = load_shelf(exhibit.models)
-    reorderer = (
-        load_reorderer(exhibit.reorderer, Estimation(prior=exhibit.prior)) if exhibit.reorderer else None
-    )
     with gr.Blocks(
         title="Word order recovery", analytics_enabled=False, fill_width=True, delete_cache=(_HOUR, _HOUR)
     ) as app:
@@ -54,8 +55,9 @@ def build_app(exhibit: Exhibit, on_gpu: OnGpu = lambda function: function) -> gr
         with gr.Tab("Score"):
             score_tab(exhibit.parser, [run.last.line_tokenizer.name for run in shelf.values()])
         with gr.Tab("Redundancy") as tab:
-            if reorderer:
-                redundancy_tab(tab, reorderer, on_gpu)
+            if source := exhibit.reorderer:
+                manifest = read_manifest(locate(source, weights=False), REORDERING_MODEL)
+                redundancy_tab(tab, load_reorderer(source, Estimation(prior=exhibit.prior)), manifest, on_gpu)
             else:
                 gr.Markdown(_NO_REORDERER)
         with gr.Tab("Results"):

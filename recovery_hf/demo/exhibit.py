@@ -1,6 +1,5 @@
 """What a demo shows. Whoever starts or publishes it decides this; a visitor never does."""
 
-import io
 import logging
 import os
 from collections.abc import Sequence
@@ -11,18 +10,19 @@ from typing import Any
 import matplotlib
 
 from recovery_hf.config import PLUGINS, build
-from recovery_hf.demo import PARSER
 from recovery_hf.errors import RecoveryError
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.manifest import REORDERING_MODEL
-from recovery_hf.report.plots import STYLE
+from recovery_hf.report.plots import STYLE, as_svg, stack
 from recovery_hf.report.tables import as_text
+from recovery_hf.showing import PARSER
 from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest, trained_manifest
 from recovery_hf.study.grid import Run
 from recovery_hf.study.results import Results
 from recovery_hf.study.sections.curves import curve_figures
+from recovery_hf.study.sections.opening import plain_findings
 from recovery_hf.study.sections.scores import main_table
 from recovery_hf.study.stored import KIND as STUDY
 
@@ -34,12 +34,17 @@ PLUGIN_FOLDER = "plugins"
 
 @dataclass(frozen=True)
 class StudyView:
-    """A study's main table, headings first, and its curves as captions and SVG. It quotes no line."""
+    """A study's main table, headings first, and its curves as captions and SVG. It quotes no line.
+
+    `narrow_curves` are the same for a phone. A Space of release 0.1.0 has none, and no `findings`.
+    """
 
     caption: str
     table: list[list[str]]
     curves: list[tuple[str, str]]
     synthetic: bool
+    findings: tuple[str, ...] = ()
+    narrow_curves: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,17 +109,18 @@ def study_view(results: Results) -> StudyView:
         raise RecoveryError(
             f"The study in {results.folder} has no scored run. Run `recovery-hf study` to its end."
         )
-    curves = []
+    curves, narrow = [], []
     with matplotlib.rc_context(STYLE):
         for figure in curve_figures(results):
-            svg = io.StringIO()
-            figure.figure.savefig(svg, format="svg", metadata={"Date": None})
-            curves.append((figure.caption, svg.getvalue()))
+            curves.append((figure.caption, as_svg(figure.figure)))
+            stack(figure.figure)
+            narrow.append(as_svg(figure.figure))
     main = main_table(results)
     cells = as_text(main.frame if main.shown is None else main.shown)
     synthetic = any(dataset["synthetic"] for dataset in results.datasets.values())
     caption = "Test scores at the last step: with a 95% interval for one seed, or ± the deviation of several."
-    return StudyView(caption, [list(cells.columns), *cells.to_numpy().tolist()], curves, synthetic)
+    table = [list(cells.columns), *cells.to_numpy().tolist()]
+    return StudyView(caption, table, curves, synthetic, tuple(plain_findings(results)), tuple(narrow))
 
 
 def exhibit_record(exhibit: Exhibit) -> dict[str, Any]:

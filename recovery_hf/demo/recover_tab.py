@@ -11,20 +11,27 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.recover import predict
 from recovery_hf.decoding.references import reference
 from recovery_hf.decoding.systems import require
-from recovery_hf.demo import pieces
-from recovery_hf.demo.perturb_tab import demo_language, introduce, parser_note
-from recovery_hf.demo.score_tab import METRIC_KEY, METRICS
+from recovery_hf.demo.examples import stock_sentences
+from recovery_hf.demo.perturb_tab import demo_language
+from recovery_hf.demo.recover_view import recovery_html
+from recovery_hf.demo.score_tab import METRICS
 from recovery_hf.demo.shelf import Shelved
-from recovery_hf.demo.visitors import PARSING, OnGpu, answering, checked_number, checked_sentence
+from recovery_hf.demo.visitors import (
+    PARSING,
+    OnGpu,
+    answering,
+    checked_number,
+    checked_sentence,
+    endpoint,
+    on_change,
+)
 from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.examples import is_random
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of
-from recovery_hf.report.markup import WORD_KEY, marked_words
-from recovery_hf.report.tables import number
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import score
-from recovery_hf.study.sections.naming import title
 
 
 def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnGpu) -> None:
@@ -36,7 +43,7 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
         return predict(shelf[name].checkpoints[step], [pair], decoder, Search())[0]
 
     def chosen(name: str) -> Shelved:
-        if name not in shelf:
+        if not isinstance(name, str) or name not in shelf:
             raise unknown("model", str(name), shelf)
         return shelf[name]
 
@@ -59,57 +66,72 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
         predictions += reference("inverse", language, [pair]) if language.invertible else []
         with PARSING:
             scores = {p.system: {s.metric: s.value for s in score([p], scoring)} for p in predictions}
-        names = {decoder: "model", "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
-        html = pieces.page(
-            pieces.note(run.upbringing, "notice"),
-            introduce(language),
-            pieces.labelled(
-                ("Original", pair.text),
-                ("The model reads", pair.perturbed),
-                (f"It writes, at step {step:,}", marked_words(found.prediction, pair.answer)),
-                ("Copying gives", marked_words(predictions[1].prediction, pair.answer)),
-            ),
-            WORD_KEY,
-            pieces.note("The model reached its length limit before it ended.", "notice") if found.cut else "",
-            pieces.table(
-                ["", *map(names.__getitem__, scores)],
-                ([title(key), *(number(column[key]) for column in scores.values())] for key in scoring.keys),
-            ),
-            pieces.note(f"{METRIC_KEY} {parser_note(parser)}"),
-        )
         facts = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction, "step": step}
-        return html, facts | {"cut": found.cut, "english_control": found.english_control, "scores": scores}
+        facts |= {"cut": found.cut, "english_control": found.english_control, "scores": scores}
+        return recovery_html(run, language, found, step, scores, parser), facts
 
-    def switch(name: str, text: str, current: str) -> tuple[Any, ...]:
-        run = chosen(name)
-        untouched = text in {other.example for other in shelf.values()}
-        kept = current if current in run.decoders else run.decoders[0]
-        return run.example if untouched else text, kept, gr.Slider(**_slider(run))
+    def draw(sentence: str, model: str, decoder: str, checkpoint: int, seed: int) -> str:
+        chosen(model)
+        return recover(sentence, model, decoder, checkpoint, seed if is_random(languages[model]) else 0)[0]
+
+    def switch(name: str, text: str, decoder: str, checkpoint: Any, earlier: str) -> tuple[Any, ...]:
+        """What the visitor chose is kept, as far as the new model has it. The last checkpoint stays last."""
+        run, before = chosen(name), chosen(earlier)
+        is_foreign = text in before.examples.lines and run.last.origin.corpus != before.last.origin.corpus
+        is_early = checkpoint in range(1, min(len(run.checkpoints), len(before.checkpoints)))
+        return (
+            run.examples.lines[0] if is_foreign else text,
+            decoder if decoder in run.decoders else run.decoders[0],
+            gr.Slider(**_slider(run), value=checkpoint if is_early else len(run.checkpoints)),
+            gr.Number(visible=is_random(languages[name])),
+            gr.Dataset(samples=_samples(run)),
+            name,
+        )
+
+    def example(name: str, number: int) -> str:
+        return chosen(name).examples.lines[number]
 
     name, first = next(iter(shelf.items()))
+    stock = stock_sentences(first.last.origin.synthetic)[0]
     # Loads the metric modules now, so that the first visitor does not wait for them.
-    score(reference("copy", languages[name], [_pair(first, languages[name], first.example, 0)]), scoring)
+    score(reference("copy", languages[name], [_pair(first, languages[name], stock, 0)]), scoring)
     with gr.Row():
-        sentence = gr.Textbox(first.example, label="Sentence", scale=6, min_width=280, max_lines=3)
+        sentence = gr.Textbox(first.examples.lines[0], label="Sentence", scale=6, min_width=280, max_lines=3)
         model = gr.Dropdown(list(shelf), value=name, label="Model", scale=3, min_width=250, filterable=False)
-        seed = gr.Number(_telling_seed(first, languages[name]), label="Seed", scale=1, min_width=80)
+        seed = gr.Number(0, label="Seed", scale=1, min_width=80, visible=is_random(languages[name]))
+    label = "Sentences of the kind that it knows"
+    offered = gr.Dataset(components=[sentence], samples=_samples(first), type="index", label=label)
     with gr.Row():
         hint = "free may write anything. bag may only reorder the input's own units."
         decoder = gr.Radio(list(DECODERS), value=first.decoders[0], label="Decoder", info=hint, min_width=280)
-        # An API client does not switch models first, so the slider starts out wide enough for any of them.
-        widest = max(2, *(len(run.checkpoints) for run in shelf.values()))
-        checkpoint = gr.Slider(
-            1, **_slider(first) | {"maximum": widest}, step=1, label="Checkpoint", min_width=280
-        )
+        last = len(first.checkpoints)
+        checkpoint = gr.Slider(1, **_slider(first), value=last, step=1, label="Checkpoint", min_width=280)
     button = gr.Button("Recover", variant="primary")
-    view = gr.HTML(elem_id="recovered")
-    work = answering(recover), [sentence, model, decoder, checkpoint, seed], [view, gr.JSON(visible=False)]
-    shared = {"concurrency_id": "recover", "trigger_mode": "always_last", "show_progress": "minimal"}
-    gr.on([button.click, sentence.submit, decoder.input, checkpoint.input, seed.change], *work, **shared)
+    view, shown = gr.HTML(elem_id="recovered"), gr.State(name)
+
+    quiet = {"api_visibility": "private", "show_progress": "hidden"}
+    switched = model.change(
+        answering(switch),
+        [model, sentence, decoder, checkpoint, shown],
+        [sentence, decoder, checkpoint, seed, offered, shown],
+        **quiet,
+    )
+    picked = offered.click(answering(example), [model, offered], sentence, **quiet)
     # ZeroGPU has no GPU at start-up, so the example is worked when the tab opens.
-    switching = answering(switch), [model, sentence, decoder], [sentence, decoder, checkpoint]
-    switched = gr.on([tab.select, model.change], *switching, api_visibility="private", show_progress="hidden")
-    switched.success(*work, api_visibility="private", **shared)
+    asked = [tab.select, button.click, sentence.submit, decoder.input, switched.success, picked.success]
+    inputs = [sentence, model, decoder, checkpoint, seed]
+    on_change(asked, [checkpoint.change, seed.change], draw, inputs, view, "recover")
+
+    # API clients have defaults of their own, and a slider that is wide enough for any model.
+    widest = max(2, *(len(run.checkpoints) for run in shelf.values()))
+    inputs = [
+        gr.Textbox(stock, visible=False),
+        model,
+        decoder,
+        gr.Slider(1, widest, last, step=1, visible=False),
+        gr.Number(_telling_seed(first, languages[name], stock), visible=False),
+    ]
+    endpoint(recover, inputs, "recover")
 
 
 def _pair(run: Shelved, language: Language, sentence: str, seed: int) -> Pair:
@@ -117,14 +139,18 @@ def _pair(run: Shelved, language: Language, sentence: str, seed: int) -> Pair:
     return pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer)[0]
 
 
-def _telling_seed(run: Shelved, language: Language) -> int:
+def _telling_seed(run: Shelved, language: Language, sentence: str) -> int:
     """The early seed that moves the most tokens: another may leave nothing to recover. No model has a say."""
 
     def moved(seed: int) -> int:
-        pair = _pair(run, language, run.example, seed)
+        pair = _pair(run, language, sentence, seed)
         return sum(map(ne, pair.ids, pair.tokenizer.without_markers(pair.perturbed_ids)))
 
     return max(range(5), key=moved)
+
+
+def _samples(run: Shelved) -> list[list[str]]:
+    return [[line] for line in run.examples.lines]
 
 
 def _slider(run: Shelved) -> dict[str, Any]:
@@ -132,4 +158,4 @@ def _slider(run: Shelved) -> dict[str, Any]:
     info = (
         f"From early in training to the end: steps {steps}." if count > 1 else f"Only step {steps} was kept."
     )
-    return {"maximum": max(count, 2), "value": count, "interactive": count > 1, "info": info}
+    return {"maximum": max(count, 2), "interactive": count > 1, "info": info}

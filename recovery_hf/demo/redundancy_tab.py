@@ -5,15 +5,19 @@ from typing import Any
 
 import gradio as gr
 
-from recovery_hf.demo import pieces
-from recovery_hf.demo.visitors import OnGpu, answering, checked_number, checked_sentence
+from recovery_hf.demo.terms import REDUNDANCY_TERMS, explained
+from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
 from recovery_hf.redundancy.sentence import Reordered, Reorderer
 from recovery_hf.report.markup import WORD_KEY, marked_words
+from recovery_hf.report.tables import number
+from recovery_hf.showing import pieces
 
 _OPENING = "The chef chopped the onions."
+# The `laptop` preset's model sees about 8,600 pairs, and the quickstart's 960.
+_TOY_PAIRS = 5000
 
 
-def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, on_gpu: OnGpu) -> None:
+def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, manifest: dict[str, Any], on_gpu: OnGpu) -> None:
     @on_gpu
     def reorder(sentence: str, seed: int) -> Reordered:
         return reorderer.reorder(sentence, seed=seed)
@@ -21,37 +25,60 @@ def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, on_gpu: OnGpu) -> None:
     def redundancy(sentence: str, seed: int) -> tuple[str, dict[str, Any]]:
         """Scramble a sentence's words and put them together again. Gives HTML, and the PMI in bits."""
         found = reorder(checked_sentence(sentence), checked_number("seed", seed))
-        rows = [
-            [row.scrambled, marked_words(row.reconstruction, found.sentence), f"{row.pmi:.1f}"]
-            for row in found.scramblings
-        ]
-        right = sum(row.reconstruction == found.sentence for row in found.scramblings)
-        html = pieces.page(
-            pieces.tiles(
-                ("PMI", f"{found.pmi:.1f} bits", "What the scrambled words tell about the sentence."),
-                (
-                    "With no words given",
-                    f"{-found.log2_p:.1f} bits",
-                    "What the sentence costs to guess. PMI cannot exceed it.",
-                ),
-                ("Rebuilt exactly", f"{right} of {len(rows)}", "Scramblings that came back word for word."),
-            ),
-            pieces.note("The model cannot read some of these characters, and sees <unk>.", "notice")
-            if found.has_unknown
-            else "",
-            pieces.table(["scrambled", "reconstruction", "PMI"], rows, "text"),
-            WORD_KEY,
-        )
-        return html, asdict(found)
+        return _explain(found, _upbringing(manifest)), asdict(found)
 
     gr.Markdown(
         "Onions do not chop chefs, so these words give their own order away: it is *redundant*. "
-        "In “the dog chased the cat” it is not. Pointwise mutual information (PMI) measures this: the nearer "
-        "it comes to the sentence's whole cost, the less the order had to say."
+        "In “the dog chased the cat” it is not. A reordering model measures how much they give away."
     )
     with gr.Row():
         sentence = gr.Textbox(_OPENING, label="Sentence", scale=9, min_width=280, max_lines=3)
         seed = gr.Number(0, label="Seed", scale=1, min_width=80)
     button = gr.Button("Scramble", variant="primary")
-    outputs = [gr.HTML(elem_id="reordered"), gr.JSON(visible=False)]
-    gr.on([tab.select, button.click, sentence.submit], answering(redundancy), [sentence, seed], outputs)
+    view, inputs = gr.HTML(elem_id="reordered"), [sentence, seed]
+    asked = [tab.select, button.click, sentence.submit]
+    on_change(asked, [seed.change], lambda *given: redundancy(*given)[0], inputs, view, "redundancy")
+    endpoint(redundancy, inputs, "redundancy")
+
+
+def _upbringing(manifest: dict[str, Any]) -> str:
+    origin = manifest["origin"]
+    text = (
+        f"This reordering model was trained for {manifest['step']:,} steps, on {origin['pairs_seen']:,} "
+        f"{'synthetic ' * origin['synthetic']}sentences of the corpus “{origin['corpus']}”."
+    )
+    if origin["synthetic"] or origin["pairs_seen"] < _TOY_PAIRS:
+        text += " It is a toy: its numbers show how the method works, and are no evidence about English."
+    return text
+
+
+def _explain(found: Reordered, upbringing: str) -> str:
+    rows = [
+        [row.scrambled, marked_words(row.reconstruction, found.sentence), f"{row.pmi:.1f}"]
+        for row in found.scramblings
+    ]
+    right = sum(row.reconstruction == found.sentence for row in found.scramblings)
+    notices = [upbringing]
+    if found.has_unknown:
+        notices.append("The model cannot read some of these characters, and sees <unk>.")
+    if found.redundancy is not None and found.redundancy <= 0:
+        notices.append("On this sentence the model does no better than a blind guess.")
+    return pieces.page(
+        *(pieces.note(notice, "notice") for notice in notices),
+        pieces.tiles(
+            (
+                "Redundancy",
+                "none" if found.redundancy is None else number(found.redundancy),
+                "1 if the words settle their order, and 0 if a blind guess does as well.",
+            ),
+            (
+                "PMI",
+                f"{found.pmi:.1f} bits",
+                f"What the scrambled words tell. The sentence costs {-found.log2_p:.1f} bits to guess.",
+            ),
+            ("Rebuilt exactly", f"{right} of {len(rows)}", "Scramblings that came back word for word."),
+        ),
+        pieces.table(["scrambled", "reconstruction", "PMI"], rows),
+        WORD_KEY,
+        explained("reordering model scrambling reconstruction PMI", REDUNDANCY_TERMS),
+    )

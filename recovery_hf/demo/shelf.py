@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.systems import objection
-from recovery_hf.languages.examples import EXAMPLE
+from recovery_hf.demo.examples import Examples, examples_of
 from recovery_hf.models.manifest import find_model
 from recovery_hf.models.recovery_model import RecoveryModel, load_model
+from recovery_hf.standalone.units import units_of
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 log = logging.getLogger(__name__)
-
-_EXAMPLE_WORDS = 9
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class Shelved:
     """One run: its model at each kept step, earliest first."""
 
     checkpoints: dict[int, RecoveryModel]
+    examples: Examples
 
     @property
     def last(self) -> RecoveryModel:
@@ -33,12 +32,15 @@ class Shelved:
     def decoders(self) -> list[str]:
         return [name for name in DECODERS if not objection(name, self.last.language, self.last.objective)]
 
-    @property
-    def example(self) -> str:
-        """A sentence of the kind that it knows, chosen by length alone."""
-        if not self.last.origin.synthetic:
-            return EXAMPLE
-        return min(sentences(50, seed=1), key=lambda line: abs(len(line.split()) - _EXAMPLE_WORDS))
+    def strange_words(self, sentence: str) -> list[str]:
+        """Those with a token that was too rare in training to enter the model's own vocabulary."""
+        tokenizer, pieces = self.last.line_tokenizer, self.last.prompt.vocabulary.pieces
+        tokens = zip(tokenizer.encode(sentence), tokenizer.spans(sentence), strict=True)
+        rare = [end for token, (_, end) in tokens if len(pieces(token)) > 1]
+        words = units_of(sentence, "word")
+        return list(
+            dict.fromkeys(word for word, (start, end) in words if any(start < at <= end for at in rare))
+        )
 
     @property
     def upbringing(self) -> str:
@@ -55,7 +57,7 @@ def load_shelf(sources: Sequence[str]) -> dict[str, Shelved]:
     """The runs by the names that a visitor sees, which hold no path."""
     shelf, seen = {}, Counter[str]()
     for source in sources:
-        shelved = Shelved(_checkpoints(source))
+        shelved = _shelved(source)
         name = f"{shelved.last.language.name} on {shelved.last.origin.corpus}"
         seen[name] += 1
         shelf[name if seen[name] == 1 else f"{name} ({seen[name]})"] = shelved
@@ -63,10 +65,11 @@ def load_shelf(sources: Sequence[str]) -> dict[str, Shelved]:
     return shelf
 
 
-def _checkpoints(source: str) -> dict[int, RecoveryModel]:
+def _shelved(source: str) -> Shelved:
     folder, manifest = find_model(source)
     if Path(source).is_dir():
         earlier = {step: load_model(path) for step, path in kept_checkpoints(folder).items()}
     else:
         earlier = {step: load_model(source, f"checkpoint-{step}") for step in manifest.get("checkpoints", ())}
-    return earlier | {manifest["step"]: load_model(folder)}
+    last, step = load_model(folder), manifest["step"]
+    return Shelved(earlier | {step: last}, examples_of(folder, step, last.origin.synthetic))

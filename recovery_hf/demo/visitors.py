@@ -1,6 +1,6 @@
 """What a visitor may send, and how a refusal reaches them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from html import escape
 from threading import Lock
@@ -19,9 +19,13 @@ OnGpu = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 MAX_CHARACTERS, MAX_TOKENS = 300, 60
 MAX_SEED = 999_999
-MAX_UPLOAD_BYTES = 1_000_000
+MAX_UPLOAD_BYTES = 5_000_000
 # Each tab has a queue of its own, but they share one spaCy pipeline and its cache.
 PARSING = Lock()
+
+
+class _Unfinished(RecoveryError):
+    """A number that is empty or out of range, as it is while someone types."""
 
 
 def checked_sentence(text: Any) -> str:
@@ -37,7 +41,7 @@ def checked_sentence(text: Any) -> str:
 
 def checked_number(name: str, value: Any, least: int = 0, most: int = MAX_SEED) -> int:
     if not isinstance(value, int | float) or not least <= value <= most or value != int(value):
-        raise RecoveryError(f"The {name} must be a whole number from {least} to {most:,}.")
+        raise _Unfinished(f"The {name} must be a whole number from {least} to {most:,}.")
     return int(value)
 
 
@@ -52,6 +56,36 @@ def answering(function: Callable[..., T]) -> Callable[..., T]:
             raise gr.Error(escape(str(error), quote=False), title="Sorry", print_exception=False) from None
 
     return answer
+
+
+def on_change(
+    asked: Sequence[Any],
+    typed: Sequence[Any],
+    draw: Callable[..., str],
+    inputs: list,
+    view: gr.HTML,
+    queue: str,
+) -> None:
+    """Draw `view` at each event. At those that are `typed`, an unfinished number changes nothing."""
+
+    def patiently(*arguments: Any) -> Any:
+        try:
+            return draw(*arguments)
+        except _Unfinished:
+            return gr.skip()
+
+    shared = {"concurrency_id": queue, "trigger_mode": "always_last", "show_progress": "minimal"}
+    for events, handler in ((asked, draw), (typed, patiently)):
+        # Gradio's own checks would refuse a half-typed number, so `draw` must check all its inputs.
+        work = answering(handler), inputs, view
+        for event in events:
+            event(*work, preprocess=False, api_visibility="private", **shared)
+
+
+def endpoint(function: Callable[..., tuple[str, dict[str, Any]]], inputs: list, queue: str) -> None:
+    """For API clients alone, under the function's name. The defaults are the values of `inputs`."""
+    outputs = [gr.HTML(visible=False), gr.JSON(visible=False)]
+    gr.Button(visible=False).click(answering(function), inputs, outputs, concurrency_id=queue)
 
 
 def upload_button(label: str) -> gr.UploadButton:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from numpy.random import default_rng
+from numpy.random import Generator, default_rng
 
 from recovery_hf.languages.base import MARKER, Language, Line
 from recovery_hf.languages.checks import checked_perturb
@@ -32,15 +32,23 @@ _SEED = 5
 
 def example_text(language: Language) -> str:
     """The sentence in the language's default unit."""
-    tokenizer = replace(GPT2, unit="word") if isinstance(language, TreeLanguage) else GPT2
+    tokenizer = _default_tokenizer(language)
     return tokenizer.decode(example_ids(language, tokenizer), language.markers).strip()
 
 
-def example_ids(language: Language, tokenizer: Tokenizer = GPT2) -> list[int]:
+def is_random(language: Language) -> bool:
+    """Whether the seed matters to it, as far as this sentence shows."""
+    rng = default_rng(_SEED)
+    untouched = rng.bit_generator.state
+    example_ids(language, _default_tokenizer(language), rng)
+    return rng.bit_generator.state != untouched
+
+
+def example_ids(language: Language, tokenizer: Tokenizer = GPT2, rng: Generator | None = None) -> list[int]:
     if isinstance(language, TableGrammar):
         language = TableGrammar()
         language.table = _TABLE
-    words, rng = _words(), default_rng(_SEED)
+    words, rng = _words(), rng or default_rng(_SEED)
     phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
     if tokenizer.unit == "token":
         line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
@@ -51,6 +59,10 @@ def example_ids(language: Language, tokenizer: Tokenizer = GPT2) -> list[int]:
     shift = tokenizer.first_marker - GPT2.first_marker
     moved = zip(made.ids, made.order, strict=True)
     return [token for number, at in moved for token in ((number + shift,) if at == MARKER else units[at])]
+
+
+def _default_tokenizer(language: Language) -> Tokenizer:
+    return replace(GPT2, unit="word") if isinstance(language, TreeLanguage) else GPT2
 
 
 def _words() -> Sentence:

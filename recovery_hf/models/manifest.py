@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.errors import RecoveryError, checked_path
+from recovery_hf.standalone.listing import listed
 from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import MANIFEST, trained_manifest
+from recovery_hf.storage import MANIFEST, is_finished, trained_manifest
 
 KIND = "recovery model"
 BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"
@@ -22,4 +23,17 @@ def find_model(
             f"{model} has no {MANIFEST}, so it is not a recovery model. "
             "Make one with `train`, or open it with `prompt_model`."
         )
+    if models := study_models(folder):
+        lines = "".join(f"\n  {one}" for one in models)
+        raise RecoveryError(f"{model} holds a study, not a recovery model. Give one of its models:{lines}")
     return folder, trained_manifest(folder, KIND)
+
+
+def is_ours(model: str | Path, revision: str | None = None) -> bool:
+    """Whether recovery-hf made it. Any other model is prompted."""
+    return (locate(model, revision, weights=False) / MANIFEST).is_file()
+
+
+def study_models(folder: Path) -> list[Path]:
+    """The finished recovery models of the study in `folder`. Any other folder has none."""
+    return [run for run in listed(folder, "runs/*/*/*/seed-*") if is_finished(run)]

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.corpora.advice import is_offered, setting
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
@@ -47,7 +47,8 @@ def table_rows(corpus: Corpus, columns: Sequence[str], chosen: str) -> Iterator[
     reader = Reader(corpus, (*columns, *asked), table=True, verbatim=True)
     for row in read_file(corpus.source, reader):
         if isinstance(row.value, dict) and list(row.value) == ["1"]:
-            raise RecoveryError(f"{row.source} is not JSON, nor a table with several columns.")
+            remedy = " For plain lines, give their originals as --references." * is_offered("references")
+            raise RecoveryError(f"{row.source} is not JSON, nor a table with several columns.{remedy}")
         if asked and isinstance(row.value, dict):
             row.value[chosen] = row.value[find_column(row.value, corpus.column, row.source)]
         yield row

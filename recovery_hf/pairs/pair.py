@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -56,6 +57,10 @@ class Pair(_Extras):
     def words(self) -> Sentence | None:
         """The words of `tree`."""
         return None if self.tree is None else Sentence.from_columns(self.tree)
+
+    def _repr_html_(self) -> str:
+        # A notebook asks the pair itself, which nothing else may tie to the drawing code above it.
+        return import_module("recovery_hf.showing.notebook").pair_html(self)
 
 
 def perturbed_units(pair: Pair) -> list[Unit]:

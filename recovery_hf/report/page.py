@@ -1,7 +1,6 @@
 """One offline HTML file, with each figure also as PDF and each table as CSV and LaTeX."""
 
 import base64
-import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +14,12 @@ from markupsafe import Markup
 
 from recovery_hf.report.glossary import Glossary
 from recovery_hf.report.latex import as_latex
-from recovery_hf.report.plots import STYLE, legend, stack
+from recovery_hf.report.plots import STYLE, as_svg, legend, stack
 from recovery_hf.report.tables import as_text, write_csv
 from recovery_hf.standalone.listing import listed
 from recovery_hf.storage import whole_file, write_text
 
-_SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")
+SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def write_report(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("page.html").render(
-        title=title, notes=notes, opening=first, sections=shown, left_out=left_out, spread=_SPREAD.fullmatch
+        title=title, notes=notes, opening=first, sections=shown, left_out=left_out, spread=SPREAD.fullmatch
     )
     write_text(folder / "report.html", page)
     return folder / "report.html"
@@ -138,13 +137,11 @@ def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
             block.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
         written.add(pdf)
         block.figure.set_layout_engine("none")
-        wide = _svg(block.figure)
+        wide = svg_address(as_svg(block.figure))
         stack(block.figure)
-        return {"kind": "figure", "block": block, "wide": wide, "narrow": _svg(block.figure)}
+        return {"kind": "figure", "block": block, "wide": wide, "narrow": svg_address(as_svg(block.figure))}
     return {"kind": "markup" if isinstance(block, Markup) else "paragraph", "block": block}
 
 
-def _svg(figure: matplotlib.figure.Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+def svg_address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -1,5 +1,6 @@
 """One look for every figure. Series differ by marker as well as by colour."""
 
+import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -72,3 +73,9 @@ def stack(figure: Figure) -> None:
     figure.set_size_inches(_NARROW, 0.2 + panel_height * len(axes) + 0.2 * entries)
     legend(figure)
     figure.set_layout_engine("constrained")
+
+
+def as_svg(figure: Figure) -> str:
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return svg.getvalue()

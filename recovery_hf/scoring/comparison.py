@@ -1,7 +1,7 @@
 """Systems side by side: each with its scores, and paired tests of the first against the others."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tabulate import tabulate
@@ -11,8 +11,8 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.caveats import caveats, encoded_otherwise
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.scores import Score, score
-from recovery_hf.standalone.intervals import PairedTest, paired_test
+from recovery_hf.scoring.scores import Score, pooled_counts, score
+from recovery_hf.standalone.intervals import PairedTest, paired_test, pooled_paired_test
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,27 @@ class ScoredSystem:
 
 
 def compare(
-    predictions: Sequence[Prediction], config: ScoreConfig, against: Sequence[Prediction] | None = None
+    predictions: Sequence[Prediction],
+    config: ScoreConfig,
+    *others: Sequence[Prediction],
+    with_copy: bool = True,
 ) -> list[ScoredSystem]:
-    """One system, then `against` if given, then the `copy` baseline on the first one's input."""
-    systems = [predictions]
-    if against is not None:
-        _check_same_lines(predictions, against)
-        systems.append(against)
-    names = [_name(lines) for lines in systems]
-    if names[0] != "copy":
+    """One system, then the `others`, then the `copy` baseline on the first one's input.
+
+    Without `with_copy` there is no input, and so no excess copying either.
+    """
+    for other in others:
+        _check_same_lines(predictions, other)
+    systems = [predictions, *others]
+    if not with_copy:
+        config = _without_inputs(config)
+    elif _name(predictions) != "copy":
         systems.append([Prediction(p.pair, copy_text(p.pair), "copy") for p in predictions])
-        names.append("copy")
-    if against is not None and names.count(names[1]) > 1:
-        names[1] = f"other {names[1]}"
     scored: list[ScoredSystem] = []
-    for name, lines in zip(names, systems, strict=True):
+    for name, lines in zip(_distinct(list(map(_name, systems)), len(others)), systems, strict=True):
         scores = score(lines, config)
         tests = _tests(scored[0].scores, scores, config) if scored else {}
+        tests |= _pooled_tests(predictions, lines, config) if scored else {}
         flags = sum(p.overlong for p in lines), sum(p.cut for p in lines)
         control = any(p.english_control for p in lines)
         doubts = caveats([p.pair for p in lines], (found.signature for found in scores))
@@ -101,6 +105,21 @@ def _name(predictions: Sequence[Prediction]) -> str:
     return names[0]
 
 
+def _distinct(names: list[str], others: int) -> list[str]:
+    """One of the `others`, which follow the first system, gives way where its name is taken."""
+    distinct = list(names)
+    for place in range(1, 1 + others):
+        if names.count(names[place]) > 1:
+            distinct[place] = f"other {names[place]}" + f" {place}" * (others > 1)
+    return distinct
+
+
+def _without_inputs(config: ScoreConfig) -> ScoreConfig:
+    if not (keys := tuple(key for key in config.keys if key != "excess_copying")):
+        raise RecoveryError("excess_copying needs the perturbed lines. Give them as --inputs.")
+    return replace(config, metrics=keys)
+
+
 def _check_same_lines(first: Sequence[Prediction], second: Sequence[Prediction]) -> None:
     need = "A paired test needs the same originals in the same order"
     if len(first) != len(second):
@@ -117,6 +136,16 @@ def _tests(first: list[Score], second: list[Score], config: ScoreConfig) -> dict
         if a.per_line
         and b.per_line
         and any(None not in both for both in zip(a.per_line, b.per_line, strict=True))
+    }
+
+
+def _pooled_tests(
+    first: Sequence[Prediction], second: Sequence[Prediction], config: ScoreConfig
+) -> dict[str, PairedTest]:
+    theirs = pooled_counts(second, config)
+    return {
+        key: pooled_paired_test(rows, theirs[key][0], statistic, resamples=config.resamples)
+        for key, (rows, statistic) in pooled_counts(first, config).items()
     }
 
 

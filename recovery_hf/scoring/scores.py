@@ -14,10 +14,12 @@ from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import load_metric
 from recovery_hf.scoring.trees import have_trees
+from recovery_hf.standalone.intervals import Statistic
 
 log = logging.getLogger(__name__)
 
 _OF_THE_OUTPUT = {CATALOGUE[key].module for key in measuring("output")}
+_POOLED = ("corpus_bleu", "chrf")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
     config = config or default_config([p.pair for p in predictions], ScoreConfig())
     check_kind("config", config, ScoreConfig)
     lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
-    options: dict[str, Any] = {key: key in config.keys for key in ("corpus_bleu", "chrf")}
+    options: dict[str, Any] = {key: key in config.keys for key in _POOLED}
     if "excess_copying" in config.keys:
         options["sources"] = [copy_text(p.pair) for p in predictions]
     found: dict[str, Score] = {}
@@ -60,6 +62,17 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
         else:
             found |= module_scores(module, lines, references, config, **options)
     return [found[key] for key in config.keys]
+
+
+def pooled_counts(
+    predictions: Sequence[Prediction], config: ScoreConfig
+) -> Mapping[str, tuple[Sequence, Statistic]]:
+    """For `corpus_bleu` and `chrf`, if asked for: each line's counts, and the way from counts to a score."""
+    asked = {key: key in config.keys for key in _POOLED}
+    if not any(asked.values()):
+        return {}
+    lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
+    return load_metric("recovery_match")._measure(lines, references, **asked).pooled
 
 
 def _check_originals(predictions: Sequence[Prediction]) -> None:

@@ -94,6 +94,33 @@ def paired_test(
     return PairedTest(*interval, p_value=float(test.pvalue), n=len(gaps))
 
 
+def pooled_paired_test(
+    first: Sequence, second: Sequence, statistic: Statistic, *, resamples: int = RESAMPLES, seed: int = 0
+) -> PairedTest:
+    """As `paired_test`, for a `statistic` of all the lines' rows together, such as corpus BLEU."""
+    both = np.hstack([first, second]).astype(float)
+    both = both[np.lexsort(both.T)]
+
+    def gap(rows: np.ndarray) -> np.ndarray:
+        ours, theirs = np.split(rows, 2, axis=-1)
+        return statistic(ours) - statistic(theirs)
+
+    interval = estimate(both.tolist(), gap, resamples=resamples, seed=seed)
+    if len(both) == 1:
+        return PairedTest(*interval, p_value=1.0, n=1)
+    swapped = np.roll(both, both.shape[1] // 2, axis=1)
+    test = stats.permutation_test(
+        (np.ones(len(both)),),
+        lambda signs, axis: np.abs(gap(np.where(np.atleast_2d(signs)[..., None] > 0, both, swapped))),
+        permutation_type="samples",
+        alternative="greater",
+        n_resamples=resamples,
+        batch=_batch(both),
+        rng=np.random.default_rng(seed),
+    )
+    return PairedTest(*interval, p_value=test.pvalue.item(), n=len(both))
+
+
 def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:
     remedy = "Give a score's `per_line`, which a corpus-level metric lacks."
     listed = checked_list(name, values, object, remedy)

@@ -3,7 +3,8 @@
 from markupsafe import Markup
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.report.markup import ARC_KEY, WORD_KEY, arc_diagram, marked_words
+from recovery_hf.report.arcs import ARC_KEY, arc_diagram
+from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.page import Section
 from recovery_hf.report.wording import counted
 from recovery_hf.scoring.files import read_predictions

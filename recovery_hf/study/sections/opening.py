@@ -14,6 +14,8 @@ from recovery_hf.report.opening import SENTENCE, bars, findings_list
 from recovery_hf.report.page import Block, Figure, Section
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.files import read_predictions
+from recovery_hf.study.claims.evidence import Evidence
+from recovery_hf.study.claims.verdicts import judge
 from recovery_hf.study.grid import Cell
 from recovery_hf.study.learnability import Learnability
 from recovery_hf.study.results import Results
@@ -43,6 +45,15 @@ def opening(results: Results, judgement: Judgement | None, learned: Learnability
         f"study asks {task}. Here is one sentence in each of its languages.",
         blocks,
     )
+
+
+def plain_findings(results: Results) -> list[str]:
+    """The findings on recovery as bare sentences, which quote no line."""
+    metrics = [metric for metric in FAITHFULNESS if metric in results.final][:1]
+    found = [_recovered(next(comparable(beside_copy(results, [metric]))), metric) for metric in metrics]
+    judgement = judge(Evidence.of(results))
+    verdicts = [f"{finding.verdict.capitalize()}: {finding.claim}." for finding in judgement.findings]
+    return [*found, " ".join([judgement.tally, *verdicts]), *_scale(results)]
 
 
 def _sentences(results: Results) -> Iterator[Markup]:

@@ -1,0 +1,35 @@
+"""`recovery-hf show`"""
+
+import argparse
+
+from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.config import build
+from recovery_hf.decoding.config import DECODERS
+from recovery_hf.languages.options import ParserOptions, Units
+from recovery_hf.pairs.splits import Splits
+from recovery_hf.showing import PARSER
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("language", help="From `recovery-hf languages`.")
+    add("sentence", help="One sentence, in quotes.")
+    add("--model", help="Also show this model's answer. Any causal LM, by folder or Hub id.")
+    add("--decoder", choices=DECODERS, help="Default: the one that the model was trained for.")
+    add("--seed", default=0, help="The seed of a random language. Default: 0.")
+    add("--parser", default=PARSER, help="A spaCy pipeline, by name or folder. Default: %(default)s.")
+    add_flags(parser, Units)
+    add_flags(parser, ParserOptions, skip=("parser",))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from recovery_hf.languages.registry import get_language
+
+    language = get_language(arguments.language, build(ParserOptions, given(arguments, ParserOptions)))
+    units, seed = build(Units, given(arguments, Units)), build(Splits, {"seed": arguments.seed}).seed
+
+    from recovery_hf.showing.terminal import show
+
+    print(
+        show(language, arguments.sentence, seed, units, arguments.parser, arguments.model, arguments.decoder)
+    )
