@@ -1,4 +1,4 @@
-"""Fine-tuning GPT-2 124M on pairs: the study's way, stock SFTTrainer, and ours.
+"""Fine-tuning GPT-2 124M on pairs: the paper's way, stock SFTTrainer, and ours.
 
     python benchmarks/finetune.py CORPUS [--lines N] [--micro-batch N]
     python benchmarks/finetune.py --gpu
@@ -46,7 +46,7 @@ from recovery_hf.training.trainer import Training, causal_trainer
 
 EOS = 50256
 PADDED = 512
-# The study's cost is the same for every line, so a few are enough to time it.
+# The paper's cost is the same for every line, so a few are enough to time it.
 STUDY_LINES = 6
 
 

@@ -1,4 +1,4 @@
-"""Scoring ten checkpoints' predictions from a cold cache: the study's way against ours, in one run.
+"""Scoring ten checkpoints' predictions from a cold cache: the paper's way against ours, in one run.
 
     python benchmarks/scoring.py DATA/1k_bnc_spoken.test --lines 40
     python benchmarks/scoring.py RUN/predictions/test.free.*.jsonl --stored

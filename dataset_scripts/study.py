@@ -1,4 +1,4 @@
-"""Build the recovery study's bnc_spoken and Gutenberg sets, from its repository or a local folder."""
+"""Build the recovery paper's bnc_spoken and Gutenberg sets, from its repository or a local folder."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def recipes(arguments: Namespace) -> Iterator[Recipe]:
 
 if __name__ == "__main__":
     parser = flags(__doc__)
-    parser.add_argument("--source", default=REPOSITORY, help="A folder or URL that holds the study's files.")
+    parser.add_argument("--source", default=REPOSITORY, help="A folder or URL that holds the paper's files.")
     parser.add_argument("--corpora", default="bnc_spoken,gutenberg", help="Default: %(default)s.")
     parser.add_argument("--size", choices=["10k", "100k"], default="100k", help="Default: %(default)s.")
     raise SystemExit(build_configs(parser, recipes))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -69,6 +70,11 @@ def test_the_commands_and_flags_exist(monkeypatch):
     assert len(commands) > 15
     for command in commands:
         assert main(shlex.split(command)) == 0
+
+
+def test_the_glossary_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "docs/glossary.py"))["page"]()
+    assert (ROOT / "docs/glossary.md").read_text() == written, "Run `python docs/glossary.py`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,7 +22,7 @@ COMMANDS = {
     "show": "Show what a language does to one sentence, and what a model makes of it.",
     "perturb": "Turn a corpus into pairs of a language.",
     "damage": "Measure what languages do to a corpus, with no training.",
-    "import-pairs": "Turn a pair file, such as the study's, into a dataset.",
+    "import-pairs": "Turn a pair file, such as the recovery paper's, into a dataset.",
     "pretrain": "Train a base model from random weights on one language.",
     "train": "Fine-tune a base model to recover the original lines.",
     "recover": "Predict the original of each perturbed line.",

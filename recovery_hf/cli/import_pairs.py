@@ -13,7 +13,7 @@ from recovery_hf.storage import refuse_unwritable
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("language", help="The language that the pairs are in.")
-    parser.add_argument("file", help="The study's [[perturbed, original], ...], JSON Lines, or a table.")
+    parser.add_argument("file", help="JSON with [[perturbed, original], ...], JSON Lines, or a table.")
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
     add_flags(parser, Splits)

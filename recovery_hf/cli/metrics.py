@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", dest="action", required=True)
     install = "Let evaluate.load find every module by its bare name, from any folder."
     actions.add_parser("install", help=install, description=install)
-    summary = "Measure the study's figures, and print ours beside the published values."
+    summary = "Measure the recovery paper's figures, and print ours beside the published values."
     check = actions.add_parser("check", help=summary, description=summary)
     check.add_argument("data", type=Path, help="A folder with 1k_CORPUS.test and pairs/CORPUS_LANGUAGE.json.")
     check.add_argument("--corpus", choices=("bnc_spoken", "gutenberg"), help="Only this corpus.")

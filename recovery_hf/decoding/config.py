@@ -9,7 +9,7 @@ from recovery_hf.errors import RecoveryError
 System = Literal["free", "bag", "copy", "inverse", "observer"]
 Decoder = Literal["free", "bag"]
 DECODERS = ("free", "bag")
-# The study's limit: at most this many tokens more than the input.
+# The recovery paper's limit: at most this many tokens more than the input.
 EXTRA_TOKENS = 5
 PAPER = "paper"
 _PROMPTS = {
@@ -23,7 +23,7 @@ class Search:
     """The search settings of `free` and `bag`. The default is greedy."""
 
     beams: int = option(1, "Beam width; 1 is greedy.", least=1, most=1024)
-    temperature: float = option(0.0, "Above 0, `free` samples; the study used 0.3.", least=0, most=1000)
+    temperature: float = option(0.0, "Above 0, `free` samples; the paper used 0.3.", least=0, most=1000)
     seed: int = option(0, "Seeds sampling and training. It never changes the data.", least=0, below=2**32)
     decode_batch_size: int = option(128, "Lines decoded at once. It changes no result.", least=1, most=10**6)
 

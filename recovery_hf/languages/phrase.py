@@ -1,4 +1,4 @@
-"""The study's PhraseShuffle, as its write-up describes it and as its code does it.
+"""The recovery paper's PhraseShuffle, as its text describes it and as its code does it.
 
 Both move the tokens that cover the words, so both are true permutations of a line's ids.
 """
@@ -19,7 +19,7 @@ Phrases = list[list[range]]
 
 
 class _Phrases(Language):
-    # No model was pre-trained on these; the study starts from this one.
+    # No model was pre-trained on these; the paper starts from this one.
     checkpoint = LocalShuffle(3).checkpoint
 
     def __init__(self, options: ParserOptions = ParserOptions()) -> None:

@@ -210,7 +210,7 @@ def import_pairs(
     tokenizer: str | None = None,
     **reading: Any,
 ) -> PairDataset:
-    """Make a dataset in the folder `out` from a pair file, such as the study's, and open it.
+    """Make a dataset in the folder `out` from a pair file, such as the paper's, and open it.
 
     `unit` and `tokenizer` encode pairs that come as text. `reading` takes the reading options of
     `Corpus`, such as `encoding`.

@@ -1,4 +1,4 @@
-"""Pair files: our JSON Lines, and the study's `[[perturbed, original], ...]`."""
+"""Pair files: our JSON Lines, and the paper's `[[perturbed, original], ...]`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from recovery_hf.pairs.table import TREE
 from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
-# The study's tables have `input` and `actual`.
+# The paper's tables have `input` and `actual`.
 PAIR_COLUMNS = (
     *(field.name for field in fields(Pair)),
     "tokenizer",

@@ -63,7 +63,7 @@ def _follows(language: Language, pair: Pair) -> bool | None:
     if pair.order is not None:
         return _ids_follow(language, pair)
     text = _AsText(language, pair)
-    # Some of the study's files were made from lines with a space before them, whose first tokens differ.
+    # Some of the paper's files were made from lines with a space before them, whose first tokens differ.
     return text.follows(pair.ids) or text.follows(pair.tokenizer.encode(" " + pair.text))
 
 

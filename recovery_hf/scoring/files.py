@@ -1,4 +1,4 @@
-"""Files of predictions: our JSON Lines, the study's JSON or CSV, and pair files, which stand for `copy`."""
+"""Files of predictions: our JSON Lines, the paper's JSON or CSV, and pair files, which stand for `copy`."""
 
 import logging
 from dataclasses import fields

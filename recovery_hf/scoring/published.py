@@ -1,4 +1,4 @@
-"""The recovery study's figures, measured again with our modules."""
+"""The recovery paper's figures, measured again with our modules."""
 
 import logging
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class _Target:
         return self.lines not in ("natural", "full-shuffle")
 
 
-# `expected` is what the study's definitions give on these files; `published` is from its write-up.
+# `expected` is what the paper's definitions give on these files; `published` is from its text.
 _TARGETS = (
     _Target("natural", "average_dependency_length", "adl", (2.495, 3.159), ("2.49", "3.16")),
     _Target("natural", "naturalness", "perplexity", (260.65, 129.34), ("", "129")),
@@ -92,7 +92,7 @@ def reproduce(
     for corpus in corpora:
         if not _test_set(data, corpus).is_file():
             raise RecoveryError(
-                f"There is no {_test_set(data, corpus)}. The study's test sets are in the datasets folder of "
+                f"There is no {_test_set(data, corpus)}. The paper's test sets are in the datasets folder of "
                 "github.com/amirhoseinMhmd/impossible_translation."
             )
 

@@ -13,7 +13,7 @@ from .units import Span, units_of
 # The units that a rule moved: the characters that each covers, and its number of ids.
 Layout = Sequence[tuple[Span, int]]
 
-# The study's code takes these words for its markers, though it writes the markers as 🅁, 🅂 and 🄿.
+# The paper's code takes these words for its markers, though it writes the markers as 🅁, 🅂 and 🄿.
 _NEVER_MATCHED = ("R", "S", "P")
 
 

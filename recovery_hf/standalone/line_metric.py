@@ -32,7 +32,7 @@ Options may also be given to `evaluate.load`. Results hold `n`, `empty_predictio
 """
 
 RECOVERY_STUDY = """@misc{impossible_translation,
-  title = {impossible\\_translation: the recovery study's code and data},
+  title = {impossible\\_translation: the recovery paper's code and data},
   url = {https://github.com/amirhoseinMhmd/impossible_translation}
 }"""
 REDUNDANCY_PAPER = """@misc{word_order_redundancy,

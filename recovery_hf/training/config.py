@@ -152,7 +152,7 @@ def check_peft(recipe: Finetuning) -> None:
 class Job:
     """What one training reads, and where it writes."""
 
-    dataset: str = option("", "A pair dataset: a folder, a Hub id, or one of the study's pair files.")
+    dataset: str = option("", "A pair dataset: a folder, a Hub id, or a pair file of the recovery paper.")
     dataset_config: str | None = option(None, "The dataset's config on the Hub.")
     dataset_revision: str | None = option(None, "The dataset's revision on the Hub.")
     language: str | None = option(None, "The language of a pair file. A dataset names its own.")

@@ -1,4 +1,4 @@
-"""Every figure of the study that its files allow to be measured again."""
+"""Every figure of the recovery paper that its files allow to be measured again."""
 
 import pytest
 import spacy

@@ -1,4 +1,4 @@
-# All seven tasks on a CPU. docs/redundancy.md has its cost and its findings.
+# All seven tasks on a CPU. docs/redundancy.md has its findings.
 corpus:
   source: wikimedia/wikipedia
   label: wikipedia

@@ -1,4 +1,4 @@
-# The recovery study as published. It needs GPUs.
+# The recovery paper as published. It needs GPUs.
 corpora:
   - name: bnc_spoken
     train_by_size:

@@ -1,4 +1,4 @@
-# The study's full test sets, from random weights, on a CPU. docs/record.md says where the books come from.
+# The recovery paper's full test sets, from random weights, on a CPU. docs/record.md says where the books come from.
 corpora:
   - name: bnc_spoken
     train: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train

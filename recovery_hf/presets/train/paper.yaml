@@ -1,4 +1,4 @@
-# The recovery study's recipe for 100,000 lines, from the language's Kallini checkpoint.
+# The recovery paper's recipe for 100,000 lines, from the language's Kallini checkpoint.
 steps: 5000
 batch_size: 512
 micro_batch_size: 0

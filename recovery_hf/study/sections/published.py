@@ -1,4 +1,4 @@
-"""The recovery study's values beside ours, with every difference in set-up."""
+"""The recovery paper's values beside ours, with every difference in set-up."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,11 +32,11 @@ _PUBLISHED = {
     ("gutenberg", "local-shuffle-w3", 10_000): {"exact_match": 0.00},
     ("gutenberg", "word-hop", 10_000): {"exact_match": 0.25},
 }
-_PHRASE_NOTE = "The study's write-up moves whole phrases; its released code shuffles the words inside them."
+_PHRASE_NOTE = "The paper moves whole phrases; its released code shuffles the words inside them."
 _LANGUAGE_NOTES = {
-    "partial-reverse": "The study's code puts spaces between subwords, and places the marker by line "
+    "partial-reverse": "The paper's code puts spaces between subwords, and places the marker by line "
     "length alone.",
-    "word-hop": "The study's code also marks first- and second-person verbs, and keeps the spacing, so that "
+    "word-hop": "The paper's code also marks first- and second-person verbs, and keeps the spacing, so that "
     "copy alone scores 0.55 on its pairs. Ours respaces punctuation, as Kallini et al. do.",
     "phrase-shuffle": _PHRASE_NOTE,
     "within-phrase-shuffle": _PHRASE_NOTE,
@@ -90,8 +90,8 @@ def _matches(results: Results) -> Iterator[dict[str, object]]:
 
 def _differences(results: Results, run: Run) -> Iterator[str]:
     config, origin, dataset = results.config, results.models[run]["origin"], results.datasets[run.cell]
-    yield "Models read token ids. The study decoded each perturbed line to text and encoded it again."
-    yield "The loss is on the answer alone. The study's code also scored the padding."
+    yield "Models read token ids. The paper decoded each perturbed line to text and encoded it again."
+    yield "The loss is on the answer alone. The paper's code also scored the padding."
     test = f"{dataset['counts']['test']:,} lines of {dataset['settings']['test_corpus'] or 'the corpus'}"
     yield f"The test set is {test}, with our own random draws."
     if note := _LANGUAGE_NOTES.get(run.cell.language):
@@ -106,7 +106,7 @@ def _differences(results: Results, run: Run) -> Iterator[str]:
         yield f"The mean is over {len(config.seeds)} seeds, not 5."
     paper = recipe_settings(build(Finetuning, read_settings("paper", "train")))
     if run.cell.size == 10_000:
-        yield "The study does not give its steps at 10,000 lines; 500 would be as many epochs as at 100,000."
+        yield "The paper does not give its steps at 10,000 lines; 500 would be as many epochs as at 100,000."
         paper |= {name: paper[name] // 10 for name in _SCALED}
     ours = recipe_settings(run.cell.recipe)
     if changed := [
