@@ -47,7 +47,7 @@ from recovery_hf.training.trainer import Training, causal_trainer
 EOS = 50256
 PADDED = 512
 # The paper's cost is the same for every line, so a few are enough to time it.
-STUDY_LINES = 6
+PAPER_LINES = 6
 
 
 class Work(NamedTuple):
@@ -111,7 +111,7 @@ def make_trainer(side: str, network: Any, work: Work, folder: str) -> Trainer:
     rows = []
     for example in work.examples:
         ids, answer = [*example.ids, EOS], list(example.targets)
-        padding = [EOS] * (PADDED - len(ids)) * (side == "study")
+        padding = [EOS] * (PADDED - len(ids)) * (side == "paper")
         labels = [-100] * (len(ids) - len(answer)) + answer + padding
         mask = [1] * len(ids) + [0] * len(padding)
         rows.append({"input_ids": ids + padding, "labels": labels, "attention_mask": mask})
@@ -126,7 +126,7 @@ def make_trainer(side: str, network: Any, work: Work, folder: str) -> Trainer:
         "disable_tqdm": True,
         **device_arguments("auto"),
     }
-    if side == "study":
+    if side == "paper":
         return Trainer(network, TrainingArguments(folder, **common), train_dataset=Dataset.from_list(rows))
     arguments = SFTConfig(folder, activation_checkpointing=False, pad_to_multiple_of=None, **common)
     return SFTTrainer(network, arguments, train_dataset=Dataset.from_list(rows), processing_class=tokenizer)
@@ -187,12 +187,12 @@ def main() -> None:
     if arguments.gpu:
         work = Work(random_lines(arguments.lines or 512), arguments.micro_batch or 32, steps=6)
         # As many padded lines at once as a card of 16 GB holds.
-        study = Work(work.examples[:64], min(8, len(work.examples)), work.steps)
-        sides = {"study": study, "stock": work, "ours": work, "ours, fitted": work._replace(micro_batch=0)}
+        paper = Work(work.examples[:64], min(8, len(work.examples)), work.steps)
+        sides = {"paper": paper, "stock": work, "ours": work, "ours, fitted": work._replace(micro_batch=0)}
     else:
         micro_batch = arguments.micro_batch or 16
         work = Work(representative(arguments.corpus, arguments.lines or 128, micro_batch), micro_batch, 1)
-        sides = {"study": Work(work.examples[:STUDY_LINES], 2, 1), "stock": work, "ours": work}
+        sides = {"paper": Work(work.examples[:PAPER_LINES], 2, 1), "stock": work, "ours": work}
     print(f"{device_name(best_device())}, {'bf16' if device_arguments('auto')['bf16'] else 'fp32'}")
     speeds = {}
     for side, work in sides.items():

@@ -27,3 +27,8 @@ def measuring(*kinds: str) -> list[str]:
 def title(name: str) -> str:
     """A metric's title, or any other column's name in plain words."""
     return CATALOGUE[name].title if name in CATALOGUE else name.replace("_", " ")
+
+
+def defined(*names: str) -> str:
+    entries = (f"{title(name)}: {CATALOGUE[name].definition}" for name in names)
+    return " ".join(entry[0].upper() + entry[1:] for entry in entries)

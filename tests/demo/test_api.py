@@ -56,6 +56,8 @@ def test_score_takes_pasted_lines_or_a_file(client, tiny_model):
     found = client.predict("a b c\nd e f", "a b c\n\n", "a 🅁 c b\nd e f 🅁\n", api_name="/score")[1]
     assert [system["scores"]["exact_match"]["value"] for system in found.values()] == [0.5, 0.5]
     assert list(client.predict("a b c", "a b c", "", api_name="/score")[1]) == ["model"]
+    html, found = client.predict("a b c\nd e\nf g", "a b c \n\nf g", api_name="/score")
+    assert list(found) == ["model"] and "only in spacing" in html and "Blank lines" in html
     found = client.predict(handle_file(tiny_model / "predictions/test.bag.20.jsonl"), api_name="/score_file")[
         1
     ]
@@ -89,8 +91,8 @@ def test_redundancy(client):
         ("recover", (" JavaScript" * 27, MODEL, "bag", 1, 0), "too long for this model"),
         ("recover", (SENTENCE, MODEL, "bag", 1.5, 0), "checkpoint must be a whole number"),
         ("redundancy", ("a" * 301, 0), "the limit is 300"),
-        ("score", ("a\nb", "a", ""), "2 references and 1 predictions"),
-        ("score", ("a\n" * 501, "a\n" * 501, ""), "up to 500 lines"),
+        ("score", ("a\nb", "a", ""), "2 in References and 1 in Predictions"),
+        ("score", ("a\n" * 1001, "a\n" * 1001, ""), "up to 1,000 lines"),
         ("score", ("", "", ""), "Paste references"),
     ],
 )
@@ -105,7 +107,7 @@ def test_bad_files(client, tmp_path):
         gzip.compress(b"[]"): "not UTF-8",
         b"just words": "^your text is not JSON",
         b'{"text": "a", "perturbed": "a", "tokenizer": "none/such"}\n' * 2: "^Row 1 of your text names a tok",
-        b" " * 1_000_001: "maximum file size",
+        b" " * 5_000_001: "maximum file size",
     }.items():
         file.write_bytes(content)
         with pytest.raises((AppError, ValueError), match=message):

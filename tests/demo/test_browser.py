@@ -1,5 +1,6 @@
 """Each tab, driven in Chromium."""
 
+import re
 import shutil
 
 import pytest
@@ -44,19 +45,21 @@ def choose(tab, label, option):
 def test_perturb(page):
     view = page.locator("#perturbed")
     expect(view.get_by_text("Surviving arcs")).to_be_visible()
-    expect(view.locator(".arcs svg")).to_have_count(2)
+    expect(view.locator(".arcs svg:visible")).to_have_count(2)
     tab = open_tab(page, "Perturb")
     choose(tab, "Language", "local-shuffle")
     tab.get_by_label("number input for Window").fill("5")
     expect(view).to_contain_text("local-shuffle-w5")
-    colours = {
-        view.locator(f".arcs .{kind} path").first.evaluate("e => getComputedStyle(e).stroke")
-        for kind in ("short", "long")
-    }
-    assert len(colours) == 2
+    kept, arcs = map(int, re.search(r"(\d+) of (\d+)", view.inner_text()).groups())
+    after = view.locator(".arcs svg:visible").last
+    assert [after.locator(f".arc.{kind}").count() for kind in ("kept", "flipped")] == [kept, arcs - kept]
+    colours = after.locator(".arc path:not(.tip)").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).stroke)"
+    )
+    assert len(set(colours)) == 2
 
     tab.get_by_role("radio", name="character").check()
-    expect(view.locator(".chip.moved")).to_have_count(len("The old dog sees a cat in the park."))
+    expect(view.locator(".chip.moved:visible")).to_have_count(len("The old dog sees a cat in the park."))
     choose(tab, "Language", "head-final")
     expect(view.locator(".chip.moved").last).to_have_text("sees")
     expect(tab.get_by_role("radio", name="word")).to_be_checked()
@@ -64,6 +67,7 @@ def test_perturb(page):
     expect(view).to_contain_text("The tokens move")
 
     choose(tab, "Language", "no-shuffle")
+    expect(tab.get_by_label("Seed")).to_be_hidden()
     tab.get_by_label("Sentence").fill(MARKUP)
     tab.get_by_role("button", name="Perturb").click()
     expect(view.locator("dd")).to_have_text(MARKUP)
@@ -71,6 +75,19 @@ def test_perturb(page):
     tab.get_by_label("Sentence").fill("a" * 301)
     tab.get_by_role("button", name="Perturb").click()
     expect(page.get_by_text("the limit is 300").first).to_be_visible()
+
+
+def test_a_half_typed_number_is_no_error(browser, url):
+    page = visit(browser, url)
+    tab, view = open_tab(page, "Perturb"), page.locator("#perturbed")
+    choose(tab, "Language", "local-shuffle")
+    expect(view).to_contain_text("local-shuffle-w3")
+    tab.get_by_label("Seed").fill("")
+    for label, number in (("number input for Window", "10"), ("Seed", "12")):
+        tab.get_by_label(label).fill("")
+        tab.get_by_label(label).press_sequentially(number, delay=200)
+    expect(view).to_contain_text("local-shuffle-w10")
+    assert page.locator(".toast-body").count() == 0
 
 
 def test_recover(page):
@@ -82,6 +99,13 @@ def test_recover(page):
     expect(view.locator("th")).to_have_text(["", "model", "copy (floor)"])
     tab.get_by_label("range slider for Checkpoint").press("ArrowLeft")
     expect(view).to_contain_text("at step 10")
+    choose(tab, "Model", "partial-reverse on grammar")
+    expect(view).to_contain_text("inverse (ceiling)")
+    open_tab(page, "Score")
+    open_tab(page, "Recover")
+    expect(view).to_contain_text("at step 10")
+    tab.get_by_role("button", name="Reset to default value").click()
+    expect(view).to_contain_text("at step 20")
     tab.get_by_label("Sentence").fill("<b>one</b> two")
     tab.get_by_role("radio", name="bag").check()
     expect(view.locator("dd").first).to_have_text("<b>one</b> two")
@@ -89,7 +113,7 @@ def test_recover(page):
     expect(view.locator("b")).to_have_count(0)
 
 
-def test_score(page, tmp_path):
+def test_score(page, tmp_path, tiny_model):
     tab, view = open_tab(page, "Score"), page.locator("#scored")
     expect(view).to_contain_text("Lines: 3.")
     (tmp_path / "lines.txt").write_text(f"{MARKUP}\n")
@@ -98,9 +122,9 @@ def test_score(page, tmp_path):
     chooser.value.set_files(tmp_path / "lines.txt")
     expect(tab.get_by_role("textbox").first).to_have_value(f"{MARKUP}\n")
     tab.get_by_role("textbox").nth(1).fill(MARKUP)
-    tab.get_by_role("textbox").nth(2).fill("")
     tab.get_by_role("button", name="Score", exact=True).click()
-    expect(view.locator(".text td")).to_have_text([MARKUP, MARKUP])
+    expect(view.locator("table").last.locator("td")).to_have_text([MARKUP, MARKUP])
+    expect(view).to_contain_text("Give the inputs too")
     expect(view.get_by_role("row", name="exact match")).to_contain_text("1.000")
     (tmp_path / "all.csv").write_text("input,prediction,actual\nb a,a b,a b\nd c,d c,c d\n")
     with page.expect_file_chooser() as chooser:
@@ -108,10 +132,20 @@ def test_score(page, tmp_path):
     chooser.value.set_files(tmp_path / "all.csv")
     expect(view.get_by_role("row", name="exact match")).to_contain_text("0.500")
 
+    with page.expect_file_chooser() as chooser:
+        tab.get_by_role("button", name="Upload predictions").click()
+    chooser.value.set_files(tiny_model / "predictions/test.bag.20.jsonl")
+    expect(view).to_contain_text("Lines: 12.")
+    tab.get_by_role("textbox").nth(1).press("x")
+    expect(view).not_to_contain_text("Lines:")
+    tab.get_by_role("button", name="Score", exact=True).click()
+    expect(view).to_contain_text("Lines: 12.")
+
 
 def test_redundancy(page):
     tab, view = open_tab(page, "Redundancy"), page.locator("#reordered")
     expect(view.locator("tr")).to_have_count(7)
+    expect(view).to_contain_text("It is a toy")
     tab.get_by_label("Sentence").fill("<b>cats</b>")
     tab.get_by_role("button", name="Scramble").click()
     expect(view.locator("td").first).to_have_text("<b>cats</b>")
@@ -124,6 +158,8 @@ def test_results(page):
     expect(figures).to_have_count(2)
     assert figures.first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
     expect(page.locator("#results table")).to_contain_text("partial-reverse")
+    expect(page.locator("#results .finding").first).to_be_visible()
+    assert page.locator("#results .scroll").evaluate("e => e.scrollWidth <= e.clientWidth")
 
 
 def test_a_dark_phone_has_light_text_and_no_sideways_scroll(browser, url):
@@ -131,4 +167,12 @@ def test_a_dark_phone_has_light_text_and_no_sideways_scroll(browser, url):
     for text in (".tokens text", ".arcs .word"):
         fill = page.locator(f"#perturbed {text}").first.evaluate("e => getComputedStyle(e).fill")
         assert min(map(int, fill.removeprefix("rgb(").removesuffix(")").split(","))) > 200
+    page.get_by_label("Sentence").first.fill(" and ".join(["the old dog sees a small cat there"] * 4))
+    page.get_by_role("button", name="Perturb").last.click()
+    expect(page.locator("#perturbed dd")).to_contain_text("there")
+    boxes = [word.bounding_box() for word in page.locator("#perturbed .arcs .word:visible").all()]
+    assert len(boxes) == 2 * 35 and all(
+        box["height"] >= 12 and box["x"] + box["width"] <= 375 for box in boxes
+    )
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    expect(page.get_by_role("tab")).to_have_count(5)

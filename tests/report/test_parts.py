@@ -2,7 +2,8 @@ import re
 
 import pandas as pd
 
-from recovery_hf.report.markup import arc_diagram, marked_words
+from recovery_hf.report.arcs import arc_diagram
+from recovery_hf.report.markup import marked_words
 from recovery_hf.report.page import Section, Table, write_report
 
 
@@ -14,15 +15,24 @@ def test_words_are_marked_by_order_and_escaped():
     assert marked[1][1] == "&lt;b&gt;"
 
 
+def test_the_alignment_is_a_best_one_and_shows_omissions():
+    def marked(kind, *lines):
+        return re.findall(rf'class="{kind}"[^>]*>([^<]*)', marked_words(*lines))
+
+    assert marked("wrong", "the cat chased the dog", "the dog chased the cat") == ["cat", "dog"]
+    assert marked("missing", "the cat chased the dog", "the dog chased the cat") == []
+    assert marked("missing", "the dog barks", "the old dog barks loudly") == ["old", "loudly"]
+    assert marked_words("the dog barks", "the old dog barks").striptags() == "the old dog barks"
+    assert "spacing" in marked_words("the dog ", "the dog") and "spacing" not in marked_words("a b", "a b")
+
+
 def test_arcs_are_measured_where_the_words_now_stand():
     words, arcs = list("abcdef"), [(0, 1, "det"), (2, 1, "obj"), (3, 1, "<x>")]
     svg = arc_diagram(words, arcs, ranks=[5, 0, 3, 1, 2, 4])
-    assert re.findall(r'<g class="(\w+)">.*?>([^<>]+)</text>', svg) == [
-        ("short", "&lt;x&gt; 1"),
-        ("medium", "obj 3"),
-        ("long", "det 5"),
-    ]
-    assert re.findall(r'class="word"[^>]*>(\w)', svg) == list("bdecfa")
+    # Once across the page, and once down it.
+    labels = [("kept", "&lt;x&gt; 1"), ("kept", "obj 3"), ("flipped", "det 5")]
+    assert re.findall(r'class="relation (\w+)"[^>]*>([^<]+)', svg) == 2 * labels
+    assert re.findall(r'class="word"[^>]*>(\w)', svg) == 2 * list("bdecfa")
 
 
 def test_text_stays_text_in_the_page_the_csv_and_the_latex(tmp_path):

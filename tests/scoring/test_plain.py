@@ -1,0 +1,83 @@
+"""`score` on plain text files."""
+
+import json
+from itertools import product
+
+import pytest
+from sacrebleu import corpus_bleu
+
+from recovery_hf.cli import main
+
+REFERENCES = ["the old dog sees a cat", "she reads long books at night", "we left the keys on the table"]
+TEXTS = {
+    "refs.txt": REFERENCES,
+    "good.txt": [*REFERENCES[:2], "we left the table on the keys"],
+    "poor.txt": ["the old dog sees cat a", "", "we left the keys on table the"],
+    "inputs.txt": [" ".join(line.split()[::-1]) for line in REFERENCES],
+}
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in TEXTS.items():
+        (tmp_path / name).write_text("\n".join(lines) + "\n")
+
+
+def scored(capsys, arguments, metrics="exact_match,corpus_bleu,excess_copying"):
+    assert (
+        main(["score", *arguments.split(), "--references", "refs.txt", "--metrics", metrics, "--json"]) == 0
+    )
+    return {system["system"]: system for system in json.loads(capsys.readouterr().out)}
+
+
+def test_systems_are_named_by_their_files_and_agree_with_sacrebleu(capsys):
+    systems = scored(capsys, "good.txt poor.txt")
+    assert list(systems) == ["good.txt", "poor.txt"]
+    for name, system in systems.items():
+        assert list(system["scores"]) == ["exact_match", "corpus_bleu"]
+        expected = corpus_bleu(TEXTS[name], [REFERENCES]).score
+        assert system["scores"]["corpus_bleu"]["value"] == pytest.approx(expected)
+
+
+def test_the_paired_test_of_corpus_bleu_counts_every_swap(capsys):
+    def gap(swaps):
+        rows = zip(TEXTS["good.txt"], TEXTS["inputs.txt"], swaps, strict=True)
+        sides = zip(
+            *((second, first) if swap else (first, second) for first, second, swap in rows), strict=True
+        )
+        first, second = (corpus_bleu(side, [REFERENCES]).score for side in sides)
+        return first - second
+
+    gaps = list(map(gap, product([False, True], repeat=3)))
+    test = scored(capsys, "good.txt inputs.txt")["inputs.txt"]["tests"]["corpus_bleu"]
+    assert test["difference"] == pytest.approx(gaps[0])
+    assert test["p_value"] == sum(abs(one) >= gaps[0] - 1e-9 for one in gaps) / 8
+
+
+def test_inputs_add_the_copy_baseline(capsys):
+    systems = scored(capsys, "good.txt --inputs inputs.txt")
+    assert [system["scores"]["exact_match"]["value"] for system in systems.values()] == [2 / 3, 0]
+    assert systems["copy"]["scores"]["excess_copying"]["value"] > 0.5
+
+
+def test_a_file_saved_on_windows_scores_the_same(capsys, tmp_path):
+    clean = scored(capsys, "poor.txt")
+    (tmp_path / "poor.txt").write_bytes("\r\n".join(TEXTS["poor.txt"]).encode("utf-8-sig"))
+    assert scored(capsys, "poor.txt") == clean
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("long.txt --references refs.txt", "3 in refs.txt and 4 in long.txt. Line 2 of long.txt is blank"),
+        ("good.txt --inputs inputs.txt", "goes with --references"),
+        ("good.txt", "--references"),
+        ("good.txt --references refs.txt --metrics excess_copying", "--inputs"),
+        ("good.txt --references refs.txt --arcs refs.txt", "would overwrite"),
+    ],
+)
+def test_mistakes(capsys, tmp_path, arguments, message):
+    (tmp_path / "long.txt").write_text("a\n\nb\nc\n")
+    assert main(["score", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
