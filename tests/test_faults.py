@@ -34,8 +34,8 @@ STAGES = [
 
 
 @pytest.fixture
-def study(tmp_path, undrawn):
-    """The arguments of the `partial-reverse` half of the tiny study. Only `command` draws its figures."""
+def study(tmp_path):
+    """The arguments of the `partial-reverse` half of the tiny study."""
     settings = {"preset": "quickstart", **STUDY, "languages": ["partial-reverse"]}
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(settings))
     return ["study", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out")]
@@ -108,7 +108,7 @@ def test_warm_caches_need_no_network_and_a_run_prints_only_our_notices(
     done = command(study, env=no_network)
     assert done.returncode == 0, done.stderr
     assert scores(tmp_path / "out") == scores(tiny_study)
-    ours = ("Lines dropped", "Run 1 of 1", "Pre-training", "Fine-tuning", "Report:", "Scores:")
+    ours = ("Lines dropped", "Run 1 of 1", "Pre-training", "Held-out", "Fine-tuning", "Report:", "Scores:")
     assert [line for line in done.stderr.splitlines() if not line.startswith(ours)] == []
 
 

@@ -4,6 +4,10 @@ import json
 from pathlib import Path
 from unittest.mock import patch
 
+from matplotlib.figure import Figure
+
+_SAVE_FIGURE = Figure.savefig
+
 PRETRAIN = {
     **{"layers": 2, "width": 32, "heads": 2, "positions": 192, "vocabulary": 500},
     **{"block_size": 32, "batch_size": 8, "steps": 4, "warmup_steps": 1, "dropout": 0},
@@ -22,14 +26,17 @@ STUDY = {
 
 
 def undrawn_figures():
-    """Figures are built, but saved empty. Drawing is half of a tiny study's time: use this where another
-    test draws the same figures."""
+    """Figures are built, but saved empty. Drawing is half of a tiny study's time."""
 
     def save(figure, target, **options):
         if isinstance(target, Path):
             target.touch()
 
-    return patch("matplotlib.figure.Figure.savefig", save)
+    return patch.object(Figure, "savefig", save)
+
+
+def drawn_figures():
+    return patch.object(Figure, "savefig", _SAVE_FIGURE)
 
 
 def hub_tokenizer(name):

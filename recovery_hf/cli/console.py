@@ -1,5 +1,7 @@
 """What a command shows: our notices, none of the libraries' noise, and one line for a user's mistake."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -47,6 +49,9 @@ def guarded(command: Callable[[], int | None]) -> int:
     """Run a command and give its exit status."""
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    # The libraries hold millions of objects. Searching them for cycles takes seconds at import and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a character gets its escape, as standard error does.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -45,7 +45,6 @@ class Vocabulary:
         self._pieces: dict[int, tuple[int, ...]] = {
             token: (self._own[marker],) for token, marker in enumerate(markers, source.first_marker)
         }
-        self._size = source.first_marker + len(markers)
 
     def _check_fit(self) -> None:
         # A byte-level tokenizer writes a space as Ġ, and one of SentencePiece's kind as ▁.
@@ -82,13 +81,10 @@ class Vocabulary:
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))
 
-    @cached_property
-    def piece_counts(self) -> np.ndarray:
-        """How many pieces each id of the source takes."""
-        texts = map(self.source.backend.id_to_token, range(self.source.first_marker))
-        counts = np.ones(self._size, dtype=np.int64)
-        counts[: self.source.first_marker] = [len(self._spelled(text or "")) for text in texts]
-        return counts
+    def piece_counts(self, ids: np.ndarray) -> np.ndarray:
+        """How many pieces each of these ids of the source takes."""
+        distinct, places = np.unique(ids, return_inverse=True)
+        return np.array([len(self.pieces(token)) for token in distinct.tolist()], dtype=np.int64)[places]
 
     def text(self, own_ids: Sequence[int]) -> str:
         return self.source.tidy(

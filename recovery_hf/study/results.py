@@ -165,7 +165,9 @@ def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
             }
             frame = pd.DataFrame(columns | counts, dtype=float).rename_axis("line").reset_index()
             frames.append(frame.assign(**scored.labels, setup=setup_of(scored.labels)))
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    if not frames:
+        return pd.DataFrame(columns=[*CELL, "seed", "step", "split", "system", "setup", "line", "words"])
+    return pd.concat(frames, ignore_index=True)
 
 
 def _wide(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

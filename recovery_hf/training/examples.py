@@ -66,7 +66,7 @@ class Examples:
         sizes = []
         for batch in self._pairs.iter(10_000):
             lists = batch[column].combine_chunks()
-            counts = self._prompt.vocabulary.piece_counts[lists.flatten().to_numpy()]
+            counts = self._prompt.vocabulary.piece_counts(lists.flatten().to_numpy())
             lines = np.repeat(np.arange(len(lists)), lists.value_lengths().to_numpy())
             sizes += np.bincount(lines, counts, len(lists)).astype(int).tolist()
         return sizes

@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 from gradio_client import Client
-from tiny import tiny_reorderer
+from tiny import drawn_figures, tiny_reorderer
 
 from recovery_hf.demo.app import build_app, serve
 from recovery_hf.demo.exhibit import find_exhibit
@@ -37,7 +37,8 @@ class ZeroGpu:
 @pytest.fixture(scope="session")
 def exhibit(tiny_study, tmp_path_factory):
     reorderer = tiny_reorderer(tmp_path_factory.mktemp("reorderer"))
-    return find_exhibit([str(tiny_study), str(reorderer)], prior=str(reorderer.with_name("t5")))
+    with drawn_figures():
+        return find_exhibit([str(tiny_study), str(reorderer)], prior=str(reorderer.with_name("t5")))
 
 
 @pytest.fixture(scope="session")

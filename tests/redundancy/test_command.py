@@ -47,7 +47,7 @@ def command(t5, tmp_path):
     return call
 
 
-def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, monkeypatch, capsys):
+def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, monkeypatch, capsys, drawn):
     out = tmp_path / "out"
 
     def interrupt(*arguments):

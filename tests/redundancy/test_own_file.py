@@ -16,7 +16,7 @@ LABELS = ["--labels", "0=negative,1=positive"]
 
 
 @pytest.fixture
-def command(roberta, tmp_path, monkeypatch, undrawn):
+def command(roberta, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ROWS.to_csv("my reviews.csv", index=False)
     model = roberta("RobertaForSequenceClassification", id2label={0: "NEGATIVE", 1: "POSITIVE"})

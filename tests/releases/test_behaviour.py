@@ -67,7 +67,7 @@ def test_a_half_trained_model_goes_on_from_its_checkpoint(release, out, capsys):
 
 
 @pytest.mark.parametrize(("command", "settings"), [("study", make.STUDY), ("redundancy", make.REDUNDANCY)])
-def test_a_sample_study_resumes_with_nothing_done_again(release, undrawn, command, settings):
+def test_a_sample_study_resumes_with_nothing_done_again(release, command, settings):
     Path("settings.yaml").write_text(yaml.safe_dump(settings))
     results = ("*.safetensors", "*.parquet", "*.jsonl")
     before = written(command, *results)

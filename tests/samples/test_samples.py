@@ -49,7 +49,7 @@ def test_a_redundancy_study_reports_and_its_model_gives_the_bits_that_it_stored(
     assert [row.log2_q for row in found.scramblings] == pytest.approx(stored.log2_q.tolist(), abs=1e-3)
 
 
-def test_words_trees_and_a_trained_tokenizer_open_with_an_empty_cache(tmp_path, monkeypatch, undrawn):
+def test_words_trees_and_a_trained_tokenizer_open_with_an_empty_cache(tmp_path, monkeypatch):
     study = shutil.copytree(Path(__file__).with_name("format-2") / "words", tmp_path / "words")
     cell, results = study / "runs/gold/head-final/all", pd.read_csv(study / "results.csv")
     monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "cache"))

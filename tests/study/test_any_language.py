@@ -45,7 +45,7 @@ def no_parser(monkeypatch):
     monkeypatch.setattr("recovery_hf.standalone.pipelines._locate", refuse)
 
 
-def test_parallel_corpora_share_their_splits_and_need_no_parser(tmp_path, no_parser, undrawn):
+def test_parallel_corpora_share_their_splits_and_need_no_parser(tmp_path, no_parser):
     lines = {code: verses(code) for code in WORDS}
     lines["de"]["v0"] = "Zu kurz."
     del lines["ru"]["v1"]
@@ -89,7 +89,7 @@ def test_a_missing_id_is_refused(tmp_path, content, message):
         build_dataset("no-shuffle", Corpus(str(tmp_path / "a.tsv"), id_column="verse"), tmp_path / "out")
 
 
-def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_parser, undrawn):
+def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_parser):
     sentences = [
         (f"{who} {verb} {count} Äpfel", f"{who}/2/nsubj {verb}/0/root {count}/4/nummod Äpfel/2/obj")
         for who, verb, count in product(["Er", "Sie"], WORDS["de"][1], range(5))
@@ -109,7 +109,7 @@ def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_par
     }
 
 
-def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path, capsys, undrawn):
+def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path, capsys):
     settings = {"corpora": [write(tmp_path / "ru.tsv", verses("ru"))], "languages": ["full-shuffle"]}
     settings["scoring"] = {"parser": "en_core_web_sm", "metrics": ["exact_match", "f1"]}
     (tmp_path / "ru.yaml").write_text(yaml.safe_dump(BARE | settings))
@@ -120,7 +120,7 @@ def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path
     assert "ru: The parser en_core_web_sm" in page and "ru: full-shuffle breaks characters" in page
 
 
-def test_a_prompted_model_is_a_system_and_a_control(tiny_study, tmp_path, undrawn):
+def test_a_prompted_model_is_a_system_and_a_control(tiny_study, tmp_path):
     out, model = shutil.copytree(tiny_study, tmp_path / "out"), str(kallini_stand_in(tmp_path / "lm"))
 
     def study(**system):

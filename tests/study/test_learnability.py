@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tiny import STUDY, undrawn_figures
+from tiny import STUDY, drawn_figures
 
 from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.config import overlay
@@ -22,7 +22,7 @@ ONLY["languages"] = ["partial-reverse", "full-shuffle", "no-shuffle"]
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    with undrawn_figures():
+    with drawn_figures():
         return run_study(load_study(settings=ONLY), tmp_path_factory.mktemp("learn") / "out")
 
 
@@ -60,7 +60,7 @@ def test_the_ratio_is_that_of_the_stored_bits_on_the_same_tokens(outcome):
     assert row.ratio_ci_low < row.ratio < row.ratio_ci_high
 
 
-def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_path, undrawn):
+def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_path):
     out = shutil.copytree(outcome.report.parent, tmp_path / "out")
     cell, train = out / "runs/grammar/full-shuffle/all", {"steps": 1, "decoders": ["bag"]}
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*.safetensors")}

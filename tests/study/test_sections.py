@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import spearmanr
-from tiny import STUDY, kallini_stand_in
+from tiny import STUDY, drawn_figures, kallini_stand_in
 
 from recovery_hf import load_study, read_predictions, run_study
 from recovery_hf.config import overlay
@@ -45,7 +45,8 @@ def grid(tmp_path_factory):
         "train": train,
     }
     config = load_study(settings=overlay(STUDY, changes | {"pretrain": {"steps": 0}}))
-    assert not run_study(config, folder / "out").failures
+    with drawn_figures():
+        assert not run_study(config, folder / "out").failures
     return folder / "out"
 
 

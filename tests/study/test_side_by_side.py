@@ -43,7 +43,7 @@ def die(config, run, launcher):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def test_workers_give_the_results_of_one_process(tiny_study, tmp_path, capfd, undrawn):
+def test_workers_give_the_results_of_one_process(tiny_study, tmp_path, capfd):
     assert main([*command(tmp_path), "--jobs", "2"]) == 0
     assert (tmp_path / "out/results.csv").read_text() == (tiny_study / "results.csv").read_text()
     weights = [file.relative_to(tiny_study) for file in tiny_study.glob("runs/*/*/*/*/model.safetensors")]
@@ -52,7 +52,7 @@ def test_workers_give_the_results_of_one_process(tiny_study, tmp_path, capfd, un
     assert "[2/2] Fine-tuning on local-shuffle-w3: step 20 of 20" in capfd.readouterr().err
 
 
-def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypatch, undrawn):
+def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypatch):
     out, others = shutil.copytree(tiny_study, tmp_path / "out"), set(multiprocessing.active_children())
     monkeypatch.setattr(training, "finetune", fail_one)
     failures = run_study(load_study(settings=STUDY), out, jobs=2).failures

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 from faults import start
-from tiny import STUDY, kallini_stand_in, undrawn_figures
+from tiny import STUDY, kallini_stand_in
 
 from recovery_hf import RecoveryError, build_report, load_study, read_predictions, run_study
 from recovery_hf.cli import main
@@ -118,13 +118,12 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
         assert main(command) == 1
     assert "out of &lt;b&gt;memory" in (copy / "report.html").read_text()
     assert set(pd.read_csv(copy / "results.csv").dropna(subset="seed").language) == {"local-shuffle-w3"}
-    with undrawn_figures():
-        assert main(command) == 0
+    assert main(command) == 0
     assert "Failed" not in (copy / "report.html").read_text() and "inverse" in capsys.readouterr().out
     assert (copy / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
-def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_study, tmp_path, undrawn):
+def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_study, tmp_path):
     out = tmp_path / "out"
     command = ["study", config_file(tmp_path, STUDY), "--out", str(out), "--shard"]
     shards = [start([*command, shard]) for shard in ("1/2", "2/2")]

@@ -29,7 +29,7 @@ finally:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_two_machines_train_the_model_of_one(tiny_study, tiny_model, tmp_path, monkeypatch, undrawn):
+def test_two_machines_train_the_model_of_one(tiny_study, tiny_model, tmp_path, monkeypatch):
     out = shutil.copytree(tiny_study, tmp_path / "out")
     run = out / tiny_model.relative_to(tiny_study)
     shutil.rmtree(run)

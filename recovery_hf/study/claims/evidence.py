@@ -15,6 +15,7 @@ from recovery_hf.study.results import CELL, Results
 GROUP = ["corpus", "train_size", "setup"]
 # The paper argues from triple F1. The others stand in for it where a study has no parser.
 _METRICS = ("f1", "arcs_restored", "bleu", "exact_match")
+_NEEDS_A_SCORE = "Needs exact_match, bleu, arcs_restored or f1 among the metrics."
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class Evidence:
         for metric in _METRICS:
             if metric in trained and trained[metric].notna().any():
                 return metric
-        raise Unsupported("Needs exact_match, bleu, arcs_restored or f1 among the metrics.")
+        raise Unsupported(_NEEDS_A_SCORE)
 
     @cached_property
     def groups(self) -> list["Group"]:
         """Those nearest to the paper's set-up come first: no English, free decoding, the most data."""
         trained = self.lines[self.lines.system.isin(DECODERS)]
+        if trained.empty:
+            raise Unsupported(_NEEDS_A_SCORE)
         words = trained.groupby("corpus").words.mean()
         groups = [
             Group(self, corpus, int(size), setup, tuple(rows.language.unique()), words[corpus])
