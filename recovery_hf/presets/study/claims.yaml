@@ -37,12 +37,12 @@ seeds: [1, 2, 3]
 test_size: 250
 pretrain:
   preset: quick
-  steps: 120
-  save_every: 30
+  steps: 80
+  save_every: 20
 train:
   preset: quick
-  steps: 900
-  save_every: 225
+  steps: 600
+  save_every: 150
   fresh_perturbations: true
   decoders: [free]
   validation_lines: 100
