@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Everything else in the package is pri
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `--help` does not wait for torch.
 _PUBLIC = {

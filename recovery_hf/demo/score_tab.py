@@ -75,8 +75,9 @@ def score_tab(parser: str, tokenizers: Collection[str] = ()) -> None:
     uploaded = gr.State([])
     private = {"api_visibility": "private", "concurrency_id": "score"}
     button.click(answering(score_boxes), [uploaded, *boxes], view, **private)
-    for upload, handler in [*((one, partial(take, n)) for n, one in enumerate(uploads)), (whole, take_whole)]:
-        upload.upload(answering(handler), upload, [view, uploaded, *boxes], **private)
+    for place, upload in enumerate(uploads):
+        upload.upload(answering(partial(take, place)), upload, [view, uploaded, *boxes], **private)
+    whole.upload(answering(take_whole), whole, [view, uploaded, *boxes], **private)
     # Scores of other lines must not stand under these.
     gr.on([box.input for box in boxes], None, None, view, js="() => ''", api_visibility="private")
     endpoint(score, [gr.Textbox(text, visible=False) for text in _EXAMPLE], "score")

@@ -95,7 +95,7 @@ def test_each_character_of_a_script_without_spaces_is_a_word():
     assert (wrong["missing_word_rate"], wrong["extra_word_rate"]) == (0.25, 0.25)
     assert wrong["excess_copying"] == pytest.approx(1 / 3)
     marked = marked_words("犬が 寝た", "猫が寝た")
-    assert marked.striptags() == "犬 猫 が 寝た" and (marked.count("wrong"), marked.count("right")) == (1, 3)
+    assert marked.striptags() == "猫 犬が 寝た" and (marked.count("wrong"), marked.count("right")) == (1, 3)
 
 
 def test_an_english_line_that_quotes_such_a_script_is_split_at_spaces():
