@@ -13,8 +13,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 # Test workers share the cores; threads within each would only fight.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# The regression's sampler takes longer to optimise than a test's few draws take to run.
-os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 # A shell's background job ignores Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -70,7 +68,7 @@ def shared():
 @pytest.fixture(scope="session")
 def tiny_study(tmp_path_factory):
     """A finished study: partial-reverse and local-shuffle-w3, with `free` and `bag` at steps 10 and 20."""
-    from tiny import STUDY, drawn_figures
+    from tiny import STUDY, undrawn_figures
 
     from recovery_hf import load_study, run_study
 
@@ -80,7 +78,7 @@ def tiny_study(tmp_path_factory):
     with FileLock(common / "tiny-study.lock"):
         if not (common / "tiny-study").exists():
             folder = tmp_path_factory.mktemp("running")
-            with drawn_figures():
+            with undrawn_figures():
                 assert not run_study(load_study(settings=STUDY), folder).failures
             folder.rename(common / "tiny-study")
     return shutil.copytree(common / "tiny-study", tmp_path_factory.mktemp("study"), dirs_exist_ok=True)

@@ -80,13 +80,15 @@ def test_a_disk_that_fills_under_torchs_own_writer_is_named(study, tiny_study, t
     assert main(study) == 0 and scores(tmp_path / "out") == scores(tiny_study)
 
 
-@pytest.mark.parametrize("name", ["model.safetensors", "optimizer.pt", "trainer_state.json"])
-def test_a_damaged_checkpoint_is_named_for_removal(study, tiny_study, tmp_path, capsys, name):
+def test_a_damaged_checkpoint_is_named_for_removal(study, tiny_study, tmp_path, capsys):
     assert run_until("seed-0/predictions/test.free.20.jsonl", "kill", study) == FAULTS["kill"]
     checkpoint = tmp_path / "out" / CELL / "seed-0/checkpoints/checkpoint-10"
-    os.truncate(checkpoint / name, 100)
-    assert main(study) == 1
-    assert f"Remove {checkpoint}" in capsys.readouterr().err
+    for name in ("model.safetensors", "optimizer.pt", "trainer_state.json"):
+        whole = (checkpoint / name).read_bytes()
+        (checkpoint / name).write_bytes(whole[:100])
+        assert main(study) == 1
+        assert f"Remove {checkpoint}" in capsys.readouterr().err, name
+        (checkpoint / name).write_bytes(whole)
     shutil.rmtree(checkpoint)
     assert main(study) == 0 and scores(tmp_path / "out") == scores(tiny_study)
 

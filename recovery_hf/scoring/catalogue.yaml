@@ -245,7 +245,7 @@ order_information:
 
 redundancy:
   title: redundancy
-  definition: The share of a sentence's order that its words alone give away. It is 1 if they settle the order, and 0 if a blind guess does as well.
+  definition: The share of a sentence's order that its words alone give away, from 0 if a blind guess does as well to 1 if they settle the order.
   measures: information
   better: higher
   module: word_order_pmi

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tiny import STUDY, drawn_figures
+from tiny import STUDY
 
 from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.config import overlay
@@ -22,8 +22,7 @@ ONLY["languages"] = ["partial-reverse", "full-shuffle", "no-shuffle"]
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    with drawn_figures():
-        return run_study(load_study(settings=ONLY), tmp_path_factory.mktemp("learn") / "out")
+    return run_study(load_study(settings=ONLY), tmp_path_factory.mktemp("learn") / "out")
 
 
 def last_record(folder):

@@ -75,21 +75,31 @@ def test_micro_batches_change_nothing(job, objective, sparse):
     assert losses(parts) == pytest.approx(losses(whole), rel=1e-5)
 
 
-@pytest.mark.parametrize("changes", [{}, SPARSE])
-def test_two_processes_give_the_loss_of_one(job, tmp_path, changes):
-    one = train_model(TrainConfig(**job("one", **changes)))
-    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job("unused", steps=99, **changes)))
+# The entry point once for each way, in one launch, since starting takes longer than training.
+EACH_WAY = """
+import contextlib, runpy, sys
+for way in sys.argv[1:]:
+    sys.argv[1:] = [f"{way}.yaml", "--steps", "4", "--out", f"{way}-two"]
+    with contextlib.suppress(SystemExit):
+        runpy.run_module("recovery_hf.train", run_name="__main__")
+"""
+
+
+def test_two_processes_give_the_loss_of_one(job, tmp_path):
+    ways = {"dense": {}, "sparse": SPARSE}
+    for way, changes in ways.items():
+        (tmp_path / f"{way}.yaml").write_text(yaml.safe_dump(job("unused", steps=99, **changes)))
+    (tmp_path / "each_way.py").write_text(EACH_WAY)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}".split()
-    flags = ["--steps", "4", "--out", str(tmp_path / "two")]
-    subprocess.run(
-        [sys.executable, *launch, "-m", "recovery_hf.train", tmp_path / "job.yaml", *flags], check=True
-    )
-    assert losses(tmp_path / "two") == pytest.approx(losses(one), rel=1e-5)
-    name = "predictions/test.free.4.jsonl"
-    assert (tmp_path / "two" / name).read_text() == (one / name).read_text()
+    subprocess.run([sys.executable, *launch, "each_way.py", *ways], cwd=tmp_path, check=True)
+    for way, changes in ways.items():
+        one, two = train_model(TrainConfig(**job(f"{way}-one", **changes))), tmp_path / f"{way}-two"
+        assert losses(two) == pytest.approx(losses(one), rel=1e-5)
+        name = "predictions/test.free.4.jsonl"
+        assert (two / name).read_text() == (one / name).read_text()
 
 
 @pytest.mark.parametrize("way", [{}, {"optimizer": "muon"}, SPARSE, {"lora": {}, "aligned_positions": True}])
