@@ -3,7 +3,6 @@
 import pytest
 import spacy
 from spacy.language import Language
-from spacy.tokenizer import Tokenizer
 from spacy.tokens import DocBin
 
 from recovery_hf.cli import main
@@ -24,8 +23,6 @@ def stored_parses(nlp, name, path: str):
 )
 def test_the_figures_are_reproduced(shared, corpus, perplexity):
     data, nlp = shared / "data/study", spacy.blank("en")
-    # The stored parses have their own tokens, and English's rules for splitting take half of the time.
-    nlp.tokenizer = Tokenizer(nlp.vocab)
     nlp.add_pipe("stored_parses", config={"path": str(data / f"parses/{corpus}.spacy")})
     figures = reproduce(data, [corpus], perplexity=perplexity, parser=nlp)
     assert len(figures) == 16 + 3 * perplexity
