@@ -22,7 +22,8 @@ from recovery_hf.showing import pieces
 from recovery_hf.standalone.loading import locate
 from recovery_hf.storage import read_manifest
 
-_STYLES = (Path(report.__file__).with_name("lines.css"), pieces.STYLE, Path(__file__).with_name("demo.css"))
+_LINES = Path(report.__file__).with_name("lines.css")
+_STYLES = (_LINES, pieces.STYLE, Path(__file__).with_name("demo.css"))
 _INTRODUCTION = """\
 # When word order is destroyed, how much comes back?
 An *impossible language* rearranges ordinary text by a rule that no human language follows. See what a rule
@@ -78,6 +79,8 @@ def launch(app: gr.Blocks, **options: Any) -> None:
     app.launch(
         theme=theme,
         css_paths=list(_STYLES),
+        # Gradio drops container queries from the files above.
+        head=f"<style>{_LINES.read_text('utf-8')}</style>",
         max_file_size=MAX_UPLOAD_BYTES,
         footer_links=["api", "settings"],
         ssr_mode=False,

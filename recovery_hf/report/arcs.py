@@ -78,7 +78,7 @@ def _across(words: Sequence[_Word], lanes: dict[_Arc, int]) -> Drawing:
 
 
 def _down(words: Sequence[_Word], lanes: dict[_Arc, int]) -> Drawing:
-    labels_end = max((len(word.label) for word in words), default=0) * _SMALL_LETTER + 2
+    labels_end = max((len(word.label) + 1 for word in words), default=0) * _SMALL_LETTER
     base = labels_end + _GAP + max((text_width(word.text) for word in words), default=0) * _LETTER
     deepest = max(lanes.values(), default=1)
     lane_width, parts = min(_LANE, _ALL_LANES / deepest), []

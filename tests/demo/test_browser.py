@@ -46,6 +46,7 @@ def test_perturb(page):
     view = page.locator("#perturbed")
     expect(view.get_by_text("Surviving arcs")).to_be_visible()
     expect(view.locator(".arcs svg:visible")).to_have_count(2)
+    expect(view.locator(".arcs svg.across:visible")).to_have_count(2)
     tab = open_tab(page, "Perturb")
     choose(tab, "Language", "local-shuffle")
     tab.get_by_label("number input for Window").fill("5")

@@ -53,7 +53,7 @@ def plain_findings(results: Results) -> list[str]:
     found = [_recovered(next(comparable(beside_copy(results, [metric]))), metric) for metric in metrics]
     judgement = judge(Evidence.of(results))
     verdicts = [f"{finding.verdict.capitalize()}: {finding.claim}." for finding in judgement.findings]
-    return [*found, " ".join([judgement.tally, *verdicts]), *_scale(results)]
+    return [*found, judgement.tally, *verdicts, *_scale(results)]
 
 
 def _sentences(results: Results) -> Iterator[Markup]:
