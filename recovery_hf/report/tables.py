@@ -17,7 +17,7 @@ def number(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     size = abs(value)
-    return f"{value:,.0f}" if size >= 100 else f"{value:.2f}" if size > 1 else f"{value:.3f}"
+    return f"{value:,.0f}" if size >= 100 else f"{value:.2f}" if size > 1 else f"{value:z.3f}"
 
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:

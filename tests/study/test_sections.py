@@ -3,6 +3,7 @@
 import re
 import shutil
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,10 @@ from recovery_hf.config import overlay
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.report.page import Figure
 from recovery_hf.study.results import Results
+from recovery_hf.study.sections.damage import entropy_caption
 from recovery_hf.study.sections.dose import rank_correlation
 from recovery_hf.study.sections.length import sentence_length
+from recovery_hf.study.sections.opening import invertible_apart
 
 LANGUAGES = ["local-shuffle-w2", "local-shuffle-w3", "full-shuffle"]
 
@@ -101,6 +104,32 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
     assert re.findall(r'class="verdict (\w+)', opening) == claims.verdict.tolist()
     defined = re.findall("<dt>(.*?):</dt>", page)
     assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
+
+
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        ([0.9, 0.8, 0.7, 0.1, 0.2, 0.6], ["exact match is 0.70 to 0.90, against 0.10 to 0.60."]),
+        ([0.9, 0.8, 0.5, 0.1, 0.2, 0.6], []),
+        ([0.9, 0.8, 0.7, 0.1, 0.2], []),
+    ],
+)
+def test_invertible_languages_are_set_apart_only_where_they_all_do_better(scores, said):
+    rows = pd.DataFrame({"language": list("abcxyz"[: len(scores)]), "exact_match": scores})
+    languages = {name: SimpleNamespace(invertible=name in "abc") for name in rows.language}
+    found = invertible_apart(SimpleNamespace(languages=languages), SimpleNamespace(rows=rows), "exact_match")
+    assert [finding.split(": ")[1] for finding in found] == said
+
+
+def test_a_doubt_about_the_entropies_names_the_sizes_that_it_concerns():
+    def caption(*signatures):
+        table = pd.DataFrame({"split": "train", "train_size": [2000, 30000], "signature": signatures})
+        return entropy_caption(SimpleNamespace(table=table))
+
+    small = "|sample:small"
+    assert "only at 2,000 training lines. The sample is too small" in caption(small, "")
+    assert "too small" in caption(small, small) and "only at" not in caption(small, small)
+    assert "too small" not in caption("", "")
 
 
 def test_three_languages_get_no_correlation(grid):

@@ -10,12 +10,17 @@ from recovery_hf.study.sections.naming import comparable, readable_table
 
 
 def entropy_caption(results: Results) -> str:
-    signatures = results.table.signature[results.table.split == "train"].unique()
+    rows = results.table[results.table.split == "train"]
+    signatures = rows.signature.unique()
+    caveats = entropy_caveats(signatures)
+    doubtful = [f"{size:,}" for size, part in rows.groupby("train_size") if entropy_caveats(part.signature)]
+    if 0 < len(doubtful) < rows.train_size.nunique():
+        caveats.insert(0, f"What follows is true only at {' or '.join(doubtful)} training lines.")
     how = (
         "The entropies are in bits a unit: a Kneser–Ney m-gram model is fitted to up to 10,000 training "
         "lines, less a tenth on which it is scored. They compare only within one corpus, size and unit."
     )
-    return " ".join([how] * (not all(map(is_plug_in, signatures))) + entropy_caveats(signatures))
+    return " ".join([how] * (not all(map(is_plug_in, signatures))) + caveats)
 
 
 def damage(results: Results) -> Section:

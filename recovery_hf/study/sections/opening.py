@@ -24,6 +24,8 @@ from recovery_hf.study.sections.naming import FAITHFULNESS, Part, beside_copy, c
 from recovery_hf.study.stored import EXAMPLE_WORDS
 from recovery_hf.training.config import Pretraining
 
+_FEWEST_OF_A_KIND = 3
+
 
 def opening(results: Results, judgement: Judgement | None, learned: Learnability) -> Section:
     findings: list[str] = []
@@ -31,7 +33,7 @@ def opening(results: Results, judgement: Judgement | None, learned: Learnability
     if judgement:
         for metric in [metric for metric in FAITHFULNESS if metric in results.final][:1]:
             part = next(comparable(beside_copy(results, [metric])))
-            findings.append(_recovered(part, metric))
+            findings += [_recovered(part, metric), *invertible_apart(results, part, metric)]
             figures.append(_recovery_figure(part, metric))
         findings.append(judgement.as_list())
     if not learned.last.empty:
@@ -91,6 +93,20 @@ def _recovered(part: Part, metric: str) -> str:
     if best != worst:
         found += f", the easiest language, and {form.format(scores[worst])} from {worst}, the hardest"
     return f"{found}. Doing nothing would score {' and '.join(form.format(floor[name]) for name in ends)}."
+
+
+def invertible_apart(results: Results, part: Part, metric: str) -> list[str]:
+    """A finding only where both kinds have several languages, and their scores do not overlap."""
+    scores = part.rows.set_index("language")[metric]
+    invertible = [results.languages[language].invertible for language in scores.index]
+    whole, lossy = scores[invertible], scores.drop(scores.index[invertible])
+    if min(len(whole), len(lossy)) < _FEWEST_OF_A_KIND or whole.min() <= lossy.max():
+        return []
+    return [
+        f"All {len(whole)} invertible languages come back better than all {len(lossy)} that lose "
+        f"information: {title(metric)} is {whole.min():.2f} to {whole.max():.2f}, against "
+        f"{lossy.min():.2f} to {lossy.max():.2f}."
+    ]
 
 
 def _scale(results: Results) -> list[str]:
