@@ -43,7 +43,7 @@ def corpus_estimate(results: Results) -> Section:
         [
             f"p comes from {settings['prior'].rpartition('@')[0]}, and q is "
             f"{'' if settings['renormalise'] else 'not '}renormalised over the input's words. "
-            f"{facts['with_unknown']} sentences hold an <unk>, and {facts['too_long']} were too long.",
+            f"Sentences with an <unk>: {facts['with_unknown']}. Too long to score: {facts['too_long']}.",
             Table("corpus-estimate", "Means over held-out sentences.", table, shown),
         ],
         answer,
