@@ -166,7 +166,7 @@ def prior_name(model: Seq2Seq, prior: str | None) -> str:
         return str(name)
     raise RecoveryError(
         "The reordering model does not name a Hub model that it started from. Give `prior`: a pre-trained T5 "
-        "or a causal language model."
+        "or a causal language model. For `recovery-hf redundancy`, that is --set estimation.prior=MODEL."
     )
 
 
