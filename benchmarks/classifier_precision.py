@@ -11,11 +11,11 @@ import tempfile
 import time
 from collections import Counter
 
-from recovery_hf.config import read_settings
-from recovery_hf.redundancy.classifiers import find_classifier
-from recovery_hf.redundancy.config import redundancy_config
-from recovery_hf.redundancy.items import read_task, scrambled_items
-from recovery_hf.standalone.loading import load
+from recovery_hf.core.loading import load
+from recovery_hf.experiments.redundancy.classifiers import find_classifier
+from recovery_hf.experiments.redundancy.config import redundancy_config
+from recovery_hf.experiments.redundancy.items import read_task, scrambled_items
+from recovery_hf.runs.config import read_settings
 
 
 def main() -> None:

@@ -34,10 +34,10 @@ from trl import SFTConfig, SFTTrainer
 
 from recovery_hf import get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
+from recovery_hf.core.loading import best_device, device_name
+from recovery_hf.core.tokens import END
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-from recovery_hf.standalone.loading import best_device, device_name
-from recovery_hf.standalone.tokens import END
 from recovery_hf.training.arguments import device_arguments, without_cudnn_attention
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Example, make_example

@@ -18,7 +18,7 @@ import pyarrow as pa
 from numpy.random import default_rng
 
 from recovery_hf import Splits, build_dataset, get_language, read_lines
-from recovery_hf.standalone.tokens import GPT2
+from recovery_hf.core.tokens import GPT2
 
 WINDOW = 3
 

@@ -24,13 +24,13 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from spacy.tokens import Doc
 
 from recovery_hf import ScoreConfig, load_metric, read_predictions, score
+from recovery_hf.core.language_model import load_language_model
+from recovery_hf.core.pipelines import load_parser
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.standalone.language_model import load_language_model
-from recovery_hf.standalone.pipelines import load_parser
-from recovery_hf.standalone.tokens import GPT2
 
 CHECKPOINTS = 10
 WINDOW = 3

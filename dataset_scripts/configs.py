@@ -8,7 +8,7 @@ from pathlib import Path
 from recovery_hf import Corpus, ParserOptions, Splits, build_dataset, get_language
 from recovery_hf.cli.console import guarded
 from recovery_hf.cli.flags import add_flags, add_plugin_flag, given
-from recovery_hf.config import build
+from recovery_hf.runs.config import build
 
 STUDY_LANGUAGES = (
     "local-shuffle-w3",

@@ -6,11 +6,11 @@ The names in `__all__` are the public API. Everything else in the package is pri
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+from recovery_hf.core import __version__ as __version__
 
 # Imported on first use, so that `--help` does not wait for torch.
 _PUBLIC = {
-    "RecoveryError": "errors",
+    "RecoveryError": "core.errors",
     "Language": "languages.base",
     "TreeLanguage": "languages.trees",
     "Line": "languages.base",
@@ -38,18 +38,18 @@ _PUBLIC = {
     "recover": "decoding.recover",
     "reference": "decoding.references",
     "Prediction": "decoding.predictions",
-    "load_study": "study.config",
-    "run_study": "study.run",
-    "build_report": "study.report",
+    "load_study": "experiments.recovery.config",
+    "run_study": "experiments.recovery.run",
+    "build_report": "experiments.recovery.report",
     "load_metric": "scoring.modules",
     "score": "scoring.scores",
     "ScoreConfig": "scoring.config",
     "read_predictions": "scoring.files",
-    "paired_test": "standalone.intervals",
+    "paired_test": "core.intervals",
     "damage": "scoring.damage",
     "arc_table": "scoring.arcs",
-    "load_reorderer": "redundancy.sentence",
-    "Estimation": "redundancy.recipes",
+    "load_reorderer": "experiments.redundancy.sentence",
+    "Estimation": "experiments.redundancy.recipes",
     "Publishing": "hub.config",
     "publish_dataset": "hub.publish",
     "publish_model": "hub.publish",
@@ -61,4 +61,31 @@ __all__ = list(_PUBLIC)
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    found = getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    _add_pictures()
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+def _add_pictures() -> None:
+    """A notebook asks a pair or a prediction for its picture, and the code that draws it imports them."""
+    from recovery_hf.decoding.predictions import Prediction
+    from recovery_hf.pairs.pair import Pair
+
+    Pair._repr_html_ = _pair_picture  # type: ignore[attr-defined]
+    Prediction._repr_html_ = _prediction_picture  # type: ignore[attr-defined]
+
+
+def _pair_picture(pair: Any) -> str:
+    from recovery_hf.report.notebook import pair_html
+
+    return pair_html(pair)
+
+
+def _prediction_picture(prediction: Any) -> str:
+    from recovery_hf.report.notebook import prediction_html
+
+    return prediction_html(prediction)

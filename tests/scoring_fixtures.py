@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from recovery_hf.standalone.line_cache import cache_folder
+from recovery_hf.core.files import cache_folder
 
 __all__ = ["cache", "parser", "server", "tiny_lm"]
 
@@ -32,7 +32,7 @@ def tiny_lm(tmp_path_factory):
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
-    from recovery_hf.standalone.tokens import GPT2
+    from recovery_hf.core.tokens import GPT2
 
     folder = tmp_path_factory.mktemp("tiny_lm")
     torch.manual_seed(0)

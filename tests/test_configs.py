@@ -10,9 +10,9 @@ import pytest
 import recovery_hf
 from recovery_hf import Corpus, Publishing, TrainConfig, load_study
 from recovery_hf.cli import main
-from recovery_hf.config import build, read_settings
-from recovery_hf.redundancy.config import redundancy_config
-from recovery_hf.yaml_text import parse_yaml
+from recovery_hf.experiments.redundancy.config import redundancy_config
+from recovery_hf.runs.config import build, read_settings
+from recovery_hf.runs.yaml_text import parse_yaml
 
 BOMB = "a: &a [x, x, x, x]\n" + "".join(
     f"{new}: &{new} {{o: *{old}, p: *{old}, q: *{old}, r: *{old}}}\n"

@@ -13,9 +13,9 @@ from tiny import tiny_reorderer
 
 from recovery_hf import TrainConfig, load_study
 from recovery_hf.cli import main
-from recovery_hf.config import build, read_settings
 from recovery_hf.demo.app import build_app, serve
 from recovery_hf.demo.exhibit import find_exhibit
+from recovery_hf.runs.config import build, read_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,8 +12,8 @@ import recovery_hf
 from recovery_hf import RecoveryError, TrainConfig
 from recovery_hf.cli import COMMANDS
 from recovery_hf.cli.console import guarded
-from recovery_hf.config import build, read_settings
-from recovery_hf.storage import claim, whole_file, write_manifest
+from recovery_hf.runs.config import build, read_settings
+from recovery_hf.runs.storage import claim, whole_file, write_manifest
 
 
 def test_no_help_page_imports_a_heavy_library():

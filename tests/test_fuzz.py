@@ -26,9 +26,9 @@ from recovery_hf import (
     read_lines,
     read_predictions,
 )
-from recovery_hf.config import PRESETS, read_settings
-from recovery_hf.redundancy.config import redundancy_config
-from recovery_hf.redundancy.items import read_task
+from recovery_hf.experiments.redundancy.config import redundancy_config
+from recovery_hf.experiments.redundancy.items import read_task
+from recovery_hf.runs.config import PRESETS, read_settings
 
 TRIES = 100 * int(os.environ.get("RECOVERY_HF_FUZZ", 1))
 LINES = ["The dog saw a cat.", "Où est le café, 🅁?", 'She said "no" twice.']

@@ -35,7 +35,7 @@ def layer(module):
 def test_no_module_is_in_a_circle():
     graph = import_graph(ROOT / "recovery_hf")
     assert "recovery_hf.training.finetune" in graph["recovery_hf.training.start"]
-    assert "recovery_hf.standalone.line_cache" in graph["recovery_hf.standalone.loading"]
+    assert "recovery_hf.core.line_cache" in graph["recovery_hf.core.loading"]
     TopologicalSorter(graph).prepare()
 
 

@@ -78,10 +78,10 @@ def random_model(language="partial-reverse", objective="standard", answer_positi
     from transformers import GPT2Config, GPT2LMHeadModel
 
     from recovery_hf import get_language
+    from recovery_hf.core.tokens import GPT2
     from recovery_hf.models.prompt import Template
     from recovery_hf.models.recovery_model import Origin, RecoveryModel
     from recovery_hf.models.vocabulary import add_markers, make_tokenizer
-    from recovery_hf.standalone.tokens import GPT2
 
     torch.manual_seed(0)
     info = get_language(language).info
@@ -109,8 +109,8 @@ def tiny_reorderer(folder, objective="bag"):
     from transformers import T5Config, T5ForConditionalGeneration
 
     from recovery_hf import Corpus, build_dataset, get_language
-    from recovery_hf.redundancy.recipes import ReorderingConfig
-    from recovery_hf.redundancy.start import train_reordering_model
+    from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
+    from recovery_hf.experiments.redundancy.start import train_reordering_model
 
     torch.manual_seed(0)
     tokenizer = hub_tokenizer("google-t5/t5-small")

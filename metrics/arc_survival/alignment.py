@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/alignment.py
+../../recovery_hf/core/alignment.py

@@ -9,11 +9,11 @@ from .alignment import exact_ranks, layout, paper_positions
 from .batching import like_lengths
 from .errors import RecoveryError, unknown
 from .fetching import fetched_pipeline
+from .files import listed
 from .given_trees import Trees, given_trees, origin
-from .intervals import estimate
+from .intervals import mean
 from .line_cache import cached
 from .line_metric import LineMetric, check_aligned
-from .listing import listed
 from .measures import Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
 from .sentences import Sentence

@@ -1,1 +1,1 @@
-../../recovery_hf/errors.py
+../../recovery_hf/core/errors.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/line_cache.py
+../../recovery_hf/core/line_cache.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/line_metric.py
+../../recovery_hf/core/line_metric.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/pipelines.py
+../../recovery_hf/core/pipelines.py

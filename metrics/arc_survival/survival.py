@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/survival.py
+../../recovery_hf/core/survival.py

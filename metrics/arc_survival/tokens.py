@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/tokens.py
+../../recovery_hf/core/tokens.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/trees.py
+../../recovery_hf/core/trees.py

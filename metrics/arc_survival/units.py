@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/units.py
+../../recovery_hf/core/units.py

@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
-# It would take a comment after an import for a URL.
-# ruff: noqa: F401
 from .batching import like_lengths
 from .errors import RecoveryError
 from .fetching import fetched_pipeline
+from .files import listed
+
+# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
+# It would take a comment after an import for a URL.
+# ruff: noqa: F401
 from .given_trees import Trees, given_trees, origin
-from .intervals import estimate
+from .intervals import mean
 from .line_cache import cached
 from .line_metric import LineMetric
-from .listing import listed
 from .measures import Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
 from .restored import restored_arcs
 from .sentences import Sentence
 from .trees import parse_sentences
-from .words import UNSPACED
+from .words import is_unspaced
 
 
 class ArcsRestored(LineMetric):

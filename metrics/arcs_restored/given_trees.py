@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/given_trees.py
+../../recovery_hf/core/given_trees.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/restored.py
+../../recovery_hf/core/restored.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/words.py
+../../recovery_hf/core/words.py

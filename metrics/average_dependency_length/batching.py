@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/batching.py
+../../recovery_hf/core/batching.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/fetching.py
+../../recovery_hf/core/fetching.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/measures.py
+../../recovery_hf/core/measures.py

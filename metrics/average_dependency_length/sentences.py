@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/sentences.py
+../../recovery_hf/core/sentences.py

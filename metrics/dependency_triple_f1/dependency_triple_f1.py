@@ -2,16 +2,17 @@
 
 from collections import Counter
 
-# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
-# It would take a comment after an import for a URL.
-# ruff: noqa: F401
 from .batching import like_lengths
 from .errors import RecoveryError
 from .fetching import fetched_pipeline
-from .intervals import estimate
+from .files import listed
+from .intervals import mean
 from .line_cache import cached
+
+# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
+# It would take a comment after an import for a URL.
+# ruff: noqa: F401
 from .line_metric import LineMetric
-from .listing import listed
 from .measures import Measures
 from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
 from .sentences import Sentence, Triple

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/intervals.py
+../../recovery_hf/core/intervals.py

@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/language_model.py
+../../recovery_hf/core/language_model.py

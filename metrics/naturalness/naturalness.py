@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
+from .batching import like_lengths
+
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
-from .batching import like_lengths
 from .errors import RecoveryError
+from .files import listed
 from .intervals import ratio
 from .language_model import DEFAULT_MODEL, load_language_model
 from .line_cache import cached
 from .line_metric import LineMetric, check_whole
-from .listing import listed
-from .loading import load
+from .loading import Loaded
 from .measures import Measures
 
 

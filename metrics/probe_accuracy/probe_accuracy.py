@@ -2,11 +2,12 @@
 
 from rapidfuzz.distance import Levenshtein
 
+from .errors import RecoveryError
+from .intervals import mean
+
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
-from .errors import RecoveryError
-from .intervals import estimate
 from .line_metric import REDUNDANCY_PAPER, LineMetric
 from .measures import Measures
 

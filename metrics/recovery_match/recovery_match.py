@@ -8,10 +8,11 @@ import numpy as np
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from sacrebleu.metrics import BLEU, CHRF
 
+from .errors import RecoveryError
+
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
-from .errors import RecoveryError
 from .intervals import Statistic
 from .line_metric import LineMetric, check_aligned, checked_lines
 from .measures import Measures

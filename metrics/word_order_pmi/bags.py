@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/bags.py
+../../recovery_hf/core/bags.py

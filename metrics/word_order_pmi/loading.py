@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/loading.py
+../../recovery_hf/core/loading.py

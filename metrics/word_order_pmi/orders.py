@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/orders.py
+../../recovery_hf/core/orders.py

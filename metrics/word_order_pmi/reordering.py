@@ -1,1 +1,1 @@
-../../recovery_hf/standalone/reordering.py
+../../recovery_hf/core/reordering.py

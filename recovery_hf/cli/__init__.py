@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from recovery_hf import __version__
 from recovery_hf.cli.console import guarded
 from recovery_hf.cli.flags import add_plugin_flag
-from recovery_hf.config import PATHS, at_home
-from recovery_hf.corpora.advice import offering
+from recovery_hf.core import __version__
+from recovery_hf.runs.config import PATHS, at_home
 
 COMMANDS = {
     "study": "Run a grid of recovery experiments, from corpus to report.",
@@ -52,11 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(command=name, run=command.run)
             command.add_arguments(subparser)
             add_plugin_flag(subparser)
-            subparser.set_defaults(flags=re.findall(r"--[\w-]+", subparser.format_usage()))
     arguments = parser.parse_args(argv)
     # A shell leaves the `~` of `--out=~/x` as it is.
     for name, value in vars(arguments).items():
         if name in PATHS or isinstance(value, Path):
             setattr(arguments, name, at_home(value))
-    with offering(arguments.flags):
-        return guarded(lambda: arguments.run(arguments))
+    return guarded(lambda: arguments.run(arguments))

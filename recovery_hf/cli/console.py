@@ -9,8 +9,8 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from recovery_hf.caches import unwritable_cache
-from recovery_hf.errors import RecoveryError, disk_is_full
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.runs.faults import disk_is_full, unwritable_cache
 
 # Read by the libraries at import. A value that the user has set wins.
 _QUIET = {

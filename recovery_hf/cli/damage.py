@@ -5,10 +5,10 @@ import json
 import logging
 
 from recovery_hf.cli.flags import add_flags, given
-from recovery_hf.config import build
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.pairs.splits import Splits
+from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ import argparse
 import logging
 from threading import Event
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.showing import PARSER
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.report import PARSER
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import typing
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.config import PLUGINS, check_limit, overlay, preset_names
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import READING, Corpus
-from recovery_hf.errors import RecoveryError
-from recovery_hf.yaml_text import MAX_DEPTH, parse_yaml
+from recovery_hf.runs.config import PLUGINS, check_limit, overlay, preset_names
+from recovery_hf.runs.yaml_text import MAX_DEPTH, parse_yaml
 
 Flags = argparse.ArgumentParser | argparse._ArgumentGroup
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, given
-from recovery_hf.config import build
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.pairs.splits import SPLITS, Splits
-from recovery_hf.storage import refuse_occupied, refuse_unwritable
+from recovery_hf.runs.config import build
+from recovery_hf.runs.storage import refuse_occupied, refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

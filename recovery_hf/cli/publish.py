@@ -3,10 +3,10 @@
 import argparse
 
 from recovery_hf.cli.flags import add_flags, add_plugin_flag, given
-from recovery_hf.config import build
 from recovery_hf.hub.config import Publishing
+from recovery_hf.report import PARSER
+from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.showing import PARSER
 
 _ID = "OWNER/NAME"
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import get_args
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
-from recovery_hf.config import build
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.decoding.config import Observer, Prompting, Search, System
-from recovery_hf.errors import RecoveryError
-from recovery_hf.storage import refuse_unwritable
+from recovery_hf.runs.config import build
+from recovery_hf.runs.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,11 +12,10 @@ from recovery_hf.cli.flags import (
     given_reading,
     with_assignments,
 )
-from recovery_hf.config import overlay, own_settings, preset_names
-from recovery_hf.corpora.advice import offering
-from recovery_hf.errors import RecoveryError
-from recovery_hf.redundancy.config import RedundancyConfig, load_redundancy
-from recovery_hf.redundancy.own_file import ITEMS, is_table, settings_for
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.experiments.redundancy.config import RedundancyConfig, load_redundancy
+from recovery_hf.experiments.redundancy.own_file import ITEMS, is_table, settings_for
+from recovery_hf.runs.config import overlay, own_settings, preset_names
 
 _TASK_FLAGS = ("second_column", "label", "labels", "classifier_labels", "prompt")
 
@@ -68,17 +67,16 @@ def run(arguments: argparse.Namespace) -> None:
         if is_own_file
         else overlay(own_settings(source, "redundancy"), flags)
     )
-    with offering(arguments.flags if is_own_file else ()):
-        config, begun = load_redundancy(with_assignments(own, arguments.set), arguments.tasks or ())
-        if arguments.check:
-            from recovery_hf.redundancy.items import read_task
+    config, begun = load_redundancy(with_assignments(own, arguments.set), arguments.tasks or ())
+    if arguments.check:
+        from recovery_hf.experiments.redundancy.items import read_task
 
-            for one in config.tasks:
-                print(json.dumps(read_task(one).describe(), ensure_ascii=False))
-        else:
-            from recovery_hf.redundancy.run import run_redundancy
+        for one in config.tasks:
+            print(json.dumps(read_task(one).describe(), ensure_ascii=False))
+    else:
+        from recovery_hf.experiments.redundancy.run import run_redundancy
 
-            print(run_redundancy(config, begun))
+        print(run_redundancy(config, begun))
 
 
 def _task_settings(arguments: argparse.Namespace, source: str) -> dict[str, Any]:

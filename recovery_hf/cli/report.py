@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from recovery_hf.storage import read_manifest
+from recovery_hf.runs.storage import read_manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if read_manifest(arguments.folder, "study", "redundancy study")["kind"] == "study":
-        from recovery_hf.study.report import build_report
+        from recovery_hf.experiments.recovery.report import build_report
 
         print(build_report(arguments.folder))
     else:
-        from recovery_hf.redundancy.report import write_redundancy_report
+        from recovery_hf.experiments.redundancy.report import write_redundancy_report
 
         print(write_redundancy_report(arguments.folder))

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
-from recovery_hf.config import build
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.runs.config import build
+from recovery_hf.runs.storage import refuse_unwritable
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.storage import refuse_unwritable
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not with_copy:
         log.info("With --inputs, the copy baseline would be scored too, and so would excess_copying.")
     if arguments.arcs:
-        from recovery_hf.report.tables import write_csv
+        from recovery_hf.runs.storage import write_csv
         from recovery_hf.scoring.arcs import arc_table
 
         write_csv(arguments.arcs, arc_table(predictions, config.parser))

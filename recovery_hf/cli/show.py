@@ -3,11 +3,11 @@
 import argparse
 
 from recovery_hf.cli.flags import add_flags, given
-from recovery_hf.config import build
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.languages.options import ParserOptions, Units
 from recovery_hf.pairs.splits import Splits
-from recovery_hf.showing import PARSER
+from recovery_hf.report import PARSER
+from recovery_hf.runs.config import build
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     language = get_language(arguments.language, build(ParserOptions, given(arguments, ParserOptions)))
     units, seed = build(Units, given(arguments, Units)), build(Splits, {"seed": arguments.seed}).seed
 
-    from recovery_hf.showing.terminal import show
+    from recovery_hf.report.terminal import show
 
     print(
         show(language, arguments.sentence, seed, units, arguments.parser, arguments.model, arguments.decoder)

@@ -13,10 +13,9 @@ from recovery_hf.cli.flags import (
     given_reading,
     with_assignments,
 )
-from recovery_hf.config import preset_names
-from recovery_hf.corpora.advice import offering
-from recovery_hf.errors import RecoveryError
-from recovery_hf.study.config import StudyConfig, load_study
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.experiments.recovery.config import StudyConfig, load_study
+from recovery_hf.runs.config import preset_names
 
 _CUTTING = ("paragraphs", "sentences")
 
@@ -63,14 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # The reading flags serve --corpus alone, so advice on a config's corpus names keys.
-    with offering(arguments.flags if arguments.corpus else ()):
-        return _run(arguments)
-
-
-def _run(arguments: argparse.Namespace) -> int:
     config = load_study(arguments.config, _settings(arguments), arguments.data_dir)
-    from recovery_hf.study.run import check_study, run_study
+    from recovery_hf.experiments.recovery.run import check_study, run_study
 
     name = Path(arguments.config).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
     out = Path(arguments.out or Path("results", name))

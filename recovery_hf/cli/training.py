@@ -8,17 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.cli.flags import add_config, add_set_flag, given, with_assignments
-from recovery_hf.config import Settings, build, check_given, over_preset, overlay, own_settings, read_settings
-from recovery_hf.redundancy.recipes import ClassifierConfig, ReorderingConfig
-from recovery_hf.storage import as_begun
+from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, ReorderingConfig
+from recovery_hf.runs.config import (
+    Settings,
+    build,
+    check_given,
+    over_preset,
+    overlay,
+    own_settings,
+    read_settings,
+)
+from recovery_hf.runs.storage import as_begun
 from recovery_hf.training.config import INCIDENTAL, PretrainConfig, TrainConfig
 
 # Each command's config, and the module and function that do its work.
 _COMMANDS: dict[str, tuple[Any, str, str]] = {
     "pretrain": (PretrainConfig, "training.start", "pretrain_model"),
     "train": (TrainConfig, "training.start", "train_model"),
-    "train-classifier": (ClassifierConfig, "redundancy.start", "train_classifier"),
-    "train-reorderer": (ReorderingConfig, "redundancy.start", "train_reordering_model"),
+    "train-classifier": (ClassifierConfig, "experiments.redundancy.start", "train_classifier"),
+    "train-reorderer": (ReorderingConfig, "experiments.redundancy.start", "train_reordering_model"),
 }
 _KINDS = {"pretrain": "base model", "train": "recovery model"}
 # A manifest holds what these led to, such as a digest, and not what was given.

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.corpora.corpus import COMPRESSED
 from recovery_hf.corpora.streams import decompressed
-from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.storage import MANIFEST
+from recovery_hf.runs.storage import MANIFEST
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ def _matching(names: Iterable[str], container: str, patterns: Sequence[str]) -> 
     wanted, unwanted = set[str](), set[str]()
     for pattern in patterns:
         if not (found := {name for name in visible if PurePosixPath(name).match(pattern.removeprefix("!"))}):
-            raise RecoveryError(f"No file in {container} matches {pattern!r} in {setting('members')}.")
+            raise RecoveryError(f"No file in {container} matches {pattern!r} in --members.")
         (unwanted if pattern.startswith("!") else wanted).update(found)
     return [name for name in visible if (name in wanted or not wanted) and name not in unwanted]
 

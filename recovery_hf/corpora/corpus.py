@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import unquote, urlsplit
 
-from recovery_hf.config import MANY, MAX_SEED, check_ranges, option
-from recovery_hf.errors import RecoveryError, check_kind, unknown
+from recovery_hf.core.errors import RecoveryError, check_kind, unknown
+from recovery_hf.runs.config import MANY, MAX_SEED, check_ranges, option
 
 GRAMMAR = "grammar"
 STDIN = "-"

@@ -10,12 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.passage import MAX_ROW_CHARACTERS
 from recovery_hf.corpora.quoting import ALWAYS_QUOTED, ONE_COLUMN, Splitter, cell_reader
 from recovery_hf.corpora.records import Records
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, called, is_number
-from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
@@ -76,19 +75,19 @@ def _layout(head: Sequence[str], name: str, reader: Reader) -> tuple[_Layout, bo
         # A title that happens to say "Text" fills fewer cells than the header does.
         return max(named, key=lambda top: (sum(map(bool, top.cells)), -top.lines.start)), True
     if not (regular := [top for top in layouts if top.is_regular]):
-        raise RecoveryError(f"{name} has no regular rows. Check {setting('delimiter')}.{reader.whole_lines}")
+        raise RecoveryError(f"{name} has no regular rows. Check --delimiter.{reader.whole_lines}")
     alike = [top for top in regular if top.delimiter == regular[0].delimiter]
     # R and pandas give their first column no name.
     top = max(alike, key=lambda top: (all(top.cells[1:]), -top.lines.start))
     if rival := next((t for t in regular if t.delimiter not in (top.delimiter, ONE_COLUMN)), None):
         doubt = f"splits evenly at both {top.delimiter!r} and {rival.delimiter!r}"
-        reader.notice(name, f"{doubt}, and is split at the first. {setting('delimiter')} settles it.")
+        reader.notice(name, f"{doubt}, and is split at the first. --delimiter settles it.")
     return top, _has_header(top, name, reader) if corpus.header is None else corpus.header
 
 
 def _has_header(top: _Layout, name: str, reader: Reader) -> bool:
     """For a first row in which no wanted name stands."""
-    yes, no = setting("header", True), setting("header", False)
+    yes, no = "--header", "--no-header"
     if len(top.cells) == 1:
         if not reader.table:
             log.info("%s has one column, and its first row is read as text. %s skips it.", name, yes)

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.archives import is_archive, members
 from recovery_hf.corpora.corpus import COMPRESSED, Format, is_url
 from recovery_hf.corpora.delimited import delimited_rows
@@ -20,7 +20,6 @@ from recovery_hf.corpora.streams import open_bytes, seekable, shown
 from recovery_hf.corpora.text import split_lines, text_chunks
 from recovery_hf.corpora.transcripts import CUE_TIMES, read_chat, read_subtitles
 from recovery_hf.corpora.treebanks import read_conllu
-from recovery_hf.errors import RecoveryError
 
 # Predictions, pairs and tasks are held in memory. A corpus is streamed, except for its archives and Parquet.
 MAX_HELD_BYTES, MAX_HELD_ROWS = 500_000_000, 2_000_000
@@ -77,9 +76,7 @@ def _rows(source: str, reader: Reader) -> Iterator[Row]:
     with open_bytes(source) as file:
         if not is_archive(file.peek()):
             if reader.corpus.members and not Path(reader.corpus.source).is_dir():
-                raise RecoveryError(
-                    f"{setting('members')} is for folders and archives, and {name} is one file."
-                )
+                raise RecoveryError(f"--members is for folders and archives, and {name} is one file.")
             yield from _file_rows(file, name, urlsplit(source).path if is_url(source) else source, reader)
             return
         with seekable(file, name, _max_bytes(reader)) as archive:
@@ -121,7 +118,7 @@ def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: 
         is_lines = re.match(r"\{.*\} *\n\s*\{", head) or (form == "jsonl" and not head.startswith("["))
         return json_lines(lines, name) if is_lines else json_document(chunks, name)
     if reader.corpus.column is not None:
-        reader.notice(name, f"is read as {form}, to which {setting('column')} does not apply.")
+        reader.notice(name, f"is read as {form}, to which --column does not apply.")
     passages = _ANNOTATED[form](lines, name, reader.dropped)
     return ((passage.number, passage) for passage in passages)
 
@@ -140,13 +137,13 @@ def _format(head: str, named: Format | None, reader: Reader) -> Format:
 
 
 def _plain_lines(chunks: Iterator[str], head: str, name: str, reader: Reader) -> Records:
-    corpus, as_it_is = reader.corpus, setting("format", "text")
+    corpus, as_it_is = reader.corpus, "--format text"
     if corpus.format is None and (looks := hidden_structure(head)):
         reader.notice(
             name, f"is read as plain lines, but looks like {looks}; {as_it_is} accepts it as it is."
         )
     elif corpus.format is None and not (corpus.paragraphs or reader.verbatim) and looks_wrapped(head):
-        remedy = f"{setting('paragraphs', True)} joins them; {as_it_is} accepts them as they are."
+        remedy = f"--paragraphs joins them; {as_it_is} accepts them as they are."
         reader.notice(name, f"looks hard-wrapped, so its lines are fragments. {remedy}")
     if _GUTENBERG.search(head):
         remedy = "Keep only what lies between its *** START and *** END lines."

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import Sentence, Word, has_tree
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.sentences import Sentence, Word, has_tree
 
 _LIFTED = ("cc", "case", "cop", "mark")
 

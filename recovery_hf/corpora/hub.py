@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.rows import Reader, Row, used_columns
-from recovery_hf.errors import RecoveryError, first_line
 
 _FILE_ENDING = re.compile(
     r"\.(txt|train|test|jsonl?|[ct]sv|parquet|conllup?|cha|srt|vtt|zip|tar|t?gz|bz2|xz|zst)$", re.IGNORECASE
@@ -46,7 +45,7 @@ def read_hub(reader: Reader) -> Iterator[Row]:
         splits = load_dataset(name, corpus.config, revision=corpus.revision, streaming=bool(corpus.first))
         split = corpus.split or (next(iter(splits)) if len(splits) == 1 else "train")
         if split not in splits:
-            choice = f"Choose with {setting('split')}: {', '.join(splits)}."
+            choice = f"Choose with --split: {', '.join(splits)}."
             raise RecoveryError(f"{name} has no split {split!r}. {choice}")
         rows = splits[split]
         names = list(rows.column_names or next(iter(rows), ()))
@@ -57,6 +56,6 @@ def read_hub(reader: Reader) -> Iterator[Row]:
     except Exception as error:  # Each of the library's builders and transports fails in its own way.
         if "Config name is missing" in str(error):
             configs = ", ".join(re.findall(r"'([^']+)'", str(error).splitlines()[1])[:20])
-            choice = f"Choose with {setting('config')}: {configs}."
+            choice = f"Choose with --config: {configs}."
             raise RecoveryError(f"{name} has several configs. {choice}") from error
         raise unreachable(name, error) from error

@@ -2,7 +2,7 @@
 
 from icu4py.breakers import WordBreaker
 
-from recovery_hf.standalone.words import is_unspaced
+from recovery_hf.core.words import is_unspaced
 
 
 def word_count(text: str) -> int:

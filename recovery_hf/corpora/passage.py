@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.sentences import Sentence
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import Sentence
 
 # Far above any real paragraph: a longer line means that the line breaks were lost.
 MAX_LINE_CHARACTERS = 100_000

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.words import is_unspaced
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS
 from recovery_hf.corpora.rows import TEXT_NAMES, called
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.words import is_unspaced
 
 _SAMPLE_LINES = 2000
 _NEARLY_ALL = 0.9
@@ -69,15 +68,15 @@ def hidden_structure(head: str) -> str | None:
     if not lines:
         return None
     if _share(lines, _CHAT_LINE) >= _NEARLY_ALL:
-        return f"CHAT. For the utterances alone, give {setting('format', 'chat')}"
+        return "CHAT. For the utterances alone, give --format chat"
     foreign = [kind for kind, start in _FOREIGN_STARTS.items() if start.match(head)]
     foreign += [kind for kind, sign in _FOREIGN_LINES.items() if _share(lines, sign) >= 0.5]
     if foreign:
         return f"{foreign[0]}, whose markup is being read as words. Save the text alone in a plain file"
     for delimiter, plural in _DELIMITERS.items():
         if _is_table(lines, delimiter):
-            form = setting("format", "tsv" if delimiter == "\t" else "csv")
-            return f"a table split by {plural}. For one column, give {form} and {setting('column')}"
+            form = "--format tsv" if delimiter == "\t" else "--format csv"
+            return f"a table split by {plural}. For one column, give {form} and --column"
     return None
 
 

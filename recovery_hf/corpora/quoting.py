@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.rows import Reader
-from recovery_hf.errors import RecoveryError
 
 ONE_COLUMN = "\0"  # Never in text, so it splits nothing.
 ALWAYS_QUOTED = (",", ";")
@@ -118,7 +117,7 @@ class Splitter:
         self.reader.notice(
             self.name,
             f"can be read in two ways. Its double quotes are read as {taken} "
-            f"({setting('quoting', quoted)}). If they {other}, give {setting('quoting', not quoted)}.",
+            f"({'--quoting' if quoted else '--no-quoting'}). If they {other}, give {'--no-quoting' if quoted else '--quoting'}.",
             f" The readings part at line {number:,}.",
         )
 
@@ -131,7 +130,7 @@ class Splitter:
         return RecoveryError(
             f"Line {number:,} of {self.name} is not a valid row ({cause}). Put double quotes round a cell "
             "that holds a delimiter, and double the quotes inside it. If the file's quotes are text, give "
-            f"{setting('quoting', False)}.{self.reader.whole_lines}"
+            f"--no-quoting.{self.reader.whole_lines}"
         )
 
 

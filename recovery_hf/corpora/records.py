@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.corpora.rows import Reader, used_columns
-from recovery_hf.errors import RecoveryError, first_line
 
 # A JSON list cannot be streamed, and takes several times its size in memory.
 MAX_JSON_CHARACTERS, MAX_JSON_BRACKETS = 500_000_000, 20_000_000
@@ -46,7 +45,7 @@ def json_document(chunks: Iterable[str], name: str) -> Records:
 
 
 def _invalid(name: str, number: int, cause: str) -> RecoveryError:
-    remedy = f"Mend it, or name the file's real format with {setting('format')}."
+    remedy = "Mend it, or name the file's real format with --format."
     return RecoveryError(f"Line {number:,} of {name} is not valid JSON ({cause}). {remedy}")
 
 

@@ -6,9 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ class Reader:
 
     @property
     def whole_lines(self) -> str:
-        return "" if self.table else f" To read whole lines, give {setting('format', 'text')}."
+        return "" if self.table else " To read whole lines, give --format text."
 
 
 def called(names: Collection[str], *wanted: str) -> list[str]:
@@ -89,7 +88,7 @@ def find_column(names: Collection[str], column: str | int | None, source: str, o
         if column is not None and not matches
         else f"It is not clear which column of {source} holds the text."
     )
-    option = option or setting("column")
+    option = option or "--column"
     raise RecoveryError(f"{cause} Choose one with {option}, by name or number: {listed or 'there is none'}.")
 
 

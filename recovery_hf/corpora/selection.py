@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.random import default_rng
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.heads import with_tree_options
 from recovery_hf.corpora.lengths import word_count
@@ -20,7 +20,6 @@ from recovery_hf.corpora.prose import paragraphs
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
 from recovery_hf.corpora.spool import spooled
-from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,7 @@ def read_passages(
     if not kept:
         why = f" Dropped: {describe_dropped(counts)}." if counts else ""
         filtered = any(reason.endswith(" words") for reason in counts)
-        hint = f" Change {setting('min_words')} or {setting('max_words')}." if filtered else ""
+        hint = " Change --min-words or --max-words." if filtered else ""
         raise RecoveryError(f"The corpus {corpus.source} is empty: it has no usable line.{why}{hint}")
     if corpus.first is not None and kept < corpus.first and corpus.sample is None:
         log.warning("%s has only %d of the %d lines asked for.", corpus.name, kept, corpus.first)
@@ -102,7 +101,7 @@ def row_passages(
         elif type(value) is list:
             raise row.error("is a list. If this is a file of pairs, use `recovery-hf import-pairs`.")
         if not isinstance(value, Passage | str | None):
-            raise row.error(f"holds {value!r:.40} where text should be. Choose with {setting('column')}.")
+            raise row.error(f"holds {value!r:.40} where text should be. Choose with --column.")
         passage = value if isinstance(value, Passage) else Passage(row.checked(value or ""), row.number)
         has_id = id_column is not None and passage.text.strip()
         yield passage._replace(id=_id_of(row, str(id_column))) if has_id else passage
@@ -110,8 +109,8 @@ def row_passages(
 
 def _id_of(row: Row, column: str) -> str:
     if not isinstance(row.value, dict):
-        raise row.error(f"has no columns, so {setting('id_column')} does not apply. Give a table.")
-    cell = row.value[find_column(row.value, column, row.source, setting("id_column"))]
+        raise row.error("has no columns, so --id-column does not apply. Give a table.")
+    cell = row.value[find_column(row.value, column, row.source, "--id-column")]
     if not isinstance(cell, str | int) or not str(cell).strip():
         raise row.error(f"has no id under {column!r}: {cell!r:.40}.")
     return row.checked(str(cell).strip())
@@ -190,7 +189,7 @@ def _sample(
         if 0 < len(spool) < size:
             raise RecoveryError(
                 f"{corpus.name} has {len(spool):,} usable lines, too few for a sample of {size:,}. "
-                f"Lower {setting('sample')}."
+                f"Lower --sample."
             )
         if len(spool) > size:
             dropped["outside the sample"] += len(spool) - size

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.archives import text_files
 from recovery_hf.corpora.corpus import STDIN, Corpus, is_url
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.corpora.hub import hub_file, is_hub_id, read_hub
 from recovery_hf.corpora.rows import Reader, Row
-from recovery_hf.errors import RecoveryError
 
 GRAMMAR_LINES = 100_000
 _HUB_OPTIONS = ("config", "split", "revision", "file")
@@ -27,7 +26,7 @@ def read_rows(reader: Reader) -> Iterator[Row]:
             raise RecoveryError(f"There is no file or folder at {source}.")
         yield from read_file(hub_file(corpus, corpus.file), reader) if corpus.file else read_hub(reader)
     elif hub_options:
-        raise RecoveryError(f"{setting(hub_options[0])} is for Hub datasets, and {source} is not one.")
+        raise RecoveryError(f"--{hub_options[0]} is for Hub datasets, and {source} is not one.")
     elif corpus.synthetic:
         yield from _grammar(corpus)
     elif source != STDIN and path.is_dir():

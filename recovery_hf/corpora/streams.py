@@ -10,8 +10,8 @@ from typing import Any
 
 from xopen import xopen
 
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.corpora.corpus import STDIN, is_url
-from recovery_hf.errors import RecoveryError, first_line
 
 HEAD_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 30

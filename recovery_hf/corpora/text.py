@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from charset_normalizer import from_bytes
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.passage import too_long
-from recovery_hf.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +83,7 @@ def _narrow_encoding(chunk: str, name: str) -> str:
 
 def _guess(sample: bytes, candidates: list[str], name: str) -> str:
     match = from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS).best()
-    option = setting("encoding")
+    option = "--encoding"
     if match is None:
         raise RecoveryError(
             f"{name} is binary, or neither Unicode nor Western text. Name its encoding with {option}."
@@ -98,7 +97,7 @@ def _binary(name: str) -> RecoveryError:
 
 
 def _invalid(what: str, encoding: str | None) -> RecoveryError:
-    remedy = f"Mend it, or name the file's encoding with {setting('encoding')}."
+    remedy = "Mend it, or name the file's encoding with --encoding."
     return RecoveryError(f"{what} is not valid {encoding}. {remedy}")
 
 

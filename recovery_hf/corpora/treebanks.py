@@ -10,9 +10,9 @@ from conllu.exceptions import ParseException
 from conllu.parser import DEFAULT_FIELDS, parse_token_and_metadata
 from rapidfuzz.distance import Levenshtein
 
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
-from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.standalone.sentences import Sentence, Word
 
 _COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from recovery_hf.core.bags import Bags, Blocks, Progress, Token, make_bags
 from recovery_hf.decoding.stepper import CausalStepper, Stepper, batches
 from recovery_hf.models.prompt import Prefix
-from recovery_hf.standalone.bags import Bags, Blocks, Progress, Token, make_bags
 
 
 class Order(NamedTuple):

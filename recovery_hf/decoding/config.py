@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recovery_hf.config import check_ranges, option
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.runs.config import check_ranges, option
 
 System = Literal["free", "bag", "copy", "inverse", "observer"]
 Decoder = Literal["free", "bag"]

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recovery_hf.config import build
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
 from recovery_hf.corpora.corpus import READING, Corpus
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.hub import is_hub_id
@@ -18,7 +19,6 @@ from recovery_hf.decoding.config import Observer, Prompting, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.references import REFERENCES, reference
 from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import find_model, is_ours
@@ -27,7 +27,7 @@ from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.rule import check_rule
 from recovery_hf.pairs.typed import typed_pair
-from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
+from recovery_hf.runs.config import build
 
 if TYPE_CHECKING:
     from recovery_hf.pairs.dataset import PairDataset

@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.errors import checked_list
+from recovery_hf.core.errors import checked_list
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.storage import write_text
+from recovery_hf.runs.storage import write_text
 
 _FILE_NAME = re.compile(r"(?P<split>[a-z]+)\.(?P<system>[\w-]+)\.(?P<step>[0-9]+)\.jsonl")
 
@@ -34,9 +33,6 @@ class Prediction:
         fields = dict(vars(self))
         del fields["pair"]
         return json.dumps(vars(self.pair) | self.pair.tokenizer.entry | fields, ensure_ascii=False)
-
-    def _repr_html_(self) -> str:
-        return import_module("recovery_hf.showing.notebook").prediction_html(self)
 
 
 def checked_predictions(predictions: Any) -> list[Prediction]:

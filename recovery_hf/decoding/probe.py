@@ -3,8 +3,8 @@
 import torch
 from transformers import PreTrainedModel
 
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.decoding.stepper import CausalStepper
-from recovery_hf.errors import RecoveryError, first_line
 from recovery_hf.models.prompt import Prefix
 
 

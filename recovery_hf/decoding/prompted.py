@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from transformers import PreTrainedModel
 
+from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.core.loading import CAUSAL, load, locate
 from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import EXTRA_TOKENS, PAPER, Prompting, Search
 from recovery_hf.decoding.free import free_search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.probe import check_steppable
 from recovery_hf.decoding.systems import require
-from recovery_hf.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.origin import is_the_papers, knows_english, refuse_without_positions
 from recovery_hf.models.prompt import positions_of
@@ -23,7 +24,6 @@ from recovery_hf.models.text_prompt import TextPrompt
 from recovery_hf.models.vocabulary import Respelling
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair, perturbed_units
-from recovery_hf.standalone.loading import CAUSAL, load, locate
 
 log = logging.getLogger(__name__)
 

@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Sequence
 
+from recovery_hf.core.errors import RecoveryError, check_kind, unknown
+from recovery_hf.core.loading import device_name
 from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import DECODERS, EXTRA_TOKENS, Search
 from recovery_hf.decoding.free import Answer, free_search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.prompted import PromptedModel, predict_prompted
 from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.errors import RecoveryError, check_kind, unknown
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units
-from recovery_hf.standalone.loading import device_name
 
 log = logging.getLogger(__name__)
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
+from recovery_hf.core.errors import check_kind, unknown
+from recovery_hf.core.loading import CAUSAL, load
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.systems import require
-from recovery_hf.errors import check_kind, unknown
 from recovery_hf.languages.base import Language, reading
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.units import numbered
 from recovery_hf.pairs.pair import Pair, Unit, checked_pairs, perturbed_units
-from recovery_hf.standalone.loading import CAUSAL, load
-from recovery_hf.standalone.tokens import GPT2
 
 REFERENCES = ("copy", "inverse", "observer")
 
@@ -57,11 +57,11 @@ def _as_the_rule_sees(language: Language, pair: Pair) -> tuple[Language, list[in
 def _observe(
     language: Language, pairs: Sequence[Pair], observer: Observer, batch_size: int
 ) -> list[Prediction]:
+    from recovery_hf.core.language_model import start_ids
     from recovery_hf.decoding.bag_search import order_search
     from recovery_hf.decoding.probe import check_steppable
     from recovery_hf.models.prompt import Prefix, positions_of
     from recovery_hf.models.vocabulary import Respelling
-    from recovery_hf.standalone.language_model import start_ids
 
     tokenizer = pairs[0].tokenizer if pairs else GPT2
     loaded = load(observer.observer_model, CAUSAL)

@@ -10,9 +10,9 @@ from torch import Tensor
 from tqdm import tqdm
 from transformers import Cache, DynamicCache, DynamicLayer, PreTrainedModel
 
+from recovery_hf.core.reordering import headless
 from recovery_hf.models.head import Head
 from recovery_hf.models.prompt import Prefix
-from recovery_hf.standalone.reordering import headless
 
 _CACHE_BYTES = 2**31
 # Every row attends over the longest row's width, so one very long line would slow a whole batch.

@@ -1,7 +1,7 @@
 """Which system applies to which language. One that does not is refused, never swapped for another."""
 
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.decoding.config import Decoder
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import gradio as gr
 
 from recovery_hf import report
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.loading import locate
 from recovery_hf.demo.exhibit import Exhibit
 from recovery_hf.demo.perturb_tab import perturb_tab
 from recovery_hf.demo.recover_tab import recover_tab
@@ -14,13 +16,11 @@ from recovery_hf.demo.results_tab import results_tab
 from recovery_hf.demo.score_tab import score_tab
 from recovery_hf.demo.shelf import load_shelf
 from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, OnGpu
-from recovery_hf.errors import RecoveryError
+from recovery_hf.experiments.redundancy.recipes import Estimation
+from recovery_hf.experiments.redundancy.sentence import load_reorderer
 from recovery_hf.models.manifest import REORDERING_MODEL
-from recovery_hf.redundancy.recipes import Estimation
-from recovery_hf.redundancy.sentence import load_reorderer
-from recovery_hf.showing import pieces
-from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import read_manifest
+from recovery_hf.report import pieces
+from recovery_hf.runs.storage import read_manifest
 
 _LINES = Path(report.__file__).with_name("lines.css")
 _STYLES = (_LINES, pieces.STYLE, Path(__file__).with_name("demo.css"))

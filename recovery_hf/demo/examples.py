@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.copy import copy_text
@@ -14,7 +15,6 @@ from recovery_hf.demo.visitors import MAX_CHARACTERS, MAX_TOKENS
 from recovery_hf.languages.examples import EXAMPLE
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import reference_of
-from recovery_hf.standalone.tokens import GPT2
 
 _EXAMPLE_WORDS = 9
 # Of the test lines from worst recovered to best. The middle one opens the tab.

@@ -9,22 +9,22 @@ from typing import Any
 
 import matplotlib
 
-from recovery_hf.config import PLUGINS, build
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.files import listed
+from recovery_hf.core.loading import locate
+from recovery_hf.experiments.recovery.grid import Run
+from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.experiments.recovery.sections.curves import curve_figures
+from recovery_hf.experiments.recovery.sections.opening import plain_findings
+from recovery_hf.experiments.recovery.sections.scores import main_table
+from recovery_hf.experiments.recovery.stored import KIND as STUDY
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.manifest import REORDERING_MODEL
+from recovery_hf.report import PARSER
 from recovery_hf.report.plots import STYLE, as_svg, stack
 from recovery_hf.report.tables import as_text
-from recovery_hf.showing import PARSER
-from recovery_hf.standalone.listing import listed
-from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest, trained_manifest
-from recovery_hf.study.grid import Run
-from recovery_hf.study.results import Results
-from recovery_hf.study.sections.curves import curve_figures
-from recovery_hf.study.sections.opening import plain_findings
-from recovery_hf.study.sections.scores import main_table
-from recovery_hf.study.stored import KIND as STUDY
+from recovery_hf.runs.config import PLUGINS, build
+from recovery_hf.runs.storage import FORMAT_VERSION, MANIFEST, read_json, read_manifest, trained_manifest
 
 log = logging.getLogger(__name__)
 

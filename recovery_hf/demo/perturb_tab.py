@@ -7,6 +7,8 @@ from typing import Any
 import gradio as gr
 from markupsafe import Markup
 
+from recovery_hf.core.errors import unknown
+from recovery_hf.core.tokens import UNITS
 from recovery_hf.demo.terms import explained
 from recovery_hf.demo.visitors import (
     PARSING,
@@ -16,7 +18,6 @@ from recovery_hf.demo.visitors import (
     endpoint,
     on_change,
 )
-from recovery_hf.errors import unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.examples import is_random
 from recovery_hf.languages.grammars import TableGrammar
@@ -26,13 +27,12 @@ from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
+from recovery_hf.report import pieces
+from recovery_hf.report.arc_counts import arcs_note, counted_damage
 from recovery_hf.report.arcs import ARC_KEY
+from recovery_hf.report.threads import broken_characters, moving_units
 from recovery_hf.scoring.arcs import pair_arcs
 from recovery_hf.scoring.modules import load_metric
-from recovery_hf.showing import pieces
-from recovery_hf.showing.damage import arcs_note, counted_damage
-from recovery_hf.showing.units import broken_characters, moving_units
-from recovery_hf.standalone.tokens import UNITS
 
 _OPENING = ("The old dog sees a cat in the park.", "full-shuffle", 3, 0)
 _WINDOWED = ("local-shuffle", "deterministic-local-shuffle")

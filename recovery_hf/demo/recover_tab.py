@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from recovery_hf.core.errors import RecoveryError, unknown
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.decoding.config import DECODERS, Search
 from recovery_hf.decoding.predictions import Prediction
@@ -25,7 +26,6 @@ from recovery_hf.demo.visitors import (
     endpoint,
     on_change,
 )
-from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.examples import is_random
 from recovery_hf.pairs.pair import Pair

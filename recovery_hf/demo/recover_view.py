@@ -7,12 +7,12 @@ from recovery_hf.demo.score_tab import METRIC_TERMS, METRICS
 from recovery_hf.demo.shelf import Shelved
 from recovery_hf.demo.terms import explained
 from recovery_hf.languages.base import Language
+from recovery_hf.report import pieces
+from recovery_hf.report.arc_counts import parser_note
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
+from recovery_hf.report.threads import broken_characters
 from recovery_hf.scoring.catalogue import title
-from recovery_hf.showing import pieces
-from recovery_hf.showing.damage import parser_note
-from recovery_hf.showing.units import broken_characters
 
 
 def recovery_html(

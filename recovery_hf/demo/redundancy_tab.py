@@ -7,10 +7,10 @@ import gradio as gr
 
 from recovery_hf.demo.terms import REDUNDANCY_TERMS, explained
 from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
-from recovery_hf.redundancy.sentence import Reordered, Reorderer
+from recovery_hf.experiments.redundancy.sentence import Reordered, Reorderer
+from recovery_hf.report import pieces
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
-from recovery_hf.showing import pieces
 
 _OPENING = "The chef chopped the onions."
 # The `laptop` preset's model sees about 8,600 pairs, and the quickstart's 960.

@@ -5,8 +5,8 @@ from markupsafe import Markup
 
 from recovery_hf.demo.exhibit import StudyView
 from recovery_hf.demo.terms import explained
+from recovery_hf.report import pieces
 from recovery_hf.report.page import SPREAD, svg_address
-from recovery_hf.showing import pieces
 
 _FIGURE = Markup(
     '<figure><figcaption>{0}</figcaption><picture><source media="(max-width: 800px)" srcset="{2}">'

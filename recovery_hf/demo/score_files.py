@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.formats import JSON_START
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.plain import check_counts
-from recovery_hf.standalone.tokens import GPT2
 
 MAX_LINES, MAX_CHARACTERS = 1000, 200_000
 

@@ -10,13 +10,13 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.demo.score_files import as_boxes, is_table, pasted, table, text_of
 from recovery_hf.demo.terms import explained
 from recovery_hf.demo.visitors import PARSING, answering, endpoint, upload_button
+from recovery_hf.report import pieces
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import with_interval
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import ScoredSystem, compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import reference_of
-from recovery_hf.showing import pieces
 
 METRICS = ("exact_match", "bleu", "f1", "adl")
 METRIC_TERMS = " ".join([*map(title, METRICS), "copy"])

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from recovery_hf.core.units import units_of
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.decoding.systems import objection
 from recovery_hf.demo.examples import Examples, examples_of
 from recovery_hf.models.manifest import find_model
 from recovery_hf.models.recovery_model import RecoveryModel, load_model
-from recovery_hf.standalone.units import units_of
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ from pathlib import Path
 from markupsafe import Markup
 from spacy.glossary import GLOSSARY
 
-from recovery_hf import redundancy, study
+from recovery_hf.experiments import recovery, redundancy
 from recovery_hf.report.glossary import Glossary, known_terms
 
-RECOVERY_TERMS = known_terms(Path(study.__file__).with_name("glossary.yaml"))
+RECOVERY_TERMS = known_terms(Path(recovery.__file__).with_name("glossary.yaml"))
 REDUNDANCY_TERMS = known_terms(Path(redundancy.__file__).with_name("glossary.yaml"))
 _TERM = Markup("<p><strong>{}:</strong> {}</p>")
 

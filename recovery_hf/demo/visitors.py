@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import gradio as gr
 from gradio_client.utils import is_http_url_like
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.rows import Row
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.tokens import GPT2
 
 T = TypeVar("T")
 # Wraps a function that runs a model. Its arguments and its result must survive pickling.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recovery_hf.config import check_ranges, option
+from recovery_hf.runs.config import check_ranges, option
 
 
 @dataclass(frozen=True, kw_only=True)

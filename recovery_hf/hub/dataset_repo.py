@@ -14,18 +14,18 @@ from urllib.parse import urlsplit
 import yaml
 from huggingface_hub import RepoCard
 
+from recovery_hf.core.errors import RecoveryError, first_line, unknown
+from recovery_hf.core.tokens import LINE_TOKENIZER
 from recovery_hf.corpora.corpus import is_url
-from recovery_hf.errors import RecoveryError, first_line, unknown
 from recovery_hf.hub.licenses import check_license
 from recovery_hf.hub.repo import CARD, Files, Remote, Repo, public_json
 from recovery_hf.hub.scores import score_table
-from recovery_hf.markdown import plain, with_header
 from recovery_hf.pairs.card import COLUMNS, TAGS, describe_dataset
 from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.store import KIND, split_file
+from recovery_hf.runs.markdown import plain, with_header
+from recovery_hf.runs.storage import MANIFEST, read_manifest
 from recovery_hf.scoring.scores import Score
-from recovery_hf.standalone.tokens import LINE_TOKENIZER
-from recovery_hf.storage import MANIFEST, read_manifest
 
 _SECTION = re.compile(
     r"<!-- recovery-hf config=(\S+) license=(\S*) -->\n.*?<!-- recovery-hf end -->\n?", re.S

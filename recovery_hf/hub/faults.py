@@ -11,7 +11,7 @@ from huggingface_hub import get_token
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import parse_ratelimit_headers
 
-from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.core.errors import RecoveryError, first_line
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 
 _IDS = """
     afl-3.0 agpl-3.0 apache-2.0 apple-amlr apple-ascl artistic-2.0 bigcode-openrail-m

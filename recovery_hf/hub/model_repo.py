@@ -8,20 +8,20 @@ from typing import Any
 
 from huggingface_hub.repocard_data import EvalResult, eval_results_to_model_index
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.files import listed
+from recovery_hf.core.tokens import LINE_TOKENIZER
+from recovery_hf.experiments.recovery.sections.naming import title
+from recovery_hf.experiments.redundancy.reordering_model import reordering_card
 from recovery_hf.hub.repo import CARD, Files, Repo, public_json
 from recovery_hf.hub.scores import Systems, score_table
 from recovery_hf.hub.snippets import snippet
-from recovery_hf.markdown import with_header
 from recovery_hf.models.card import base_model_card, model_card
 from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.card import TAGS
-from recovery_hf.redundancy.reordering_model import reordering_card
-from recovery_hf.standalone.listing import listed
-from recovery_hf.standalone.tokens import LINE_TOKENIZER
-from recovery_hf.storage import MANIFEST, trained_manifest
-from recovery_hf.study.sections.naming import title
+from recovery_hf.runs.markdown import with_header
+from recovery_hf.runs.storage import MANIFEST, trained_manifest
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 _CARDS = {RECOVERY_MODEL: model_card, BASE_MODEL: base_model_card, REORDERING_MODEL: reordering_card}

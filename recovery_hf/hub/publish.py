@@ -10,8 +10,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.demo.exhibit import Exhibit, find_exhibit, study_view
-from recovery_hf.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.experiments.recovery.stored import KIND as STUDY
 from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
 from recovery_hf.hub.licenses import check_license
@@ -23,11 +25,9 @@ from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.store import KIND
+from recovery_hf.runs.storage import read_manifest, trained_manifest
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import metric_names
-from recovery_hf.storage import read_manifest, trained_manifest
-from recovery_hf.study.results import Results
-from recovery_hf.study.stored import KIND as STUDY
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.storage import read_json
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.runs.storage import read_json
 
 CARD = "README.md"
 Files = dict[str, Path | bytes]

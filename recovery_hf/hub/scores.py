@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from recovery_hf.config import Settings, build
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.markdown import plain, table
+from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.report.tables import number, with_interval
+from recovery_hf.runs.config import Settings, build
+from recovery_hf.runs.markdown import plain, table
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import Score, default_config
-from recovery_hf.study.results import Results
 
 log = logging.getLogger(__name__)
 

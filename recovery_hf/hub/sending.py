@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
 from huggingface_hub.errors import RepositoryNotFoundError
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.files import listed
 from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.faults import LOGIN, attempt
 from recovery_hf.hub.repo import CARD, Files, Remote, Repo
-from recovery_hf.standalone.listing import listed
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from recovery_hf.core.loading import from_folder
+from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.decoding.config import EXTRA_TOKENS
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.languages.examples import example_ids
@@ -15,8 +17,6 @@ from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.prompt import positions_of
 from recovery_hf.scoring.files import read_predictions
-from recovery_hf.standalone.loading import from_folder
-from recovery_hf.standalone.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 
 _literal = partial(json.dumps, ensure_ascii=False)
 _TEMPLATES = Environment(

@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 from markdown_it import MarkdownIt
 
 import recovery_hf
-from recovery_hf.config import PLUGINS
+from recovery_hf.core.files import listed
 from recovery_hf.demo.exhibit import EXHIBIT, PLUGIN_FOLDER, Exhibit, exhibit_record
 from recovery_hf.hub.repo import CARD, Files, Repo, check_id, json_file
-from recovery_hf.markdown import with_header
+from recovery_hf.runs.config import PLUGINS
+from recovery_hf.runs.markdown import with_header
 from recovery_hf.scoring.modules import METRICS, metric_names, stage_metric
-from recovery_hf.standalone.listing import listed
 
 log = logging.getLogger(__name__)
 

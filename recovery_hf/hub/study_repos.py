@@ -10,13 +10,13 @@ from recovery_hf.corpora.corpus import is_url
 from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.decoding.config import DECODERS
 from recovery_hf.demo.exhibit import Exhibit, showpieces, study_view
+from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
+from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
 from recovery_hf.hub.model_repo import Lineage, model_repo
 from recovery_hf.hub.repo import Repo, check_id
 from recovery_hf.hub.scores import Systems, stored_systems
-from recovery_hf.storage import is_finished
-from recovery_hf.study.grid import Cell, Run, cells_of
-from recovery_hf.study.results import Results
+from recovery_hf.runs.storage import is_finished
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.languages.base import MARKER, Line
-from recovery_hf.standalone.tokens import Tokenizer
 
 
 class Piece(NamedTuple):

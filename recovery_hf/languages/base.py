@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from numpy.random import Generator, default_rng
 
-from recovery_hf.errors import RecoveryError
-from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
-from recovery_hf.storage import fingerprint
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import Sentence
+from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.runs.storage import fingerprint
 
 MARKER = -1
 KALLINI = "mission-impossible-lms/{}-gpt2"

@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, reading
 from recovery_hf.languages.plugins import describe_failure
 

@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 
 from numpy.random import Generator, default_rng
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import Word
 from recovery_hf.languages.base import Line, Rejected
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.projective import Node, Projective, Sides
 from recovery_hf.languages.weights import Weights, read_weights
-from recovery_hf.standalone.sentences import Word
-from recovery_hf.storage import fingerprint
+from recovery_hf.runs.storage import fingerprint
 
 
 class _Grammar(Projective):

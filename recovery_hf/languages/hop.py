@@ -7,11 +7,11 @@ from itertools import islice
 
 from numpy.random import Generator
 
+from recovery_hf.core.sentences import Sentence, Word
+from recovery_hf.languages.agreement import with_agreement
 from recovery_hf.languages.alignment import Piece, encode_anew
 from recovery_hf.languages.base import KALLINI, MARKER, Language, Line, Perturbed
 from recovery_hf.languages.options import ParserOptions
-from recovery_hf.parsing.agreement import with_agreement
-from recovery_hf.standalone.sentences import Sentence, Word
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}
@@ -78,7 +78,7 @@ class _Hop(Language):
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         if gold:
             return {"annotation": "gold"}
-        from recovery_hf.standalone.pipelines import load_parser, parser_version
+        from recovery_hf.core.pipelines import load_parser, parser_version
 
         return {"annotation": parser_version(load_parser(self.parser))}
 
@@ -91,7 +91,7 @@ class _Hop(Language):
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
-        from recovery_hf.standalone.trees import parse_sentences
+        from recovery_hf.core.trees import parse_sentences
 
         parses = map(with_agreement, parse_sentences(bare, self.parser))
         return [

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recovery_hf.config import option
+from recovery_hf.runs.config import option
 
 
 @dataclass(frozen=True)

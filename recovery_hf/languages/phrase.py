@@ -27,12 +27,12 @@ class _Phrases(Language):
         self.parser = options.parser
 
     def settings(self, *, gold: bool = False) -> dict[str, str]:
-        from recovery_hf.parsing.phrases import phrase_settings
+        from recovery_hf.languages.phrases import phrase_settings
 
         return phrase_settings(self.parser, self.benepar_model)
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
-        from recovery_hf.parsing.phrases import leaf_phrases
+        from recovery_hf.languages.phrases import leaf_phrases
 
         found = leaf_phrases([line.text for line in lines], self.parser, self.benepar_model)
         return [

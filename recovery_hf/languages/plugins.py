@@ -6,9 +6,9 @@ import traceback
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-from recovery_hf.config import PLUGINS
-from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.storage import fingerprint
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.runs.config import PLUGINS
+from recovery_hf.runs.storage import fingerprint
 
 
 def load_plugins() -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
+from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.standalone.sentences import Sentence, Word
 
 
 @dataclass(frozen=True, slots=True, eq=False)

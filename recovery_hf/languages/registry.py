@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from recovery_hf.errors import RecoveryError, check_kind, unknown
+from recovery_hf.core.errors import RecoveryError, check_kind, unknown
 from recovery_hf.languages import grammars, hop, mallows, phrase, projective, reverse, shuffle, words
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions

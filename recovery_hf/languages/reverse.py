@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from numpy.random import Generator
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI, MARKER, Language
 
 

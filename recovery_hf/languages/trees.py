@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from numpy.random import Generator
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import Sentence, has_tree
 from recovery_hf.languages.alignment import anchors
 from recovery_hf.languages.base import Language, Line, Perturbed, Rejected
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.units import UnitLine
-from recovery_hf.standalone.sentences import Sentence, has_tree
 
 
 class TreeLanguage(Language):
@@ -51,7 +51,7 @@ class TreeLanguage(Language):
     def _parsed(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
-        from recovery_hf.standalone.trees import parse_sentences
+        from recovery_hf.core.trees import parse_sentences
 
         parses = (
             words.keeping(lambda word: word.text.strip()) for words in parse_sentences(bare, self.parser)
@@ -61,7 +61,7 @@ class TreeLanguage(Language):
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         if gold:
             return super().settings() | {"annotation": "gold"}
-        from recovery_hf.standalone.pipelines import load_parser, parser_version
+        from recovery_hf.core.pipelines import load_parser, parser_version
 
         return super().settings() | {"annotation": parser_version(load_parser(self.parser))}
 

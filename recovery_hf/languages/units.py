@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recovery_hf.core.units import Span
 from recovery_hf.languages.base import Line
-from recovery_hf.standalone.units import Span
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus, is_url
 from recovery_hf.corpora.rows import Reader, Row, called
 from recovery_hf.corpora.sources import read_rows
-from recovery_hf.errors import RecoveryError
 
 _COLUMNS = ("relation", "side", "distance")
 

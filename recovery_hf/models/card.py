@@ -2,7 +2,7 @@
 
 from jinja2 import Environment
 
-from recovery_hf.markdown import plain
+from recovery_hf.runs.markdown import plain
 
 TEMPLATES = Environment(trim_blocks=True)
 TEMPLATES.filters["plain"] = plain

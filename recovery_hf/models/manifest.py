@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.errors import RecoveryError, checked_path
-from recovery_hf.standalone.listing import listed
-from recovery_hf.standalone.loading import locate
-from recovery_hf.storage import MANIFEST, is_finished, trained_manifest
+from recovery_hf.core.errors import RecoveryError, checked_path
+from recovery_hf.core.files import listed
+from recovery_hf.core.loading import locate
+from recovery_hf.runs.storage import MANIFEST, is_finished, trained_manifest
 
 KIND = "recovery model"
 BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"

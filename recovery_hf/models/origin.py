@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.languages.base import KALLINI
 from recovery_hf.models.manifest import BASE_MODEL, KIND
-from recovery_hf.storage import MANIFEST, trained_manifest
+from recovery_hf.runs.storage import MANIFEST, trained_manifest
 
 # These two controls leave English word order as it is.
 NATURAL_ORDER = ("no-shuffle", "no-reverse")

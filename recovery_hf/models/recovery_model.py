@@ -8,13 +8,13 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from recovery_hf.config import build
+from recovery_hf.core.loading import CAUSAL, best_device, from_folder, whole_network
+from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.manifest import find_model
 from recovery_hf.models.prompt import Prompt, Template, positions_of
 from recovery_hf.models.vocabulary import Vocabulary
-from recovery_hf.standalone.loading import CAUSAL, best_device, from_folder, whole_network
-from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
+from recovery_hf.runs.config import build
 
 
 @dataclass(frozen=True)

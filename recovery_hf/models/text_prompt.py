@@ -7,11 +7,11 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from recovery_hf.errors import RecoveryError, first_line
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.core.language_model import start_ids
 from recovery_hf.models.prompt import Prefix
 from recovery_hf.models.vocabulary import KNOWN_MARKERS
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.standalone.language_model import start_ids
 
 INPUT = "{input}"
 # Stands for the message of that number while a chat template is filled in. These are private-use characters.

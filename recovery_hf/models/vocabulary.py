@@ -16,10 +16,10 @@ from tokenizers import AddedToken
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import GPT2Tokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import END, GPT2, Tokenizer
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
-from recovery_hf.standalone.tokens import END, GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
 

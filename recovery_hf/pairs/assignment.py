@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.pairs.splits import Splits
 
 Keys = NDArray[np.uint64]

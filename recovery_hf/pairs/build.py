@@ -13,12 +13,11 @@ from typing import Any
 import pyarrow as pa
 from tqdm import tqdm
 
-from recovery_hf.config import build
+from recovery_hf.core.errors import RecoveryError, check_kind, checked_list, checked_path
 from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import Spool, spooled
-from recovery_hf.errors import RecoveryError, check_kind, checked_list, checked_path
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.options import Units
 from recovery_hf.languages.registry import as_language
@@ -30,7 +29,8 @@ from recovery_hf.pairs.store import KIND, Contents, report_caveats, stored_facts
 from recovery_hf.pairs.stream import Annotation, Perturber, perturber
 from recovery_hf.pairs.table import needed_columns
 from recovery_hf.pairs.tokenizing import choose_tokenizer, choose_unit
-from recovery_hf.storage import MANIFEST, claim, read_manifest
+from recovery_hf.runs.config import build
+from recovery_hf.runs.storage import MANIFEST, claim, read_manifest
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.selection import describe_dropped
-from recovery_hf.markdown import plain, table, with_header
 from recovery_hf.pairs.splits import SPLITS
-from recovery_hf.standalone.tokens import tokenizer_of
+from recovery_hf.runs.markdown import plain, table, with_header
 
 TAGS = ("recovery-hf", "impossible-languages")
 COLUMNS = """\

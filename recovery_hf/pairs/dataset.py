@@ -11,10 +11,10 @@ from huggingface_hub import snapshot_download
 from pyarrow import Schema, concat_tables
 from pyarrow.dataset import ParquetFragmentScanOptions
 
-from recovery_hf.corpora.advice import offering
+from recovery_hf.core.errors import RecoveryError, checked_path, unknown
+from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.errors import RecoveryError, checked_path, unknown
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import Units
 from recovery_hf.languages.registry import as_language
@@ -23,8 +23,7 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.splits import SPLITS, Splits
 from recovery_hf.pairs.store import KIND, Contents, damaged, split_file, stored_facts
 from recovery_hf.pairs.table import SCHEMA, needed_columns, schema_with
-from recovery_hf.standalone.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
-from recovery_hf.storage import MANIFEST
+from recovery_hf.runs.storage import MANIFEST
 
 
 @dataclass(frozen=True)
@@ -131,8 +130,7 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             f"{path} is a file, and a pair file does not name its language. Give the language, or make a "
             "dataset with `recovery-hf import-pairs`."
         )
-    with offering(command="import-pairs"):
-        imported = split_pair_file(as_language(language), path, Splits(), Units())
+    imported = split_pair_file(as_language(language), path, Splits(), Units())
     report_dropped(path.name, imported.dropped["dropped"])
     contents = Contents.of(imported.tables)
     names = [*SCHEMA.names, *needed_columns(concat_tables(imported.tables.values()))]

@@ -6,18 +6,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.corpora.advice import is_offered, setting
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
 from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.table import TREE
-from recovery_hf.standalone.tokens import GPT2, Tokenizer, tokenizer_of
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The paper's tables have `input` and `actual`.
@@ -47,7 +46,7 @@ def table_rows(corpus: Corpus, columns: Sequence[str], chosen: str) -> Iterator[
     reader = Reader(corpus, (*columns, *asked), table=True, verbatim=True)
     for row in read_file(corpus.source, reader):
         if isinstance(row.value, dict) and list(row.value) == ["1"]:
-            remedy = " For plain lines, give their originals as --references." * is_offered("references")
+            remedy = " To score plain lines, give their originals as --references."
             raise RecoveryError(f"{row.source} is not JSON, nor a table with several columns.{remedy}")
         if asked and isinstance(row.value, dict):
             row.value[chosen] = row.value[find_column(row.value, corpus.column, row.source)]
@@ -104,7 +103,7 @@ def _pair_cells(row: Row, corpus: Corpus) -> dict[str, Any]:
     if not all(isinstance(cells[key], str) for key in ("text", "perturbed")):
         raise row.error(
             "is not a pair. It must be [perturbed, original], or have text under `perturbed` and `text`, "
-            f"or under `input` and `actual`. For a table without such names, give {setting('header', False)}."
+            "or under `input` and `actual`. For a table without such names, give --no-header."
         )
     if len(row.checked(cells["text"] + cells["perturbed"])) > 3 * MAX_LINE_CHARACTERS:
         raise too_long(row.source, row.number)

@@ -10,9 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.options import Units
 from recovery_hf.pairs.assignment import assign, line_keys
@@ -23,7 +24,6 @@ from recovery_hf.pairs.splits import Splits
 from recovery_hf.pairs.table import to_table
 from recovery_hf.pairs.tokenizing import choose_tokenizer
 from recovery_hf.pairs.typed import typed_pair
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
-from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Any
 
-from recovery_hf.errors import checked_list
-from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
+from recovery_hf.core.errors import checked_list
+from recovery_hf.core.sentences import Sentence
+from recovery_hf.core.tokens import GPT2, Tokenizer
 
 # The ids of one token, word or character.
 Unit = tuple[int, ...]
@@ -57,10 +56,6 @@ class Pair(_Extras):
     def words(self) -> Sentence | None:
         """The words of `tree`."""
         return None if self.tree is None else Sentence.from_columns(self.tree)
-
-    def _repr_html_(self) -> str:
-        # A notebook asks the pair itself, which nothing else may tie to the drawing code above it.
-        return import_module("recovery_hf.showing.notebook").pair_html(self)
 
 
 def perturbed_units(pair: Pair) -> list[Unit]:

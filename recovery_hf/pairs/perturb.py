@@ -9,8 +9,11 @@ import numpy as np
 from numpy.random import PCG64, Generator
 from numpy.random.bit_generator import ISeedSequence
 
+from recovery_hf.core.errors import RecoveryError, checked_list
+from recovery_hf.core.sentences import has_tree
+from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.errors import RecoveryError, checked_list
 from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Rejected
 from recovery_hf.languages.checks import checked_perturb
 from recovery_hf.languages.registry import as_language
@@ -18,9 +21,6 @@ from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.pair import Pair, Unit, source_units
 from recovery_hf.pairs.tokenizing import choose_tokenizer
-from recovery_hf.standalone.sentences import has_tree
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
-from recovery_hf.standalone.units import units_of
 
 
 class _Digest(ISeedSequence):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recovery_hf.config import MANY, MAX_SEED, check_ranges, option
+from recovery_hf.runs.config import MANY, MAX_SEED, check_ranges, option
 
 SPLITS = ("train", "validation", "test")
 

@@ -10,15 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.errors import RecoveryError, first_line
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.pairs.card import dataset_card
 from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.splits import SPLITS
 from recovery_hf.pairs.table import SCHEMA, schema_with
-from recovery_hf.standalone.tokens import tokenizer_of
-from recovery_hf.storage import copy_files, fingerprint, read_manifest, whole_file, write_manifest, write_text
+from recovery_hf.runs.storage import (
+    copy_files,
+    fingerprint,
+    read_manifest,
+    whole_file,
+    write_manifest,
+    write_text,
+)
 
 log = logging.getLogger(__name__)
 

@@ -18,19 +18,19 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import has_tree
+from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages, report_dropped
 from recovery_hf.corpora.spool import batches
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.caveats import Tally, parser_of
 from recovery_hf.pairs.perturb import perturb_passages
 from recovery_hf.pairs.table import SCHEMA, needed_columns, to_table
-from recovery_hf.standalone.sentences import has_tree
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
 
 log = logging.getLogger(__name__)
 

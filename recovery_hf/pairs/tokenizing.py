@@ -8,12 +8,12 @@ from pathlib import Path
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
+from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.tokens import END, GPT2, UNITS, Tokenizer, kept_tokenizer
+from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.errors import RecoveryError, unknown
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.standalone.tokens import END, GPT2, UNITS, Tokenizer, kept_tokenizer
-from recovery_hf.standalone.units import units_of
 
 _TRAINED = re.compile(r"bpe-([0-9]{1,9})")
 _TRAINED_SIZES = range(300, 1_000_001)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 
+from recovery_hf.core.tokens import Tokenizer
+from recovery_hf.core.units import units_of
 from recovery_hf.pairs.files import encode_marked
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.standalone.tokens import Tokenizer
-from recovery_hf.standalone.units import units_of
 
 
 def typed_pair(text: str, perturbed: str, markers: Sequence[str], tokenizer: Tokenizer) -> Pair:

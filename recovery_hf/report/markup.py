@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 from rapidfuzz.distance import LCSseq
 
-from recovery_hf.standalone.words import scored_words
+from recovery_hf.core.words import scored_words
 
 WORD_KEY = Markup(
     '<p>Words are <span class="right">in order</span>, <span class="wrong">out of place or new</span>, or '

@@ -12,12 +12,12 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from recovery_hf.core.files import listed
 from recovery_hf.report.glossary import Glossary
 from recovery_hf.report.latex import as_latex
 from recovery_hf.report.plots import STYLE, as_svg, legend, stack
-from recovery_hf.report.tables import as_text, write_csv
-from recovery_hf.standalone.listing import listed
-from recovery_hf.storage import whole_file, write_text
+from recovery_hf.report.tables import as_text
+from recovery_hf.runs.storage import whole_file, write_csv, write_text
 
 SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")
 

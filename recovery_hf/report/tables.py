@@ -1,13 +1,8 @@
 """Tables as text, CSV and LaTeX. Users' text stays text in each."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-
-from recovery_hf.storage import write_text
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def number(value: Any) -> str:
@@ -40,12 +35,3 @@ def with_intervals(frame: pd.DataFrame) -> pd.DataFrame:
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(object).map(number)
-
-
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def guard(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-    write_text(path, frame.astype(object).map(guard).to_csv(index=False, lineterminator="\n"))

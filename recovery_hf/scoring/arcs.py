@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from recovery_hf.core.alignment import paper_positions
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.pipelines import Parser
+from recovery_hf.core.restored import restored_arcs
+from recovery_hf.core.sentences import Sentence
+from recovery_hf.core.trees import parse_sentences
 from recovery_hf.decoding.predictions import Prediction, checked_predictions
-from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.scores import as_written
 from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees
-from recovery_hf.standalone.alignment import paper_positions
-from recovery_hf.standalone.pipelines import Parser
-from recovery_hf.standalone.restored import restored_arcs
-from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.standalone.trees import parse_sentences
 
 _COLUMNS = {
     "line": "int64",

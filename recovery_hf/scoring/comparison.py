@@ -6,13 +6,13 @@ from typing import Any
 
 from tabulate import tabulate
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.intervals import PairedTest, paired_test, pooled_paired_test
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError
 from recovery_hf.scoring.caveats import caveats, encoded_otherwise
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import Score, pooled_counts, score
-from recovery_hf.standalone.intervals import PairedTest, paired_test, pooled_paired_test
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from recovery_hf.config import check_ranges, option
-from recovery_hf.errors import RecoveryError, checked_list, unknown
+from recovery_hf.core.errors import RecoveryError, checked_list, unknown
+from recovery_hf.runs.config import check_ranges, option
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}

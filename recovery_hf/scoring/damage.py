@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recovery_hf.errors import RecoveryError, check_kind
+from recovery_hf.core.alignment import paper_positions
+from recovery_hf.core.errors import RecoveryError, check_kind
+from recovery_hf.core.sentences import Sentence
+from recovery_hf.core.survival import Positions, survival
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_units
@@ -11,9 +14,6 @@ from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.entropy import local_entropies
 from recovery_hf.scoring.scores import Score, module_scores, scores_in
 from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees
-from recovery_hf.standalone.alignment import paper_positions
-from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.standalone.survival import Positions, survival
 
 
 def damage(

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from recovery_hf.core.intervals import RESAMPLES, estimate, ratio
 from recovery_hf.scoring.scores import Score
-from recovery_hf.standalone.intervals import RESAMPLES, estimate, ratio
 
 ORDERS = range(2, 6)
 _DISCOUNT = 0.8

@@ -5,13 +5,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.corpora.advice import setting
+from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.corpora.corpus import with_reading
 from recovery_hf.corpora.rows import Row
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError, checked_path
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 
@@ -42,9 +41,7 @@ def _prediction(pair: Pair, row: Row) -> Prediction:
     texts = {"prediction": row.value.get("prediction"), "system": row.value.get("system", "model")}
     flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
     if "prediction" not in row.value:
-        raise row.error(
-            f"has no text under prediction. Name the column that holds it with {setting('column')}."
-        )
+        raise row.error("has no text under prediction. Name the column that holds it with --column.")
     for key, value in (texts | flags).items():
         if not isinstance(value, bool if key in flags else str):
             raise row.error(

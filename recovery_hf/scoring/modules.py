@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from recovery_hf import standalone
-from recovery_hf.errors import check_kind, unknown
+from recovery_hf import core
+from recovery_hf.core.errors import check_kind, unknown
 
 # `evaluate` imports torch, which listing and staging the modules do not need.
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the modules inside the package; a checkout has them beside it.
 METRICS = _PACKAGE / "metrics" if (_PACKAGE / "metrics").is_dir() else _PACKAGE.parent / "metrics"
-# `standalone` only forwards to this one, which the whole package uses.
-_PACKAGE_WIDE_HELPERS = ("errors",)
 
 
 def metric_names() -> list[str]:
@@ -40,7 +38,7 @@ def stage_metric(name: str, folder: Path) -> Path:
     """Copy a module's script, helpers, card and requirements into `folder`. Gives the script's path."""
     script = _script(name)
     helpers = [
-        (_PACKAGE if helper in _PACKAGE_WIDE_HELPERS else _PACKAGE / "standalone") / f"{helper}.py"
+        _PACKAGE / "core" / f"{helper}.py"
         for helper in re.findall(r"^from \.(\w+) import", script.read_text(encoding="utf-8"), re.MULTILINE)
     ]
     folder.mkdir(parents=True, exist_ok=True)
@@ -84,7 +82,7 @@ def _script(name: str) -> Path:
 def _metric_class(name: str) -> type["Metric"]:
     # Imported as a sibling of the helpers' one source, not of copies: so all modules share one loaded
     # parser, and raise the package's own RecoveryError.
-    spec = spec_from_file_location(f"{standalone.__name__}.{name}", _script(name))
+    spec = spec_from_file_location(f"{core.__name__}.{name}", _script(name))
     assert spec and spec.loader
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)

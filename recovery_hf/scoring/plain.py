@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import with_reading
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
 from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.errors import RecoveryError
 from recovery_hf.pairs.files import to_pairs
 
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from tabulate import tabulate
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.pipelines import DEFAULT_PARSER, Parser
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.copy import copy_text
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.files import read_pair_file
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.modules import load_metric
-from recovery_hf.standalone.pipelines import DEFAULT_PARSER, Parser
 
 log = logging.getLogger(__name__)
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from recovery_hf.core.errors import RecoveryError, check_kind
+from recovery_hf.core.intervals import Statistic
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction, checked_predictions
-from recovery_hf.errors import RecoveryError, check_kind
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import load_metric
 from recovery_hf.scoring.trees import have_trees
-from recovery_hf.standalone.intervals import Statistic
 
 log = logging.getLogger(__name__)
 

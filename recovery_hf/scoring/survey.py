@@ -8,10 +8,12 @@ from typing import Any
 
 from tabulate import tabulate
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.loading import locate
+from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.options import Units
 from recovery_hf.languages.shuffle import NoShuffle
@@ -27,8 +29,6 @@ from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage
 from recovery_hf.scoring.entropy import entropy_caveats
 from recovery_hf.scoring.scores import Score
-from recovery_hf.standalone.loading import locate
-from recovery_hf.standalone.tokens import Tokenizer
 
 _COLUMNS = (
     *("exact_input_adl", "exact_pooled_input_adl", "exact_direction_kept", "exact_length_kept"),

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.alignment import Layout, exact_ranks, layout
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.given_trees import origin
+from recovery_hf.core.sentences import Sentence
+from recovery_hf.core.units import Span, units_of
 from recovery_hf.pairs.pair import Pair, source_units
-from recovery_hf.standalone.alignment import Layout, exact_ranks, layout
-from recovery_hf.standalone.given_trees import origin
-from recovery_hf.standalone.sentences import Sentence
-from recovery_hf.standalone.units import Span, units_of
 
 if TYPE_CHECKING:
-    from recovery_hf.standalone.pipelines import Parser
+    from recovery_hf.core.pipelines import Parser
 
 
 def have_trees(pairs: Sequence[Pair]) -> bool:
@@ -25,8 +25,8 @@ def pair_trees(pairs: Sequence[Pair], parser: "Parser | None") -> tuple[Sequence
         return trees, origin(trees)
     if parser is None:
         raise RecoveryError("These pairs have no trees of their own, so their arcs need a parser.")
-    from recovery_hf.standalone.pipelines import load_parser, parser_version
-    from recovery_hf.standalone.trees import parse_sentences
+    from recovery_hf.core.pipelines import load_parser, parser_version
+    from recovery_hf.core.trees import parse_sentences
 
     nlp = load_parser(parser)
     return parse_sentences([pair.text for pair in pairs], nlp), parser_version(nlp)

@@ -13,8 +13,8 @@ from accelerate import PartialState
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from trl import SFTConfig
 
-from recovery_hf.errors import RecoveryError, first_line, unknown
-from recovery_hf.standalone.loading import best_device, device_name, uses_bf16
+from recovery_hf.core.errors import RecoveryError, first_line, unknown
+from recovery_hf.core.loading import best_device, device_name, uses_bf16
 from recovery_hf.training.config import Optimization
 
 log = logging.getLogger(__name__)

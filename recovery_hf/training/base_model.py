@@ -7,15 +7,15 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.files import file_digest, listed
+from recovery_hf.core.loading import CAUSAL, from_folder, public_name, whole_network
+from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.decoding.probe import check_steppable
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.origin import knows_english
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
-from recovery_hf.standalone.listing import listed
-from recovery_hf.standalone.loading import CAUSAL, from_folder, public_name, whole_network
-from recovery_hf.standalone.tokens import GPT2, Tokenizer
-from recovery_hf.storage import file_digest
+from recovery_hf.runs.storage import fingerprint
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import locate_base_model
 
@@ -33,7 +33,8 @@ class BaseModel:
     def settings(self) -> dict[str, Any]:
         """What identifies this model in a run's settings, wherever its folder lies."""
         weights = sorted([*listed(self.folder, "*.safetensors"), *listed(self.folder, "pytorch_model*.bin")])
-        return {"base_model": file_digest(*weights), "english_control": self.english_control}
+        digest = fingerprint([file_digest(path).hex() for path in weights])
+        return {"base_model": digest, "english_control": self.english_control}
 
     def load(self) -> PreTrainedModel:
         network = whole_network(CAUSAL, self.folder)

@@ -13,10 +13,10 @@ from httpx2 import HTTPError
 from huggingface_hub import upload_folder
 from transformers import Trainer, TrainerCallback
 
-from recovery_hf.errors import RecoveryError, first_line
-from recovery_hf.standalone.listing import listed
-from recovery_hf.standalone.tokens import tokenizer_of
-from recovery_hf.storage import MANIFEST, claim, copy_files, write_json, write_manifest
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.core.files import listed
+from recovery_hf.core.tokens import tokenizer_of
+from recovery_hf.runs.storage import MANIFEST, claim, copy_files, write_json, write_manifest
 from recovery_hf.training.arguments import processes, without_cudnn_attention
 from recovery_hf.training.lora import ADAPTER, save_merged
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any, Literal
 
-from recovery_hf.config import MANY, check_limit, check_ranges, option
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.decoding.config import Decoder, Search
-from recovery_hf.errors import RecoveryError
+from recovery_hf.runs.config import MANY, check_limit, check_ranges, option
 from recovery_hf.training.sft import check_sft
 
 _GPT2_TOKENS = 50_257

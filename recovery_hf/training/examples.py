@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 from datasets import Dataset
 
+from recovery_hf.core.bags import Token
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.pairs.pair import Pair, source_units
-from recovery_hf.standalone.bags import Token
 from recovery_hf.training.jobs import Redraw
 from recovery_hf.training.schedule import Draw
 

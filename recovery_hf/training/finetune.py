@@ -9,10 +9,10 @@ import torch
 from accelerate.utils import gather_object
 from transformers import GPT2LMHeadModel, TrainerCallback, set_seed
 
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.predictions import predictions_path, write_predictions
 from recovery_hf.decoding.recover import predict
-from recovery_hf.errors import RecoveryError
 from recovery_hf.models.card import model_card
 from recovery_hf.models.manifest import KIND
 from recovery_hf.models.prompt import Template, positions_of
@@ -20,7 +20,7 @@ from recovery_hf.models.recovery_model import Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.tokenizing import trained_size
-from recovery_hf.storage import write_text
+from recovery_hf.runs.storage import write_text
 from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.base_model import find_base_model
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from recovery_hf.storage import read_json, write_json
+from recovery_hf.runs.storage import read_json, write_json
 
 _FOLDER = "held_out"
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from recovery_hf.config import check_given
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.loading import locate
 from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.errors import RecoveryError
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.origin import refuse_without_positions
@@ -19,7 +19,7 @@ from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
 from recovery_hf.pairs.rule import BREAKS_RULE
-from recovery_hf.standalone.loading import locate
+from recovery_hf.runs.config import check_given
 from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
 from recovery_hf.training.sft import deciding_keys
 

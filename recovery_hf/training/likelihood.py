@@ -6,10 +6,10 @@ from math import log
 import torch
 from transformers import PreTrainedModel
 
+from recovery_hf.core.batching import like_lengths
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.standalone.batching import like_lengths
 from recovery_hf.training.examples import Example, make_example
 from recovery_hf.training.loss import token_losses
 

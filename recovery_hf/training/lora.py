@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from recovery_hf.errors import RecoveryError, first_line, unknown
+from recovery_hf.core.errors import RecoveryError, first_line, unknown
 
 ADAPTER = "adapter"
 

@@ -10,10 +10,10 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GPT2LMHeadModel, PreTrainedModel
 
+from recovery_hf.core.bags import bag_losses, make_bags
+from recovery_hf.core.batching import like_lengths
+from recovery_hf.core.reordering import masked, padded
 from recovery_hf.models.head import Head
-from recovery_hf.standalone.bags import bag_losses, make_bags
-from recovery_hf.standalone.batching import like_lengths
-from recovery_hf.standalone.reordering import masked, padded
 from recovery_hf.training import gpt2
 from recovery_hf.training.examples import Example
 

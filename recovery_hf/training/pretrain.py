@@ -11,14 +11,14 @@ import torch
 from datasets import Dataset
 from transformers import GPT2Config, GPT2LMHeadModel, set_seed
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.models.manifest import BASE_MODEL as KIND
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.standalone.tokens import GPT2
-from recovery_hf.storage import fingerprint, write_manifest
+from recovery_hf.runs.storage import fingerprint, write_manifest
 from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining

@@ -7,7 +7,7 @@ from typing import Any
 from tqdm import tqdm
 from transformers import TrainerCallback
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 
 # Keys that a setting of ours decides, with that setting.
 _OURS = {

@@ -12,7 +12,7 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from recovery_hf.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError
 from recovery_hf.training.examples import Example
 
 RANDOM_TOKENS = 256

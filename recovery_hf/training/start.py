@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.errors import check_kind
+from recovery_hf.core.errors import check_kind
 from recovery_hf.models.manifest import BASE_MODEL, KIND
-from recovery_hf.storage import refuse_occupied
+from recovery_hf.runs.storage import refuse_occupied
 from recovery_hf.training.config import PretrainConfig, TrainConfig, check_peft
 from recovery_hf.training.jobs import dataset_of, decoders_for, fresh_draws, locate_base_model
 

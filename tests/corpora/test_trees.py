@@ -1,10 +1,10 @@
 """A treebank's sentences keep their spans, heads, relations and multiword tokens."""
 
 from recovery_hf import Corpus, get_language
+from recovery_hf.core.tokens import GPT2
+from recovery_hf.core.trees import parse_sentences
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.pairs.perturb import perturb_passages
-from recovery_hf.standalone.tokens import GPT2
-from recovery_hf.standalone.trees import parse_sentences
 
 SPANISH = """\
 1 Ana Ana PROPN _ _ 2 nsubj _ _

@@ -10,12 +10,12 @@ from tiny import kallini_stand_in, random_model
 from transformers import AutoModelForCausalLM
 
 from recovery_hf import Pair, RecoveryError, Search, get_language, perturb_lines, recover, reference
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import Observer
 from recovery_hf.decoding.free import free_search
 from recovery_hf.models.prompt import Prefix, Template
-from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.training.likelihood import line_bits
 
 EOS = 50256

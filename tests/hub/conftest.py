@@ -6,9 +6,9 @@ from hub_double import TOKEN, Hub
 from huggingface_hub import constants, hf_api
 from transformers.utils.hub import hf_api as transformers_client
 
+from recovery_hf.core.files import cache_folder
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.hub import faults
-from recovery_hf.standalone.line_cache import cache_folder
-from recovery_hf.standalone.tokens import GPT2
 
 
 @pytest.fixture

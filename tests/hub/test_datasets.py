@@ -21,7 +21,7 @@ from recovery_hf import (
     publish_dataset,
 )
 from recovery_hf.hub import sending
-from recovery_hf.markdown import plain
+from recovery_hf.runs.markdown import plain
 
 SCORING = ScoreConfig(("f1",), "en_core_web_sm", resamples=100)
 FLAGS = "--metrics", "f1", "--parser", "en_core_web_sm", "--resamples", "100"

@@ -32,7 +32,7 @@ from recovery_hf import (
     train_model,
 )
 from recovery_hf.models.manifest import KIND
-from recovery_hf.storage import write_manifest
+from recovery_hf.runs.storage import write_manifest
 
 SCORING = ScoreConfig(("exact_match", "f1"), "en_core_web_sm", resamples=100)
 # Pieces that are prefixes of one another, repeated words, and bytes that are no characters alone.

@@ -15,11 +15,11 @@ from huggingface_hub import ModelCard, RepoCard
 from packaging.requirements import Requirement
 
 from recovery_hf import publish_study
+from recovery_hf.core.fetching import fetched_pipeline
 from recovery_hf.demo.exhibit import read_exhibit
 from recovery_hf.demo.shelf import load_shelf
 from recovery_hf.hub.space_repos import SPACE
 from recovery_hf.scoring.modules import metric_names
-from recovery_hf.standalone.fetching import fetched_pipeline
 
 MODEL = "me/tiny-grammar_partial-reverse-seed-0"
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recovery_hf import Corpus, ParserOptions, get_language, perturb_lines
+from recovery_hf.core.sentences import Sentence, Word
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.pairs.perturb import perturb_passages
-from recovery_hf.standalone.sentences import Sentence, Word
-from recovery_hf.standalone.tokens import GPT2
 
 EOS = 50256
 HOPS = ["no-hop", "token-hop", "word-hop"]

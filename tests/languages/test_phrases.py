@@ -14,8 +14,8 @@ from languages import tiny_benepar
 
 from recovery_hf import ParserOptions, RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
-from recovery_hf.parsing import phrases_benepar
-from recovery_hf.parsing.phrases import leaf_phrases
+from recovery_hf.languages import phrases_benepar
+from recovery_hf.languages.phrases import leaf_phrases
 
 SMALL = "en_core_web_sm"
 DEPENDENCY = ParserOptions(SMALL, "dependency")

@@ -4,8 +4,8 @@ import pytest
 
 from recovery_hf import Language, Perturbed, RecoveryError, load_pairs, perturb_lines, register_language
 from recovery_hf.cli import main
-from recovery_hf.config import PLUGINS
 from recovery_hf.languages import registry
+from recovery_hf.runs.config import PLUGINS
 
 PLUGIN = '''
 from recovery_hf import Language, register_language

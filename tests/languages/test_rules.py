@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from recovery_hf import RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.languages.base import Line
 from recovery_hf.languages.registry import language_names
 from recovery_hf.pairs.perturb import line_rng
-from recovery_hf.standalone.tokens import GPT2
 
 EOS = 50256
 PERMUTING = [

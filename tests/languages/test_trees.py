@@ -13,8 +13,8 @@ from treebanks import FRENCH, write_treebank
 
 from recovery_hf import ParserOptions, RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
+from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.languages import registry
-from recovery_hf.standalone.sentences import Sentence, Word
 
 TREE_LANGUAGES = ["random-projective", "minimal-projective", "head-final", "head-initial", "grammar-s3"]
 TABLE = "relation,side,distance\nnsubj,1,2\nobl,1,1\ncase,0,1\ndet,0.5,1\namod,0.5,1\npunct,-1,9\n"

@@ -11,7 +11,7 @@ from other_models import save_llama
 from transformers import AutoModelForCausalLM, AutoTokenizer, BertConfig, BertForMaskedLM
 
 from recovery_hf import RecoveryError, ScoreConfig, load_metric, perturb_lines, reference, score
-from recovery_hf.standalone.tokens import GPT2
+from recovery_hf.core.tokens import GPT2
 
 CHASE = "The dog chased a cat."
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from recovery_hf.standalone.batching import like_lengths
+from recovery_hf.core.batching import like_lengths
 
 
 @pytest.mark.parametrize("seed", range(5))

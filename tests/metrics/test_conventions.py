@@ -115,7 +115,7 @@ def test_combine_gives_what_each_module_gives(parser, tiny_lm):
 def test_a_module_serves_as_a_trainers_compute_metrics(parser, tiny_lm, tmp_path):
     from transformers import AutoModelForCausalLM, Trainer, TrainingArguments
 
-    from recovery_hf.standalone.tokens import GPT2
+    from recovery_hf.core.tokens import GPT2
 
     metric, ids = load_metric("dependency_triple_f1", parser=parser), GPT2.encode(REFERENCES[0])
 

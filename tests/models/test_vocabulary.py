@@ -2,9 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
-from recovery_hf.standalone.tokens import GPT2
 
 TEXT = " ".join(sentences(20))
 TRIMMED = Vocabulary(make_tokenizer(GPT2.encode(TEXT), 5000))

@@ -15,11 +15,11 @@ from recovery_hf import (
     reference,
 )
 from recovery_hf.cli import main
+from recovery_hf.core import tokens
+from recovery_hf.core.sentences import Sentence, Word
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.decoding.predictions import write_predictions
 from recovery_hf.pairs.files import read_pair_file
-from recovery_hf.standalone import tokens
-from recovery_hf.standalone.sentences import Sentence, Word
-from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.training.jobs import fresh_draws
 
 HOPPED = [

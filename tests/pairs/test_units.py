@@ -29,9 +29,9 @@ from recovery_hf import (
     reference,
     train_model,
 )
+from recovery_hf.core import tokens
 from recovery_hf.pairs.pair import perturbed_units, source_units
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
-from recovery_hf.standalone import tokens
 from recovery_hf.training.likelihood import line_bits
 
 RUSSIAN = [

@@ -16,7 +16,7 @@ import yaml
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from recovery_hf.cli import main
-from recovery_hf.storage import FORMAT_VERSION
+from recovery_hf.runs.storage import FORMAT_VERSION
 
 STUDY = {
     "preset": "quickstart",

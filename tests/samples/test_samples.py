@@ -9,7 +9,7 @@ import pytest
 
 from recovery_hf import Estimation, load_model, load_pairs, load_reorderer, read_predictions, recover
 from recovery_hf.cli import main
-from recovery_hf.storage import FORMAT_VERSION
+from recovery_hf.runs.storage import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from recovery_hf import RecoveryError, ScoreConfig, arc_table, damage
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.arcs import Arc, pair_arcs
-from recovery_hf.standalone.tokens import GPT2
 
 CHASE = "The dog chased a cat."
 LINES = [CHASE, "“Żółć  isn't easy,” she says to the unenthusiastic 🐈.", "He reads old books at night."]

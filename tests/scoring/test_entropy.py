@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from recovery_hf import get_language
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.languages.base import Line
 from recovery_hf.scoring.entropy import _held_out, entropy_caveats, local_entropies
-from recovery_hf.standalone.tokens import GPT2
 
 
 def plain_kneser_ney(train, test, m):

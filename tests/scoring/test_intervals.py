@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recovery_hf import RecoveryError, paired_test
-from recovery_hf.standalone.intervals import bootstrap_interval
+from recovery_hf.core.intervals import bootstrap_interval
 
 VALUES = np.random.default_rng(0).normal(size=400).tolist()
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from recovery_hf import RecoveryError, ScoreConfig, load_metric, read_predictions, score
 from recovery_hf.cli import main
+from recovery_hf.core import language_model, trees
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction, write_predictions
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.config import _MODULE_OF
-from recovery_hf.standalone import language_model, trees
 
 LINES = [
     "The dog chased a cat.",

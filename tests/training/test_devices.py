@@ -21,7 +21,7 @@ from recovery_hf import (
     recover,
     train_model,
 )
-from recovery_hf.standalone import loading
+from recovery_hf.core import loading
 from recovery_hf.training import arguments
 from recovery_hf.training.likelihood import line_bits
 

@@ -7,9 +7,9 @@ import torch
 from tiny import random_model
 
 from recovery_hf import Pair, get_language, perturb_lines
+from recovery_hf.core.batching import like_lengths
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.standalone.batching import like_lengths
-from recovery_hf.standalone.tokens import GPT2
 from recovery_hf.training.examples import make_example
 from recovery_hf.training.likelihood import line_bits
 from recovery_hf.training.loss import token_losses

@@ -1,1 +1,0 @@
-../../recovery_hf/standalone/listing.py

@@ -1,0 +1,1 @@
+"""The two experiments. Each has a `config`, a `plan`, a `run`, its `results` and its report's `sections`."""

@@ -1,0 +1,90 @@
+"""Training and scoring a study's runs, in turn or side by side. One that fails stops no other."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from functools import partial
+
+from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery.grid import Run
+from recovery_hf.experiments.recovery.scoring import score_references
+from recovery_hf.experiments.recovery.workers import labelled, workers
+from recovery_hf.runs.faults import disk_is_full, unwritable_cache
+from recovery_hf.runs.storage import write_text
+
+log = logging.getLogger(__name__)
+
+Step = Callable[[StudyConfig, Run], None]
+
+
+def in_turn(
+    config: StudyConfig, runs: Sequence[Run], training: Sequence[Step], scoring: Sequence[Step]
+) -> dict[str, str]:
+    """The reason for each run that failed."""
+    failures = {}
+    for number, run in enumerate(runs, 1):
+        log.info("Run %d of %d: %s.", number, len(runs), run)
+        if reason := _attempt(config, run, [*training, *scoring] if run.cell.fine_tunes else training):
+            failures[str(run)] = reason
+    return failures
+
+
+def side_by_side(
+    config: StudyConfig, runs: Sequence[Run], training: Sequence[Step], scoring: Sequence[Step], jobs: int
+) -> dict[str, str]:
+    """As `in_turn`. The long trainings start first, and scoring fills the gaps that they leave."""
+    log.info("%d runs, in %d workers with one thread each.", len(runs), jobs)
+    labels = {run: f"[{number}/{len(runs)}]" for number, run in enumerate(runs, 1)}
+    pending: dict[Future, tuple[Run, Sequence[Step]]] = {}
+    failures = {}
+    with workers(jobs) as pool:
+
+        def start(run: Run, title: str, steps: Sequence[Step], later: Sequence[Step] = ()) -> None:
+            work = partial(_attempt, config, run, steps, f"{title}: {run}.")
+            pending[pool.submit(labelled, labels[run], work)] = run, later
+
+        # Seeds may share a base model, so the first seed of every cell goes before the second of any.
+        for run in sorted(runs, key=lambda run: (config.seeds.index(run.seed), -run.cell.recipe.steps)):
+            if training:
+                start(run, "Training", training, scoring if run.cell.fine_tunes else ())
+            elif run.cell.fine_tunes:
+                start(run, "Scoring", scoring)
+        if training and scoring:
+            pool.submit(labelled, "[references]", partial(_references_ahead, config, runs))
+        while pending:
+            for done in wait(pending, return_when=FIRST_COMPLETED).done:
+                run, later = pending.pop(done)
+                if reason := done.result():
+                    failures[run] = reason
+                elif later:
+                    start(run, "Scoring", later)
+    return {str(run): failures[run] for run in runs if run in failures}
+
+
+def _references_ahead(config: StudyConfig, runs: Sequence[Run]) -> None:
+    """In one worker, since cells share their original lines, which are then parsed and measured once."""
+    for run in {run.cell: run for run in runs if run.cell.fine_tunes}.values():
+        # Each run's own scoring comes to them again, and records any failure as its own.
+        with suppress(Exception):
+            score_references(config, run)
+
+
+def _attempt(config: StudyConfig, run: Run, steps: Sequence[Step], title: str = "") -> str | None:
+    """The reason, if it failed."""
+    if title:
+        log.info(title)
+    try:
+        for step in steps:
+            step(config, run)
+    except Exception as error:
+        if disk_is_full(error) or unwritable_cache(error):
+            raise
+        expected = isinstance(error, RecoveryError)
+        reason = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"
+        log.error("The run failed: %s", reason, exc_info=not expected)
+        write_text(run.failure, reason)
+        return reason
+    run.failure.unlink(missing_ok=True)
+    return None

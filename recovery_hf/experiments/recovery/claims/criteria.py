@@ -1,0 +1,289 @@
+"""What decides each claim. A claim holds if its estimate is surely above its threshold, and fails if it is
+surely below. Each function measures one, or says what it would need."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from recovery_hf.experiments.recovery.claims.draws import Draws, share
+from recovery_hf.experiments.recovery.claims.evidence import Evidence, Group
+from recovery_hf.experiments.recovery.claims.rulers import FEWEST_LANGUAGES, agreement, measured
+from recovery_hf.report.page import Unsupported
+from recovery_hf.scoring.catalogue import title
+
+_REVERSE, _LOCAL, _FULL = _BY_DAMAGE = ("partial-reverse", "local-shuffle-w3", "full-shuffle")
+# They move tokens as far as full-shuffle does, by a simple rule.
+_FAR_BUT_SIMPLE = ("full-reverse", "even-odd-shuffle")
+_TIMES_LONGER = 2
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The estimate is the smallest of the `margins`. `figures` gives the scores behind it, in words.
+
+    With a `doubt`, there is no verdict. With a `gap`, the claim can fail but cannot hold.
+    """
+
+    margins: Sequence[Draws]
+    groups: Sequence[Group]
+    languages: Sequence[str]
+    figures: str
+    doubt: str = ""
+    gap: str = ""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """In `estimate`, {score} stands for the name of the score."""
+
+    statement: str
+    meaning: str
+    estimate: str
+    threshold: float
+    measure: Callable[[Evidence], Measurement]
+
+
+def difficulty_follows_damage(evidence: Evidence) -> Measurement:
+    return _falling(evidence.with_languages(*_BY_DAMAGE)[0], _BY_DAMAGE)
+
+
+def longer_lines_help(evidence: Evidence) -> Measurement:
+    short, long, languages = _short_and_long(evidence, (_REVERSE, _LOCAL))
+    margins = [long.score(language) - short.score(language) for language in languages]
+    doubt = _unlearned([short, long], languages, needed=1)
+    return Measurement(margins, [short, long], languages, _changes(short, long, languages), doubt)
+
+
+def distance_causes_collapse(evidence: Evidence) -> Measurement:
+    short, long, languages = _short_and_long(evidence, (_FULL, *_FAR_BUT_SIMPLE), needed=_FULL)
+    lost = [1 - share(long.score(language), short.score(language)) for language in languages]
+    gap = (
+        ""
+        if len(languages) > 1
+        else f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
+    )
+    doubt = _unlearned([short], languages, needed=len(languages))
+    return Measurement(lost, [short, long], languages, _changes(short, long, languages), doubt, gap)
+
+
+def structure_before_strings(evidence: Evidence) -> Measurement:
+    group, metrics, earlier = evidence.groups[0], [evidence.metric, "exact_match"], evidence.earlier
+    if evidence.metric not in ("f1", "arcs_restored") or not {*metrics} <= {*earlier}:
+        raise Unsupported("Needs exact_match, and f1 or arcs_restored, for each line at earlier checkpoints.")
+    languages = group.among(_BY_DAMAGE) or list(group.languages)
+    gains = [[gain for name in languages for gain in _early_gains(group, name, metric)] for metric in metrics]
+    if not gains[0]:
+        raise Unsupported("Needs held-out lines that are decoded at two or more checkpoints.")
+    structure, strings = np.mean(gains, axis=1)
+    figures = _listed(
+        "Gain over copy before the last checkpoint", {title(metrics[0]): structure, "exact match": strings}
+    )
+    return Measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
+
+
+def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
+    groups = evidence.with_languages(_FULL, free=True)
+    group = max((one for one in groups if one.setup == groups[0].setup), key=lambda one: one.words)
+    if "perplexity" not in evidence.lines:
+        raise Unsupported("Needs perplexity among the metrics.")
+    scrambled, written, natural = (
+        group.mean(_FULL, rows, np.log(rows.perplexity))
+        for rows in (group.rows(_FULL, setup) for setup in ("copy", group.setup, "original"))
+    )
+    fluency = np.minimum(share(scrambled - written, scrambled - natural), 1)
+    faithfulness = np.maximum(group.gain(_FULL), 0)
+    figures = _listed("Share won back", {"fluency": fluency, title(evidence.metric): faithfulness})
+    typical = ", ".join(f"{np.exp(one[0]):,.0f}" for one in (scrambled, written, natural))
+    figures += f" Typical perplexity of the input, the output and the original: {typical}."
+    return Measurement([fluency - faithfulness], [group], [_FULL], figures)
+
+
+def output_adl_undershoots(evidence: Evidence) -> Measurement:
+    group = evidence.with_languages(_LOCAL, free=True)[0]
+    if "adl" not in evidence.lines:
+        raise Unsupported("Needs adl among the metrics.")
+    rows = group.rows(_LOCAL)
+    natural = rows.line.map(group.rows(_LOCAL, "original").set_index("line").adl)
+    shortfall = natural - rows.adl
+    figures = f"ADL: the originals {natural.mean():.2f}, the outputs {rows.adl.mean():.2f}."
+    if len(same := shortfall[rows.words == rows.predicted_words].dropna()):
+        figures += f" Among outputs with as many words as the original, the difference is {same.mean():.2f}."
+    margin = group.mean(_LOCAL, rows, shortfall)
+    return Measurement([margin], [group], [_LOCAL], figures, _unlearned([group], [_LOCAL], 1))
+
+
+def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
+    rulers = "paper_surviving_arcs", "paper_input_adl"
+    group = max(evidence.groups, key=lambda one: len(measured(one, *rulers)))
+    if len(languages := measured(group, *rulers)) < FEWEST_LANGUAGES:
+        raise Unsupported(f"Needs {FEWEST_LANGUAGES} or more languages with one decoder, and their arcs.")
+    shown = [*rulers, *["local_entropy_m3"] * (measured(group, *rulers, "local_entropy_m3") == languages)]
+    found = {title(ruler): agreement(group, ruler, languages) for ruler in shown}
+    arcs, length, *_ = found.values()
+    doubt = _unlearned([group], languages, needed=len(languages) / 2)
+    return Measurement([arcs - length], [group], languages, _listed("Rank correlation", found), doubt)
+
+
+def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
+    for large, small in product(evidence.groups, sorted(evidence.groups, key=lambda one: one.size)):
+        languages = small.among(large.among(_BY_DAMAGE))
+        if (
+            (small.corpus, small.setup) == (large.corpus, large.setup)
+            and small.size < large.size
+            and languages[1:]
+        ):
+            break
+    else:
+        raise Unsupported(f"Needs two training sizes, and two of {', '.join(_BY_DAMAGE)}.")
+    languages = [languages[0], languages[-1]]
+    mildest, worst = (1 - share(small.score(language), large.score(language)) for language in languages)
+    doubt = _unlearned([large], languages, needed=2)
+    return Measurement([worst - mildest], [small, large], languages, _changes(small, large, languages), doubt)
+
+
+def wider_window_is_harder(evidence: Evidence) -> Measurement:
+    families = product(evidence.groups, ("local-shuffle", "deterministic-local-shuffle"))
+    group, family = max(families, key=lambda one: len(_by_window(*one)))
+    if len(languages := _by_window(group, family)) < 2:
+        raise Unsupported("Needs one kind of local shuffle at two or more window sizes.")
+    return _falling(group, languages)
+
+
+def _falling(group: Group, languages: Sequence[str]) -> Measurement:
+    scores = {language: group.score(language) for language in languages}
+    drops = [easier - harder for easier, harder in pairwise(scores.values())]
+    floors = {language: group.score(language, setup="copy") for language in languages}
+    figures = (
+        f"{_listed(f'In {title(group.evidence.metric)}', scores)} For copy: {_numbers(floors.values())}."
+    )
+    return Measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
+
+
+def _by_window(group: Group, family: str) -> list[str]:
+    names = [name for name in group.languages if re.fullmatch(rf"{family}-w\d+", name)]
+    return sorted(names, key=lambda name: int(name.rpartition("w")[2]))
+
+
+def _short_and_long(
+    evidence: Evidence, wanted: Sequence[str], needed: str | None = None
+) -> tuple[Group, Group, list[str]]:
+    """Two corpora if there are such; else the shortest and the longest lines of one."""
+    corpora = [
+        (short, long)
+        for short, long in product(evidence.groups, sorted(evidence.groups, key=lambda one: -one.words))
+        if (short.size, short.setup) == (long.size, long.setup)
+    ]
+    for short, long in [*corpora, *(group.thirds() for group in evidence.groups)]:
+        languages = long.among(short.among(wanted))
+        if long.words >= _TIMES_LONGER * short.words and languages and needed in (None, *languages):
+            return short, long, languages
+    raise Unsupported(f"Needs {needed or ' or '.join(wanted)}, on short lines and on lines twice as long.")
+
+
+def _early_gains(group: Group, language: str, metric: str) -> list[Draws]:
+    """At each checkpoint but the last. A model that is worse than `copy` has got nothing back: 0."""
+    rows = group.evidence.earlier
+    rows = rows[(rows.corpus == group.corpus) & (rows.language == language) & (rows.train_size == group.size)]
+    own, last = rows[rows.setup == group.setup], group.rows(language).step.max()
+    split = "test" if "test" in set(own.split) else "validation"
+    copy = group.rows(language, "copy") if split == "test" else rows[rows.setup == "copy"]
+    if copy.empty or (floor := group.mean(language, copy, copy[metric], split))[0] == 1:
+        return []
+    steps = own[(own.split == split) & (own.step < last)].groupby("step")
+    scores = [group.mean(language, lines, lines[metric], split) for _, lines in steps]
+    return [np.nan_to_num(share(score - floor, 1 - floor)).clip(0, 1) for score in scores]
+
+
+def _unlearned(groups: Sequence[Group], languages: Sequence[str], needed: float) -> str:
+    """Models that have learned nothing say nothing of what is hard to learn."""
+    behind = [name for name in languages if not any(group.beats_copy(name) for group in groups)]
+    if len(languages) - len(behind) >= needed:
+        return ""
+    return f"The models do not surely beat copy for {', '.join(behind)}, so they are too weak to judge by."
+
+
+def _changes(first: Group, second: Group, languages: Sequence[str]) -> str:
+    ends = [
+        f"{one.size:,} training lines" if first.size != second.size else f"lines of {one.words:.0f} words"
+        for one in (first, second)
+    ]
+    scores = (f"{name} {first.score(name)[0]:.2f} → {second.score(name)[0]:.2f}" for name in languages)
+    return f"In {title(first.evidence.metric)}, from {ends[0]} to {ends[1]}: {', '.join(scores)}."
+
+
+def _listed(heading: str, values: Mapping[str, Draws]) -> str:
+    return f"{heading}: {', '.join(f'{name} {draws[0]:.2f}' for name, draws in values.items())}."
+
+
+def _numbers(values: Iterable[Draws]) -> str:
+    return ", ".join(f"{draws[0]:.2f}" for draws in values)
+
+
+CLAIMS = (
+    Claim(
+        "Difficulty follows damage",
+        "partial-reverse is the easiest to undo, then local-shuffle-w3, then full-shuffle.",
+        "The smaller of the two drops in {score}, from each language to the next.",
+        0.01,
+        difficulty_follows_damage,
+    ),
+    Claim(
+        "Longer lines help where damage is bounded",
+        "Under partial-reverse and local-shuffle-w3, long lines come back better than short ones.",
+        "The smaller rise in {score}, from short lines to long.",
+        0.01,
+        longer_lines_help,
+    ),
+    Claim(
+        "Full shuffling collapses on long lines, because of distance",
+        "If distance is the cause, simple rules that move tokens as far collapse too.",
+        "The smallest share of its {score} that any of these languages loses, from short lines to long.",
+        0.5,
+        distance_causes_collapse,
+    ),
+    Claim(
+        "Structure comes back before strings",
+        "Early in training, a model gets the grammar's links right before it gets whole lines right.",
+        "The gain over copy in {score} less that in exact match, before the last checkpoint.",
+        0.02,
+        structure_before_strings,
+    ),
+    Claim(
+        "Fluent is not faithful",
+        "From full-shuffle, a model writes lines that read naturally but are not the original.",
+        "The share of the lost fluency (log perplexity) won back, less the share of {score} won back.",
+        0.25,
+        fluent_is_not_faithful,
+    ),
+    Claim(
+        "Output ADL falls below the natural value",
+        "From local-shuffle-w3, a model puts related words closer together than the original has them.",
+        "The original's ADL less the output's, in words.",
+        0.05,
+        output_adl_undershoots,
+    ),
+    Claim(
+        "Surviving arcs predicts recovery better than ADL",
+        "How many links a language leaves intact says more than how far it stretches them.",
+        "The rank correlation of surviving arcs with the gain over copy in {score}, less that of input ADL.",
+        0.0,
+        surviving_arcs_predict_best,
+    ),
+    Claim(
+        "Worse damage needs more data",
+        "With fewer training lines, the worst-damaged language suffers more than the mildest.",
+        "The share of its {score} that the worst language loses with less data, less the mildest one's.",
+        0.05,
+        worse_damage_needs_more_data,
+    ),
+    Claim(
+        "A wider window is harder",
+        "A local shuffle is harder to undo when it mixes more tokens at a time.",
+        "The smallest drop in {score}, from each window to the next wider one.",
+        0.01,
+        wider_window_is_harder,
+    ),
+)

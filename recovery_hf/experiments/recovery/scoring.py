@@ -1,0 +1,156 @@
+"""Scoring a study's predictions. Each set of scores is stored once, with the settings that made it."""
+
+from collections.abc import Container, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from recovery_hf.core.intervals import bootstrap_interval
+from recovery_hf.corpora.lengths import word_count
+from recovery_hf.decoding.predictions import Prediction, predictions_path, write_predictions
+from recovery_hf.decoding.references import reference
+from recovery_hf.decoding.systems import objection
+from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery.grid import Cell, Run
+from recovery_hf.experiments.recovery.stored import (
+    EXAMPLE_WORDS,
+    ScoreSet,
+    check_current,
+    example_path,
+    model_sets,
+    reference_sets,
+    scoring_key,
+)
+from recovery_hf.languages.registry import get_language
+from recovery_hf.models.recovery_model import load_model
+from recovery_hf.pairs.dataset import PairDataset, load_pairs
+from recovery_hf.pairs.pair import Pair
+from recovery_hf.runs.stage import Outcome
+from recovery_hf.runs.storage import claim, write_json, write_manifest
+from recovery_hf.scoring.arcs import arc_table, pair_arcs
+from recovery_hf.scoring.catalogue import CATALOGUE, measuring
+from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.damage import damage, entropies, natural_lengths
+from recovery_hf.scoring.files import read_predictions
+from recovery_hf.scoring.scores import Score, reference_of, score
+from recovery_hf.scoring.trees import have_trees
+from recovery_hf.training.jobs import held_out_pairs
+from recovery_hf.training.likelihood import line_bits
+
+_REFERENCES = "set of references"
+# A test set is too small to fit an m-gram model to, so the report's entropies come from training lines.
+_ENTROPY_LINES = 10_000
+
+
+def score_references(config: StudyConfig, run: Run) -> None:
+    """Score the reference systems, the original lines and the perturbed input of the run's cell."""
+    cell, dataset = run.cell, load_pairs(run.cell.dataset)
+    language, settings = (
+        get_language(cell.language, config.parsing),
+        reference_settings(config, cell, dataset),
+    )
+    with claim(cell.references, _REFERENCES, settings, wait=True):
+        held_out = held_out_pairs(dataset, cell.recipe.validation_lines)
+        for split, system in product(held_out, config.reference_systems):
+            # The observer is slow, so it sees the test set alone.
+            if objection(system, language.info) or (system == "observer" and split != "test"):
+                continue
+            path = predictions_path(cell.references, 0, split, system)
+            if not path.exists():
+                write_predictions(path, reference(system, language, held_out[split], config.observer))
+        score_sets(config, cell, reference_sets(config, cell))
+        write_manifest(cell.references, _REFERENCES, settings)
+
+
+def reference_settings(config: StudyConfig, cell: Cell, dataset: PairDataset) -> dict[str, Any]:
+    sample = {"dataset": dataset.fingerprint, "validation_lines": cell.recipe.validation_lines}
+    return sample | asdict(config.observer)
+
+
+def score_model(config: StudyConfig, run: Run) -> None:
+    score_sets(config, run.cell, model_sets(run))
+
+
+def score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
+    for one in tqdm(sets, desc="Scoring", unit="set", leave=False, delay=2, disable=None):
+        replace(one.stage, check=check_current).run(scoring_key(config), partial(_measure, config, cell, one))
+
+
+def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
+    if one.predictions.exists():
+        return _predictions(config, one)
+    dataset = load_pairs(cell.dataset)
+    if one.split == "train":
+        scores = _entropies(dataset, one.system, config.scoring)
+    elif one.system == "original":
+        scores = _originals(dataset.pairs("test"), config.scoring)
+    elif one.system == "input":
+        scores = _inputs(cell, dataset, config.scoring)
+    else:
+        scores = _bits(one, dataset, config.scoring)
+    return pd.DataFrame(), _record(
+        scores, per_line=CATALOGUE if one.system == "original" and one.final else ()
+    )
+
+
+def _predictions(config: StudyConfig, one: ScoreSet) -> Outcome:
+    lines, in_full = read_predictions(one.predictions), one.final or config.perplexity_every_checkpoint
+    wanted = [key for key, metric in CATALOGUE.items() if in_full or metric.module != "naturalness"]
+    # The claim on which score comes back first resamples the lines of the earlier checkpoints too.
+    kept = CATALOGUE if one.final else ("exact_match", "f1", "arcs_restored")
+    facts = _record(_scores(lines, config.scoring, wanted), per_line=kept)
+    facts["flagged"] = {flag: sum(getattr(line, flag) for line in lines) for flag in ("overlong", "cut")}
+    if not one.final:
+        return pd.DataFrame(), facts
+    facts["words"] = [word_count(reference_of(line)) for line in lines]
+    facts["predicted_words"] = [word_count(line.prediction) for line in lines]
+    has_arcs = config.scoring.parser or have_trees([line.pair for line in lines])
+    return arc_table(lines, config.scoring.parser) if has_arcs else pd.DataFrame(), facts
+
+
+def _scores(lines: Sequence[Prediction], scoring: ScoreConfig, wanted: Sequence[str]) -> list[Score]:
+    keys = tuple(key for key in scoring.keys if key in wanted)
+    return score(lines, replace(scoring, metrics=keys)) if keys else []
+
+
+def _record(scores: Sequence[Score], per_line: Container[str]) -> dict[str, Any]:
+    return {
+        "scores": [vars(one if one.metric in per_line else replace(one, per_line=None)) for one in scores]
+    }
+
+
+def _bits(one: ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
+    model = load_model(one.folder)
+    known = [bits for bits in line_bits(model, dataset.pairs("test")) if bits is not None]
+    if not known:
+        return []
+    interval = bootstrap_interval(known, resamples=scoring.resamples)
+    return [
+        Score("bits", sum(known) / len(known), *interval, len(known), f"bits|objective:{model.objective}")
+    ]
+
+
+def _originals(pairs: Sequence[Pair], scoring: ScoreConfig) -> list[Score]:
+    lines = [Prediction(pair, pair.answer, "original") for pair in pairs]
+    natural = natural_lengths(pairs, scoring) if have_trees(pairs) else []
+    return _scores(lines, scoring, measuring("output")) + natural
+
+
+def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
+    pairs = dataset.pairs("test")
+    # The line that the report follows is chosen by its length alone, before any prediction is seen.
+    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - EXAMPLE_WORDS))
+    has_arcs = scoring.parser or have_trees([pairs[line]])
+    arcs = asdict(pair_arcs(pairs[line], scoring.parser)) if has_arcs else {}
+    write_json(example_path(cell.references), {"line": line, **arcs})
+    return damage(pairs, dataset.language, scoring)
+
+
+def _entropies(dataset: PairDataset, system: str, scoring: ScoreConfig) -> list[Score]:
+    rows = dataset.splits["train"].with_format("arrow")[:_ENTROPY_LINES].to_pylist()
+    pairs = [Pair(**row, tokenizer=dataset.tokenizer) for row in rows]
+    return entropies(pairs, scoring, original=system == "original")

@@ -1,0 +1,82 @@
+"""The sets of scores that a study owes, each a stage. A run is done when all of its sets are stored."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from recovery_hf.decoding.predictions import predictions_path, stored_predictions
+from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery.grid import Cell, Run
+from recovery_hf.runs.stage import Stage
+from recovery_hf.scoring.catalogue import measuring
+from recovery_hf.scoring.entropy import is_plug_in
+
+KIND = "study"
+EXAMPLE_WORDS = 10
+# These score a dataset's own lines or a model's probabilities, and have no predictions.
+_LINES, _LIKELIHOOD = ("original", "input"), "likelihood"
+
+
+@dataclass(frozen=True)
+class ScoreSet:
+    """The `final` sets, which the analyses look into, also keep each line's scores and each arc."""
+
+    folder: Path
+    step: int
+    split: str
+    system: str
+    final: bool
+
+    @property
+    def predictions(self) -> Path:
+        return predictions_path(self.folder, self.step, self.split, self.system)
+
+    @property
+    def stage(self) -> Stage:
+        scores, has_arcs = self.folder / "scores", self.final and self.system not in (*_LINES, _LIKELIHOOD)
+        arcs = scores / f"arcs.{self.system}.parquet" if has_arcs else None
+        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs, _check)
+
+
+def _check(facts: dict[str, Any]) -> None:
+    # Release 0.1.0 took each overlong line for an ADL of 0.
+    overlong = facts.get("flagged", {}).get("overlong")
+    for score in facts["scores"]:
+        if overlong and score["metric"] in measuring("output") and "overlong" not in score["counts"]:
+            raise ValueError(f"its {score['metric']} takes in lines that were never decoded")
+
+
+def check_current(facts: dict[str, Any]) -> None:
+    """A report still shows plug-in entropies, labelled as such. A run replaces them."""
+    _check(facts)
+    if any(is_plug_in(score["signature"]) for score in facts["scores"]):
+        raise ValueError("its m-local entropies are plug-in estimates")
+
+
+def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
+    names = [name for name in stored_predictions(cell.references) if name[2] in config.reference_systems]
+    names += [(0, split, system) for split in ("test", "train") for system in _LINES]
+    return _sets(cell.references, names, last_step=0)
+
+
+def prompted_set(cell: Cell, name: str) -> ScoreSet:
+    return ScoreSet(cell.prompted(name), 0, "test", name, final=True)
+
+
+def model_sets(run: Run) -> list[ScoreSet]:
+    last_step = run.cell.recipe.steps
+    return _sets(run.folder, [*stored_predictions(run.folder), (last_step, "test", _LIKELIHOOD)], last_step)
+
+
+def _sets(folder: Path, names: list[tuple[int, str, str]], last_step: int) -> list[ScoreSet]:
+    sets = [ScoreSet(folder, *name, final=name[:2] == (last_step, "test")) for name in names]
+    return sorted(sets, key=lambda one: (one.step, one.split, one.system != "free", one.system))
+
+
+def example_path(folder: Path) -> Path:
+    return folder / "example.json"
+
+
+def scoring_key(config: StudyConfig) -> dict[str, Any]:
+    every = {"perplexity_every_checkpoint": config.perplexity_every_checkpoint}
+    return asdict(config.scoring) | every | {"metrics": config.scoring.keys}

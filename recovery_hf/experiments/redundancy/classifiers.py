@@ -1,0 +1,169 @@
+"""Three kinds of classifier behind one call: sequence classification, multiple choice, and a prompted LM."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.line_cache import cached
+from recovery_hf.core.loading import CAUSAL, SEQ2SEQ, from_folder, load, locate, version_of
+from recovery_hf.core.reordering import by_length
+from recovery_hf.experiments.redundancy.items import Cells, TaskData
+from recovery_hf.experiments.redundancy.prompted import answer_scores
+from recovery_hf.experiments.redundancy.task import Task, fill
+
+MAX_INPUT_TOKENS = 2048
+SEQUENCE, CHOICE = "AutoModelForSequenceClassification", "AutoModelForMultipleChoice"
+_KINDS = {
+    "ForSequenceClassification": SEQUENCE,
+    "ForMultipleChoice": CHOICE,
+    "ForConditionalGeneration": SEQ2SEQ,
+    "ForCausalLM": CAUSAL,
+    "LMHeadModel": CAUSAL,
+}
+Request = list[list[str]]  # One or two texts for each sequence that the model reads or scores.
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """`labels` names the task's label for each of the model's outputs."""
+
+    task: Task
+    kind: str
+    labels: list[str]
+    version: str
+    bf16: bool = False
+
+    def request(self, cells: Cells) -> Request:
+        if self.kind in (SEQUENCE, CHOICE):
+            return head_request(self.task, cells, self.kind)
+        prompt = fill(self.task.prompt or "", cells)
+        return [
+            [prompt, fill(self.task.answers[label], cells) if self.task.answers else label]
+            for label in self.labels
+        ]
+
+    def predict(self, items: Sequence[Cells]) -> list[str | None]:
+        """None for an item that is too long for the model. Nothing is cut."""
+        keys = [json.dumps(self.request(cells)) for cells in items]
+        version = f"scores-1 {self.version}" + " bf16" * self.bf16
+        scores = cached("classifications", version, keys, self._scores)
+        return [None if row is None else self.labels[row.index(max(row))] for row in scores]
+
+    def _scores(self, keys: list[str]) -> list[list[float] | None]:
+        loaded = load(str(self.task.classifier), self.kind)
+        # Under inference_mode, autocast would convert the weights again for each batch.
+        with torch.no_grad(), torch.autocast(loaded.model.device.type, torch.bfloat16, enabled=self.bf16):
+            return self._answer_scores(loaded.model, loaded.tokenizer, list(map(json.loads, keys)))
+
+    def _answer_scores(self, model: Any, tokenizer: Any, requests: list[Request]) -> list[list[float] | None]:
+        limit = token_limit(model, tokenizer)
+        if self.kind in (SEQ2SEQ, CAUSAL):
+            return answer_scores(model, tokenizer, requests, limit)
+        encoded = [encode(tokenizer, request) for request in requests]
+        scores: dict[int, list[float]] = {}
+        # Some models, such as GPT-2 with no padding token, take one sequence at a time.
+        tokens = 0 if None in (tokenizer.pad_token_id, model.config.pad_token_id) else 512
+        for batch in by_length(list(map(longest, encoded)), model.device, limit, tokens):
+            inputs = collate(tokenizer, [encoded[index] for index in batch], self.kind, model.device)
+            scores.update(zip(batch, model(**inputs).logits.tolist(), strict=True))
+        return [scores.get(index) for index in range(len(requests))]
+
+
+def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
+    """Check that the task's classifier fits it, without loading any weights."""
+    task, name = data.task, str(data.task.classifier)
+    folder = locate(name)
+    config = from_folder("AutoConfig", folder)
+    architecture = (config.architectures or ["model"])[0]
+    kind = next((kind for ending, kind in _KINDS.items() if architecture.endswith(ending)), None)
+    if kind is None:
+        raise RecoveryError(
+            f"{name} is a {architecture}, which neither classifies nor answers prompts. "
+            "Fine-tune it with `recovery-hf train-classifier`."
+        )
+    if kind in (SEQUENCE, CHOICE):
+        if kind != head_for(task):
+            needs = "a multiple-choice" if task.choices else "a sequence-classification"
+            raise RecoveryError(f"{task.name} needs {needs} model or a prompted one, and {name} is neither.")
+    else:
+        _check_prompt(task, data.labels)
+    labels = _mapped(task, config.id2label, data.labels) if kind == SEQUENCE else data.labels
+    return Classifier(task, kind, labels, version_of(name, folder, "*"), bf16)
+
+
+def _check_prompt(task: Task, labels: list[str]) -> None:
+    if not task.prompt:
+        raise RecoveryError(
+            f"{task.classifier} is a language model, so the task {task.name} needs --prompt. "
+            "Or choose a classifier that was trained for the task."
+        )
+    if task.answers and sorted(task.answers) != sorted(labels):
+        raise RecoveryError(f"`answers` of {task.name} needs one entry for each label: {', '.join(labels)}.")
+    for column in task.texts:
+        if not any(f"{{{column}}}" in template for template in (task.prompt, *task.answers.values())):
+            raise RecoveryError(f"The prompt of {task.name} never shows {{{column}}}, which is scrambled.")
+
+
+def _mapped(task: Task, id2label: dict[int, str], labels: list[str]) -> list[str]:
+    """Outputs are matched by name or by the user's map, never by position: checkpoints differ in order."""
+    outputs = [id2label[index] for index in sorted(id2label)]
+    for key in task.classifier_labels:
+        if key not in outputs and key not in map(str, id2label):
+            raise unknown(f"label of {task.classifier}", key, outputs)
+    given = task.classifier_labels
+    names = {name.casefold(): name for name in labels} | {
+        k.casefold(): v for k, v in task.labels.items() if given
+    }
+    mapped = [
+        names.get(given.get(name, given.get(str(i), name)).casefold()) for i, name in enumerate(outputs)
+    ]
+    if set(mapped) != set(labels):
+        raise RecoveryError(
+            f"The labels of {task.classifier} ({', '.join(outputs)}) do not match those of {task.name} "
+            f"({', '.join(labels)}). Give the task's label for each with --classifier-labels."
+        )
+    return [str(name) for name in mapped]
+
+
+def head_for(task: Task) -> str:
+    if not task.choices and len(task.texts) > 2:
+        raise RecoveryError(f"{task.name} has over two `texts`, so only a prompted model can classify it.")
+    return CHOICE if task.choices else SEQUENCE
+
+
+def head_request(task: Task, cells: Cells, kind: str) -> Request:
+    if kind == SEQUENCE:
+        return [[cells[column] for column in task.texts]]
+    context, choices = fill(task.context or "", cells), [cells[column] for column in task.choices]
+    return [
+        [context.replace(task.blank, choice, 1)] if task.blank else [context, choice] for choice in choices
+    ]
+
+
+def encode(tokenizer: Any, request: Request) -> list[dict]:
+    return [dict(tokenizer(*texts, split_special_tokens=True, verbose=False)) for texts in request]
+
+
+def longest(encoded: list[dict]) -> int:
+    return max(len(sequence["input_ids"]) for sequence in encoded)
+
+
+def collate(tokenizer: Any, items: list[list[dict]], kind: str, device: Any) -> dict[str, Tensor]:
+    sequences = [sequence for item in items for sequence in item]
+    batch = tokenizer.pad(sequences, padding=len(sequences) > 1, padding_side="right", return_tensors="pt")
+    shape = (len(items), len(items[0]), -1) if kind == CHOICE else (len(items), -1)
+    return {name: values.view(shape).to(device) for name, values in batch.items()}
+
+
+def token_limit(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", None)
+    if positions is None:
+        return MAX_INPUT_TOKENS
+    # RoBERTa and its kin number positions from after the padding id.
+    unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
+    return min(positions - unused, tokenizer.model_max_length, MAX_INPUT_TOKENS)

@@ -1,0 +1,152 @@
+"""The reordering model: the corpus estimate, the grammar check, figures 7 to 9 and table 1."""
+
+import numpy as np
+import pandas as pd
+
+from recovery_hf.experiments.redundancy.order_information import pooled_redundancy
+from recovery_hf.experiments.redundancy.published import CONTROL_ACCURACY, GRAMMAR_ACCURACY, title
+from recovery_hf.experiments.redundancy.results import Results, by_sentence, needed, sentence_means
+from recovery_hf.report.page import Figure, Section, Table, Unsupported
+from recovery_hf.report.plots import COLOURS, look, panels
+from recovery_hf.report.tables import with_interval, with_intervals
+from recovery_hf.scoring import catalogue
+
+_EXAMPLES, _EXAMPLE_WORDS = 10, 4
+_ACCURACIES = {"control_accuracy": "Control (scrambled)", "probe_accuracy": "Probe (reconstructed)"}
+_INTERVAL = ["value", "ci_low", "ci_high"]
+
+
+def corpus_estimate(results: Results) -> Section:
+    if (stage := results.validation) is None:
+        raise Unsupported(
+            "It needs the `validation` stage, and so a reordering model trained in this folder."
+        )
+    keys = ("pmi", "pmi_per_word", "log2_q", "log2_p", "exact", *_ACCURACIES)
+    rows = [(key, *by_sentence(stage.table, key)) for key in keys]
+    answer = f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly."
+    if "redundancy" in stage.table:
+        rows.append(("order_information", *by_sentence(stage.table, "order_information")))
+        rows.append(("redundancy", *pooled_redundancy(stage.table)))
+        answer += (
+            f" It needs {stage.table.order_information.mean():.1f} bits to pick a sentence's order, where a "
+            f"blind guess needs {stage.table.chance_bits.mean():.1f}."
+        )
+    table = pd.DataFrame(rows, columns=["measure", *_INTERVAL])
+    shown = pd.DataFrame({"measure": table.measure.map(catalogue.title)}).assign(
+        **{"mean [95%]": [with_interval(*row) for row in table[_INTERVAL].to_numpy()]}
+    )
+    facts, settings = stage.facts, stage.settings
+    return Section(
+        f"On {facts['sentences']:,} held-out sentences of {settings['corpus']}, the mean PMI is "
+        f"{shown.iloc[0, 1]} bits. It is a lower bound on mutual information only if p is the sentences' "
+        "true distribution.",
+        [
+            f"p comes from {settings['prior'].rpartition('@')[0]}, and q is "
+            f"{'' if settings['renormalise'] else 'not '}renormalised over the input's words. "
+            f"Sentences with an <unk>: {facts['with_unknown']}. Too long to score: {facts['too_long']}.",
+            Table("corpus-estimate", "Means over held-out sentences.", table, shown),
+        ],
+        answer,
+    )
+
+
+def grammar_check(results: Results) -> Section:
+    scored, rows = needed(results.grammar, "grammar").table, []
+    for kind, of_type in scored.groupby("type"):
+        for cue, part in [("all", of_type), *of_type.groupby("cue")]:
+            paper = GRAMMAR_ACCURACY[str(kind)] if cue == "all" else None
+            rows.append(
+                (kind, cue, part.sentence.nunique(), *by_sentence(part, "exact"), part.mirrored.mean(), paper)
+            )
+    table = pd.DataFrame(rows, columns=["type", "cue", "sentences", *_INTERVAL, "mirrored", "paper"])
+    shown = table.drop(columns=_INTERVAL)
+    shown.insert(3, "accuracy", [with_interval(*row) for row in table[_INTERVAL].to_numpy()])
+    whole = table[table.cue == "all"]
+    figure, [panel] = panels(1)
+    places = [f"Type {kind}" for kind in whole.type]
+    panel.bar(places, whole.value, width=0.5, color=COLOURS[5], label="ours")
+    draws = scored.groupby(["type", "scrambling"]).exact.mean().reset_index()
+    panel.plot("Type " + draws.type, draws.exact, "k_", markersize=14, label="each scrambling")
+    panel.plot(places, whole.paper, linestyle="", markersize=6, label="paper", **look(1))
+    panel.set(ylabel="Exactly restored", ylim=(0, 1.02))
+    first, second = shown.accuracy[table.cue == "all"]
+    return Section(
+        "In a sentence of type A, such as “Tom eats the cake”, animacy or agreement shows who does what. In "
+        f"type B, such as “Tom helps Anna”, only order does. Type A is restored at {first}, and type B at "
+        f"{second}. The paper has {GRAMMAR_ACCURACY['A']} and {GRAMMAR_ACCURACY['B']}.",
+        [
+            Figure("figure-7-grammar", "Figure 7. Accuracy on the grammar, unseen in training.", figure),
+            Table(
+                "grammar", "By cue. Mirrored is the share restored with the two roles swapped.", table, shown
+            ),
+        ],
+        f"The reordering model restores {whole.value.iloc[0]:.0%} of sentences that have such a cue, and "
+        f"{whole.value.iloc[1]:.0%} of those that have none.",
+    )
+
+
+def _reconstructed(results: Results) -> dict[str, pd.DataFrame]:
+    stages = needed(results.pmi, "pmi")
+    return {title(name): stage.table.dropna(subset="probe_accuracy") for name, stage in stages.items()}
+
+
+def probe_accuracy(results: Results) -> Section:
+    tasks = _reconstructed(results)
+    means = {name: rows.groupby("sentence")[list(_ACCURACIES)].mean() for name, rows in tasks.items()}
+    pooled, [panel] = panels(1)
+    apart, axes = panels(len(tasks), columns=4, height=1.9, sharex=True)
+    every = pd.concat(means.values())
+    for target, name, rows in [(panel, "", every), *zip(axes, means, means.values(), strict=True)]:
+        for index, (key, label) in enumerate(_ACCURACIES.items()):
+            target.hist(rows[key], np.linspace(0, 1, 21), color=COLOURS[1 - index], alpha=0.55, label=label)
+        target.set(title=name, xlabel="Accuracy")
+    panel.axvline(CONTROL_ACCURACY, color="black", linestyle="--", linewidth=1, label="Paper's control")
+    for figure in (pooled, apart):
+        figure.supylabel("Sentences", fontsize="medium")
+    table = pd.DataFrame({"task": list(tasks)})
+    table = table.join([sentence_means(tasks.values(), key) for key in _ACCURACIES])
+    shown = with_intervals(table).rename(columns=_ACCURACIES)
+    return Section(
+        f"These are {len(every):,} sentences of the tasks. The paper calls the score of reconstructions "
+        f"probe accuracy, and that of scrambled sentences its control, which is about {CONTROL_ACCURACY} "
+        "there.",
+        [
+            Figure("figure-8-accuracy", "Figure 8. Probe and control accuracy of all sentences.", pooled),
+            Figure("figure-9-accuracy-by-task", "Figure 9. The same, by task.", apart, folded=True),
+            Table("probe-accuracy", "Means, with 95% intervals.", table, shown),
+        ],
+        "Compared with the original letter by letter, a reconstruction scores "
+        f"{every.probe_accuracy.mean():.2f} out of 1, and a scrambled sentence "
+        f"{every.control_accuracy.mean():.2f}.",
+    )
+
+
+def lowest_pmi(results: Results) -> Section:
+    rows = pd.concat([rows.assign(task=name) for name, rows in _reconstructed(results).items()])
+    rows = rows[rows.words >= _EXAMPLE_WORDS]
+    if rows.empty:
+        raise Unsupported(f"It needs a sentence of {_EXAMPLE_WORDS} words or more.")
+    columns = ["task", "text", "reconstruction", "pmi", "pmi_per_word"]
+    whole, per_word = (
+        rows.sort_values(key, kind="stable").drop_duplicates("text")[columns].head(_EXAMPLES)
+        for key in ("pmi", "pmi_per_word")
+    )
+    return Section(
+        f"Of the reconstructed sentences of {_EXAMPLE_WORDS} words or more, those whose scramblings tell "
+        "least. The paper's examples have negative PMI, and were chosen by hand.",
+        [
+            Table(
+                "table-1-lowest-pmi",
+                "Table 1. The lowest PMI, which favours short sentences.",
+                whole,
+                whole.rename(columns=catalogue.title),
+                folded=True,
+            ),
+            Table(
+                "lowest-pmi-per-word",
+                "The lowest PMI per word.",
+                per_word,
+                per_word.rename(columns=catalogue.title),
+            ),
+        ],
+    )

@@ -1,1 +1,0 @@
-"""Dependency parses and leaf phrases."""

@@ -1,0 +1,89 @@
+"""`show`: one sentence, its perturbation, its damage, and a model's answer."""
+
+from collections import Counter
+from dataclasses import replace
+
+from tabulate import tabulate
+
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.tokens import Tokenizer, tokenizer_of
+from recovery_hf.core.words import scored_words
+from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.rows import Row
+from recovery_hf.decoding.inputs import recover_pairs
+from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.languages.base import Language
+from recovery_hf.languages.options import Units
+from recovery_hf.models.manifest import find_model, is_ours
+from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.perturb import pairs_of
+from recovery_hf.pairs.tokenizing import choose_tokenizer
+from recovery_hf.report.arc_counts import arcs_note, counted_damage
+from recovery_hf.report.threads import broken_characters
+from recovery_hf.scoring.arcs import pair_arcs
+from recovery_hf.scoring.scores import reference_of
+
+
+def show(
+    language: Language,
+    sentence: str,
+    seed: int,
+    units: Units,
+    parser: str,
+    model: str | None = None,
+    decoder: str | None = None,
+) -> str:
+    sentence = Row("the sentence", 1, sentence).checked(sentence).strip()
+    if len(sentence.splitlines()) != 1:
+        raise RecoveryError("Give one sentence, on one line. `recovery-hf perturb` takes many.")
+    if decoder and not model:
+        raise RecoveryError("--decoder goes with --model.")
+    [pair] = pairs_of(language, [Passage(sentence)], seed, 0, _tokenizer(language, units, model))
+    lines = [("original", pair.text), (language.name, pair.perturbed.strip())]
+    verdict = ""
+    if model:
+        [found] = recover_pairs(model, [pair], decoder)
+        lines.append((f"model ({found.system})", found.prediction))
+        verdict = _verdict(found)
+    parts = [
+        language.info.description,
+        _table(lines),
+        verdict,
+        _damage(pair, parser),
+        broken_characters(pair),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _tokenizer(language: Language, units: Units, model: str | None) -> Tokenizer:
+    """One of our models reads the units that it was trained on, and the language too."""
+    if not (model and is_ours(model)):
+        return choose_tokenizer(language, units.unit, units.tokenizer)
+    folder, manifest = find_model(model, weights=False)
+    if (trained_on := manifest["language"]["name"]) != language.name:
+        raise RecoveryError(f"{model} was trained on {trained_on}, not {language.name}. Show that language.")
+    own = tokenizer_of(manifest, folder)
+    if units.tokenizer:
+        return choose_tokenizer(language, units.unit or own.unit, units.tokenizer)
+    return replace(own, unit=units.unit or own.unit)
+
+
+def _verdict(found: Prediction) -> str:
+    wanted = reference_of(found)
+    if found.prediction == wanted:
+        return "The model got it back exactly."
+    words, wanted_words = (Counter(scored_words(line, wanted)) for line in (found.prediction, wanted))
+    changes = {"Left out": wanted_words - words, "New": words - wanted_words}
+    details = [f"{name}: {' | '.join(counts.elements())}" for name, counts in changes.items() if counts]
+    return "\n".join(["The model did not get it back exactly.", *(details or ["It has the right words."])])
+
+
+def _damage(pair: Pair, parser: str) -> str:
+    if not (counts := counted_damage(pair_arcs(pair, parser))):
+        return "This sentence has no arcs to measure. Try a longer one."
+    what = "An arc joins a word to its head, the word that it depends on."
+    return f"{_table(counts)}\n{what} {arcs_note(pair, parser)}"
+
+
+def _table(rows: list) -> str:
+    return tabulate(rows, tablefmt="plain", disable_numparse=True)

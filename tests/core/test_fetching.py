@@ -1,0 +1,84 @@
+import io
+import json
+import sys
+import zipfile
+
+import pytest
+import spacy
+
+from recovery_hf import RecoveryError
+from recovery_hf.core.fetching import fetched_pipeline
+
+NAME = "xx_core_test_sm"
+SERIES = spacy.util.get_minor_version(spacy.about.__version__)
+
+
+@pytest.fixture(autouse=True)
+def sources(cache, server, tmp_path, monkeypatch):
+    """spaCy's server is the loopback one, here and in child processes, and the PATH has no conda client."""
+    (cache / "pipelines").unlink()
+    urls = {
+        "__compatibility__": f"{server.url}/compatibility.json",
+        "__download_url__": f"{server.url}/wheels",
+    }
+    monkeypatch.setattr(spacy.about, "__compatibility__", urls["__compatibility__"])
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys\nif 'spacy' in sys.orig_argv:\n    import spacy\n    vars(spacy.about).update({urls})\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+
+
+def conda_client(folder, body):
+    client = folder / "conda"
+    client.write_text(f"#!{sys.executable}\nimport sys, pathlib\n{body}\n")
+    client.chmod(0o755)
+    return client
+
+
+def test_spacys_own_download_comes_first_and_is_kept(server, tmp_path):
+    version, wheel = f"{SERIES}.0", io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as files:
+        files.writestr(f"{NAME}/{NAME}-{version}/config.cfg", "from spaCy")
+        info = f"{NAME}-{version}.dist-info"
+        files.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {NAME}\nVersion: {version}\n")
+        files.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        files.writestr(f"{info}/RECORD", "")
+    server.files["/compatibility.json"] = json.dumps({"spacy": {SERIES: {NAME: [version]}}}).encode()
+    server.files[f"/wheels/{NAME}-{version}/{NAME}-{version}-py3-none-any.whl"] = wheel.getvalue()
+    conda_client(tmp_path, "sys.exit('not to be asked')")
+    assert (fetched_pipeline(NAME) / "config.cfg").read_text() == "from spaCy"
+    server.asked.clear()
+    assert (fetched_pipeline(NAME) / "config.cfg").is_file()
+    assert server.asked == []
+
+
+def test_conda_forge_comes_second_and_is_kept(tmp_path, cache):
+    client = conda_client(
+        tmp_path,
+        f"folder = pathlib.Path(sys.argv[sys.argv.index('--prefix') + 1], 'site-packages/{NAME}/{NAME}-1')\n"
+        "folder.mkdir(parents=True)\n"
+        "(folder / 'config.cfg').write_text(' '.join(sys.argv))",
+    )
+    folder = fetched_pipeline(NAME)
+    command = (folder / "config.cfg").read_text()
+    assert "--override-channels --channel conda-forge" in command
+    assert command.endswith(f"spacy-model-{NAME}={SERIES}")
+    client.unlink()
+    assert fetched_pipeline(NAME) == folder
+    assert folder.is_relative_to(cache)
+
+
+def test_with_no_source_the_error_says_what_to_run():
+    with pytest.raises(
+        RecoveryError, match=rf"cannot be reached.*on the PATH.*python -m spacy download {NAME}"
+    ):
+        fetched_pipeline(NAME)
+
+
+def test_a_failed_fetch_is_quoted_and_leaves_nothing(tmp_path, cache):
+    conda_client(tmp_path, "sys.exit('no such package')")
+    with pytest.raises(RecoveryError, match="conda-forge: no such package"):
+        fetched_pipeline(NAME)
+    assert not any(path.is_dir() for path in (cache / "pipelines").iterdir())

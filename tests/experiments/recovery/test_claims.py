@@ -1,0 +1,146 @@
+"""The criteria, on simulated results in which each claim is true, false, or lost in noise."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
+from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws, smallest
+from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.claims.rulers import agreement
+from recovery_hf.experiments.recovery.claims.verdicts import judge
+from recovery_hf.experiments.recovery.results import CELL
+
+FREE, COPY = "free (standard objective)", 0.1
+REVERSE, LOCAL, FULL = PAPER = ("partial-reverse", "local-shuffle-w3", "full-shuffle")
+FAR = ("full-reverse", "even-odd-shuffle")
+OTHERS = ("local-shuffle-w2", "local-shuffle-w10", *(f"mallows-p{n}" for n in range(10, 60, 10)))
+INVERTIBLE = (REVERSE, FULL, *FAR)
+SHORT = dict(
+    zip(
+        (*PAPER, *FAR, *OTHERS),
+        [0.8, 0.6, 0.4, 0.7, 0.55, 0.75, 0.3, 0.9, 0.82, 0.67, 0.5, 0.38],
+        strict=True,
+    )
+)
+# Triple F1 by corpus and size, in a world where the paper is right.
+TRUE = {
+    ("short", 1000): SHORT,
+    ("long", 1000): {REVERSE: 0.9, LOCAL: 0.75, FULL: 0.1, FAR[0]: 0.15, FAR[1]: 0.1},
+    ("short", 100): {REVERSE: 0.7, LOCAL: 0.4, FULL: 0.1},
+}
+FALSE = {
+    ("short", 1000): SHORT | {FULL: 0.85, "local-shuffle-w10": 0.72},
+    ("long", 1000): {REVERSE: 0.9, LOCAL: 0.4, FULL: 0.1, FAR[0]: 0.7, FAR[1]: 0.1},
+    ("short", 100): {REVERSE: 0.3, LOCAL: 0.4, FULL: 0.7},
+}
+
+
+def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
+    """`right` says whether the claims that do not rest on `scores` are true."""
+    rng, final, earlier, damage = np.random.default_rng(0), [], [], []
+
+    def noisy(mean, spread=0.03):
+        return mean + spread * rng.standard_normal(lines)
+
+    for (corpus, size), languages in scores.items():
+        words = np.resize(
+            [20, 22] if corpus == "long" else [5, 6] if corpus == "short" else [4, 9, 20], lines
+        )
+        for language, f1 in languages.items():
+            cell = {"corpus": corpus, "language": language, "train_size": size}
+            rows = cell | {"line": range(lines), "words": words, "predicted_words": words, "split": "test"}
+            copy = rows | {"system": "copy", "setup": "copy", "f1": noisy(COPY), "exact_match": 0.0}
+            natural = rows | {"system": "original", "setup": "original", "perplexity": 50.0, "adl": 2.0}
+            final += [copy | {"perplexity": 5000.0}, natural]
+            for seed, luck in enumerate(np.linspace(-seed_spread, seed_spread, seeds)):
+                model = rows | {"system": "free", "setup": FREE, "seed": seed}
+                perplexity = np.exp(noisy(np.log(200 if right else 4000) + 10 * luck))
+                output = {"perplexity": perplexity, "adl": noisy((1.8 if right else 2.0) + luck)}
+                final.append(model | output | {"step": 2, "f1": noisy(f1 + luck), "exact_match": 0.3})
+                early = {"f1": noisy(0.3 + luck), "exact_match": 0.05 if right else 0.3}
+                earlier.append(model | early | {"step": 1})
+            good, useless = f1 + 10 * seed_spread * rng.standard_normal(), rng.random()
+            arcs, length = (good, useless) if right else (useless, good)
+            damage.append(cell | {"paper_surviving_arcs": arcs, "paper_input_adl": 5 - length})
+    frames = (pd.concat(map(pd.DataFrame, sets), ignore_index=True) for sets in (final, earlier))
+    invertible = {language: language in INVERTIBLE for language in SHORT}
+    return Evidence(*frames, pd.DataFrame(damage).set_index(CELL), invertible)
+
+
+@cache
+def findings(world):
+    scores = FALSE if world == "fails" else TRUE
+    evidence = simulate(scores, right=world != "fails", seed_spread=0.2 if world == "undecided" else 0.002)
+    return {finding.number: finding for finding in judge(evidence).findings}
+
+
+@pytest.mark.parametrize("world", ["holds", "fails", "undecided"])
+@pytest.mark.parametrize("number", range(1, len(CLAIMS) + 1))
+def test_each_claim_gets_the_verdict_of_its_world(number, world):
+    finding = findings(world)[number]
+    assert finding.verdict == world, finding
+    assert finding.ci_low <= finding.estimate <= finding.ci_high
+
+
+def test_the_estimates_are_the_simulated_effects():
+    fluency = np.log(5000 / 200) / np.log(5000 / 50)
+    expected = {1: 0.2, 2: 0.1, 3: 0.75, 4: 0.2 / 0.9 - 0.05, 5: fluency, 6: 0.2, 8: 0.75 - 0.125, 9: 0.15}
+    assert {n: findings("holds")[n].estimate for n in expected} == pytest.approx(expected, abs=0.02)
+    assert findings("holds")[9].languages == "local-shuffle-w2, local-shuffle-w3, local-shuffle-w10"
+    assert (findings("holds")[2].corpus, findings("holds")[8].train_size) == ("short, long", "100, 1000")
+
+
+def test_models_that_do_not_beat_copy_decide_nothing_about_difficulty():
+    scores = {key: {name: f1 / 10 for name, f1 in cell.items()} for key, cell in TRUE.items()}
+    found = {finding.number: finding for finding in judge(simulate(scores)).findings}
+    assert found.pop(5).verdict == "holds"
+    assert {finding.verdict for finding in found.values()} == {"undecided"}
+    assert all("too weak to judge by" in finding.note for finding in found.values())
+
+
+def test_a_collapse_without_the_simple_rules_does_not_show_its_cause():
+    scores = {key: {name: cell[name] for name in PAPER} for key, cell in TRUE.items()}
+    [finding] = [finding for finding in judge(simulate(scores)).findings if finding.number == 3]
+    assert (finding.verdict, finding.ci_low > finding.threshold) == ("undecided", True)
+    assert "full-reverse" in finding.note
+
+
+def test_a_small_grid_tests_what_it_can_and_says_what_the_rest_need():
+    judgement = judge(simulate({("mixed", 1000): {LOCAL: 0.6}}, seeds=1))
+    assert [finding.number for finding in judgement.findings] == [2, 4, 6]
+    assert list(judgement.untested) == [1, 3, 5, 7, 8, 9]
+    assert "two training sizes" in judgement.untested[8]
+    assert judgement.findings[0].corpus == "mixed (4 to 9 words), mixed (10 to 20 words)"
+    assert all("over lines alone" in finding.note for finding in judgement.findings)
+
+
+def test_a_ruler_gets_no_credit_for_telling_which_languages_lose_information():
+    scores = {name: (0.8 if name in INVERTIBLE else 0.3) + f1 / 100 for name, f1 in SHORT.items()}
+    evidence = simulate({("short", 1000): scores})
+    evidence.damage["paper_surviving_arcs"] = [float(name in INVERTIBLE) for name in scores]
+    assert agreement(evidence.groups[0], "paper_surviving_arcs", list(scores))[0] == 0
+
+
+@pytest.mark.parametrize(("seed_spread", "line_spread"), [(0.1, 0.01), (0.0, 0.3), (0.05, 0.3)])
+def test_an_interval_covers_the_truth_whether_seeds_or_lines_vary(seed_spread, line_spread):
+    rng, covered = np.random.default_rng(0), []
+    for trial in range(200):
+        values = rng.normal(0, seed_spread, (3, 1)) + rng.normal(0, line_spread, (1, 40))
+        found = interval(mean_draws(values, "lines", trial))
+        covered.append(found.low < 0 < found.high)
+    assert 0.9 <= np.mean(covered) < 1
+
+
+def test_scores_on_the_same_lines_are_paired():
+    values = np.random.default_rng(0).random((1, 50))
+    difference = interval(mean_draws(values + 0.01, "lines", "a") - mean_draws(values, "lines", "b"))
+    assert (difference.low, difference.high) == pytest.approx((0.01, 0.01))
+
+
+def test_many_margins_make_a_refutation_harder():
+    draws = np.random.default_rng(0).standard_normal(2001)
+    assert smallest([draws] * 5).high > smallest([draws]).high
+    assert smallest([draws] * 5).low == smallest([draws]).low

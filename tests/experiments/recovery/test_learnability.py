@@ -1,0 +1,103 @@
+"""A study that only pre-trains: its seeds, its controls, and its report."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from tiny import STUDY
+
+from recovery_hf import RecoveryError, load_study, run_study
+from recovery_hf.experiments.recovery.controls import with_controls
+from recovery_hf.experiments.recovery.grid import runs_of
+from recovery_hf.runs.config import overlay
+
+ONLY = overlay(
+    STUDY, {"pretrain_only": True, "controls": True, "seeds": [3, 4], "pretrain": {"save_every": 2}}
+)
+ONLY["languages"] = ["partial-reverse", "full-shuffle", "no-shuffle"]
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    return run_study(load_study(settings=ONLY), tmp_path_factory.mktemp("learn") / "out")
+
+
+def last_record(folder):
+    return json.loads((folder / "held_out/step-4.json").read_text())
+
+
+def test_each_seed_has_a_curve_beside_its_control_and_nothing_is_fine_tuned(outcome):
+    out = outcome.report.parent
+    curves = pd.read_csv(out / "learnability.csv").set_index(["language", "seed", "step"])
+    assert not outcome.failures and len(curves) == 3 * 2 * 2 and curves.perplexity.is_unique
+    assert curves.control.groupby("language").first().to_dict() == {
+        "partial-reverse": "no-reverse",
+        "full-shuffle": "no-shuffle",
+        "no-shuffle": "no-shuffle",
+    }
+    assert curves.control_perplexity["full-shuffle"].equals(curves.perplexity["no-shuffle"])
+    assert [path.name for path in out.glob("controls/grammar/*")] == ["no-reverse"]
+    assert not [*out.glob("**/seed-*"), *out.glob("**/references"), *out.glob("claims.csv")]
+    page = outcome.report.read_text()
+    assert "How easily is each language learned?" in page and "not scored yet" not in page
+    assert "no-reverse" in outcome.summary
+
+
+def test_the_ratio_is_that_of_the_stored_bits_on_the_same_tokens(outcome):
+    out = outcome.report.parent
+    own, control = (
+        [last_record(out / cell / base) for base in ("base", "base-4")]
+        for cell in ("runs/grammar/partial-reverse/all", "controls/grammar/no-reverse/all")
+    )
+    assert own[0]["tokens"] == control[0]["tokens"]
+    ratios = [one["perplexity"] / other["perplexity"] for one, other in zip(own, control, strict=True)]
+    row = pd.read_csv(out / "tables/learnability.csv").set_index("language").loc["partial-reverse"]
+    assert row.ratio == pytest.approx(np.sqrt(np.prod(ratios)))
+    assert row.ratio_ci_low < row.ratio < row.ratio_ci_high
+
+
+def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_path):
+    out = shutil.copytree(outcome.report.parent, tmp_path / "out")
+    cell, train = out / "runs/grammar/full-shuffle/all", {"steps": 1, "decoders": ["bag"]}
+    before = {path: path.stat().st_mtime_ns for path in out.rglob("*.safetensors")}
+    more = {"pretrain_only": False, "seeds": [4], "languages": ["full-shuffle", "no-shuffle"], "train": train}
+    report = run_study(
+        load_study(settings=overlay(ONLY, more | {"scoring": {"metrics": ["bleu"]}})), out
+    ).report
+    assert all(path.stat().st_mtime_ns == stamp for path, stamp in before.items())
+    assert json.loads((cell / "seed-4/recovery.json").read_text())["origin"]["base_model"].startswith(
+        "base-4"
+    )
+    assert "also hard to recover? To say needs 5 or more" in report.read_text()
+
+
+def test_a_begun_study_cannot_start_to_share_its_base_models(outcome):
+    with pytest.raises(RecoveryError, match="begun with shared_base_model: false"):
+        run_study(load_study(settings=ONLY | {"shared_base_model": True}), outcome.report.parent)
+
+
+def test_languages_share_a_control_unless_their_units_or_recipes_differ(tmp_path):
+    languages = ["full-shuffle", "even-odd-shuffle", "head-final", "word-hop", "local-shuffle-w3"]
+    overrides = {"local-shuffle-w3": {"pretrain": {"steps": 8}}}
+    config = load_study(settings=ONLY | {"languages": languages, "overrides": overrides, "seeds": [0]})
+    grid = runs_of(config, tmp_path)
+    controls = [run.cell for run in with_controls(config, tmp_path, grid)[len(grid) :]]
+    assert [(cell.folder.parent.name, cell.units.unit, cell.pretraining.steps) for cell in controls] == [
+        ("no-shuffle", None, 4),
+        ("no-shuffle-by-word", "word", 4),
+        ("no-hop", None, 4),
+        ("no-shuffle-for-local-shuffle-w3", None, 8),
+    ]
+    assert with_controls(replace(config, controls=False), tmp_path, grid) == grid
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"pretrain": None}, "needs a recipe"), ({"validation_share": 0}, "validation lines")],
+)
+def test_a_study_that_could_measure_nothing_is_refused(change, cause):
+    with pytest.raises(RecoveryError, match=cause):
+        load_study(settings=ONLY | change)

@@ -1,0 +1,85 @@
+"""The criteria, on simulated results that hold, fail and are too noisy to tell."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recovery_hf.experiments.redundancy.claims import judge
+from recovery_hf.experiments.redundancy.published import PAPER_TASKS
+from recovery_hf.experiments.redundancy.results import Results
+from recovery_hf.experiments.redundancy.sections.answers import (
+    where_order_matters,
+    whether_redundancy_explains,
+)
+from recovery_hf.runs.stage import Stored
+
+AS_PUBLISHED = {"slope": 1.5, "spread": 1.0, "kept": 0.97, "intercept": 1.5, "cued": 0.95, "link": 0.1}
+OPPOSITE = {"slope": -0.2, "spread": 0.02, "kept": 0.6, "intercept": -0.5, "cued": 0.5, "link": 0.9}
+BORDERLINE = {"slope": 0.2, "spread": 0.2, "kept": 0.9, "intercept": 0.7, "cued": 0.7, "link": 0.5}
+
+
+def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, guessing=(), **settings):
+    rng, count, consistency, pmi = np.random.default_rng(0), 20 if noise > 0.1 else 200, {}, {}
+    for name in PAPER_TASKS:
+        labels, words = ["a", "b"] * (count // 2), rng.normal(size=count)
+        items = {
+            "row": range(count),
+            "label": labels,
+            "prediction": labels,
+            "correct": True,
+            "scramblings": 6,
+        }
+        table = pd.DataFrame(items | {"consistent": rng.binomial(6, kept, count)})
+        facts = {"near_chance": name in guessing, "accuracy": 1, "accuracy_ci_high": 1, "chance": 0.5}
+        consistency[name] = Stored(table, facts, {"outputs": ["a", "b"]})
+        predictor = link * words + (1 - link**2) ** 0.5 * rng.normal(size=count)
+        rows = {"row": range(count), "sentence": range(count), "words": words, "chance_bits": 10}
+        rows |= {"pmi": predictor, "pmi_per_word": predictor}
+        rows |= {"order_information": 10 * (1 - saved), "redundancy": saved}
+        pmi[name] = Stored(pd.DataFrame(rows), {}, {"reordering_model": "t5@1"})
+    means = {"pmi": slope, "pmi_sd": spread, "intercept": intercept}
+    for name in PAPER_TASKS:
+        means |= {
+            f"pmi[{name}]": slope + spread * (name in ("boolq", "copa")),
+            f"intercept[{name}]": intercept,
+        }
+    draws = pd.DataFrame({name: rng.normal(mean, noise, 1000) for name, mean in means.items()})
+    facts = {"tasks": list(PAPER_TASKS), "items": 7 * count, "scale": 2, "length_pmi_correlation": link}
+    fit = Stored(draws, facts | {"scales": {"pmi": (0, 2)}}, {"predictor": "pmi_per_word"} | settings)
+    exact = rng.random(2 * count) < np.repeat([cued, 0.5], count)
+    grammar = pd.DataFrame(
+        {"type": np.repeat(["A", "B"], count), "sentence": range(2 * count), "exact": exact}
+    )
+    return Results(None, None, Stored(grammar, {}, {}), consistency, pmi, fit, {})
+
+
+def verdicts(results):
+    return {finding.number: finding.verdict for finding in judge(results).findings}
+
+
+@pytest.mark.parametrize(
+    ("world", "verdict", "words"),
+    [
+        (AS_PUBLISHED, "holds", "explains some of it"),
+        (OPPOSITE, "fails", "runs the other way"),
+        (BORDERLINE | {"noise": 0.5}, "undecided", "no clear sign"),
+    ],
+)
+def test_each_verdict_is_reached(world, verdict, words):
+    results = simulate(**world)
+    assert verdicts(results) == dict.fromkeys(range(1, 9), verdict)
+    assert words in whether_redundancy_explains(results)
+
+
+def test_models_that_only_guess_decide_nothing():
+    blind, guessing = simulate(**AS_PUBLISHED, saved=-0.1), simulate(**AS_PUBLISHED, guessing=["sst2", "rte"])
+    assert [number for number, verdict in verdicts(blind).items() if verdict == "undecided"] == [1, 2, 4, 5]
+    assert "cannot say" in whether_redundancy_explains(blind)
+    assert [number for number, verdict in verdicts(guessing).items() if verdict == "undecided"][:2] == [3, 4]
+    assert "cannot be judged for SST-2 and RTE" in where_order_matters(guessing)
+
+
+def test_a_fit_to_total_pmi_is_not_set_against_the_paper():
+    judgement = judge(simulate(**AS_PUBLISHED, predictor="pmi"))
+    assert [finding.number for finding in judgement.findings] == [3, 7]
+    assert "The paper's predictor is PMI per word" in judgement.untested[1]

@@ -1,0 +1,117 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import product
+from socket import socket
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from recovery_hf import Corpus, Estimation, RecoveryError, build_dataset, get_language, load_reorderer
+from recovery_hf.experiments.redundancy.bare import Bare
+from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
+from recovery_hf.experiments.redundancy.start import train_reordering_model
+from recovery_hf.runs.storage import read_manifest
+from recovery_hf.training.checkpoints import Checkpoints
+from recovery_hf.training.schedule import length_grouped
+
+
+@pytest.fixture
+def job(t5, tmp_path):
+    lines = product(("the", "a"), ("dog", "cat", "bird"), ("chased", "saw"), ("Tom", "Zed", "good film"))
+    (tmp_path / "corpus.txt").write_text("".join(" ".join(line) + "\n" for line in lines))
+    build_dataset(get_language("word-shuffle"), tmp_path / "corpus.txt", tmp_path / "pairs", draws=6)
+    recipe = {"steps": 6, "batch_size": 8, "learning_rate": 5e-3, "warmup_steps": 1, "objective": "bag"}
+    return ReorderingConfig(
+        dataset=str(tmp_path / "pairs"), out=str(tmp_path / "model"), base_model=t5, **recipe
+    )
+
+
+def assert_same_weights(first, second, tolerance):
+    weights = (load_file(f"{folder}/model.safetensors") for folder in (first, second))
+    torch.testing.assert_close(*weights, atol=tolerance, rtol=0)
+
+
+def test_the_bag_objective_learns_an_order_and_the_folder_names_no_path(job, t5, tmp_path):
+    model = train_reordering_model(replace(job, steps=80, dropout=0))
+    assert load_reorderer(model, Estimation(prior=t5)).reconstruct(["Zed saw bird a"]) == ["a bird saw Zed"]
+    assert read_manifest(model, "reordering model")["objective"] == "bag"
+    for name in ("README.md", "recovery.json", "config.json"):
+        assert str(tmp_path.parent) not in (model / name).read_text()
+    for settings in ({"decoder": "free"}, {"renormalise": False}):
+        with pytest.raises(RecoveryError, match="bag objective"):
+            load_reorderer(model, Estimation(prior=t5, **settings))
+
+
+def test_a_folder_that_is_trained_again_loads_with_its_new_weights(job, t5):
+    def bits(steps):
+        model = train_reordering_model(replace(job, steps=steps))
+        found = load_reorderer(model, Estimation(prior=t5)).log2_q(["saw Tom Zed"], ["Zed saw Tom"])
+        shutil.rmtree(model)
+        return found
+
+    assert bits(2) != bits(3)
+
+
+def test_an_interrupted_training_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
+    job = replace(job, save_every=2, batch_size=64, bare_share=0.5)
+    whole, save, saved = (
+        train_reordering_model(replace(job, out=str(tmp_path / "whole"))),
+        Checkpoints.on_save,
+        [],
+    )
+
+    def interrupt(self, args, state, control, **others):
+        save(self, args, state, control)
+        saved.append(state.global_step)
+        if state.global_step == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoints, "on_save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train_reordering_model(job)
+    assert_same_weights(whole, train_reordering_model(job), 0)
+    assert saved == [2, 4, 6]
+
+
+def test_two_launched_processes_train_the_model_that_one_does(job, tmp_path):
+    job = replace(job, dropout=0, steps=3)
+    with socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
+    recipe = "--steps 3 --batch-size 8 --micro-batch-size 2 --learning-rate 5e-3 --warmup-steps 1 --dropout 0"
+    command = f"{launch} -m recovery_hf.train_reorderer {recipe} --objective bag".split()
+    places = ["--dataset", job.dataset, "--base-model", job.base_model, "--out", str(tmp_path / "two")]
+    done = subprocess.run([sys.executable, *command, *places], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert_same_weights(train_reordering_model(job), tmp_path / "two", 5e-4)
+
+
+def test_the_wrong_language_or_base_model_is_refused(job, gpt2, tmp_path):
+    build_dataset(get_language("no-shuffle"), Corpus("grammar", first=20), tmp_path / "other")
+    for changes, message in (
+        ({"dataset": str(tmp_path / "other")}, "not word-shuffle"),
+        ({"base_model": gpt2}, "T5"),
+    ):
+        with pytest.raises(RecoveryError, match=message):
+            train_reordering_model(replace(job, **changes))
+    assert not (tmp_path / "model").exists()
+
+
+def test_an_epoch_holds_every_example_in_batches_of_like_length():
+    lengths = np.random.default_rng(0).integers(1, 50, 1003)
+    schedule = length_grouped(lengths, 8, 0)
+    batches, later = np.reshape([[d.example for d in schedule(step)] for step in range(252)], (2, 126, 8))
+    assert batches.shape == (126, 8) and set(batches.flat) == set(range(1003))
+    assert np.ptp(lengths[batches], axis=1).mean() < 3
+    assert (batches != later).any()
+
+
+def test_a_bare_sentence_keeps_only_a_names_capital():
+    bare = Bare(["Then the dog saw Tom.", "So the cat ran."])
+    assert bare("The dog saw Tom.", "Tom. The saw dog") == ("the dog saw Tom", "Tom the saw dog")
+    assert bare("Tom ran!", "ran! Tom") == ("Tom ran!", "ran! Tom")
