@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from recovery_hf.experiments import recovery, redundancy
+from recovery_hf import experiments
 from recovery_hf.scoring.catalogue import CATALOGUE
 
 HERE = Path(__file__).parent
@@ -18,8 +18,9 @@ Reports and the demo explain these words in the same way, where they first use t
 
 
 def page() -> str:
-    recovery = _terms(Path(recovery.__file__).with_name("glossary.yaml")) | _terms(HERE / "words.yaml")
-    own = _terms(Path(redundancy.__file__).with_name("glossary.yaml"))
+    folder = Path(experiments.__file__).parent
+    recovery = _terms(folder / "recovery/glossary.yaml") | _terms(HERE / "words.yaml")
+    own = _terms(folder / "redundancy/glossary.yaml")
     scores = {metric.title: metric.definition for metric in CATALOGUE.values()}
     sections = {
         "Languages and recovery": recovery,

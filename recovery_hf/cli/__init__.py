@@ -4,7 +4,6 @@ Those modules import the library inside `run`, so that `--help` stays quick.
 """
 
 import argparse
-import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module

@@ -117,7 +117,8 @@ class Splitter:
         self.reader.notice(
             self.name,
             f"can be read in two ways. Its double quotes are read as {taken} "
-            f"({'--quoting' if quoted else '--no-quoting'}). If they {other}, give {'--no-quoting' if quoted else '--quoting'}.",
+            f"({'--quoting' if quoted else '--no-quoting'}). If they {other}, "
+            f"give {'--no-quoting' if quoted else '--quoting'}.",
             f" The readings part at line {number:,}.",
         )
 

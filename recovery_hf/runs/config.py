@@ -1,6 +1,7 @@
 """One frozen dataclass serves Python, YAML and flags. Flags win over the file, the file over its preset."""
 
 import dataclasses
+import json
 import os
 import re
 import typing
@@ -28,7 +29,6 @@ _SHOWN_PROBLEMS = 5
 _TRAINER_KEYS = {"peft_config": "lora"} | dict.fromkeys(
     ("report_to", "run_name", "push_to_hub", "hub_model_id", "gradient_checkpointing", "torch_compile"), "sft"
 )
-_OPTIONS: list[dataclasses.Field] = []
 
 
 def option(
@@ -41,14 +41,19 @@ def option(
 ) -> Any:
     """A config field with its help text and its allowed range."""
     metadata = {"help": help, "least": least, "below": below, "most": most}
-    _OPTIONS.append(dataclasses.field(default=default, metadata=metadata))
-    return _OPTIONS[-1]
+    return dataclasses.field(default=default, metadata=metadata)
 
 
-def is_default(name: str, value: Any) -> bool:
-    """Whether `value` is the default of an option of this name, or is empty where there is no such option."""
-    defaults = [field.default for field in _OPTIONS if field.name == name]
-    return (tuple(value) if isinstance(value, list) else value) in defaults if defaults else not value
+def inherited_field() -> Any:
+    """The field `inherited`, which `resuming.with_inherited` fills. No file may give it."""
+    return dataclasses.field(default=None, compare=False, repr=False)
+
+
+def as_settings(config: Any) -> dict[str, Any]:
+    """A config as JSON would give it back, ready to be stored or built again."""
+    settings = dataclasses.asdict(config)
+    settings.pop("inherited", None)
+    return json.loads(json.dumps(settings, default=os.fspath))
 
 
 def check_ranges(config: Any) -> None:
@@ -156,6 +161,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
 def _check_keys(hint: Any, value: Any) -> None:
     if dataclasses.is_dataclass(hint) and isinstance(value, Mapping):
         hints = typing.get_type_hints(hint)
+        hints.pop("inherited", None)
         for key, inner in value.items():
             if key not in hints and "sft" in hints and key in _TRAINER_KEYS:
                 raise RecoveryError(f"Unknown config key {key!r}. It goes under `{_TRAINER_KEYS[key]}:`.")

@@ -3,8 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,29 +12,21 @@ import pandas as pd
 from pyarrow import ArrowException
 
 from recovery_hf.core.errors import RecoveryError, first_line
-from recovery_hf.runs.storage import (
-    MANIFEST,
-    changes,
-    claim,
-    read_json,
-    whole_file,
-    write_csv,
-    write_json,
-    write_manifest,
-)
+from recovery_hf.runs.config import Settings
+from recovery_hf.runs.migration import FORMAT_VERSION, migrated, migrated_table
+from recovery_hf.runs.storage import MANIFEST, changes, manifest_for, whole_file, write_csv, write_json
 
 log = logging.getLogger(__name__)
 
-_KIND = "redundancy stage"
+KIND = "stage"
+
 Outcome = tuple[pd.DataFrame, dict[str, Any]]
 
 
 class Unusable(RecoveryError):
     def __init__(self, file: Path | None, cause: Exception) -> None:
         self.file, self.reason = file, first_line(cause)
-        super().__init__(
-            f"{file} is damaged or out of date ({self.reason}). Run its command again to remake it."
-        )
+        super().__init__(f"{file} is damaged ({self.reason}). Run its command again to remake it.")
 
 
 @dataclass(frozen=True)
@@ -43,70 +34,58 @@ class Stored:
     table: pd.DataFrame
     facts: dict[str, Any]
     settings: dict[str, Any]
+    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A JSON `record` of settings and facts, and perhaps a `table`. The record is written last.
+    """A JSON `record` of settings and facts, and perhaps a `table` with a `csv` copy of it.
 
-    Costly work has a folder to itself, with its manifest as the record, and other settings are refused.
-    Cheap work, such as scoring, has a file among others, and is done again under other settings.
+    The record is written last. Work that was stored under other settings is done again, so a caller that
+    must not lose it calls `refuse_changes` first.
     """
 
     record: Path
     table: Path | None = None
-    # Raises ValueError, with the reason, for stored facts that must not be used.
-    check: Callable[[dict[str, Any]], None] = lambda facts: None
+    csv: Path | None = None
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Stage":
-        return cls(folder / MANIFEST, folder / "table.parquet")
+        return cls(folder / MANIFEST, folder / "table.parquet", folder / "table.csv")
 
-    @property
-    def _owns_folder(self) -> bool:
-        return self.record.name == MANIFEST
-
-    def read(self, settings: Mapping[str, Any] | None = None) -> Stored | None:
+    def read(self, settings: Settings | None = None) -> Stored | None:
         """None unless the work is finished, and under these `settings` if they are given."""
         if not self.record.is_file():
             return None
-        # A damaged manifest hides the settings that its folder is tied to, so that takes the user.
-        record = read_json(self.record) if self._owns_folder else None
         try:
-            record = record or json.loads(self.record.read_bytes())
-            if not record.get("finished", True):
+            record = migrated(json.loads(self.record.read_bytes()), self.record.parent)
+            if not record["finished"] or (settings and changes(record["settings"], settings)):
                 return None
-            used = record.pop("settings" if self._owns_folder else "scoring")
-            if settings and changes(used, settings):
-                return None
-            facts = record["facts"] if self._owns_folder else record
-            self.check(facts)
+            facts = record["facts"]
         except (ValueError, KeyError, AttributeError, TypeError) as error:
             raise Unusable(self.record, error) from error
         try:
-            return Stored(pd.read_parquet(self.table) if self.table else pd.DataFrame(), facts, used)
+            table = migrated_table(pd.read_parquet(self.table), record) if self.table else pd.DataFrame()
         except (OSError, ValueError, ArrowException) as error:
             raise Unusable(self.table, error) from error
+        return Stored(table, facts, record["settings"], record["format_version"])
 
-    def run(self, settings: Mapping[str, Any], work: Callable[[], Outcome], title: str = "") -> Stored:
+    def run(self, settings: Settings, work: Callable[[], Outcome], title: str = "") -> Stored:
         """Do `work`, unless its outcome is stored whole."""
-        with claim(self.record.parent, _KIND, settings) if self._owns_folder else nullcontext():
-            try:
-                if found := self.read(settings):
-                    return found
-            except Unusable as error:
-                log.warning("%s is computed again (%s).", error.file, error.reason)
-            if title:
-                log.info("%s.", title)
-            wall, cpu = time.monotonic(), time.process_time()
-            table, facts = work()
-            seconds = {"wall": round(time.monotonic() - wall, 1), "cpu": round(time.process_time() - cpu, 1)}
-            if self.table:
-                with whole_file(self.table) as scratch:
-                    table.to_parquet(scratch, index=False)
-            if self._owns_folder:
-                write_csv(self.record.with_name("table.csv"), table)
-                write_manifest(self.record.parent, _KIND, settings, facts=facts, seconds=seconds)
-            else:
-                write_json(self.record, {"scoring": settings} | facts)
+        try:
+            if found := self.read(settings):
+                return found
+        except Unusable as error:
+            log.warning("%s is computed again (%s).", error.file, error.reason)
+        if title:
+            log.info("%s.", title)
+        wall, cpu = time.monotonic(), time.process_time()
+        table, facts = work()
+        seconds = {"wall": round(time.monotonic() - wall, 1), "cpu": round(time.process_time() - cpu, 1)}
+        if self.table:
+            with whole_file(self.table) as scratch:
+                table.to_parquet(scratch, index=False)
+        if self.csv:
+            write_csv(self.csv, table)
+        write_json(self.record, manifest_for(KIND, settings, facts=facts, seconds=seconds))
         return Stored(table, facts, dict(settings))

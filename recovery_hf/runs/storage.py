@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,14 +18,14 @@ from filelock import FileLock, Timeout
 from recovery_hf.core import __version__
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
-from recovery_hf.runs.config import PRESETS, C, Settings, is_default
+from recovery_hf.runs.config import C, Settings
+from recovery_hf.runs.migration import FORMAT_VERSION, migrated
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
 MANIFEST = "recovery.json"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LOCK = ".lock"
@@ -97,17 +98,24 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def manifest_for(kind: str, settings: Settings, **facts: Any) -> dict[str, Any]:
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "finished": True, "settings": settings}
+    return header | facts | {"versions": _versions()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"recovery-hf": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
+
+
 def write_manifest(folder: Path, kind: str, settings: Settings, **facts: Any) -> None:
     """Mark `folder` as a finished `kind`. Call it last, once every other file is in place."""
-    versions = {"recovery-hf": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
-    header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind, "finished": True}
-    header["presets"] = (_begun(folder) or {"presets": _presets_digest()}).get("presets")
-    write_json(folder / MANIFEST, header | {"settings": settings, **facts, "versions": versions})
+    write_json(folder / MANIFEST, manifest_for(kind, settings, **facts))
 
 
 def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
-    """The manifest of `folder`, which must hold one of `kinds` in a format that this release knows."""
-    path, wanted = folder / MANIFEST, " or ".join(kinds)
+    """The manifest of `folder`, migrated to today's format. With `kinds`, it must hold one of them."""
+    path, wanted = folder / MANIFEST, " or ".join(kinds) or "recovery-hf"
     if not path.is_file():
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise RecoveryError(f"{folder} is not a {wanted} folder: {cause}.")
@@ -119,7 +127,8 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
             f"{folder} has format version {manifest['format_version']}, and this release reads up to "
             f"version {FORMAT_VERSION}. Upgrade recovery-hf."
         )
-    if manifest.get("kind") not in kinds:
+    manifest = migrated(manifest, folder)
+    if kinds and manifest.get("kind") not in kinds:
         raise RecoveryError(f"{folder} holds a {manifest.get('kind')}, not a {wanted}.")
     return manifest
 
@@ -174,22 +183,22 @@ def _begin(folder: Path, kind: str, settings: Settings) -> bool:
     for scratch in folder.glob(f".*{_PARTIAL}"):
         scratch.unlink()
     manifest = read_manifest(folder, kind) if (folder / MANIFEST).exists() else None
-    if manifest is None or not _begun(folder):
+    if manifest is None or not begun(folder):
         write_manifest(folder, kind, settings, finished=False)
         return False
     _refuse(folder, manifest["settings"], settings)
     return bool(manifest["finished"])
 
 
-def _begun(folder: Path) -> dict[str, Any] | None:
+def begun(folder: Path) -> dict[str, Any] | None:
     """The manifest, if there is work: a start that failed before it stored any ties the folder to nothing."""
     if not (folder / MANIFEST).is_file():
         return None
     if is_finished(folder):
-        return read_json(folder / MANIFEST)
+        return read_manifest(folder)
     files = (path.name for path in listed(folder, "**/*") if path.is_file())
     has_work = any(name not in (MANIFEST, _LOCK) and not name.endswith(_PARTIAL) for name in files)
-    return read_json(folder / MANIFEST) if has_work else None
+    return read_manifest(folder) if has_work else None
 
 
 def is_finished(folder: Path) -> bool:
@@ -198,7 +207,7 @@ def is_finished(folder: Path) -> bool:
 
 def refuse_changes(folder: Path, settings: Settings) -> None:
     """Fail now, as `claim` would later, if `folder` was begun with other values of these settings."""
-    if manifest := _begun(folder):
+    if manifest := begun(folder):
         _refuse(folder, manifest["settings"], {**manifest["settings"], **settings})
 
 
@@ -211,14 +220,14 @@ def _refuse(folder: Path, old: Settings, new: Settings) -> None:
 
 
 def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
-    """Each difference in words. A setting that `old` is too early to have differs only if it is in use."""
+    """Each difference in words. A missing setting counts as null."""
     old, new = json.loads(json.dumps([old, new]))
     found = []
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
         if isinstance(now, dict) and isinstance(old.get(key, {}), dict):
             found += changes(was or {}, now, f"{prefix}{key}.")
-        elif was != now and (key in old or not is_default(key, now)):
+        elif was != now:
             # A list of corpora, written out twice, would fill the screen.
             is_long = isinstance(now, list) and any(isinstance(entry, dict) for entry in now)
             found.append(f"{prefix}{key} differ" if is_long else f"{prefix}{key} was {was!r}, now {now!r}")
@@ -227,7 +236,7 @@ def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
 
 def as_begun(folder: Path, kind: str, config: C, as_stored: Callable[[dict[str, Any]], C]) -> C:
     """`config`; or, if the presets have changed since `folder` was begun, what its manifest gives instead."""
-    if not _begun(folder) or (manifest := read_manifest(folder, kind)).get("presets") == _presets_digest():
+    if not begun(folder) or (manifest := read_manifest(folder, kind))["format_version"] == FORMAT_VERSION:
         return config
     earlier = as_stored(manifest)
     if changed := "; ".join(changes(asdict(earlier), asdict(config))):  # type: ignore[call-overload]
@@ -237,10 +246,6 @@ def as_begun(folder: Path, kind: str, config: C, as_stored: Callable[[dict[str, 
             *(folder, changed),
         )
     return earlier
-
-
-def _presets_digest() -> str:
-    return fingerprint([path.read_text() for path in listed(PRESETS, "*/*.yaml")])
 
 
 def write_csv(path: Path, frame: "DataFrame") -> None:

@@ -19,7 +19,6 @@ from recovery_hf.experiments.recovery.grid import Cell, Run
 from recovery_hf.experiments.recovery.stored import (
     EXAMPLE_WORDS,
     ScoreSet,
-    check_current,
     example_path,
     model_sets,
     reference_sets,
@@ -77,7 +76,7 @@ def score_model(config: StudyConfig, run: Run) -> None:
 
 def score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
     for one in tqdm(sets, desc="Scoring", unit="set", leave=False, delay=2, disable=None):
-        replace(one.stage, check=check_current).run(scoring_key(config), partial(_measure, config, cell, one))
+        one.stage.run(scoring_key(config), partial(_measure, config, cell, one))
 
 
 def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:

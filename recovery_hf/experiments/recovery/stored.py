@@ -8,8 +8,6 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell, Run
 from recovery_hf.runs.stage import Stage
-from recovery_hf.scoring.catalogue import measuring
-from recovery_hf.scoring.entropy import is_plug_in
 
 KIND = "study"
 EXAMPLE_WORDS = 10
@@ -35,22 +33,7 @@ class ScoreSet:
     def stage(self) -> Stage:
         scores, has_arcs = self.folder / "scores", self.final and self.system not in (*_LINES, _LIKELIHOOD)
         arcs = scores / f"arcs.{self.system}.parquet" if has_arcs else None
-        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs, _check)
-
-
-def _check(facts: dict[str, Any]) -> None:
-    # Release 0.1.0 took each overlong line for an ADL of 0.
-    overlong = facts.get("flagged", {}).get("overlong")
-    for score in facts["scores"]:
-        if overlong and score["metric"] in measuring("output") and "overlong" not in score["counts"]:
-            raise ValueError(f"its {score['metric']} takes in lines that were never decoded")
-
-
-def check_current(facts: dict[str, Any]) -> None:
-    """A report still shows plug-in entropies, labelled as such. A run replaces them."""
-    _check(facts)
-    if any(is_plug_in(score["signature"]) for score in facts["scores"]):
-        raise ValueError("its m-local entropies are plug-in estimates")
+        return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs)
 
 
 def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
