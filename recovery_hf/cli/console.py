@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.runs.faults import disk_is_full, unwritable_cache
+from recovery_hf.runs.workers import show_notices
 
 # Read by the libraries at import. A value that the user has set wins.
 _QUIET = {
@@ -21,28 +22,6 @@ _QUIET = {
     "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
-
-
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(self.format(record), file=sys.stderr)
-
-
-class _Once(logging.Filter):
-    """Drops the repeats of a notice that is marked `once`, such as a dataset's caveat in each of its runs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._said: set[str] = set()
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if not getattr(record, "once", False):
-            return True
-        is_new = record.getMessage() not in self._said
-        self._said.add(record.getMessage())
-        return is_new
 
 
 def guarded(command: Callable[[], int | None]) -> int:
@@ -57,11 +36,7 @@ def guarded(command: Callable[[], int | None]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
-    notices = logging.getLogger("recovery_hf")
-    notices.handlers = [_Notices()]
-    notices.handlers[0].addFilter(_Once())
-    notices.propagate = False
-    notices.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    show_notices(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
         return command() or 0
     except RecoveryError as error:

@@ -10,9 +10,10 @@ from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.experiments.recovery.grid import Run
 from recovery_hf.experiments.recovery.scoring import score_references
-from recovery_hf.experiments.recovery.workers import labelled, workers
+from recovery_hf.experiments.recovery.workers import workers
 from recovery_hf.runs.faults import disk_is_full, unwritable_cache
 from recovery_hf.runs.storage import write_text
+from recovery_hf.runs.workers import labelled
 
 log = logging.getLogger(__name__)
 
