@@ -52,6 +52,7 @@ class Corpus:
         (), "The files of a folder or archive to read, such as books/*.txt. `!` before one excludes."
     )
     straight_quotes: bool = option(False, "Make curly quotation marks straight: GPT-2 cuts them into bytes.")
+    lang: str | None = option(None, "The text's natural language, such as de. Default: found from a sample.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))
@@ -105,8 +106,35 @@ def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def as_corpus(corpus: Corpus | str | Path) -> Corpus:
-    if not isinstance(corpus, str | os.PathLike):
-        check_kind("corpus", corpus, Corpus, "A path or a URL serves too.")
-        return corpus
-    return Corpus(os.fspath(corpus))
+def without_secrets(source: str) -> str:
+    """A URL less its user, password, query and fragment, where keys are kept. Other text stays as it is."""
+    if not is_url(source):
+        return source
+    scheme, _, rest = re.split("[?#]", source)[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def as_corpus(
+    corpus: Corpus | str | Path,
+    *,
+    format: Format | None = None,
+    encoding: str | None = None,
+    column: str | int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quoting: bool | None = None,
+) -> Corpus:
+    """`corpus`, with each reading option that is given in place of its own."""
+    if isinstance(corpus, str | os.PathLike):
+        corpus = Corpus(os.fspath(corpus))
+    check_kind("corpus", corpus, Corpus, "A path or a URL serves too.")
+    return replace(
+        corpus,
+        format=corpus.format if format is None else format,
+        encoding=corpus.encoding if encoding is None else encoding,
+        column=corpus.column if column is None else column,
+        header=corpus.header if header is None else header,
+        delimiter=corpus.delimiter if delimiter is None else delimiter,
+        quoting=corpus.quoting if quoting is None else quoting,
+    )

@@ -85,7 +85,7 @@ def _rows(source: str, reader: Reader) -> Iterator[Row]:
 
 
 def _max_bytes(reader: Reader) -> int:
-    return MAX_HELD_BYTES if reader.held else MAX_COPIED_BYTES
+    return reader.max_bytes or (MAX_HELD_BYTES if reader.held else MAX_COPIED_BYTES)
 
 
 def _file_rows(file: io.BufferedReader, name: str, path: str, reader: Reader) -> Iterator[Row]:

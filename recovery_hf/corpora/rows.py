@@ -48,6 +48,7 @@ class Reader:
     verbatim: bool = False
     held: bool = True
     dropped: Counter[str] = field(default_factory=Counter)
+    max_bytes: int | None = None
     _noticed: set[str] = field(default_factory=set)
 
     def notice(self, name: str, doubt: str, detail: str = "") -> None:
