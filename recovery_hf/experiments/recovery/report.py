@@ -8,7 +8,6 @@ from pathlib import Path
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.experiments.recovery.caveats import study_caveats
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
-from recovery_hf.experiments.recovery.claims.verdicts import judge
 from recovery_hf.experiments.recovery.learnability import Learnability, learnability_of
 from recovery_hf.experiments.recovery.results import COLUMNS, Results
 from recovery_hf.experiments.recovery.sections import (
@@ -27,7 +26,7 @@ from recovery_hf.experiments.recovery.sections import (
     settings,
 )
 from recovery_hf.experiments.recovery.stored import KIND
-from recovery_hf.report.claims import Judgement
+from recovery_hf.report.claims import Judgement, judge
 from recovery_hf.report.glossary import known_terms
 from recovery_hf.report.page import Section, write_report
 from recovery_hf.runs.storage import claim, is_finished, read_manifest, write_csv

@@ -10,8 +10,8 @@ from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws, smallest
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.claims.rulers import agreement
-from recovery_hf.experiments.recovery.claims.verdicts import judge
 from recovery_hf.experiments.recovery.results import CELL
+from recovery_hf.report.claims import judge
 
 FREE, COPY = "free (standard objective)", 0.1
 REVERSE, LOCAL, FULL = PAPER = ("partial-reverse", "local-shuffle-w3", "full-shuffle")
@@ -74,7 +74,7 @@ def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
 def findings(world):
     scores = FALSE if world == "fails" else TRUE
     evidence = simulate(scores, right=world != "fails", seed_spread=0.2 if world == "undecided" else 0.002)
-    return {finding.number: finding for finding in judge(evidence).findings}
+    return {finding.number: finding for finding in judge("recovery paper", CLAIMS, evidence).findings}
 
 
 @pytest.mark.parametrize("world", ["holds", "fails", "undecided"])
@@ -95,7 +95,9 @@ def test_the_estimates_are_the_simulated_effects():
 
 def test_models_that_do_not_beat_copy_decide_nothing_about_difficulty():
     scores = {key: {name: f1 / 10 for name, f1 in cell.items()} for key, cell in TRUE.items()}
-    found = {finding.number: finding for finding in judge(simulate(scores)).findings}
+    found = {
+        finding.number: finding for finding in judge("recovery paper", CLAIMS, simulate(scores)).findings
+    }
     assert found.pop(5).verdict == "holds"
     assert {finding.verdict for finding in found.values()} == {"undecided"}
     assert all("too weak to judge by" in finding.note for finding in found.values())
@@ -103,13 +105,17 @@ def test_models_that_do_not_beat_copy_decide_nothing_about_difficulty():
 
 def test_a_collapse_without_the_simple_rules_does_not_show_its_cause():
     scores = {key: {name: cell[name] for name in PAPER} for key, cell in TRUE.items()}
-    [finding] = [finding for finding in judge(simulate(scores)).findings if finding.number == 3]
+    [finding] = [
+        finding
+        for finding in judge("recovery paper", CLAIMS, simulate(scores)).findings
+        if finding.number == 3
+    ]
     assert (finding.verdict, finding.ci_low > finding.threshold) == ("undecided", True)
     assert "full-reverse" in finding.note
 
 
 def test_a_small_grid_tests_what_it_can_and_says_what_the_rest_need():
-    judgement = judge(simulate({("mixed", 1000): {LOCAL: 0.6}}, seeds=1))
+    judgement = judge("recovery paper", CLAIMS, simulate({("mixed", 1000): {LOCAL: 0.6}}, seeds=1))
     assert [finding.number for finding in judgement.findings] == [2, 4, 6]
     assert list(judgement.untested) == [1, 3, 5, 7, 8, 9]
     assert "two training sizes" in judgement.untested[8]

@@ -2,48 +2,24 @@
 surely below. Each function measures one, or says what it would need."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple
 from itertools import pairwise, product
 
 import numpy as np
 
-from recovery_hf.experiments.recovery.claims.draws import Draws, share
+from recovery_hf.experiments.recovery.claims.draws import Draws, share, smallest
 from recovery_hf.experiments.recovery.claims.evidence import Evidence, Group
 from recovery_hf.experiments.recovery.claims.rulers import FEWEST_LANGUAGES, agreement, measured
+from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
+from recovery_hf.report.wording import counted
 from recovery_hf.scoring.catalogue import title
 
 _REVERSE, _LOCAL, _FULL = _BY_DAMAGE = ("partial-reverse", "local-shuffle-w3", "full-shuffle")
 # They move tokens as far as full-shuffle does, by a simple rule.
 _FAR_BUT_SIMPLE = ("full-reverse", "even-odd-shuffle")
 _TIMES_LONGER = 2
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """The estimate is the smallest of the `margins`. `figures` gives the scores behind it, in words.
-
-    With a `doubt`, there is no verdict. With a `gap`, the claim can fail but cannot hold.
-    """
-
-    margins: Sequence[Draws]
-    groups: Sequence[Group]
-    languages: Sequence[str]
-    figures: str
-    doubt: str = ""
-    gap: str = ""
-
-
-@dataclass(frozen=True)
-class Claim:
-    """In `estimate`, {score} stands for the name of the score."""
-
-    statement: str
-    meaning: str
-    estimate: str
-    threshold: float
-    measure: Callable[[Evidence], Measurement]
 
 
 def difficulty_follows_damage(evidence: Evidence) -> Measurement:
@@ -54,7 +30,7 @@ def longer_lines_help(evidence: Evidence) -> Measurement:
     short, long, languages = _short_and_long(evidence, (_REVERSE, _LOCAL))
     margins = [long.score(language) - short.score(language) for language in languages]
     doubt = _unlearned([short, long], languages, needed=1)
-    return Measurement(margins, [short, long], languages, _changes(short, long, languages), doubt)
+    return _measurement(margins, [short, long], languages, _changes(short, long, languages), doubt)
 
 
 def distance_causes_collapse(evidence: Evidence) -> Measurement:
@@ -66,7 +42,7 @@ def distance_causes_collapse(evidence: Evidence) -> Measurement:
         else f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
     )
     doubt = _unlearned([short], languages, needed=len(languages))
-    return Measurement(lost, [short, long], languages, _changes(short, long, languages), doubt, gap)
+    return _measurement(lost, [short, long], languages, _changes(short, long, languages), doubt, gap)
 
 
 def structure_before_strings(evidence: Evidence) -> Measurement:
@@ -81,7 +57,7 @@ def structure_before_strings(evidence: Evidence) -> Measurement:
     figures = _listed(
         "Gain over copy before the last checkpoint", {title(metrics[0]): structure, "exact match": strings}
     )
-    return Measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
+    return _measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
 
 
 def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
@@ -98,7 +74,7 @@ def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
     figures = _listed("Share won back", {"fluency": fluency, title(evidence.metric): faithfulness})
     typical = ", ".join(f"{np.exp(one[0]):,.0f}" for one in (scrambled, written, natural))
     figures += f" Typical perplexity of the input, the output and the original: {typical}."
-    return Measurement([fluency - faithfulness], [group], [_FULL], figures)
+    return _measurement([fluency - faithfulness], [group], [_FULL], figures)
 
 
 def output_adl_undershoots(evidence: Evidence) -> Measurement:
@@ -112,7 +88,7 @@ def output_adl_undershoots(evidence: Evidence) -> Measurement:
     if len(same := shortfall[rows.words == rows.predicted_words].dropna()):
         figures += f" Among outputs with as many words as the original, the difference is {same.mean():.2f}."
     margin = group.mean(_LOCAL, rows, shortfall)
-    return Measurement([margin], [group], [_LOCAL], figures, _unlearned([group], [_LOCAL], 1))
+    return _measurement([margin], [group], [_LOCAL], figures, _unlearned([group], [_LOCAL], 1))
 
 
 def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
@@ -124,7 +100,7 @@ def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
     found = {title(ruler): agreement(group, ruler, languages) for ruler in shown}
     arcs, length, *_ = found.values()
     doubt = _unlearned([group], languages, needed=len(languages) / 2)
-    return Measurement([arcs - length], [group], languages, _listed("Rank correlation", found), doubt)
+    return _measurement([arcs - length], [group], languages, _listed("Rank correlation", found), doubt)
 
 
 def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
@@ -141,7 +117,9 @@ def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
     languages = [languages[0], languages[-1]]
     mildest, worst = (1 - share(small.score(language), large.score(language)) for language in languages)
     doubt = _unlearned([large], languages, needed=2)
-    return Measurement([worst - mildest], [small, large], languages, _changes(small, large, languages), doubt)
+    return _measurement(
+        [worst - mildest], [small, large], languages, _changes(small, large, languages), doubt
+    )
 
 
 def wider_window_is_harder(evidence: Evidence) -> Measurement:
@@ -152,6 +130,43 @@ def wider_window_is_harder(evidence: Evidence) -> Measurement:
     return _falling(group, languages)
 
 
+def _measurement(
+    margins: Sequence[Draws],
+    groups: Sequence[Group],
+    languages: Sequence[str],
+    figures: str,
+    doubt: str = "",
+    gap: str = "",
+) -> Measurement:
+    """The estimate is the smallest of the `margins`, which were measured on these groups and languages."""
+    rows = [group.rows(language) for group in groups for language in languages]
+    seeds, lines = min(one.seed.nunique() for one in rows), min(one.line.nunique() for one in rows)
+    corpus, size = _each(group.text for group in groups), _each(group.size for group in groups)
+    system = groups[0].setup
+    return Measurement(
+        astuple(smallest(margins)),
+        figures,
+        doubt,
+        gap,
+        remark="With one seed, the interval is over lines alone." if seeds == 1 else "",
+        score=title(groups[0].evidence.metric),
+        scope=f"Corpus: {corpus}. Training lines: {size}. System: {system}. "
+        f"{counted(seeds, 'seed')} and {counted(lines, 'test line')}.",
+        columns={
+            "corpus": corpus,
+            "train_size": size,
+            "system": system,
+            "languages": _each(languages),
+            "seeds": seeds,
+            "lines": lines,
+        },
+    )
+
+
+def _each(values: Iterable[object]) -> str:
+    return ", ".join(map(str, dict.fromkeys(values)))
+
+
 def _falling(group: Group, languages: Sequence[str]) -> Measurement:
     scores = {language: group.score(language) for language in languages}
     drops = [easier - harder for easier, harder in pairwise(scores.values())]
@@ -159,7 +174,7 @@ def _falling(group: Group, languages: Sequence[str]) -> Measurement:
     figures = (
         f"{_listed(f'In {title(group.evidence.metric)}', scores)} For copy: {_numbers(floors.values())}."
     )
-    return Measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
+    return _measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
 
 
 def _by_window(group: Group, family: str) -> list[str]:
