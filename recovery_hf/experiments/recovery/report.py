@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.experiments.recovery.caveats import study_caveats
+from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.learnability import Learnability, learnability_of
 from recovery_hf.experiments.recovery.results import COLUMNS, Results
@@ -51,7 +52,7 @@ def build_report(folder: str | Path) -> Path:
             log.warning(caveat)
         write_csv(folder / "results.csv", results.table[COLUMNS])
         evidence = Evidence.of(results) if results.models else None
-        judgement = judge(evidence) if evidence else None
+        judgement = judge("recovery paper", CLAIMS, evidence) if evidence else None
         if judgement:
             write_csv(folder / "claims.csv", judgement.frame)
         if len(learned.curves):

@@ -7,8 +7,8 @@ from matplotlib.ticker import PercentFormatter
 
 from recovery_hf.corpora.lengths import word_count
 from recovery_hf.decoding.predictions import predictions_path
+from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
-from recovery_hf.experiments.recovery.claims.verdicts import judge
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.experiments.recovery.learnability import Learnability
 from recovery_hf.experiments.recovery.results import Results
@@ -17,7 +17,7 @@ from recovery_hf.experiments.recovery.sections.naming import FAITHFULNESS, Part,
 from recovery_hf.experiments.recovery.stored import EXAMPLE_WORDS
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.report.claims import Judgement
+from recovery_hf.report.claims import Judgement, judge
 from recovery_hf.report.opening import SENTENCE, bars, findings_list
 from recovery_hf.report.page import Block, Figure, Section
 from recovery_hf.scoring.catalogue import title
@@ -53,7 +53,7 @@ def plain_findings(results: Results) -> list[str]:
     """The findings on recovery as bare sentences, which quote no line."""
     metrics = [metric for metric in FAITHFULNESS if metric in results.final][:1]
     found = [_recovered(next(comparable(beside_copy(results, [metric]))), metric) for metric in metrics]
-    judgement = judge(Evidence.of(results))
+    judgement = judge("recovery paper", CLAIMS, Evidence.of(results))
     verdicts = [f"{finding.verdict.capitalize()}: {finding.claim}." for finding in judgement.findings]
     return [*found, judgement.tally, *verdicts, *_scale(results)]
 
