@@ -12,8 +12,9 @@ import logging
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,17 @@ log = logging.getLogger(__name__)
 
 _LINES_PER_FILE = 256
 _DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, ValueError)
+_storing = ContextVar("storing", default=True)
+
+
+@contextmanager
+def not_stored() -> Iterator[None]:
+    """Within this, in this thread, nothing is written to the cache: for text that is not ours to keep."""
+    before = _storing.set(False)
+    try:
+        yield
+    finally:
+        _storing.reset(before)
 
 
 def cached(kind: str, version: str, texts: Sequence[str], compute: Callable[[list[str]], list]) -> list:
@@ -39,7 +51,8 @@ def cached(kind: str, version: str, texts: Sequence[str], compute: Callable[[lis
             for start in range(0, len(missing), _LINES_PER_FILE):
                 batch = missing[start : start + _LINES_PER_FILE]
                 fresh = dict(zip((keys[text] for text in batch), compute(batch), strict=True))
-                store.write(fresh)
+                if _storing.get():
+                    store.write(fresh)
                 values |= fresh
                 progress.update(len(batch))
     return [values[keys[text]] for text in texts]

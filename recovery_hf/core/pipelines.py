@@ -12,7 +12,7 @@ import spacy
 from spacy.language import Language
 
 from .errors import RecoveryError, first_line
-from .fetching import fetched_pipeline
+from .fetching import NotFetched, fetched_pipeline, pipeline_folder
 from .files import files_digest
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,55 @@ log = logging.getLogger(__name__)
 DEFAULT_PARSER = "en_core_web_trf"
 Parser: TypeAlias = str | Path | Language
 
+# The natural languages that spaCy publishes parsers for, besides English.
+_PUBLISHED = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk zh".split()  # noqa: SIM905
+_SPACY_CODES = {"no": "nb"}
+
 _digests: WeakKeyDictionary[Language, str] = WeakKeyDictionary()
+
+
+def choose_parser(parser: Parser, lang: str) -> Parser:
+    """A pipeline that loads and is for the natural language `lang`. Settles `AUTO` and `SMALL` as a name."""
+    from .lang import AUTO, SMALL
+
+    code = _SPACY_CODES.get(lang, lang)
+    if parser in (AUTO, SMALL):
+        if lang != "en":
+            return _published_parser(code)
+        parser = DEFAULT_PARSER if parser == AUTO else "en_core_web_sm"
+    nlp = load_parser(parser)
+    if nlp.lang not in (code, "xx"):  # xx is spaCy's code for a multilingual pipeline.
+        raise RecoveryError(
+            f"The parser {_name(nlp)} is for the natural language `{nlp.lang}`, and the text is in `{lang}`. "
+            f"Choose a parser for `{lang}`, or give --lang {nlp.lang} if the text was misjudged."
+        )
+    return parser
+
+
+def _published_parser(code: str) -> str:
+    """The smallest pipeline that is on this machine, or else the smallest that can be fetched."""
+    from .lang import NoParser
+
+    if code not in _PUBLISHED:
+        raise NoParser(
+            f"spaCy publishes no parser for the natural language `{code}`. Give a pipeline's folder with "
+            "--parser, a CoNLL-U corpus, or --lang if the text was misjudged."
+        )
+    genre = "web" if code == "zh" else "news"
+    names = [f"{code}_core_{genre}_{size}" for size in ("sm", "md", "lg")]
+    at_hand = [name for name in names if spacy.util.is_package(name) or pipeline_folder(name).is_dir()]
+    for name in at_hand or names:
+        try:
+            load_parser(name)
+        except NotFetched:
+            continue
+        except RecoveryError as error:
+            raise NoParser(str(error)) from error
+        return name
+    raise NoParser(
+        f"No parser for the natural language `{code}` is installed, and none could be fetched. With a "
+        f"network connection, run `python -m spacy download {names[0]}`."
+    )
 
 
 def load_parser(parser: Parser) -> Language:
@@ -61,15 +109,27 @@ def _locate(parser: str) -> str | Path:
 @cache
 def _load(source: str | Path) -> Language:
     if not spacy.prefer_gpu() and shutil.which("nvidia-smi"):
-        log.warning("Parsing on the CPU. To parse on a GPU, spaCy needs the CuPy build for your CUDA.")
+        log.info("Parsing on the CPU. To parse on a GPU, spaCy needs the CuPy build for your CUDA.")
     try:
         nlp = spacy.load(source)
     except Exception as error:  # Each component fails in its own way on a damaged file.
-        raise RecoveryError(
-            f"The spaCy pipeline {source} cannot be loaded ({first_line(error)}). "
-            "Install what it needs, or if it is damaged, remove it and fetch it again."
-        ) from error
+        raise RecoveryError(_why_not_loaded(source, error)) from error
     if "ner" in nlp.pipe_names and "merge_entities" not in nlp.pipe_names:
         nlp.disable_pipe("ner")  # A third of a small pipeline's time, and no metric reads it.
     _digests[nlp] = files_digest(nlp.path, nlp.path.rglob("*"))
     return nlp
+
+
+def _why_not_loaded(source: str | Path, error: Exception) -> str:
+    if isinstance(error, ImportError) and isinstance(source, Path):
+        # A fetched pipeline comes without the packages that its tokenizer or lemmatizer needs.
+        meta = spacy.util.load_meta(source / "meta.json")
+        packages = " ".join(f'"{requirement}"' for requirement in meta.get("requirements", ()))
+        if packages:
+            return (
+                f"The spaCy pipeline {meta['lang']}_{meta['name']} needs more: run `pip install {packages}`."
+            )
+    return (
+        f"The spaCy pipeline {source} cannot be loaded ({first_line(error)}). "
+        "Install what it needs, or if it is damaged, remove it and fetch it again."
+    )

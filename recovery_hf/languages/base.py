@@ -4,10 +4,12 @@ import copy
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from numpy.random import Generator, default_rng
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import checked_lang
 from recovery_hf.core.sentences import Sentence
 from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.runs.storage import fingerprint
@@ -74,7 +76,14 @@ class Language:
     permutes_ids = True
     invertible = False
     checkpoint: str | None = None
-    _ids_of = GPT2  # Tells markers from tokens, for the two methods that are given bare ids.
+    _ids_of = GPT2  # Tells markers from tokens, for the two methods that are given ids alone.
+    _lang = "en"
+
+    def for_lang(self, lang: str) -> Self:
+        """This rule, set up for text in the natural language `lang`. Nothing loads until a line needs it."""
+        language = copy.copy(self)
+        language._lang = checked_lang(lang)
+        return language
 
     def order(self, n: int, rng: Generator) -> Sequence[int]:
         """For a line of `n` units, the source index of each perturbed unit; -1 places the marker."""

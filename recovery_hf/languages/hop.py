@@ -78,9 +78,9 @@ class _Hop(Language):
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         if gold:
             return {"annotation": "gold"}
-        from recovery_hf.core.pipelines import load_parser, parser_version
+        from recovery_hf.core.pipelines import choose_parser, load_parser, parser_version
 
-        return {"annotation": parser_version(load_parser(self.parser))}
+        return {"annotation": parser_version(load_parser(choose_parser(self.parser, self._lang)))}
 
     def _suffices(self, words: Sentence | None) -> bool:
         """Some treebanks have no features at all. A sentence with no verb needs none."""
@@ -91,9 +91,10 @@ class _Hop(Language):
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
+        from recovery_hf.core.pipelines import choose_parser
         from recovery_hf.core.trees import parse_sentences
 
-        parses = map(with_agreement, parse_sentences(bare, self.parser))
+        parses = map(with_agreement, parse_sentences(bare, choose_parser(self.parser, self._lang)))
         return [
             line if self._suffices(line.words) else replace(line, words=_completed(line.words, next(parses)))
             for line in lines

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from recovery_hf.core.lang import AUTO
 from recovery_hf.runs.config import option
 
 
@@ -10,7 +11,7 @@ from recovery_hf.runs.config import option
 class ParserOptions:
     """The parsers behind the hop, phrase and tree languages, and the table behind `grammar-table`."""
 
-    parser: str = option("en_core_web_trf", "The spaCy pipeline, by name or folder.")
+    parser: str = option(AUTO, "The spaCy pipeline: a name, a folder, or auto or small for the text's own.")
     phrases: Literal["benepar", "dependency"] = option("benepar", "Where leaf phrases come from.")
     benepar_model: str = option("benepar_en3", "The benepar model, by name or folder.")
     weights: str | None = option(None, "For grammar-table: a table with relation, side and distance.")

@@ -27,14 +27,18 @@ class _Phrases(Language):
         self.parser = options.parser
 
     def settings(self, *, gold: bool = False) -> dict[str, str]:
+        from recovery_hf.core.pipelines import choose_parser
         from recovery_hf.languages.phrases import phrase_settings
 
-        return phrase_settings(self.parser, self.benepar_model)
+        return phrase_settings(choose_parser(self.parser, self._lang), self.benepar_model)
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
+        from recovery_hf.core.pipelines import choose_parser
         from recovery_hf.languages.phrases import leaf_phrases
 
-        found = leaf_phrases([line.text for line in lines], self.parser, self.benepar_model)
+        found = leaf_phrases(
+            [line.text for line in lines], choose_parser(self.parser, self._lang), self.benepar_model
+        )
         return [
             Rejected(phrases) if isinstance(phrases, str) else replace(line, phrases=phrases)
             for line, phrases in zip(lines, found, strict=True)

@@ -51,19 +51,23 @@ class TreeLanguage(Language):
     def _parsed(self, lines: Sequence[Line]) -> Sequence[Line]:
         if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
             return lines
+        from recovery_hf.core.pipelines import choose_parser
         from recovery_hf.core.trees import parse_sentences
 
         parses = (
-            words.keeping(lambda word: word.text.strip()) for words in parse_sentences(bare, self.parser)
+            words.keeping(lambda word: word.text.strip())
+            for words in parse_sentences(bare, choose_parser(self.parser, self._lang))
         )
         return [line if self._suffices(line.words) else replace(line, words=next(parses)) for line in lines]
 
     def settings(self, *, gold: bool = False) -> dict[str, str]:
         if gold:
             return super().settings() | {"annotation": "gold"}
-        from recovery_hf.core.pipelines import load_parser, parser_version
+        from recovery_hf.core.pipelines import choose_parser, load_parser, parser_version
 
-        return super().settings() | {"annotation": parser_version(load_parser(self.parser))}
+        return super().settings() | {
+            "annotation": parser_version(load_parser(choose_parser(self.parser, self._lang)))
+        }
 
     def _suffices(self, words: Sentence | None) -> bool:
         return has_tree(words)
