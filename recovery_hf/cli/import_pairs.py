@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.cli.perturb import report
-from recovery_hf.languages.options import Units
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.splits import Splits
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import refuse_unwritable

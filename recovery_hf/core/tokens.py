@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,12 +14,20 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from .errors import RecoveryError, first_line
 from .files import cache_folder
+from .units import Span, units_of
 
-UNITS = ("token", "word", "character")
+UNITS = ("subword", "token", "word", "character")
+# These cut a line as the tokenizer does. Words and characters are encoded one by one.
+TOKEN_UNITS = ("subword", "token")
 END = "<|endoftext|>"
 # Where a dataset or a model keeps a tokenizer that is not on the Hub.
 LINE_TOKENIZER = "line_tokenizer.json"
 _FILE = "tokenizer.json"
+# Most lines have no code point that can join another, and need not be cut into characters.
+_MAY_JOIN = re.compile("[^\x00-\u02ff\u0370-\u0482\u2010-\u2027]")
+
+# The ids of one token, subword, word or character.
+Unit = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -40,9 +49,13 @@ class Tokenizer:
         return _load(self.name)[1]
 
     @property
+    def moves_tokens(self) -> bool:
+        return self.unit in TOKEN_UNITS
+
+    @property
     def entry(self) -> dict[str, str]:
         """What a manifest or a row says of it, for `tokenizer_of` to read."""
-        return {} if self == GPT2 else {"tokenizer": self.name, "unit": self.unit}
+        return {"tokenizer": self.name, "unit": self.unit}
 
     @property
     def files(self) -> dict[str, Path]:
@@ -55,16 +68,29 @@ class Tokenizer:
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return [line.ids for line in self.backend.encode_batch_fast(list(texts), add_special_tokens=False)]
 
-    def encode_units(self, units: Sequence[str]) -> list[tuple[int, ...]]:
+    def encode_units(self, units: Sequence[str]) -> list[Unit]:
         """Words or characters one by one, so that each has the same pieces wherever it stands."""
-        distinct, space = list(set(units)), " " if self.unit == "word" else ""
+        space = " " if self.unit == "word" else ""
+        distinct = list(set(units))
+        encoded = dict(zip(distinct, self.encode_all([space + unit for unit in distinct]), strict=True))
         # A tokenizer may erase a character, and a unit with no ids could not be moved.
-        pieces = [
-            tuple(ids or self.encode("?")) for ids in self.encode_all([space + unit for unit in distinct])
-        ]
-        return list(map(dict(zip(distinct, pieces, strict=True)).__getitem__, units))
+        return [tuple(encoded[unit] or self.encode("?")) for unit in units]
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
+    def subwords(self, text: str) -> list[tuple[Unit, Span]]:
+        """The tokens of `text`, with those that share a character joined, and the text that each covers."""
+        encoded = self.backend.encode(text, add_special_tokens=False)
+        inside = inside_characters(text)
+        found: list[tuple[Unit, Span]] = []
+        for token, (start, end) in zip(encoded.ids, encoded.offsets, strict=True):
+            if found:
+                ids, (first, last) = found[-1]
+                if start in inside or not text[start:last].isascii():
+                    found[-1] = (*ids, token), (first, end)
+                    continue
+            found.append(((token,), (start, end)))
+        return found
+
+    def spans(self, text: str) -> list[Span]:
         """The characters that each token of `text` covers."""
         return self.backend.encode(text, add_special_tokens=False).offsets
 
@@ -92,9 +118,18 @@ class Tokenizer:
 GPT2 = Tokenizer("openai-community/gpt2")
 
 
+def inside_characters(text: str) -> set[int]:
+    """The places that part a letter from its accent, or cut an emoji that has several code points."""
+    if text.isascii() or not _MAY_JOIN.search(text):
+        return set()
+    return {place for _, (start, end) in units_of(text, "character") for place in range(start + 1, end)}
+
+
 def tokenizer_of(record: Mapping[str, Any], folder: Path | None = None) -> Tokenizer:
     """That of a manifest or a row: GPT-2's, if it names none. Its `folder` may hold the tokenizer's file."""
     name, unit = record.get("tokenizer", GPT2.name), record.get("unit", "token")
+    if isinstance(name, dict):  # As `asdict` gives a pair's.
+        name, unit = name.get("name"), name.get("unit")
     if not isinstance(name, str) or unit not in UNITS:
         raise RecoveryError(f"There is no tokenizer {name!r:.60} with the unit {unit!r:.20}.")
     if folder and (folder / LINE_TOKENIZER).is_file() and not _kept_file(name).is_file():

@@ -19,7 +19,7 @@ from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.spool import Spool, spooled
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.options import Units
+from recovery_hf.pairs.options import Units
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.assignment import Mask, assign, drop_leaks, line_keys, trainable
 from recovery_hf.pairs.dataset import PairDataset, load_pairs

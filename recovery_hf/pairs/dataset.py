@@ -16,7 +16,7 @@ from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.languages.base import Language, LanguageInfo
-from recovery_hf.languages.options import Units
+from recovery_hf.pairs.options import Units
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.pair import Pair

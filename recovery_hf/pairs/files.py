@@ -22,10 +22,7 @@ _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The paper's tables have `input` and `actual`.
 PAIR_COLUMNS = (
     *(field.name for field in fields(Pair)),
-    "tokenizer",
     "unit",
-    "units",
-    "tree",
     "input",
     "actual",
 )
@@ -137,7 +134,7 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
     ):
         raise row.error("has `ids`, `perturbed_ids` or `order` out of range.")
     units, tree = cells.get("units"), cells.get("tree")
-    if units is None and tokenizer.unit != "token":
+    if units is None and not tokenizer.moves_tokens:
         raise row.error(f"has the unit {tokenizer.unit}, and no `units` to say which ids belong together.")
     if units is not None and not (_within(units, 1, 2**31) and sum(units) == len(perturbed_ids)):
         raise row.error("has `units` that are not counts which add up to the length of `perturbed_ids`.")

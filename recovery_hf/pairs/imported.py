@@ -15,7 +15,7 @@ from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.options import Units
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.assignment import assign, line_keys
 from recovery_hf.pairs.files import read_pair_file
 from recovery_hf.pairs.pair import Pair

@@ -1,32 +1,23 @@
 """The pair: a line, its perturbed form, and the alignment between them."""
 
 from collections.abc import Sequence
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 from recovery_hf.core.errors import checked_list
+from recovery_hf.core.lang import find_lang
 from recovery_hf.core.sentences import Sentence
-from recovery_hf.core.tokens import GPT2, Tokenizer
-
-# The ids of one token, word or character.
-Unit = tuple[int, ...]
-
-
-class _Extras:
-    """Arguments of a pair, but no fields: most pairs lack them, and `asdict` gives the same keys for all."""
-
-    tokenizer: Tokenizer
-    units: list[int] | None
-    tree: dict[str, list] | None
+from recovery_hf.core.tokens import GPT2, Tokenizer, Unit
 
 
 @dataclass(frozen=True)
-class Pair(_Extras):
-    """`perturbed` is for display; models get `perturbed_ids`. Imported pairs have no `order`.
+class Pair:
+    """`perturbed` is for display; models get `perturbed_ids`. Pairs that came as text have no `order`.
 
-    `incomplete_hop` flags a line in which a marker ran out of words to hop over. Where words or characters
-    moved, `units` has the number of perturbed ids in each. `tree` holds the line's own words and heads.
+    `incomplete_hop` flags a line in which a marker ran out of words to hop over. `units` has the number of
+    perturbed ids in each unit, and is None where every token moved alone. `tree` holds the line's own words
+    and heads. `lang` is the natural language, where it is known.
     """
 
     text: str
@@ -35,27 +26,57 @@ class Pair(_Extras):
     perturbed_ids: list[int]
     order: list[int] | None = None
     incomplete_hop: bool = False
-    tokenizer: InitVar[Tokenizer] = GPT2
-    units: InitVar[list[int] | None] = None
-    tree: InitVar[dict[str, list] | None] = None
-
-    def __post_init__(self, tokenizer: Tokenizer, units: list[int] | None, tree: dict | None) -> None:
-        if tokenizer is not GPT2 and tokenizer != GPT2:
-            vars(self)["tokenizer"] = tokenizer
-        if units is not None:
-            vars(self)["units"] = units
-        if tree is not None:
-            vars(self)["tree"] = tree
+    tokenizer: Tokenizer = GPT2
+    units: list[int] | None = None
+    tree: dict[str, list] | None = None
+    lang: str | None = None
 
     @property
     def answer(self) -> str:
         """What a perfect system writes. With words as units, that is the words joined by single spaces."""
-        return self.text if self.tokenizer == GPT2 or not self.ids else self.tokenizer.decode(self.ids)
+        if not self.ids or (self.tokenizer.name == GPT2.name and self.tokenizer.moves_tokens):
+            return self.text
+        return self.tokenizer.decode(self.ids)
 
     @property
     def words(self) -> Sentence | None:
         """The words of `tree`."""
         return None if self.tree is None else Sentence.from_columns(self.tree)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """As a row of JSON Lines."""
+        return as_row(vars(self), self.tokenizer, self.lang)
+
+
+def as_row(cells: dict[str, Any], tokenizer: Tokenizer, lang: str | None) -> dict[str, Any]:
+    row = cells | tokenizer.entry | {"lang": lang}
+    for name in ("units", "tree"):
+        if row[name] is None:
+            del row[name]
+    return row
+
+
+def lang_of(pairs: Sequence[Pair]) -> str:
+    """The natural language that the pairs store, or else the one that their text shows."""
+    stored = {pair.lang for pair in pairs if pair.lang}
+    if len(stored) == 1:
+        return stored.pop()
+    return find_lang(pair.text or pair.perturbed for pair in pairs)
+
+
+def fits(pair: Pair, tokenizer: Tokenizer) -> bool:
+    """Whether a model that reads the units of `tokenizer` can take `pair`.
+
+    Tokens and subwords are the same in a line whose tokens share no character.
+    """
+    if pair.tokenizer == tokenizer:
+        return True
+    if pair.tokenizer.name != tokenizer.name or not (pair.tokenizer.moves_tokens and tokenizer.moves_tokens):
+        return False
+    if pair.tokenizer.unit == "subword":
+        return pair.units is None
+    return all(len(unit) == 1 for unit, _ in tokenizer.subwords(pair.text))
 
 
 def perturbed_units(pair: Pair) -> list[Unit]:
@@ -66,8 +87,8 @@ def perturbed_units(pair: Pair) -> list[Unit]:
 def source_units(pair: Pair) -> list[Unit]:
     if pair.units is None or pair.order is None:
         return [(token,) for token in pair.ids]
-    starts = sorted(pair.order[start] for start, _ in _bounds(pair) if pair.order[start] >= 0)
-    return [tuple(pair.ids[start:end]) for start, end in pairwise([*starts, len(pair.ids)])]
+    starts = {pair.order[start] for start, _ in _bounds(pair) if pair.order[start] >= 0}
+    return [tuple(pair.ids[start:end]) for start, end in pairwise(sorted({0, *starts, len(pair.ids)}))]
 
 
 def _bounds(pair: Pair) -> Sequence[tuple[int, int]]:

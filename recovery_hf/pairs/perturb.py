@@ -1,7 +1,8 @@
 """From lines to pairs. A line's pair depends on the language, the seed, its text and the draw alone."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain
 from typing import Any
 
@@ -10,17 +11,19 @@ from numpy.random import PCG64, Generator
 from numpy.random.bit_generator import ISeedSequence
 
 from recovery_hf.core.errors import RecoveryError, checked_list
-from recovery_hf.core.sentences import has_tree
-from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.core.sentences import Sentence, Word, has_tree
+from recovery_hf.core.tokens import GPT2, Tokenizer, Unit, inside_characters
 from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Rejected
+from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Rejected, reading
 from recovery_hf.languages.checks import checked_perturb
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.languages.units import UnitLine, numbered
-from recovery_hf.pairs.pair import Pair, Unit, source_units
-from recovery_hf.pairs.tokenizing import choose_tokenizer
+from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
+from recovery_hf.pairs.tokenizing import Joined, choose_units, refuse_unspelled, tokenizer_for
 
 
 class _Digest(ISeedSequence):
@@ -38,32 +41,6 @@ def line_rng(language_name: str, seed: int, text: str, draw: int = 0) -> Generat
     return Generator(PCG64(_Digest(digest)))  # type: ignore[arg-type]
 
 
-def perturb_passages(
-    language: Language,
-    passages: Sequence[Passage],
-    seed: int,
-    draws: Sequence[int],
-    tokenizer: Tokenizer = GPT2,
-) -> list[list[Pair] | Rejected]:
-    """For each line, its pair at each draw, or why the language's parser rejected it."""
-    encoded = tokenizer.encode_all([passage.text for passage in passages])
-    lines = [
-        Line(p.text, ids, p.words, tokenizer=tokenizer) for p, ids in zip(passages, encoded, strict=True)
-    ]
-    outcomes: list[list[Pair] | Rejected] = []
-    for passage, line in zip(passages, language.annotate(lines), strict=True):
-        if isinstance(line, Rejected):
-            outcomes.append(line)
-            continue
-        # The tree that the words were ordered by is kept, as a corpus's own always is.
-        words = line.words if isinstance(language, TreeLanguage) else passage.words
-        tree = words.columns() if words and has_tree(words) else None
-        rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
-        make = _token_pairs if tokenizer.unit == "token" else _unit_pairs
-        outcomes.append(make(language, line, rngs, tree))
-    return outcomes
-
-
 def perturb_lines(
     language: Language | str,
     texts: Iterable[str],
@@ -72,70 +49,194 @@ def perturb_lines(
     *,
     unit: str | None = None,
     tokenizer: str | None = None,
+    lang: str | None = None,
 ) -> list[Pair]:
-    """One pair for each of `texts`, which are stripped first. `unit` and `tokenizer` are as in `perturb`."""
-    language = as_language(language)
-    passages = [
-        Passage(text.strip()) for text in checked_list("texts", texts, str, "Put one line in brackets.")
-    ]
-    return pairs_of(language, passages, seed, draw, choose_tokenizer(language, unit, tokenizer))
+    """One pair for each of `texts`, which are stripped first.
+
+    `unit`, `tokenizer` and `lang` are as in `recovery-hf perturb`. Left out, `lang` is found from the texts.
+    """
+    texts = [text.strip() for text in checked_list("texts", texts, str, "Put one line in brackets.")]
+    lang = find_lang(texts) if lang is None else checked_lang(lang)
+    language = as_language(language).for_lang(lang)
+    units = choose_units(language, lang, Units(unit, tokenizer), own_tokenizer=False)  # type: ignore[arg-type]
+    return pairs_of(language, [Passage(text) for text in texts], seed, draw, tokenizer_for(units), lang)
 
 
 def pairs_of(
-    language: Language, passages: Sequence[Passage], seed: int, draw: int, tokenizer: Tokenizer
+    language: Language,
+    passages: Sequence[Passage],
+    seed: int,
+    draw: int,
+    tokenizer: Tokenizer,
+    lang: str | None = None,
 ) -> list[Pair]:
     pairs = []
-    for number, outcome in enumerate(perturb_passages(language, passages, seed, [draw], tokenizer), 1):
+    for number, outcome in enumerate(perturb_passages(language, passages, seed, [draw], tokenizer, lang), 1):
         if isinstance(outcome, Rejected):
             raise RecoveryError(f"Line {number} cannot be put into {language.name}: {outcome.reason}.")
         pairs += outcome
     return pairs
 
 
+def perturb_passages(
+    language: Language,
+    passages: Sequence[Passage],
+    seed: int,
+    draws: Sequence[int],
+    tokenizer: Tokenizer = GPT2,
+    lang: str | None = None,
+) -> list[list[Pair] | Rejected]:
+    """For each line, its pair at each draw, or why the language's parser rejected it."""
+    encoded = tokenizer.encode_all([passage.text for passage in passages])
+    lines = [
+        Line(p.text, ids, p.words, tokenizer=tokenizer) for p, ids in zip(passages, encoded, strict=True)
+    ]
+    refuse_unspelled(tokenizer, lines)
+    outcomes: list[list[Pair] | Rejected] = []
+    for passage, line in zip(passages, language.annotate(lines), strict=True):
+        if isinstance(line, Rejected):
+            outcomes.append(line)
+            continue
+        if passage.words is None and line.words and tokenizer.unit != "token":
+            line = replace(line, words=_with_whole_characters(line.text, line.words))
+        # The tree that the words were ordered by is kept, as a corpus's own always is.
+        words = line.words if isinstance(language, TreeLanguage) else passage.words
+        tree = words.columns() if words and has_tree(words) else None
+        rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
+        outcomes.append(_pairs(language, line, rngs, tree, lang))
+    return outcomes
+
+
 def drawn_anew(language: Language, pair: Pair, rng: Generator) -> list[int]:
     """Other perturbed ids for the line of `pair`, under a rule that needs no parse."""
+    line = Line(pair.text, pair.ids, tokenizer=pair.tokenizer)
     if pair.units is None:
-        return language.perturb(Line(pair.text, pair.ids, tokenizer=pair.tokenizer), rng).ids
+        return language.perturb(line, rng).ids
+    if pair.tokenizer.moves_tokens:
+        return _subword_pair(language, line, rng, None, None).perturbed_ids
     units = source_units(pair)
     made = language.perturb(Line(pair.text, numbered(units)), rng)
-    return list(chain.from_iterable(_moved(units, made, pair.tokenizer)))
+    return _flat(_moved(units, made, pair.tokenizer))
+
+
+def as_the_rule_sees(language: Language, pair: Pair) -> tuple[Language, list[int], Callable[[int], Unit]]:
+    """For `invert` and `source_blocks`: the rule, the ids to give it, and the way from its ids to units."""
+    if pair.units is None:
+        return reading(language, pair.tokenizer), pair.perturbed_ids, lambda token: (token,)
+    units, first_marker = perturbed_units(pair), pair.tokenizer.first_marker
+    if pair.tokenizer.moves_tokens:
+        joined = Joined(pair.tokenizer.name, pair.tokenizer.unit)
+        return reading(language, joined), joined.number(units), joined.unit_of
+    numbers = [
+        unit[0] - first_marker + GPT2.first_marker if unit[0] >= first_marker else number
+        for unit, number in zip(units, numbered(units), strict=True)
+    ]
+    return language, numbers, dict(zip(numbers, units, strict=True)).__getitem__
+
+
+def _with_whole_characters(text: str, words: Sentence) -> Sentence:
+    """spaCy makes a word of each part of an emoji sequence. They become one, with the first part's arc."""
+    inside = inside_characters(text)
+    if not inside:
+        return words
+    whole: list[Word] = []
+    numbers: dict[int | None, int] = {}
+    for index, word in enumerate(words):
+        if whole and word.span[0] in inside:
+            start, end = whole[-1].span[0], word.span[1]
+            whole[-1] = replace(whole[-1], text=text[start:end], lemma=text[start:end], span=(start, end))
+        else:
+            numbers[index] = len(whole)
+            whole.append(word)
+    heads = []
+    for word in whole:
+        head = word.head
+        while head is not None and head not in numbers:
+            head = words[head].head
+        heads.append(numbers.get(head))
+    return Sentence(replace(word, head=head) for word, head in zip(whole, heads, strict=True))
 
 
 def _apply(language: Language, line: Line, rng: Generator) -> Perturbed:
     return language.perturb(line, rng) if language.built_in else checked_perturb(language, line, rng)
 
 
-def _token_pairs(language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None) -> list[Pair]:
-    pairs = []
-    for rng in rngs:
-        made = _apply(language, line, rng)
-        shown = line.tokenizer.decode(made.ids, language.markers)
-        sides = line.text, shown, list(line.ids), made.ids
-        pairs.append(Pair(*sides, made.order, made.incomplete_hop, line.tokenizer, tree=tree))
-    return pairs
+def _pairs(
+    language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None, lang: str | None
+) -> list[Pair]:
+    if not line.tokenizer.moves_tokens:
+        return _unit_pairs(language, line, rngs, tree, lang)
+    make = _token_pair if line.tokenizer.unit == "token" or line.text.isascii() else _subword_pair
+    return [make(language, line, rng, tree, lang) for rng in rngs]
 
 
-def _unit_pairs(language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None) -> list[Pair]:
-    """The rule orders numbers that stand for the units. Each unit's ids then follow its number."""
-    tokenizer, found = line.tokenizer, units_of(line.text, line.tokenizer.unit, line.words)
+def _token_pair(language: Language, line: Line, rng: Generator, tree: dict | None, lang: str | None) -> Pair:
+    made = _apply(language, line, rng)
+    return Pair(
+        text=line.text,
+        perturbed=line.tokenizer.decode(made.ids, language.markers),
+        ids=list(line.ids),
+        perturbed_ids=made.ids,
+        order=made.order,
+        incomplete_hop=made.incomplete_hop,
+        tokenizer=line.tokenizer,
+        tree=tree,
+        lang=lang,
+    )
+
+
+def _subword_pair(
+    language: Language, line: Line, rng: Generator, tree: dict | None, lang: str | None
+) -> Pair:
+    """The pair that the rule makes with one id for each subword, spelled out in the tokenizer's own ids."""
+    joined = Joined(line.tokenizer.name, line.tokenizer.unit)
+    pair = _token_pair(language, replace(line, ids=joined.encode(line.text), tokenizer=joined), rng, tree, lang)
+    if all(unit == (number,) for number, unit in joined.units.items()):
+        return replace(pair, tokenizer=line.tokenizer)
+    moved = [joined.unit_of(number) for number in pair.perturbed_ids]
+    order = _order_of_ids([joined.unit_of(number) for number in pair.ids], moved, pair.order or [])
+    return replace(
+        pair,
+        ids=list(line.ids),
+        perturbed_ids=_flat(moved),
+        order=order,
+        tokenizer=line.tokenizer,
+        units=[len(unit) for unit in moved],
+    )
+
+
+def _unit_pairs(
+    language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None, lang: str | None
+) -> list[Pair]:
+    """The rule orders numbers that stand for the words or characters. Their ids then follow the numbers."""
+    tokenizer = line.tokenizer
+    found = units_of(line.text, tokenizer.unit, line.words)
     texts, spans = [text for text, _ in found], [span for _, span in found]
     units = tokenizer.encode_units(texts)
-    starts = list(accumulate(map(len, units), initial=0))
     numbers = UnitLine(
         line.text, numbered(texts), line.words, line.phrases, unit=tokenizer.unit, unit_spans=spans
     )
+    space = " " if tokenizer.unit == "word" else ""
     pairs = []
     for rng in rngs:
         made = _apply(language, numbers, rng)
         moved = _moved(units, made, tokenizer)
-        sources = [[MARKER] if at == MARKER else range(starts[at], starts[at + 1]) for at in made.order]
-        ids, perturbed_ids, order = (list(chain.from_iterable(side)) for side in (units, moved, sources))
         shown = [
             language.markers[unit[0] - tokenizer.first_marker] if at == MARKER else texts[at]
             for at, unit in zip(made.order, moved, strict=True)
         ]
-        sides = line.text, (" " if tokenizer.unit == "word" else "").join(shown), ids, perturbed_ids
-        pairs.append(Pair(*sides, order, False, tokenizer, [len(unit) for unit in moved], tree))
+        pair = Pair(
+            text=line.text,
+            perturbed=space.join(shown),
+            ids=_flat(units),
+            perturbed_ids=_flat(moved),
+            order=_order_of_ids(units, moved, made.order),
+            tokenizer=tokenizer,
+            units=[len(unit) for unit in moved],
+            tree=tree,
+            lang=lang,
+        )
+        pairs.append(pair)
     return pairs
 
 
@@ -146,3 +247,21 @@ def _moved(units: Sequence[Unit], made: Perturbed, tokenizer: Tokenizer) -> list
         (number + shift,) if at == MARKER else units[at]
         for number, at in zip(made.ids, made.order, strict=True)
     ]
+
+
+def _order_of_ids(units: Sequence[Unit], moved: Sequence[Unit], order: Sequence[int]) -> list[int]:
+    """From an order of units. The ids of a rewritten unit all point to the first of its source."""
+    starts = list(accumulate(map(len, units), initial=0))
+    sources: list[int] = []
+    for unit, at in zip(moved, order, strict=True):
+        if at == MARKER:
+            sources.append(MARKER)
+        elif unit == units[at]:
+            sources += range(starts[at], starts[at + 1])
+        else:
+            sources += [starts[at]] * len(unit)
+    return sources
+
+
+def _flat(units: Iterable[Unit]) -> list[int]:
+    return list(chain.from_iterable(units))

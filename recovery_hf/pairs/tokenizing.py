@@ -1,37 +1,69 @@
-"""From `--unit` and `--tokenizer` to the tokenizer of some pairs, which may be trained on their lines."""
+"""The unit and the tokenizer of some pairs: their defaults, training one, and tokens that move as one."""
 
+import logging
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import regex
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.core.tokens import END, GPT2, UNITS, Tokenizer, kept_tokenizer
-from recovery_hf.core.units import units_of
+from recovery_hf.core.tokens import END, GPT2, TOKEN_UNITS, UNITS, Tokenizer, Unit, kept_tokenizer
+from recovery_hf.core.units import Span, units_of
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.languages.base import Language
+from recovery_hf.languages.base import Language, Line
 from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.pairs.options import Units
 
+log = logging.getLogger(__name__)
+
+_IGNORED = regex.compile(r"[\s\p{Quotation_Mark}\p{Default_Ignorable_Code_Point}\u00b4\u02bc\u2032\u2033]")
 _TRAINED = re.compile(r"bpe-([0-9]{1,9})")
 _TRAINED_SIZES = range(300, 1_000_001)
+# Large enough that most words are one token. A small corpus yields fewer.
+_OWN_TOKENIZER = "bpe-32000"
 
 
-def choose_tokenizer(
-    language: Language, unit: str | None, name: str | None, training_lines: Iterable[Passage] | None = None
-) -> Tokenizer:
-    """`name` is a Hub id, a folder, a tokenizer.json, or `bpe-N` to train one on the `training_lines`."""
-    unit = choose_unit(language, unit)
-    name = GPT2.name if name in (None, "gpt2") else str(name)
-    path = Path(name).expanduser()
-    if size := trained_size(name):
-        if training_lines is None:
-            raise RecoveryError(
-                f"{name} is trained on a dataset's training lines. Make a dataset, with --out."
-            )
-        tokenizer = kept_tokenizer(name, _train(size, unit, training_lines).to_str())
+def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: bool) -> Units:
+    """`units`, with what is left open filled in for the natural language `lang`.
+
+    `own_tokenizer` says that there will be training lines to make a tokenizer from.
+    """
+    unit, name = units.unit, units.tokenizer
+    if unit is None:
+        moves_words = isinstance(language, TreeLanguage) or (lang != "en" and language.permutes_ids)
+        unit = "word" if moves_words else "subword"
+    if unit not in UNITS:
+        raise unknown("unit", unit, UNITS)
+    if unit not in TOKEN_UNITS and not language.permutes_ids:
+        raise RecoveryError(
+            f"{language.name} rewrites a line, so its unit can only be the token or the subword. "
+            "nondeterministic-shuffle and the other rules that only order things take any unit."
+        )
+    # `token` is Kallini's exact rule, and so keeps their tokenizer.
+    if name is None and own_tokenizer and lang != "en" and unit != "token":
+        name = _OWN_TOKENIZER
+    return Units(unit, GPT2.name if name in (None, "gpt2") else str(name))
+
+
+def say_chosen(lang: str, asked: Units, chosen: Units) -> None:
+    if lang != "en" and asked.unit is None:
+        message = "The text is in `%s`, so %ss move, with the tokenizer %s. --lang and --unit change that."
+        log.info(message, lang, chosen.unit, chosen.tokenizer)
+
+
+def tokenizer_for(units: Units, training_lines: Iterable[Passage] | None = None) -> Tokenizer:
+    """For what `choose_units` gave: a Hub id, a folder, a tokenizer.json, or a `bpe-N` to train."""
+    unit, name = str(units.unit), str(units.tokenizer)
+    path, size = Path(name).expanduser(), trained_size(name)
+    if size and training_lines is not None:
+        tokenizer = kept_tokenizer(name.partition("@")[0], _train(size, unit, training_lines).to_str())
+    elif size and "@" not in name:
+        raise RecoveryError(f"{name} is trained on a dataset's training lines. Make a dataset, with --out.")
     elif path.exists():
         tokenizer = _from_disk(path)
     elif name.startswith((".", "/", "~")):
@@ -44,16 +76,37 @@ def choose_tokenizer(
     return tokenizer
 
 
+def choose_tokenizer(
+    language: Language, unit: str | None, name: str | None, training_lines: Iterable[Passage] | None = None
+) -> Tokenizer:
+    units = choose_units(language, "en", Units(unit, name), own_tokenizer=False)
+    return tokenizer_for(units, training_lines)
+
+
 def choose_unit(language: Language, unit: str | None) -> str:
-    unit = unit or ("word" if isinstance(language, TreeLanguage) else "token")
-    if unit not in UNITS:
-        raise unknown("unit", unit, UNITS)
-    if unit != "token" and not language.permutes_ids:
-        raise RecoveryError(
-            f"{language.name} rewrites a line, so its unit can only be the token. "
-            "nondeterministic-shuffle and the other rules that only order things take any unit."
-        )
-    return unit
+    return str(choose_units(language, "en", Units(unit), own_tokenizer=False).unit)
+
+
+def refuse_unspelled(tokenizer: Tokenizer, lines: Iterable[Line]) -> None:
+    """No system could give back a line whose ids have lost some of it. Case and spacing may change."""
+    if tokenizer.name == GPT2.name or trained_size(tokenizer.name):
+        return
+    for line in lines:
+        spelled = tokenizer.decode(line.ids)
+        if folded(spelled) != folded(line.text):
+            raise RecoveryError(
+                f"The tokenizer {tokenizer.name} cannot spell {line.text!r:.80}: it gives {spelled!r:.80}. "
+                "Leave out --tokenizer, or give a byte-level one, such as bpe-8000."
+            )
+
+
+def folded(text: str) -> bytes:
+    """What is left of a line without its spacing, case, quotation marks and Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", _IGNORED.sub("", text))
+        # Through the capitals, and without the dot of İ, so that Turkish folds too.
+        text = _IGNORED.sub("", text.upper().casefold().replace("i\u0307", "i"))
+    return text.encode().lower().translate(None, b" \t\n\r\v\f\"'`")
 
 
 def trained_size(name: str) -> int | None:
@@ -76,9 +129,9 @@ def _from_disk(path: Path) -> Tokenizer:
 def _train(size: int, unit: str, lines: Iterable[Passage]) -> tokenizers.Tokenizer:
     """A byte-level BPE, which encodes any text. It learns from whole units, so their pieces stay few."""
     backend = tokenizers.Tokenizer(models.BPE())
-    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=unit == "token")
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=unit in TOKEN_UNITS)
     backend.decoder = decoders.ByteLevel()
-    if unit == "token":
+    if unit in TOKEN_UNITS:
         texts = (line.text for line in lines)
     else:
         space = " " if unit == "word" else ""
@@ -91,3 +144,37 @@ def _train(size: int, unit: str, lines: Iterable[Passage]) -> tokenizers.Tokeniz
         ),
     )
     return backend
+
+
+@dataclass(frozen=True)
+class Joined(Tokenizer):
+    """The tokenizer that a rule is given for one line, in which every subword has a single id.
+
+    A subword of several tokens borrows an id that the line does not use. So any rule, even one that looks
+    at the ids or encodes text anew, keeps characters whole without knowing of them.
+    """
+
+    numbers: dict[Unit, int] = field(default_factory=dict, compare=False)
+    units: dict[int, Unit] = field(default_factory=dict, compare=False)
+
+    def number(self, units: Sequence[Unit]) -> list[int]:
+        """An id for each unit, the same in whatever order they come. Markers keep theirs."""
+        free = (number for number in reversed(range(self.first_marker)) if number not in self.units)
+        for unit in sorted(set(units) - self.numbers.keys(), key=lambda unit: (len(unit), unit)):
+            number = unit[0] if len(unit) == 1 and unit[0] not in self.units else next(free, None)
+            if number is None:
+                raise RecoveryError(f"A line has more subwords than {self.name} has tokens. Give --unit word.")
+            self.numbers[unit], self.units[number] = number, unit
+        return [self.numbers[unit] for unit in units]
+
+    def unit_of(self, number: int) -> Unit:
+        return self.units.get(number, (number,))
+
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self.number([unit for unit, _ in self.subwords(text)]) for text in texts]
+
+    def spans(self, text: str) -> list[Span]:
+        return [span for _, span in self.subwords(text)]
+
+    def decode(self, ids: Sequence[int], markers: Sequence[str] = ()) -> str:
+        return super().decode([token for number in ids for token in self.unit_of(number)], markers)

@@ -12,7 +12,7 @@ from recovery_hf.pairs.pair import Pair
 
 def typed_pair(text: str, perturbed: str, markers: Sequence[str], tokenizer: Tokenizer) -> Pair:
     """The pair in the units of `tokenizer`. `text` is the original, or empty where that is unknown."""
-    if tokenizer.unit == "token":
+    if tokenizer.moves_tokens:
         perturbed_ids = encode_marked(perturbed if text else perturbed.rstrip(), markers, tokenizer)
         return Pair(text, perturbed, tokenizer.encode(text), perturbed_ids, tokenizer=tokenizer)
     source = tokenizer.encode_units([unit for unit, _ in units_of(text, tokenizer.unit)])
