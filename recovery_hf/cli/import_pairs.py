@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
-from recovery_hf.cli.perturb import report
-from recovery_hf.pairs.options import Units
-from recovery_hf.pairs.splits import Splits
+from recovery_hf.cli.perturb import add_checks_flag, report
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import refuse_unwritable
 
@@ -16,6 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", help="JSON with [[perturbed, original], ...], JSON Lines, or a table.")
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
+    parser.add_argument(
+        "--lang", help="The text's natural language, such as de. Default: found from a sample."
+    )
+    add_checks_flag(parser, "pairs that break the language's rule")
     add_flags(parser, Splits)
     add_flags(parser, Units)
     add_reading_flags(parser, "the perturbed line")
@@ -27,6 +30,15 @@ def run(arguments: argparse.Namespace) -> None:
 
     language, splits = get_language(arguments.language), build(Splits, given(arguments, Splits))
     refuse_unwritable(Path(arguments.out), folder=True)
-    options = {"test_file": arguments.test_file, **given(arguments, Units), **given_reading(arguments)}
-    dataset = import_pairs(language, arguments.file, arguments.out, splits, **options)
+    dataset = import_pairs(
+        language,
+        arguments.file,
+        arguments.out,
+        splits,
+        test_file=arguments.test_file,
+        lang=arguments.lang,
+        checks=arguments.checks,
+        **given(arguments, Units),
+        **given_reading(arguments),
+    )
     report(dataset.counts, arguments.out)

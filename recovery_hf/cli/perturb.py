@@ -8,10 +8,10 @@ from pathlib import Path
 from recovery_hf.cli.flags import add_flags, given
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.languages.options import ParserOptions, Units
-from recovery_hf.pairs.splits import SPLITS, Splits
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.pairs.options import SPLITS, Splits, Units
 from recovery_hf.runs.config import build
-from recovery_hf.runs.storage import refuse_occupied, refuse_unwritable
+from recovery_hf.runs.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers", type=int, default=1, help="Processes that perturb. At most 512. Default: 1."
     )
+    add_checks_flag(parser, "garbled text, or a rule that changes next to nothing or ignores the seed")
     for config in (Splits, Units, Corpus, ParserOptions):
         add_flags(parser, config)
+
+
+def add_checks_flag(parser: argparse.ArgumentParser, refused: str) -> None:
+    parser.add_argument("--no-checks", dest="checks", action="store_false", help=f"Go on with {refused}.")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -39,28 +44,20 @@ def run(arguments: argparse.Namespace) -> None:
     corpus = build(Corpus, given(arguments, Corpus) | {"source": arguments.corpus})
     splits, test = build(Splits, given(arguments, Splits)), _test_corpus(arguments, corpus)
     units = build(Units, given(arguments, Units))
-    work = {"draws": arguments.draws, "workers": arguments.workers}
+    work = {"draws": arguments.draws, "workers": arguments.workers, "checks": arguments.checks}
     if arguments.out is not None:
         from recovery_hf.pairs.build import write_pairs
-        from recovery_hf.pairs.store import KIND, stored_facts
+        from recovery_hf.pairs.dataset import stored_facts
 
         refuse_unwritable(Path(arguments.out), folder=True)
-        refuse_occupied(Path(arguments.out), KIND)
         write_pairs(language, corpus, Path(arguments.out), splits, test, **work, **vars(units))
         report(stored_facts(Path(arguments.out))["counts"], arguments.out)
         return
     if test is not None or given(arguments, Splits).keys() - {"seed"}:
         raise RecoveryError("Only a dataset has splits. Add --out DIR, or take fewer lines with --first.")
     from recovery_hf.pairs.stream import json_lines
-    from recovery_hf.pairs.tokenizing import choose_tokenizer
 
-    for text in json_lines(
-        language,
-        corpus,
-        splits.seed,
-        **work,
-        tokenizer=choose_tokenizer(language, units.unit, units.tokenizer),
-    ):
+    for text in json_lines(language, corpus, units, splits.seed, **work):
         # JSON Lines is UTF-8 whatever the terminal's encoding.
         sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()

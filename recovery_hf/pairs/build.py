@@ -1,40 +1,90 @@
-"""Building a pair dataset from a corpus."""
+"""Building a pair dataset from a corpus or a pair file, and telling beforehand whether that will work."""
 
 import hashlib
-import logging
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
-from itertools import chain, compress, islice
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-import pyarrow as pa
 from tqdm import tqdm
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_list, checked_path
-from recovery_hf.corpora.corpus import Corpus, as_corpus, with_reading
+from recovery_hf.core.sentences import has_tree
+from recovery_hf.core.tokens import GPT2, tokenizer_of
+from recovery_hf.core.units import units_of
+from recovery_hf.corpora.corpus import Corpus, Format, as_corpus
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.corpora.selection import read_passages
-from recovery_hf.corpora.spool import Spool, spooled
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.options import Units
-from recovery_hf.languages.registry import as_language
-from recovery_hf.pairs.assignment import Mask, assign, drop_leaks, line_keys, trainable
-from recovery_hf.pairs.dataset import PairDataset, load_pairs
+from recovery_hf.languages.registry import as_language, get_language
+from recovery_hf.pairs.dataset import KIND, Contents, PairDataset, load_pairs, stored_facts, write_dataset
 from recovery_hf.pairs.imported import split_pair_file
-from recovery_hf.pairs.splits import Splits
-from recovery_hf.pairs.store import KIND, Contents, report_caveats, stored_facts, write_dataset
-from recovery_hf.pairs.stream import Annotation, Perturber, perturber
-from recovery_hf.pairs.table import needed_columns
-from recovery_hf.pairs.tokenizing import choose_tokenizer, choose_unit
+from recovery_hf.pairs.options import GO_ON, SPLITS, Splits, Units
+from recovery_hf.pairs.perturb import why_unchanged
+from recovery_hf.pairs.splitting import read_splits, sample_of
+from recovery_hf.pairs.stream import Annotation, perturber, sample_pairs
+from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for, trained_size
 from recovery_hf.runs.config import build
-from recovery_hf.runs.storage import MANIFEST, claim, read_manifest
+from recovery_hf.runs.storage import begun, claim, is_finished, refuse_occupied
 
-log = logging.getLogger(__name__)
 
-_SAMPLE_LINES = 200
+@dataclass(frozen=True)
+class Survey:
+    """What a corpus is like, in any language. `sample` holds training lines from all over it.
+
+    `tokens` is about the mean length of a training line, under the default tokenizer.
+    """
+
+    lang: str
+    lines: dict[str, int]
+    tokens: float
+    has_trees: bool
+    sample: list[Passage]
+
+
+def survey(
+    corpus: Corpus,
+    splits: Splits,
+    test: Corpus | None,
+    extras: Sequence[Corpus],
+    ids: Collection[str] | None = None,
+    units: Units = Units(),
+) -> Survey:
+    """Read and split a corpus as `write_pairs` would, with no parser, and store nothing."""
+    by_word = partial(moves_words, get_language("no-shuffle"), units)
+    with ExitStack() as stack:
+        read = read_splits(
+            stack, corpus, splits, test, extras, moves_words=by_word, lang=corpus.lang, ids=ids
+        )
+        sample = sample_of(read.lines("train"), read.count("train"))
+        has_trees = any(has_tree(passage.words) for lines in read.sources for passage in lines)
+    if read.lang == "en":
+        lengths = [len(GPT2.encode(passage.text)) for passage in sample]
+    else:
+        lengths = [len(units_of(passage.text, "word", passage.words)) for passage in sample]
+    return Survey(
+        read.lang, {split: read.count(split) for split in SPLITS}, fmean(lengths), has_trees, sample
+    )
+
+
+def try_language(language: Language, survey: Survey, units: Units, *, checks: bool = True) -> None:
+    """Raise whatever building the dataset would refuse. It loads the language's parser, if one is needed."""
+    language = language.for_lang(survey.lang)
+    annotation = Annotation(language)
+    for passage in survey.sample:
+        annotation.add(passage)
+    annotation.settings()
+    _try(language, survey.sample, choose_units(language, survey.lang, units, own_tokenizer=True), checks)
+
+
+def _try(language: Language, sample: Sequence[Passage], units: Units, checks: bool) -> None:
+    # Like GPT-2's, a tokenizer that is yet to be trained will spell any text.
+    if trained_size(str(units.tokenizer)):
+        units = replace(units, tokenizer=GPT2.name)
+    tokenizer = tokenizer_for(units)
+    if checks and (unchanged := why_unchanged(language, sample_pairs(language, sample, tokenizer))):
+        raise RecoveryError(f"There would be next to nothing to recover: {unchanged} {GO_ON}")
 
 
 def build_dataset(
@@ -50,25 +100,31 @@ def build_dataset(
     wait: bool = False,
     unit: str | None = None,
     tokenizer: str | None = None,
+    lang: str | None = None,
+    checks: bool = True,
 ) -> PairDataset:
     """Write the pairs of `corpus` to the folder `out`, unless it holds them already, and open them.
 
     A `test_corpus` is kept whole and in order. `extra_corpora` add to the training split alone. With
     several `draws`, each line gives that many pairs, side by side in one split. With `wait`, queue behind
-    another process that is writing to `out`. `unit` and `tokenizer` are as in `recovery-hf perturb`.
+    another process that is writing to `out`. The other arguments are as in `recovery-hf perturb`.
     """
-    language, out = as_language(language), checked_path("out", out)
+    out = checked_path("out", out)
     check_kind("splits", splits, Splits)
-    test = None if test_corpus is None else as_corpus(test_corpus)
-    extras = [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)]
-    work: dict[str, Any] = {
-        "draws": draws,
-        "workers": workers,
-        "wait": wait,
-        "unit": unit,
-        "tokenizer": tokenizer,
-    }
-    write_pairs(language, as_corpus(corpus), out, splits, test, extras, **work)
+    write_pairs(
+        as_language(language),
+        as_corpus(corpus) if lang is None else replace(as_corpus(corpus), lang=lang),
+        out,
+        splits,
+        None if test_corpus is None else as_corpus(test_corpus),
+        [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)],
+        draws=draws,
+        workers=workers,
+        wait=wait,
+        unit=unit,
+        tokenizer=tokenizer,
+        checks=checks,
+    )
     return load_pairs(out)
 
 
@@ -86,40 +142,27 @@ def write_pairs(
     unit: str | None = None,
     tokenizer: str | None = None,
     ids: Collection[str] | None = None,
+    checks: bool = True,
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it.
 
     With `ids`, the other lines of `corpus` are left out.
     """
-    dropped, dropped_test = Counter[str](), Counter[str]()
-    digest, annotation = hashlib.sha256(), Annotation(language)
-    moves_words = choose_unit(language, unit) == "word"
+    asked, lang = _as_begun(out, unit, tokenizer, corpus.lang)
+    by_word = partial(moves_words, language, asked)
     with ExitStack() as stack:
-
-        def read(source: Corpus, counts: Counter[str]) -> Iterator[Passage]:
-            passages = read_passages(source, counts, treebank_words=moves_words)
-            if source is corpus and ids is not None:
-                passages = _with_ids(passages, ids, counts)
-            for passage in annotation.watch(passages):
+        read = read_splits(stack, corpus, splits, test, extras, moves_words=by_word, lang=lang, ids=ids)
+        language = language.for_lang(read.lang)
+        units = choose_units(language, read.lang, asked, own_tokenizer=True)
+        if not is_finished(out):
+            _try(language, sample_of(read.lines("train"), read.count("train")), units, checks)
+        digest, annotation = hashlib.sha256(), Annotation(language)
+        for lines in read.sources:
+            for passage in annotation.watch(lines):
                 digest.update(f"{passage.text}\n{passage.words or ''}{passage.id}\n".encode())
-                yield passage
             digest.update(b"\n")
-
-        lines = stack.enter_context(spooled(read(corpus, dropped)))
-        test_lines = None if test is None else stack.enter_context(spooled(read(test, dropped_test)))
-        test_keys = None if test_lines is None else line_keys((p.text for p in test_lines), splits.seed)
-        keys = line_keys((p.text for p in lines), splits.seed)
-        if corpus.id_column is None:
-            masks = assign(keys, test_keys, splits, corpus.name, dropped)
-        else:
-            masks = _assign_by_id(lines, test_lines, splits, corpus.name, dropped)
-            drop_leaks(keys, masks, test_keys, dropped)
-        extra_lines = stack.enter_context(spooled(p for extra in extras for p in read(extra, dropped)))
-        extra_keys = line_keys((p.text for p in extra_lines), splits.seed)
-        extra_mask = trainable(extra_keys, keys, masks, test_keys, dropped)
-        training_lines = chain(compress(lines, masks["train"]), compress(extra_lines, extra_mask))
-        chosen_tokenizer = choose_tokenizer(language, unit, tokenizer, training_lines)
-        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, chosen_tokenizer))
+        chosen = tokenizer_for(units, read.lines("train"))
+        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, chosen))
         settings = {
             "language": language.name,
             "language_settings": annotation.settings(),
@@ -127,76 +170,47 @@ def write_pairs(
             "test_corpus": test and test.name,
             "extra_corpora": [extra.name for extra in extras],
             "corpus_content": digest.hexdigest()[:16],
+            "trees": annotation.trees,
             "draws": draws,
-            **chosen_tokenizer.entry,
+            "lang": read.lang,
+            **chosen.entry,
             **asdict(splits),
         }
-        # A dataset from before trees were stored has no digest of them.
-        if annotation.has_trees and (
-            not (out / MANIFEST).is_file() or "trees" in read_manifest(out, KIND)["settings"]
-        ):
-            settings["trees"] = annotation.trees
         finished = stack.enter_context(claim(out, KIND, settings, wait=wait))
-        total = sum(int(mask.sum()) for mask in (*masks.values(), extra_mask)) + len(test_lines or ())
+        total = sum(read.count(split) for split in SPLITS)
         bar = stack.enter_context(
             tqdm(desc=language.name, total=total, unit="line", disable=None, leave=False)
         )
-        chosen: dict[str, Iterable[Passage]] = {
-            split: compress(lines if mask.any() else (), mask) for split, mask in masks.items()
-        }
-        chosen["train"] = chain(chosen["train"], compress(extra_lines, extra_mask))
-        tables = {split: perturb(_ticking(some, bar), dropped) for split, some in chosen.items()}
-        if test_lines is not None:
-            tables["test"] = perturb(_ticking(test_lines, bar), dropped_test)
+        tables = {}
+        for split in SPLITS:
+            dropped = read.dropped_test if test and split == "test" else read.dropped
+            tables[split] = perturb(_ticking(read.lines(split), bar), dropped)
         if not finished:
-            facts = {"language": asdict(language.info), "corpus": corpus.name, "synthetic": corpus.synthetic}
-            all_dropped = {"dropped": dropped, "dropped_test": dropped_test}
-            needed = {"units": chosen_tokenizer.unit != "token", "tree": annotation.has_trees}
-            facts |= {"seed": splits.seed, **chosen_tokenizer.entry}
+            say_chosen(read.lang, asked, units)
+            annotation.report()
+            needed = {"units": chosen.unit != "token", "tree": annotation.has_trees}
+            facts = {
+                "language": asdict(language.info),
+                "corpus": corpus.name,
+                "synthetic": corpus.synthetic,
+                "seed": splits.seed,
+                **chosen.entry,
+                "lang": read.lang,
+                "columns": [name for name in needed if needed[name]],
+            }
             write_dataset(
-                out, tables, settings, all_dropped, [name for name in needed if needed[name]], **facts
+                out, tables, settings, {"dropped": read.dropped, "dropped_test": read.dropped_test}, facts
             )
-        elif not language.built_in and _repeats_itself(language, perturb, lines):
-            _refuse_other_pairs(language, out, tables)
-    report_caveats(out)
-
-
-def _with_ids(passages: Iterable[Passage], ids: Collection[str], dropped: Counter[str]) -> Iterator[Passage]:
-    for passage in passages:
-        if passage.id in ids:
-            yield passage
-        else:
-            dropped["not in every corpus"] += 1
-
-
-def _assign_by_id(
-    lines: Spool, test_lines: Spool | None, splits: Splits, name: str, dropped: Counter[str]
-) -> dict[str, Mask]:
-    test_keys = None if test_lines is None else line_keys((p.id for p in test_lines), splits.seed)
-    return assign(line_keys((p.id for p in lines), splits.seed), test_keys, splits, name, dropped, by_id=True)
-
-
-def _repeats_itself(language: Language, perturb: Perturber, lines: Iterable[Passage]) -> bool:
-    sample = list(islice(lines, _SAMPLE_LINES))
-    if list(perturb(sample, Counter())) == list(perturb(sample, Counter())):
-        return True
-    log.warning(
-        "%s draws its chance from outside `rng`, so a change to its rule cannot be noticed.", language.name
-    )
-    return False
-
-
-def _refuse_other_pairs(language: Language, out: Path, tables: Mapping[str, Iterable[pa.Table]]) -> None:
-    """A user's rule may lean on anything outside its class, so only its pairs show whether it has changed."""
-    contents = Contents()
-    for split, parts in tables.items():
-        for table in parts:
-            contents.add(split, table)
-    if contents.fingerprint != stored_facts(out)["fingerprint"]:
-        raise RecoveryError(
-            f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
-            "Choose another output folder, or remove this one."
-        )
+        # A user's rule may lean on anything outside its class, so only its pairs show whether it has changed.
+        elif (
+            checks
+            and not language.built_in
+            and Contents.of(tables).fingerprint != stored_facts(out)["fingerprint"]
+        ):
+            raise RecoveryError(
+                f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
+                "Choose another output folder, or remove this one."
+            )
 
 
 def import_pairs(
@@ -208,32 +222,57 @@ def import_pairs(
     test_file: str | Path | None = None,
     unit: str | None = None,
     tokenizer: str | None = None,
-    **reading: Any,
+    lang: str | None = None,
+    checks: bool = True,
+    format: Format | None = None,
+    encoding: str | None = None,
+    column: str | int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quoting: bool | None = None,
 ) -> PairDataset:
     """Make a dataset in the folder `out` from a pair file, such as the paper's, and open it.
 
-    `unit` and `tokenizer` encode pairs that come as text. `reading` takes the reading options of
-    `Corpus`, such as `encoding`.
+    `unit` and `tokenizer` encode pairs that come as text. Without `checks`, pairs that break the rule of
+    `language` are taken too. The arguments from `format` on say how to read the files, as for a `Corpus`.
     """
     language, out = as_language(language), checked_path("out", out)
     check_kind("splits", splits, Splits)
-    test = None if test_file is None else with_reading(test_file, reading)
-    units = build(Units, {"unit": unit, "tokenizer": tokenizer})
-    imported = split_pair_file(language, with_reading(file, reading), splits, units, test)
+    units, lang = _as_begun(out, unit, tokenizer, lang)
+    corpus = as_corpus(
+        file,
+        format=format,
+        encoding=encoding,
+        column=column,
+        header=header,
+        delimiter=delimiter,
+        quoting=quoting,
+    )
+    corpus = replace(corpus, lang=lang)
+    test = None if test_file is None else replace(corpus, source=as_corpus(test_file).source, label=None)
+    imported = split_pair_file(language, corpus, splits, units, test, checks=checks and not is_finished(out))
     settings = {
         "language": language.name,
         "language_settings": {},
-        "corpus": imported.facts["corpus"],
         "corpus_content": Contents.of(imported.tables).fingerprint,
+        **{key: imported.facts[key] for key in ("corpus", "lang", "tokenizer", "unit")},
         **asdict(splits),
     }
     with claim(out, KIND, settings) as finished:
         if not finished:
-            columns = needed_columns(pa.concat_tables(imported.tables.values()))
-            tables = {split: [table] for split, table in imported.tables.items()}
-            write_dataset(out, tables, settings, imported.dropped, columns, **imported.facts)
-    report_caveats(out)
+            write_dataset(out, imported.tables, settings, imported.dropped, imported.facts)
     return load_pairs(out)
+
+
+def _as_begun(
+    out: Path, unit: str | None, tokenizer: str | None, lang: str | None
+) -> tuple[Units, str | None]:
+    """A folder that is begun keeps the units and the natural language that the user does not name."""
+    refuse_occupied(out, KIND)
+    if manifest := begun(out):
+        stored = tokenizer_of(manifest["settings"], out)
+        unit, tokenizer, lang = unit or stored.unit, tokenizer or stored.name, lang or manifest.get("lang")
+    return build(Units, {"unit": unit, "tokenizer": tokenizer and str(tokenizer)}), lang
 
 
 def _ticking(passages: Iterable[Passage], bar: tqdm) -> Iterator[Passage]:

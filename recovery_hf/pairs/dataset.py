@@ -1,29 +1,57 @@
-"""Opening a pair dataset: from a folder, from the Hub, or from a pair file."""
+"""A pair dataset: its folder of Parquet files with a card and a manifest, and opening it from anywhere."""
 
 import glob
-from collections.abc import Mapping, Sequence
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict
 from huggingface_hub import snapshot_download
-from pyarrow import Schema, concat_tables
 from pyarrow.dataset import ParquetFragmentScanOptions
 
-from recovery_hf.core.errors import RecoveryError, checked_path, unknown
+from recovery_hf.core.errors import RecoveryError, checked_path, first_line, unknown
+from recovery_hf.core.lang import find_lang
 from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
+from recovery_hf.corpora.corpus import as_corpus, without_secrets
 from recovery_hf.corpora.hub import is_hub_id, unreachable
-from recovery_hf.corpora.selection import report_dropped
+from recovery_hf.corpora.selection import describe_dropped, report_dropped
 from recovery_hf.languages.base import Language, LanguageInfo
-from recovery_hf.pairs.options import Units
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.splits import SPLITS, Splits
-from recovery_hf.pairs.store import KIND, Contents, damaged, split_file, stored_facts
-from recovery_hf.pairs.table import SCHEMA, needed_columns, schema_with
-from recovery_hf.runs.storage import MANIFEST
+from recovery_hf.pairs.options import SPLITS
+from recovery_hf.pairs.pair import SCHEMA, Pair, schema_with
+from recovery_hf.runs.markdown import plain, table, with_header
+from recovery_hf.runs.storage import (
+    MANIFEST,
+    copy_files,
+    fingerprint,
+    read_manifest,
+    whole_file,
+    write_manifest,
+    write_text,
+)
+
+log = logging.getLogger(__name__)
+
+KIND = "pair dataset"
+TAGS = ("recovery-hf", "impossible-languages")
+COLUMNS = """\
+| column | meaning |
+|---|---|
+| `text` | The original line. |
+| `perturbed` | The perturbed line, for display: encoding it again may give other ids. |
+| `ids`, `perturbed_ids` | Token ids of the two sides. Give these to a model. |
+| `order` | For each perturbed token, its index in `ids`, or -1 for a marker. Null in imported pairs. |
+| `incomplete_hop` | In the hop languages, whether `word-hop` runs out of words to hop over in this line. |
+| `units` | How many of `perturbed_ids` each unit that moved has. Null where every token moved alone. |
+| `tree` | Only where the lines have trees: their words, with heads that count from 1, and relations. |
+"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +59,8 @@ class PairDataset:
     """`splits` always has train, validation and test, though one may be empty.
 
     `counts` gives the pairs in each split and, under `dropped` and `dropped_test`, the lines left out of
-    the corpus and of the test corpus, by reason. `fingerprint` is a digest of the pairs.
+    the corpus and of the test corpus, by reason. `fingerprint` is a digest of the pairs. `lang` is the
+    text's natural language.
     """
 
     splits: DatasetDict
@@ -42,12 +71,147 @@ class PairDataset:
     fingerprint: str
     counts: dict[str, Any]
     tokenizer: Tokenizer
-    caveats: Sequence[str]
+    lang: str
 
     def pairs(self, split: str) -> list[Pair]:
         if split not in self.splits:
             raise unknown("split", split, self.splits)
-        return [Pair(**row, tokenizer=self.tokenizer) for row in self.splits[split].to_list()]
+        return [Pair(**row, tokenizer=self.tokenizer, lang=self.lang) for row in self.splits[split].to_list()]
+
+
+class Contents:
+    """The row counts and a digest of the pairs seen so far, however they were cut into tables."""
+
+    def __init__(self) -> None:
+        self.rows = dict.fromkeys(SPLITS, 0)
+        self.incomplete_hops = 0
+        self._digests = [hashlib.sha256() for _ in range(4)]
+
+    @classmethod
+    def of(cls, tables: Mapping[str, Iterable[pa.Table]]) -> "Contents":
+        contents = cls()
+        for split, parts in tables.items():
+            for part in parts:
+                contents.add(split, part)
+        return contents
+
+    def add(self, split: str, pairs: pa.Table) -> None:
+        self.rows[split] += len(pairs)
+        self.incomplete_hops += pc.sum(pairs["incomplete_hop"], min_count=0).as_py()
+        columns = (pairs["ids"], pairs["perturbed_ids"])
+        parts = [part(column) for column in columns for part in (pc.list_flatten, pc.list_value_length)]
+        for digest, part in zip(self._digests, parts, strict=True):
+            digest.update(part.to_numpy())
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([self.rows, [digest.hexdigest() for digest in self._digests]])
+
+    def facts(self, dropped: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
+        counts = {**self.rows, "incomplete_hops": self.incomplete_hops, **dropped}
+        return {"counts": counts, "fingerprint": self.fingerprint}
+
+
+def split_file(folder: Path, split: str) -> Path:
+    return folder / f"{split}.parquet"
+
+
+def stored_facts(folder: Path) -> dict[str, Any]:
+    """The manifest of a finished dataset whose files hold the rows that it records."""
+    manifest = read_manifest(folder, KIND)
+    if not manifest.get("finished"):
+        raise RecoveryError(f"{folder} is unfinished. Run the command that was building it again.")
+    try:
+        for split in SPLITS:
+            if count := manifest["counts"][split]:
+                footer = pq.read_metadata(split_file(folder, split))
+                names = footer.schema.to_arrow_schema().names
+                if footer.num_rows != count or names[: len(SCHEMA)] != SCHEMA.names:
+                    raise ValueError(f"{split} does not hold the {count:,} pairs that were written")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, error) from error
+    return manifest
+
+
+def write_dataset(
+    out: Path,
+    tables: Mapping[str, Iterable[pa.Table]],
+    settings: Mapping[str, Any],
+    dropped: Mapping[str, Mapping[str, int]],
+    facts: dict[str, Any],
+) -> None:
+    """Fill the claimed folder `out`. Making the `tables` may add to `dropped`."""
+    contents, schema = Contents(), schema_with(*facts["columns"])
+    for split, parts in tables.items():
+        with (
+            whole_file(split_file(out, split)) as scratch,
+            # Lines are rarely alike and nobody filters by range of ids, so neither repays its time.
+            pq.ParquetWriter(scratch, schema, use_dictionary=False, write_statistics=False) as writer,
+        ):
+            for part in parts:
+                contents.add(split, part)
+                if len(part):
+                    writer.write_table(part.select(schema.names))
+        # `datasets` cannot open a split with no rows.
+        if not contents.rows[split]:
+            split_file(out, split).unlink()
+            if split != "test" or settings["test_size"] != 0:
+                log.info("The %s split has no lines.", split)
+    if not contents.rows["train"]:
+        raise RecoveryError("The parser rejected every training line.")
+    facts = facts | contents.facts(dropped)
+    report_dropped(facts["corpus"], dropped["dropped"])
+    report_dropped("the test set", dropped["dropped_test"])
+    copy_files(tokenizer_of(facts).files, out)
+    write_text(out / "README.md", _card(settings, facts))
+    write_manifest(out, KIND, settings, **facts)
+
+
+def _card(settings: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
+    """It names the corpus, never its path or URL."""
+    title = f"{facts['corpus']} in {facts['language']['name']}"
+    files = [{"split": split, "path": f"{split}.parquet"} for split in SPLITS if facts["counts"][split]]
+    header = {
+        "pretty_name": title,
+        "tags": [*TAGS, "synthetic"] if facts["synthetic"] else [*TAGS],
+        "language": [facts["lang"]],
+        "configs": [{"config_name": "default", "data_files": files}],
+    }
+    return with_header(header, f"# {plain(title)}\n\n{describe_dataset(settings, facts)}\n{COLUMNS}")
+
+
+def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **first_rows: str) -> str:
+    """The language's definition, and a table of the seed and the counts."""
+    language, counts = facts["language"], facts["counts"]
+    tokenizer = tokenizer_of(facts)
+    numbered = enumerate(language["markers"], tokenizer.first_marker)
+    markers = ", ".join(f"{marker} = {token}" for token, marker in numbered)
+    rows = {
+        **first_rows,
+        "pairs": ", ".join(f"{counts[split]:,} {split}" for split in SPLITS),
+        "extra training text": ", ".join(settings.get("extra_corpora", ())),
+        "seed of the split" if "imported" in facts else "data seed": facts["seed"],
+        "imported, not drawn here": facts.get("imported", ""),
+        "natural language": facts["lang"] or "",
+        "what moves": tokenizer.unit + "s",
+        "tokenizer": tokenizer.name,
+        "marker ids": markers,
+        "exact inverse": "yes" if language["invertible"] else "no",
+        **settings["language_settings"],
+        "lines dropped from the corpus": describe_dropped(counts["dropped"]),
+        "lines dropped from the test corpus": describe_dropped(counts["dropped_test"]),
+        "pairs with an incomplete hop": counts["incomplete_hops"] or "",
+    }
+    origin = (
+        "The text is synthetic: it comes from the built-in grammar of recovery-hf."
+        if facts["synthetic"]
+        else "The text keeps the licence of its source."
+    )
+    return (
+        f"Lines of text, each with its form in the language {plain(language['name'])}. "
+        f"{plain(language['description'])}\n\n{origin}\n\n"
+        + table(("", ""), [row for row in rows.items() if row[1] != ""])
+    )
 
 
 def load_pairs(
@@ -67,13 +231,11 @@ def load_pairs(
         return _from_folder(path / _config_folder(path, config, str(source)))
     if not isinstance(source, str) or not is_hub_id(source):
         raise RecoveryError(
-            f"There is no pair dataset at {source}. Make one with `recovery-hf perturb --out`."
+            f"There is no pair dataset at {without_secrets(str(source))}. Make one with `recovery-hf perturb --out`."
         )
     inside = _config_folder(_download(source, revision, [MANIFEST, f"*/{MANIFEST}"]), config, source)
-    files = [split_file(inside, split).as_posix() for split in SPLITS] + [
-        (inside / LINE_TOKENIZER).as_posix()
-    ]
-    return _from_folder(_download(source, revision, [(inside / MANIFEST).as_posix(), *files]) / inside)
+    files = [inside / MANIFEST, inside / LINE_TOKENIZER, *(split_file(inside, split) for split in SPLITS)]
+    return _from_folder(_download(source, revision, [file.as_posix() for file in files]) / inside)
 
 
 def _download(repository: str, revision: str | None, files: list[str]) -> Path:
@@ -113,10 +275,10 @@ def _from_folder(folder: Path) -> PairDataset:
         for cause in (error, error.__cause__):
             if isinstance(cause, OSError) and cause.errno:
                 raise cause from None
-        raise damaged(folder, error) from error
+        raise _damaged(folder, error) from error
 
 
-def _read_split(folder: Path, split: str, count: int, schema: Schema) -> Dataset:
+def _read_split(folder: Path, split: str, count: int, schema: pa.Schema) -> Dataset:
     if not count:
         return Dataset(schema.empty_table())
     # Arrow's default reads ahead the whole file, and keeps it in memory.
@@ -130,16 +292,27 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             f"{path} is a file, and a pair file does not name its language. Give the language, or make a "
             "dataset with `recovery-hf import-pairs`."
         )
-    imported = split_pair_file(as_language(language), path, Splits(), Units())
+    imported = split_pair_file(as_language(language), as_corpus(path))
     report_dropped(path.name, imported.dropped["dropped"])
-    contents = Contents.of(imported.tables)
-    names = [*SCHEMA.names, *needed_columns(concat_tables(imported.tables.values()))]
-    splits = {split: Dataset(table.select(names)) for split, table in imported.tables.items()}
-    return _dataset(splits, imported.facts | contents.facts(imported.dropped))
+    names = [*SCHEMA.names, *imported.facts["columns"]]
+    splits = {split: Dataset(pairs.select(names)) for split, [pairs] in imported.tables.items()}
+    return _dataset(splits, imported.facts | Contents.of(imported.tables).facts(imported.dropped))
 
 
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:
-    language = LanguageInfo(**facts["language"] | {"markers": tuple(facts["language"]["markers"])})
-    rest = {key: facts[key] for key in ("corpus", "synthetic", "seed", "fingerprint", "counts")}
-    rest["caveats"] = facts.get("caveats", ())
-    return PairDataset(DatasetDict(splits), language, **rest, tokenizer=tokenizer_of(facts))
+    texts = (text for chunk in splits["train"].data.column("text").chunks for text in chunk.to_pylist())
+    return PairDataset(
+        splits=DatasetDict(splits),
+        language=LanguageInfo(**facts["language"] | {"markers": tuple(facts["language"]["markers"])}),
+        corpus=facts["corpus"],
+        synthetic=facts["synthetic"],
+        seed=facts["seed"],
+        fingerprint=facts["fingerprint"],
+        counts=facts["counts"],
+        tokenizer=tokenizer_of(facts),
+        lang=facts["lang"] or find_lang(texts),
+    )
+
+
+def _damaged(folder: Path, error: Exception) -> RecoveryError:
+    return RecoveryError(f"{folder} is damaged ({first_line(error)}). Remove it and build it again.")

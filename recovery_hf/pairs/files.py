@@ -1,31 +1,28 @@
-"""Pair files: our JSON Lines, and the paper's `[[perturbed, original], ...]`."""
+"""Pairs from files and from text: our JSON Lines, and the paper's `[[perturbed, original], ...]`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
-from recovery_hf.corpora.corpus import Corpus, as_corpus
+from recovery_hf.core.lang import checked_lang
+from recovery_hf.core.tokens import GPT2, Tokenizer, Unit, tokenizer_of
+from recovery_hf.core.units import units_of
+from recovery_hf.corpora.corpus import Corpus, as_corpus, without_secrets
 from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.table import TREE
+from recovery_hf.pairs.pair import TREE, Pair
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The paper's tables have `input` and `actual`.
-PAIR_COLUMNS = (
-    *(field.name for field in fields(Pair)),
-    "unit",
-    "input",
-    "actual",
-)
+PAIR_COLUMNS = (*(field.name for field in fields(Pair)), "unit", "input", "actual")
 _BY_PLACE = {2: ("perturbed", "text"), 3: ("input", "prediction", "actual")}
 
 
@@ -33,7 +30,7 @@ def read_pair_file(file: Corpus | str | Path, markers: Sequence[str] | None = No
     corpus = as_corpus(file)
     rows = pair_rows(table_rows(corpus, PAIR_COLUMNS, "perturbed"), corpus)
     if not rows:
-        raise RecoveryError(f"{corpus.source} holds no pairs.")
+        raise RecoveryError(f"{without_secrets(corpus.source)} holds no pairs.")
     return to_pairs(rows, markers)
 
 
@@ -74,15 +71,34 @@ def to_pairs(rows: Sequence[Row], markers: Sequence[str] | None = None) -> list[
     return pairs
 
 
-def encode_marked(text: str, markers: Sequence[str], tokenizer: Tokenizer = GPT2) -> list[int]:
-    """The ids of perturbed text. Each marker takes the space before it, as in the checkpoints' tokenizers."""
-    if not markers:
-        return tokenizer.encode(text)
-    *parts, last = re.split(f"({'|'.join(map(re.escape, markers))})", text)
-    ids = []
+def pair_from_text(text: str, perturbed: str, markers: Sequence[str], tokenizer: Tokenizer) -> Pair:
+    """The pair in the units of `tokenizer`. `text` is the original, or empty where that is unknown."""
+    if tokenizer.moves_tokens:
+        ids = tokenizer.encode(text)
+    else:
+        ids = list(chain(*tokenizer.encode_units([unit for unit, _ in units_of(text, tokenizer.unit)])))
+    line = perturbed.rstrip() if tokenizer.moves_tokens and not text else perturbed
+    *parts, last = re.split(f"({'|'.join(map(re.escape, markers))})", line) if markers else [line]
+    moved: list[Unit] = []
     for before, marker in zip(parts[::2], parts[1::2], strict=True):
-        ids += [*tokenizer.encode(before.rstrip()), tokenizer.first_marker + markers.index(marker)]
-    return ids + tokenizer.encode(last)
+        # A marker takes the space before it, as in the checkpoints' tokenizers.
+        moved += _units(before.rstrip() if tokenizer.moves_tokens else before, tokenizer)
+        moved.append((tokenizer.first_marker + markers.index(marker),))
+    moved += _units(last, tokenizer)
+    perturbed_ids = list(chain(*moved))
+    is_by_token = tokenizer.moves_tokens and len(moved) == len(perturbed_ids)
+    sizes = None if is_by_token else [len(unit) for unit in moved]
+    return Pair(text, perturbed, ids, perturbed_ids, tokenizer=tokenizer, units=sizes)
+
+
+def _units(perturbed: str, tokenizer: Tokenizer) -> list[Unit]:
+    if tokenizer.unit == "token":
+        return [(token,) for token in tokenizer.encode(perturbed)]
+    if tokenizer.unit == "subword":
+        return [unit for unit, _ in tokenizer.subwords(perturbed)]
+    if tokenizer.unit == "word":
+        return tokenizer.encode_units(perturbed.split())
+    return tokenizer.encode_units([character for character, _ in units_of(perturbed, "character")])
 
 
 def _pair_cells(row: Row, corpus: Corpus) -> dict[str, Any]:
@@ -125,7 +141,7 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
     cells = row.value
     text, perturbed, tokenizer = cells["text"], cells["perturbed"], tokenizer_of(cells)
     if "perturbed_ids" not in cells:
-        return Pair(text, perturbed, GPT2.encode(text), encode_marked(perturbed, markers))
+        return pair_from_text(text, perturbed, markers, GPT2)
     ids, perturbed_ids, order = cells.get("ids", ()), cells["perturbed_ids"], cells.get("order")
     if not (
         _within(ids, 0, tokenizer.first_marker)
@@ -144,7 +160,8 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
             "count its words from 1, and spans within the text."
         )
     incomplete_hop = bool(cells.get("incomplete_hop"))
-    return Pair(text, perturbed, ids, perturbed_ids, order, incomplete_hop, tokenizer, units, tree)
+    lang = None if cells.get("lang") is None else checked_lang(str(cells["lang"]))
+    return Pair(text, perturbed, ids, perturbed_ids, order, incomplete_hop, tokenizer, units, tree, lang)
 
 
 def _is_tree(tree: Any, characters: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from recovery_hf.runs.config import MANY, MAX_SEED, check_ranges, option
 
 SPLITS = ("train", "validation", "test")
+GO_ON = "To go on all the same, give --no-checks."
 
 
 @dataclass(frozen=True)

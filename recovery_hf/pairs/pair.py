@@ -5,10 +5,28 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
+import pyarrow as pa
+
 from recovery_hf.core.errors import checked_list
 from recovery_hf.core.lang import find_lang
 from recovery_hf.core.sentences import Sentence
 from recovery_hf.core.tokens import GPT2, Tokenizer, Unit
+
+_IDS, _TEXTS = pa.list_(pa.int32()), pa.list_(pa.string())
+SCHEMA = pa.schema(
+    {
+        "text": pa.string(),
+        "perturbed": pa.string(),
+        "ids": _IDS,
+        "perturbed_ids": _IDS,
+        "order": _IDS,
+        "incomplete_hop": pa.bool_(),
+    }
+)
+TREE = {"words": _TEXTS, "lemmas": _TEXTS, "pos": _TEXTS, "features": _TEXTS, "heads": _IDS}
+TREE |= {"relations": _TEXTS, "starts": _IDS, "ends": _IDS, "multiwords": _TEXTS}
+# A dataset or a row has these columns only if it needs them.
+_OPTIONAL = {"units": _IDS, "tree": pa.struct(TREE)}
 
 
 @dataclass(frozen=True)
@@ -51,10 +69,19 @@ class Pair:
 
 def as_row(cells: dict[str, Any], tokenizer: Tokenizer, lang: str | None) -> dict[str, Any]:
     row = cells | tokenizer.entry | {"lang": lang}
-    for name in ("units", "tree"):
+    for name in _OPTIONAL:
         if row[name] is None:
             del row[name]
     return row
+
+
+def schema_with(*optional: str) -> pa.Schema:
+    return pa.schema([*SCHEMA, *(pa.field(name, _OPTIONAL[name]) for name in optional)])
+
+
+def to_table(pairs: Sequence[Pair]) -> pa.Table:
+    schema = schema_with(*_OPTIONAL)
+    return pa.table({name: [getattr(pair, name) for pair in pairs] for name in schema.names}, schema=schema)
 
 
 def lang_of(pairs: Sequence[Pair]) -> str:

@@ -1,6 +1,7 @@
 """From lines to pairs. A line's pair depends on the language, the seed, its text and the draw alone."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
@@ -18,12 +19,17 @@ from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Rejected, reading
 from recovery_hf.languages.checks import checked_perturb
+from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
 from recovery_hf.pairs.tokenizing import Joined, choose_units, refuse_unspelled, tokenizer_for
+
+log = logging.getLogger(__name__)
+
+_MOST_UNCHANGED = 0.95
 
 
 class _Digest(ISeedSequence):
@@ -59,7 +65,10 @@ def perturb_lines(
     lang = find_lang(texts) if lang is None else checked_lang(lang)
     language = as_language(language).for_lang(lang)
     units = choose_units(language, lang, Units(unit, tokenizer), own_tokenizer=False)  # type: ignore[arg-type]
-    return pairs_of(language, [Passage(text) for text in texts], seed, draw, tokenizer_for(units), lang)
+    pairs = pairs_of(language, [Passage(text) for text in texts], seed, draw, tokenizer_for(units), lang)
+    if not language.built_in and (unchanged := why_unchanged(language, pairs)):
+        log.warning("%s", unchanged)
+    return pairs
 
 
 def pairs_of(
@@ -105,6 +114,32 @@ def perturb_passages(
         rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
         outcomes.append(_pairs(language, line, rngs, tree, lang))
     return outcomes
+
+
+def why_unchanged(language: Language, pairs: Sequence[Pair]) -> str | None:
+    """The count and its likely cause, if the rule changed next to none of the `pairs` and is meant to."""
+    if language.name == "no-shuffle" or language.name.startswith("mallows-p"):
+        return None
+    cause = "They may be too short for its rule, or lack the structure that it moves."
+    if is_hop(language):
+        # A hop respaces every line, so only its markers show that it applied.
+        unchanged = sum(MARKER not in (pair.order or ()) for pair in pairs)
+        cause = (
+            "A hop needs a verb with the features Person=3, Tense=Pres, VerbForm=Fin and a Number, which "
+            "the text or its treebank may lack."
+        )
+    else:
+        unchanged = sum(pair.perturbed_ids == pair.ids for pair in pairs)
+    if unchanged <= _MOST_UNCHANGED * len(pairs):
+        return None
+    if isinstance(language, TreeLanguage):
+        relations = {relation for pair in pairs if pair.tree for relation in pair.tree["relations"]}
+        cause = f"The relations that it was given are: {', '.join(sorted(relations))}."
+    return f"{language.name} leaves {unchanged:,} of {len(pairs):,} lines tried unchanged. {cause}"
+
+
+def is_hop(language: Language) -> bool:
+    return language.markers == WordHop.markers and not language.permutes_ids
 
 
 def drawn_anew(language: Language, pair: Pair, rng: Generator) -> list[int]:
@@ -190,7 +225,9 @@ def _subword_pair(
 ) -> Pair:
     """The pair that the rule makes with one id for each subword, spelled out in the tokenizer's own ids."""
     joined = Joined(line.tokenizer.name, line.tokenizer.unit)
-    pair = _token_pair(language, replace(line, ids=joined.encode(line.text), tokenizer=joined), rng, tree, lang)
+    pair = _token_pair(
+        language, replace(line, ids=joined.encode(line.text), tokenizer=joined), rng, tree, lang
+    )
     if all(unit == (number,) for number, unit in joined.units.items()):
         return replace(pair, tokenizer=line.tokenizer)
     moved = [joined.unit_of(number) for number in pair.perturbed_ids]

@@ -1,26 +1,23 @@
-"""Perturbing a stream of lines a batch at a time, in order, in one process or several."""
+"""Perturbing a corpus a batch at a time, in one process or several, and trying a rule on a sample first."""
 
 import gc
 import hashlib
 import json
 import logging
-import os
-import signal
-import threading
+import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from multiprocessing import get_context, parent_process
+from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import has_tree
-from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages, report_dropped
@@ -28,13 +25,21 @@ from recovery_hf.corpora.spool import batches
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.pairs.caveats import Tally, parser_of
-from recovery_hf.pairs.perturb import perturb_passages
-from recovery_hf.pairs.table import SCHEMA, needed_columns, to_table
+from recovery_hf.pairs.options import GO_ON, Units
+from recovery_hf.pairs.pair import Pair, as_row, to_table
+from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
+from recovery_hf.pairs.splitting import SAMPLE_LINES, read_whole, sample_of
+from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for
+from recovery_hf.runs.workers import process_pool
 
 log = logging.getLogger(__name__)
 
 _REJECTIONS_SHOWN = 5
+# UTF-8 that was read as Windows-1252, and the sign that a decoder leaves for what it could not read.
+_GARBLED = re.compile("[a-z]Ã[\x80-\xbf]|â€|Ð[°-¿][ÐÑ]|\ufffd")
+_MOST_GARBLED = 0.02
+
+Perturber = Callable[[Iterable[Passage], Counter[str]], Iterator[pa.Table]]
 
 
 class _Batch(NamedTuple):
@@ -42,12 +47,60 @@ class _Batch(NamedTuple):
     rejected: list[tuple[int, str]]
 
 
-Perturber = Callable[[Iterable[Passage], Counter[str]], Iterator[pa.Table]]
+def json_lines(
+    language: Language, corpus: Corpus, units: Units, seed: int, *, draws: int, workers: int, checks: bool
+) -> Iterator[str]:
+    """The pairs of a whole corpus, in order, as pieces of JSON Lines.
+
+    Unless the corpus names its natural language, none comes before all of it has been read.
+    """
+    with ExitStack() as stack:
+        lines: Iterable[Passage]
+        if corpus.lang is None:
+            lines, dropped, lang = read_whole(stack, corpus, partial(moves_words, language, units))
+            sample = sample_of(lines, len(lines))
+        else:
+            dropped, lang = Counter[str](), corpus.lang
+            rest = read_passages(corpus, dropped, treebank_words=moves_words(language, units, lang))
+            sample = list(islice(rest, SAMPLE_LINES))
+            lines = chain(sample, rest)
+        language = language.for_lang(lang)
+        chosen = choose_units(language, lang, units, own_tokenizer=False)
+        tokenizer, annotation = tokenizer_for(chosen), Annotation(language)
+        perturb = stack.enter_context(perturber(language, seed, draws, workers, tokenizer))
+        # Unchanged lines are what such a rule gives, and here the user sees them.
+        unchanged = why_unchanged(language, sample_pairs(language, sample, tokenizer)) if checks else None
+        say_chosen(lang, units, chosen)
+        for table in perturb(annotation.watch(lines), dropped):
+            rows = (as_row(cells, tokenizer, lang) for cells in table.to_pylist())
+            yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    report_dropped(corpus.name, dropped)
+    annotation.report()
+    if unchanged:
+        log.info("%s", unchanged)
+
+
+def sample_pairs(language: Language, sample: Sequence[Passage], tokenizer: Tokenizer) -> list[Pair]:
+    """Refuses garbled text, and a user's rule that the seed does not fix."""
+    garbled = [passage for passage in sample if _GARBLED.search(passage.text)]
+    if len(garbled) > _MOST_GARBLED * len(sample):
+        raise RecoveryError(
+            f"{len(garbled)} of {len(sample)} lines tried hold garbled characters, as in "
+            f"{garbled[0].text!r:.80}. The text is, or once was, read in the wrong encoding: check "
+            f"--encoding, or find a clean copy. {GO_ON}"
+        )
+    outcomes = perturb_passages(language, sample, 0, [0], tokenizer)
+    if not language.built_in and outcomes != perturb_passages(language, sample, 0, [0], tokenizer):
+        raise RecoveryError(
+            f"The language {language.name} gives other pairs each time, so no seed could make them again. "
+            f"Draw all of its chance from the `rng` that it is given. {GO_ON}"
+        )
+    return [outcome[0] for outcome in outcomes if not isinstance(outcome, Rejected)]
 
 
 @contextmanager
 def perturber(
-    language: Language, seed: int, draws: int, workers: int, tokenizer: Tokenizer = GPT2
+    language: Language, seed: int, draws: int, workers: int, tokenizer: Tokenizer
 ) -> Iterator[Perturber]:
     """Yield a function from lines to tables of their pairs, which counts the lines that a parser rejects."""
     for name, value, most in ("draws", draws, 10_000), ("workers", workers, 512):
@@ -57,78 +110,47 @@ def perturber(
     if workers == 1:
         yield lambda passages, dropped: _tables(map(job, batches(passages)), dropped)
         return
-    # Forking would copy the tokenizer's and torch's threads in mid-stride.
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), start_worker)
-    try:
+    with process_pool(workers, load_plugins, "--workers") as pool:
         yield lambda passages, dropped: _tables(_in_order(pool, job, passages, 2 * workers), dropped)
-    except BrokenProcessPool:
-        raise RecoveryError(
-            "A worker process died, perhaps for lack of memory. Use fewer workers. In a script, "
-            'several workers need an `if __name__ == "__main__":` guard.'
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Annotation:
     """Counts the lines on their way to a language, by whether they bring all the annotation that it needs."""
 
     def __init__(self, language: Language) -> None:
-        self._language, self._bare, self._lacking = language, 0, 0
-        self._trees, self.has_trees = hashlib.sha256(), isinstance(language, TreeLanguage)
+        self._language = language
+        self._plain = self._lacking = 0
+        self._trees = hashlib.sha256()
+        self.has_trees = isinstance(language, TreeLanguage)
+
+    def add(self, passage: Passage) -> None:
+        if passage.words is None:
+            self._plain += 1
+            return
+        if not self._language._suffices(passage.words):
+            self._lacking += 1
+        if has_tree(passage.words):
+            self.has_trees = True
+            self._trees.update(repr([(word.head, word.relation) for word in passage.words]).encode())
 
     def watch(self, passages: Iterable[Passage]) -> Iterator[Passage]:
         for passage in passages:
-            self._bare += passage.words is None
-            self._lacking += passage.words is not None and not self._language._suffices(passage.words)
-            if passage.words and has_tree(passage.words):
-                self.has_trees = True
-                self._trees.update(repr([(word.head, word.relation) for word in passage.words]).encode())
+            self.add(passage)
             yield passage
 
     @property
-    def trees(self) -> str:
+    def trees(self) -> str | None:
         """A digest of the gold trees."""
-        return self._trees.hexdigest()[:16]
+        return self._trees.hexdigest()[:16] if self.has_trees else None
 
     def settings(self) -> dict[str, str]:
-        settings = self._language.settings(gold=not (self._bare or self._lacking))
+        return self._language.settings(gold=not (self._plain or self._lacking))
+
+    def report(self) -> None:
         if self._lacking:
-            log.warning(
-                "In %d lines, the treebank lacks the features or the tree that %s needs. They come from the "
-                "parser %s.",
-                *(self._lacking, self._language.name, str(parser_of(settings)).partition("@")[0]),
-            )
-        return settings
-
-
-def json_lines(
-    language: Language, corpus: Corpus, seed: int, draws: int, workers: int, tokenizer: Tokenizer = GPT2
-) -> Iterator[str]:
-    """The pairs of a whole corpus, in order, as pieces of JSON Lines."""
-    dropped, annotation, tally = Counter[str](), Annotation(language), Tally(language.info)
-    with perturber(language, seed, draws, workers, tokenizer) as perturb:
-        passages = read_passages(corpus, dropped, treebank_words=tokenizer.unit == "word")
-        for table in perturb(annotation.watch(passages), dropped):
-            tally.add(table["text"].to_pylist(), table["perturbed"].to_pylist())
-            rows = table.select([*SCHEMA.names, *needed_columns(table)]).to_pylist()
-            yield "".join(json.dumps(row | tokenizer.entry, ensure_ascii=False) + "\n" for row in rows)
-    report_dropped(corpus.name, dropped)
-    for caveat in tally.caveats(parser_of(annotation.settings())):
-        log.warning(caveat)
-
-
-def start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    load_plugins()
-
-
-def _end_with_parent() -> None:
-    """A pool's workers would otherwise wait for ever on a parent that was killed."""
-    if parent := parent_process():
-        parent.join()
-        os._exit(1)
+            message = "In %d lines, the features or the tree that %s needs come from the parser %s."
+            parser = self.settings().get("annotation", "").partition("@")[0]
+            log.info(message, self._lacking, self._language.name, parser)
 
 
 @contextmanager

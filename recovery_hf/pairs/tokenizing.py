@@ -35,8 +35,8 @@ def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: 
     """
     unit, name = units.unit, units.tokenizer
     if unit is None:
-        moves_words = isinstance(language, TreeLanguage) or (lang != "en" and language.permutes_ids)
-        unit = "word" if moves_words else "subword"
+        is_by_word = isinstance(language, TreeLanguage) or (lang != "en" and language.permutes_ids)
+        unit = "word" if is_by_word else "subword"
     if unit not in UNITS:
         raise unknown("unit", unit, UNITS)
     if unit not in TOKEN_UNITS and not language.permutes_ids:
@@ -48,6 +48,10 @@ def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: 
     if name is None and own_tokenizer and lang != "en" and unit != "token":
         name = _OWN_TOKENIZER
     return Units(unit, GPT2.name if name in (None, "gpt2") else str(name))
+
+
+def moves_words(language: Language, units: Units, lang: str) -> bool:
+    return choose_units(language, lang, units, own_tokenizer=False).unit == "word"
 
 
 def say_chosen(lang: str, asked: Units, chosen: Units) -> None:
@@ -163,7 +167,9 @@ class Joined(Tokenizer):
         for unit in sorted(set(units) - self.numbers.keys(), key=lambda unit: (len(unit), unit)):
             number = unit[0] if len(unit) == 1 and unit[0] not in self.units else next(free, None)
             if number is None:
-                raise RecoveryError(f"A line has more subwords than {self.name} has tokens. Give --unit word.")
+                raise RecoveryError(
+                    f"A line has more subwords than {self.name} has tokens. Give --unit word."
+                )
             self.numbers[unit], self.units[number] = number, unit
         return [self.numbers[unit] for unit in units]
 
