@@ -201,7 +201,7 @@ def write_pairs(
             write_dataset(
                 out, tables, settings, {"dropped": read.dropped, "dropped_test": read.dropped_test}, facts
             )
-        # A user's rule may lean on anything outside its class, so only its pairs show whether it has changed.
+        # A user's rule may lean on anything outside its class, so only its pairs show a change.
         elif (
             checks
             and not language.built_in

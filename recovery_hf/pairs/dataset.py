@@ -72,6 +72,7 @@ class PairDataset:
     counts: dict[str, Any]
     tokenizer: Tokenizer
     lang: str
+    caveats = ()
 
     def pairs(self, split: str) -> list[Pair]:
         if split not in self.splits:
@@ -231,7 +232,8 @@ def load_pairs(
         return _from_folder(path / _config_folder(path, config, str(source)))
     if not isinstance(source, str) or not is_hub_id(source):
         raise RecoveryError(
-            f"There is no pair dataset at {without_secrets(str(source))}. Make one with `recovery-hf perturb --out`."
+            f"There is no pair dataset at {without_secrets(str(source))}. "
+            "Make one with `recovery-hf perturb --out`."
         )
     inside = _config_folder(_download(source, revision, [MANIFEST, f"*/{MANIFEST}"]), config, source)
     files = [inside / MANIFEST, inside / LINE_TOKENIZER, *(split_file(inside, split) for split in SPLITS)]

@@ -167,9 +167,7 @@ class Joined(Tokenizer):
         for unit in sorted(set(units) - self.numbers.keys(), key=lambda unit: (len(unit), unit)):
             number = unit[0] if len(unit) == 1 and unit[0] not in self.units else next(free, None)
             if number is None:
-                raise RecoveryError(
-                    f"A line has more subwords than {self.name} has tokens. Give --unit word."
-                )
+                raise RecoveryError(f"{self.name} has too few tokens for so long a line. Give --unit word.")
             self.numbers[unit], self.units[number] = number, unit
         return [self.numbers[unit] for unit in units]
 
