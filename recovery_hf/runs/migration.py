@@ -1,41 +1,62 @@
 """The one migration: whatever an older format stored, as today's code reads it. No file is changed.
 
 It writes out the settings that an older folder was made with, and renames the scores whose formula changed.
-Nothing else in the package knows of older formats.
+Nothing else in the package knows of older formats. `migration.yaml` has the tables.
 """
 
+import json
+import re
+from collections import Counter
 from copy import deepcopy
+from functools import cache
+from math import lgamma, log, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from recovery_hf.core.lang import find_lang
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 FORMAT_VERSION = 3
+# Stands for a setting whose value an older folder does not show. It agrees with any value.
+NOT_RECORDED = "not recorded"
 
 Record = dict[str, Any]
 
-_IMPLIED = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+_OLDER = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+# These were the defaults for text in any natural language.
+_ENGLISH_SCORER = re.compile(r"\|(parser:en_core_|model:openai-community/gpt2@)")
+_PLAIN_TEXT = re.compile(r"\.(txt|train|test)(\.\w+)?$")
 
 
 def migrated(record: Record, folder: Path) -> Record:
     """A manifest or a stage's record in `folder`. Its `format_version` still says where it came from."""
     if "scoring" in record and "kind" not in record:
-        record = _score_record(record)
+        return _score_record(record, folder)
     if record["format_version"] >= FORMAT_VERSION:
         return record
     record = deepcopy(record)
-    if record.get("kind") == "redundancy stage":
-        record["kind"] = "stage"
-    _fill(record, _IMPLIED["manifests"].get(record.get("kind"), {}))
+    kind = record.get("kind")
+    _fill(record, _OLDER["manifests"].get(kind, {}))
+    if kind in ("base model", "recovery model"):
+        record["lang"] = _lang_near(folder)
+    elif kind == "study" and "config" in record:
+        _study(record)
+    elif kind == "redundancy study":
+        _redundancy_study(record, folder)
+    elif kind == "redundancy stage":
+        _redundancy_stage(record)
     return record
 
 
 def migrated_table(table: "DataFrame", record: Record) -> "DataFrame":
     """The table of the stage that has this migrated `record`."""
-    return table
+    if any(score["metric"] == "f1_as_english" for score in record["facts"].get("scores", ())):
+        return table.iloc[:0]  # Its arcs come from that parser too.
+    return _with_order_columns(table, record)
 
 
 def _fill(stored: Record, implied: Record) -> None:
@@ -46,8 +67,125 @@ def _fill(stored: Record, implied: Record) -> None:
             _fill(stored[key], value)
 
 
-def _score_record(facts: Record) -> Record:
+def _study(manifest: Record) -> None:
+    config = manifest["config"]
+    _fill(config, _OLDER["study"])
+    if config["pretrain"]:
+        _fill(config["pretrain"], _OLDER["pretraining"])
+    if "base_seed" not in manifest:
+        manifest["base_seed"] = None
+        config |= {"shared_base_model": True, "controls": False}
+    config["scoring"] = _scoring(config["scoring"])
+    manifest |= {"inherited": None, "settled": {}}
+    for entry in config["corpora"]:
+        for corpus in (entry["train"], entry["test"], *entry["extra"], *entry["train_by_size"].values()):
+            if corpus and _is_plain_text(corpus):
+                corpus["format"] = "text"  # Such a file was taken as it was, with nothing cleaned away.
+        units = {
+            "unit": entry.get("unit") or config["unit"] or "token",
+            "tokenizer": entry.get("tokenizer") or config["tokenizer"] or "openai-community/gpt2",
+        }
+        manifest["settled"][entry["name"]] = {"lang": None, "units": units, "scoring": config["scoring"]}
+
+
+def _is_plain_text(corpus: Record) -> bool:
+    names = corpus.get("members") or [corpus["source"]]
+    return corpus["format"] is None and corpus["column"] is None and all(map(_PLAIN_TEXT.search, names))
+
+
+def _scoring(stored: Record) -> Record:
+    keys = [key for name in stored["metrics"] for key in _OLDER["modules"].get(name, [name])]
+    metrics = [_OLDER["renamed"].get(key, key) for key in dict.fromkeys(keys)]
+    return _OLDER["scoring"] | stored | {"metrics": metrics}
+
+
+def _score_record(stored: Record, folder: Path) -> Record:
     """A set of scores had its settings among its facts, and no format version."""
-    facts = dict(facts)
-    settings = facts.pop("scoring")
+    facts = deepcopy(stored)
+    settings = _scoring(facts.pop("scoring")) | {"older_definitions": True}
+    overlong = facts.get("flagged", {}).get("overlong")
+    for score in facts["scores"]:
+        name, signature = score["metric"], score["signature"]
+        is_of_the_output = name == "adl" or name in _OLDER["modules"]["naturalness"]
+        if _ENGLISH_SCORER.search(signature) and _lang_near(folder.parent) != "en":
+            score["metric"] = f"{name}_as_english"
+        elif "estimator:plug-in" in signature:
+            score["metric"] = name.replace("local_entropy", "plug_in_entropy")
+        elif "sample:small" in signature:
+            score["metric"] = name.replace("local_entropy", "small_sample_entropy")
+        elif overlong and is_of_the_output and "overlong" not in score["counts"]:
+            score["metric"] = f"{name}_with_overlong"
+        else:
+            score["metric"] = _OLDER["renamed"].get(name, name)
     return {"format_version": 2, "kind": "stage", "finished": True, "settings": settings, "facts": facts}
+
+
+def _lang_near(folder: Path) -> str:
+    """That of the lines that a model or a system was tested on, or else of the dataset in its study's cell."""
+    datasets = [parent / "dataset" / "test.parquet" for parent in folder.absolute().parents[:2]]
+    files = [*sorted(folder.absolute().glob("predictions/test.*.jsonl")), *filter(Path.is_file, datasets)]
+    return _lang_of_pairs(files[0]) if files else "en"
+
+
+@cache
+def _lang_of_pairs(file: Path) -> str:
+    import pyarrow.parquet as pq  # Every command reads manifests, and few meet an older model.
+
+    if file.suffix == ".parquet":
+        return find_lang(pq.read_table(file, columns=["text"])["text"].to_pylist())
+    return find_lang(json.loads(row)["text"] for row in file.read_bytes().splitlines())
+
+
+def _redundancy_study(record: Record, folder: Path) -> None:
+    """Format 2 stored its preset. Format 1 stored only its stages' settings."""
+    config = record.pop("preset", None) or {}
+    found = {
+        file.parent.name: json.loads(file.read_bytes())["settings"]
+        for pattern in ("*/recovery.json", "tasks/*/*/recovery.json")
+        for file in sorted(folder.glob(pattern))
+    }
+    training = {key: value for key, value in found.get("model", {}).items() if key != "dataset"}
+    config["training"] = config.get("training", {}) | training
+    config["estimation"] = config.get("estimation", {}) | {"keep_unknown": True}
+    for settings in found.values():
+        config |= {key: settings[key] for key in ("scramblings", "seed") if "scramblings" in settings}
+    if record["format_version"] == 1:
+        reranked = "distilgpt2" in str(found.get("pmi", {}).get("reranker"))
+        on_wikipedia = found.get("pairs", {}).get("corpus") == "wikipedia"
+        if reranked or (on_wikipedia and training.get("objective") == "bag"):
+            config |= deepcopy(_OLDER["first laptop"])
+    if record.pop("analysis", 1) == 1:
+        config["regression"] = config.get("regression", {}) | deepcopy(_OLDER["first regression"])
+    record.update(config=config, inherited=None)
+
+
+def _redundancy_stage(record: Record) -> None:
+    record["kind"] = "stage"
+    settings, facts = record["settings"], record.setdefault("facts", {})
+    if "classifier" in settings:
+        settings.update(lang="en", classifier_precision=settings.get("classifier_precision") or "fp32")
+        facts.setdefault("bf16", False)
+    if "prior" in settings:
+        settings["keep_unknown"] = True
+    if "predictor" in settings:
+        departures = settings.pop("departures", None) or []
+        settings["scale"] = 2 if "scale=2" in departures else 1
+        settings["length_slopes"] = "length_slopes=True" in departures
+        # That factor's null kept each task's own slope for length.
+        facts["log_bayes_factor_mean_length"] = facts.get("log_bayes_factor_length")
+        facts["log_bayes_factor_length"] = None
+
+
+def _with_order_columns(table: "DataFrame", record: Record) -> "DataFrame":
+    """Format 1 did not store them. They follow from its `log2_q`, if that was renormalised."""
+    if "log2_q" not in table or "redundancy" in table:
+        return table
+
+    def chance_bits(text: str) -> float:
+        counts = Counter(text.split())
+        return (lgamma(counts.total() + 1) - sum(lgamma(count + 1) for count in counts.values())) / log(2)
+
+    chance = table.text.map(chance_bits)
+    information = 0 - table.log2_q if record["settings"]["renormalise"] else nan
+    redundancy = 1 - information / chance.where(chance > 0)
+    return table.assign(order_information=information, chance_bits=chance, redundancy=redundancy)

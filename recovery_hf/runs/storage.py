@@ -19,7 +19,7 @@ from recovery_hf.core import __version__
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
 from recovery_hf.runs.config import C, Settings
-from recovery_hf.runs.migration import FORMAT_VERSION, migrated
+from recovery_hf.runs.migration import FORMAT_VERSION, NOT_RECORDED, migrated
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -164,6 +164,12 @@ def claim(folder: Path, kind: str, settings: Settings, *, wait: bool = False) ->
         lock.release()
 
 
+def mark_folder(folder: Path, kind: str) -> None:
+    """Give a folder that holds other stored folders its manifest, before anything is put in it."""
+    with claim(folder, kind, {}, wait=True):
+        pass
+
+
 def refuse_occupied(folder: Path, kind: str) -> None:
     """Fail now, as `claim` would later, unless `folder` is new, empty, or holds a `kind`."""
     if folder.is_file():
@@ -227,7 +233,7 @@ def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
         was, now = old.get(key), new.get(key)
         if isinstance(now, dict) and isinstance(old.get(key, {}), dict):
             found += changes(was or {}, now, f"{prefix}{key}.")
-        elif was != now:
+        elif was not in (now, NOT_RECORDED):
             # A list of corpora, written out twice, would fill the screen.
             is_long = isinstance(now, list) and any(isinstance(entry, dict) for entry in now)
             found.append(f"{prefix}{key} differ" if is_long else f"{prefix}{key} was {was!r}, now {now!r}")
