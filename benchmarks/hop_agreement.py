@@ -7,8 +7,7 @@ from recovery_hf import Corpus
 from recovery_hf.core.sentences import Word
 from recovery_hf.core.trees import parse_sentences
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.languages.agreement import with_agreement
-from recovery_hf.languages.hop import marker_of
+from recovery_hf.languages.hop import marker_of, with_agreement
 
 
 def targets(words: Sequence[Word]) -> dict[int, int]:

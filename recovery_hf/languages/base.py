@@ -123,6 +123,10 @@ class Language:
         except (OSError, TypeError):  # Typed at a prompt: there is no source.
             return {}
 
+    def parses(self, has_trees: bool) -> bool:
+        """Whether it runs a parser on a corpus that has gold trees, or on one that has none."""
+        return False
+
     def _suffices(self, words: Sentence | None) -> bool:
         """Whether a line's own annotation is all that the rule needs."""
         return words is not None

@@ -10,10 +10,9 @@ from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.core.units import units_of
 from recovery_hf.languages.base import MARKER, Language, Line
 from recovery_hf.languages.checks import checked_perturb
-from recovery_hf.languages.grammars import TableGrammar
+from recovery_hf.languages.grammars import TableGrammar, Weights
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.languages.units import UnitLine, numbered
-from recovery_hf.languages.weights import Weights
 
 EXAMPLE = "The old dog chases a cat across the wet lawn."
 _VERB = 3
@@ -22,10 +21,9 @@ _RELATIONS = ("det", "amod", "nsubj", "root", "det", "obj", "case", "det", "amod
 _POS = ("DET", "ADJ", "NOUN", "VERB", "DET", "NOUN", "ADP", "DET", "ADJ", "NOUN", "PUNCT")
 _PHRASES = ((0, 3), (4, 6), (7, 10))
 # Stands in for a user's table: subject, object, verb, with postpositions.
-_TABLE = {
-    **{"nsubj": Weights(1, 3), "obl": Weights(1, 2), "obj": Weights(1, 1), "punct": Weights(-1, 1)},
-    **{"det": Weights(1, 2), "amod": Weights(1, 1), "case": Weights(-1, 1)},
-}
+_BEFORE = {"nsubj": 3, "obl": 2, "obj": 1, "det": 2, "amod": 1}
+_TABLE = {relation: Weights(1, distance) for relation, distance in _BEFORE.items()}
+_TABLE |= {"case": Weights(-1, 1), "punct": Weights(-1, 1)}
 # A seed at which no random language happens to leave the sentence as it is.
 _SEED = 5
 
@@ -48,17 +46,20 @@ def example_ids(language: Language, tokenizer: Tokenizer = GPT2, rng: Generator 
     if isinstance(language, TableGrammar):
         language = TableGrammar()
         language.table = _TABLE
-    words, rng = _words(), rng or default_rng(_SEED)
+    words = _words()
+    rng = rng or default_rng(_SEED)
     phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
-    if tokenizer.unit == "token":
+    if tokenizer.unit not in ("word", "character"):
         line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
         return checked_perturb(language, line, rng).ids
     texts, spans = zip(*units_of(EXAMPLE, tokenizer.unit, words), strict=True)
     line = UnitLine(EXAMPLE, numbered(texts), words, phrases, unit=tokenizer.unit, unit_spans=spans)
-    made, units = checked_perturb(language, line, rng), tokenizer.encode_units(texts)
-    shift = tokenizer.first_marker - GPT2.first_marker
-    moved = zip(made.ids, made.order, strict=True)
-    return [token for number, at in moved for token in ((number + shift,) if at == MARKER else units[at])]
+    made = checked_perturb(language, line, rng)
+    units = tokenizer.encode_units(texts)
+    ids: list[int] = []
+    for number, source in zip(made.ids, made.order, strict=True):
+        ids += [number - GPT2.first_marker + tokenizer.first_marker] if source == MARKER else units[source]
+    return ids
 
 
 def _default_tokenizer(language: Language) -> Tokenizer:
@@ -68,7 +69,8 @@ def _default_tokenizer(language: Language) -> Tokenizer:
 def _words() -> Sentence:
     rows = zip(re.finditer(r"\w+|\.", EXAMPLE), _HEADS, _RELATIONS, _POS, strict=True)
     words = [
-        Word(found[0], found[0], "", found.span(), head, relation, pos) for found, head, relation, pos in rows
+        Word(found[0], span=found.span(), head=head, relation=relation, pos=pos, lemma=found[0])
+        for found, head, relation, pos in rows
     ]
     words[_VERB] = replace(
         words[_VERB], lemma="chase", features="Number=Sing|Person=3|Tense=Pres|VerbForm=Fin"

@@ -1,5 +1,6 @@
 """The hop family of Kallini et al. (2024): a verb loses its inflection to a marker that stands further on."""
 
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,24 +8,91 @@ from itertools import islice
 
 from numpy.random import Generator
 
-from recovery_hf.core.sentences import Sentence, Word
-from recovery_hf.languages.agreement import with_agreement
+from recovery_hf.core.sentences import Sentence, Word, has_tree
 from recovery_hf.languages.alignment import Piece, encode_anew
-from recovery_hf.languages.base import KALLINI, MARKER, Language, Line, Perturbed
-from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.base import KALLINI, MARKER, Line, Perturbed
+from recovery_hf.languages.options import ParsingLanguage
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}
-_TARGET = {"Person=3", "Tense=Pres", "VerbForm=Fin"}
 _MAY_BE_VERBS = ("VERB", "AUX", "")
-_MARKER_OF = {"Number=Sing": 0, "Number=Plur": 1}
+_PRESENT = "Tense=Pres|VerbForm=Fin"
+_SUBJECTS = ("nsubj", "csubj", "expl")
+_RELATIVES = {"who", "which", "that"}
+_NOT_THIRD_PERSON = {"i", "we", "you", "u", "ya", "ye", "thou", "y'all"}
+_MODAL = re.compile(r"can?|could|may|might|must|sha(ll)?|should|will|wo|would|ought|['’](ll|d)")
 
 
 def marker_of(word: Word) -> int | None:
     """The marker's number, if the word is a finite third-person verb in the present tense."""
-    features = set(word.features.split("|"))
-    number = next((marker for feature, marker in _MARKER_OF.items() if feature in features), None)
-    return number if features >= _TARGET else None
+    features = _features(word)
+    if _is_finite_present(features) and features.get("Person") == "3":
+        return {"Sing": 0, "Plur": 1}.get(features.get("Number", ""))
+    return None
+
+
+def _features(word: Word) -> dict[str, str]:
+    return dict(re.findall(r"([^|=]+)=([^|]+)", word.features))
+
+
+def _is_finite_present(features: dict[str, str]) -> bool:
+    """Some treebanks show that a verb is finite only by giving it a mood or a person."""
+    unsaid = "Fin" if "Mood" in features or "Person" in features else None
+    return features.get("Tense") == "Pres" and features.get("VerbForm", unsaid) == "Fin"
+
+
+def _lacks_agreement(word: Word) -> bool:
+    """An English present indicative to which its treebank gives no person, or no number."""
+    features = _features(word)
+    if not _is_finite_present(features) or features.get("Mood", "Ind") != "Ind":
+        return False
+    if word.pos == "AUX" and _MODAL.fullmatch(word.text.lower()):
+        return False
+    return "Person" not in features or (features["Person"] == "3" and "Number" not in features)
+
+
+def with_agreement(words: Sentence) -> Sentence:
+    """A parse of English, with the person and number that its tags leave unsaid."""
+    return Sentence(
+        _agreeing(words, index, has_s=word.tag == "VBZ") if word.tag in ("VBZ", "VBP") else word
+        for index, word in enumerate(words)
+    )
+
+
+def _with_gold_agreement(words: Sentence) -> Sentence:
+    filled = list(words)
+    for index, word in enumerate(words):
+        if _lacks_agreement(word):
+            form = word.text.lower()
+            has_s = form.endswith("s") and not form.endswith("ss") and form != word.lemma.lower()
+            filled[index] = _agreeing(words, index, has_s)
+    return Sentence(filled)
+
+
+def _agreeing(words: Sentence, index: int, has_s: bool) -> Word:
+    """An English present verb with no -s is plural, if its subject is in the third person."""
+    if has_s:
+        return replace(words[index], features=f"Number=Sing|Person=3|{_PRESENT}")
+    subject = _subject(words, index)
+    if subject is not None and subject.text.lower() not in _NOT_THIRD_PERSON:
+        return replace(words[index], features=f"Number=Plur|Person=3|{_PRESENT}")
+    return replace(words[index], features=_PRESENT)
+
+
+def _subject(words: Sentence, index: int) -> Word | None:
+    """Under spaCy's English labels or UD's, whose names for these relations begin or end alike."""
+    for _ in words:  # No further, since a treebank's heads may form a cycle.
+        verb = words[index]
+        dependents = (word for word in words if word.head == index)
+        subject = next((word for word in dependents if word.relation.startswith(_SUBJECTS)), None)
+        if verb.head is None:
+            return subject
+        if verb.relation.endswith("relcl") and (subject is None or subject.text.lower() in _RELATIVES):
+            return words[verb.head]
+        if subject is not None or not verb.relation.startswith(("aux", "cop", "conj")):
+            return subject
+        index = verb.head
+    return None
 
 
 def _is_clitic(piece: Piece | int) -> bool:
@@ -55,50 +123,47 @@ def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
     return pieces, incomplete
 
 
-def _completed(gold: Sentence | None, parsed: Sentence) -> Sentence:
-    """A treebank's words, with the features of the parser's words in their places; or else the parser's."""
-    if gold is None:
-        return parsed.keeping(lambda word: word.text.strip())
-    by_span = {word.span: word for word in parsed}
-    twins = [by_span.get(word.span, word) for word in gold]
-    return Sentence(
-        replace(word, features=twin.features, lemma=word.lemma or twin.lemma)
-        for word, twin in zip(gold, twins, strict=True)
-    )
-
-
-class _Hop(Language):
+class _Hop(ParsingLanguage):
     markers = ("🅂", "🄿")
     permutes_ids = False
     words_hopped = 0
 
-    def __init__(self, options: ParserOptions = ParserOptions()) -> None:
-        self.parser = options.parser
-
     def settings(self, *, gold: bool = False) -> dict[str, str]:
+        settings = super().settings(gold=gold)
         if gold:
-            return {"annotation": "gold"}
-        from recovery_hf.core.pipelines import choose_parser, load_parser, parser_version
-
-        return {"annotation": parser_version(load_parser(choose_parser(self.parser, self._lang)))}
+            settings["missing_features"] = "inferred"
+        return settings
 
     def _suffices(self, words: Sentence | None) -> bool:
         """Some treebanks have no features at all. A sentence with no verb needs none."""
         if words is None:
             return False
-        return any(word.features for word in words) or all(word.pos not in _MAY_BE_VERBS for word in words)
+        verbs = [word for word in words if word.pos in _MAY_BE_VERBS]
+        if self._lang != "en":
+            return not verbs or any(word.features for word in words)
+        if not has_tree(words) and any(map(_lacks_agreement, verbs)):
+            return False
+        return not verbs or any(verb.features for verb in verbs)
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line]:
-        if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
-            return lines
-        from recovery_hf.core.pipelines import choose_parser
-        from recovery_hf.core.trees import parse_sentences
+        annotated = list(self._with_words(lines))
+        for index, line in enumerate(lines):
+            if self._lang == "en" and line.words and self._suffices(line.words):
+                annotated[index] = replace(line, words=_with_gold_agreement(line.words))
+        return annotated
 
-        parses = map(with_agreement, parse_sentences(bare, choose_parser(self.parser, self._lang)))
-        return [
-            line if self._suffices(line.words) else replace(line, words=_completed(line.words, next(parses)))
-            for line in lines
-        ]
+    def _words(self, line: Line, parsed: Sentence) -> Sentence:
+        """A treebank's words keep their places, and take the features of the parser's."""
+        if self._lang == "en":
+            parsed = with_agreement(parsed)
+        if line.words is None:
+            return super()._words(line, parsed)
+        by_span = {word.span: word for word in parsed}
+        twins = [by_span.get(word.span, word) for word in line.words]
+        return Sentence(
+            replace(word, features=twin.features, lemma=word.lemma or twin.lemma)
+            for word, twin in zip(line.words, twins, strict=True)
+        )
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
         assert line.words is not None, "call annotate first"

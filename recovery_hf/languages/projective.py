@@ -26,6 +26,8 @@ Sides = tuple[Sequence[Node], Sequence[Node]]
 class Projective(TreeLanguage):
     """Subclasses say how one head's dependents stand around it. The trees of a line keep their order."""
 
+    _reads_relations = False
+
     def sides(self, head: Node, precedes_own_head: bool, rng: Generator) -> Sides:
         raise NotImplementedError
 

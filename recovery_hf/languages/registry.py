@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
-from recovery_hf.languages import grammars, hop, mallows, phrase, projective, reverse, shuffle, words
+from recovery_hf.languages import grammars, hop, phrase, projective, reverse, shuffle, words
 from recovery_hf.languages.base import Language, LanguageInfo
-from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.options import ParserOptions, ParsingLanguage
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage
 
@@ -29,31 +29,30 @@ _NUMBERED = {
         lambda n, _: shuffle.DeterministicLocalShuffle(n), shown=3, least=2
     ),
     "deterministic-shuffle-s": _Family(lambda n, _: shuffle.DeterministicShuffle(n), shown=21),
-    "mallows-p": _Family(lambda n, _: mallows.Mallows(n), shown=50, most=100),
+    "mallows-p": _Family(lambda n, _: shuffle.Mallows(n), shown=50, most=100),
     "grammar-s": _Family(grammars.SeededGrammar, shown=1),
 }
-_PLAIN: dict[str, Callable[[], Language]] = {
-    "full-shuffle": shuffle.FullShuffle,
-    "nondeterministic-shuffle": shuffle.NondeterministicShuffle,
-    "even-odd-shuffle": shuffle.EvenOddShuffle,
-    "no-shuffle": shuffle.NoShuffle,
-    "partial-reverse": reverse.PartialReverse,
-    "full-reverse": reverse.FullReverse,
-    "no-reverse": reverse.NoReverse,
-    "word-shuffle": words.WordShuffle,
-}
-_PARSED: dict[str, Callable[[ParserOptions], Language]] = {
-    "word-hop": hop.WordHop,
-    "token-hop": hop.TokenHop,
-    "no-hop": hop.NoHop,
-    "phrase-shuffle": phrase.PhraseShuffle,
-    "within-phrase-shuffle": phrase.WithinPhraseShuffle,
-    "random-projective": projective.RandomProjective,
-    "minimal-projective": projective.MinimalProjective,
-    "head-final": projective.HeadFinal,
-    "head-initial": projective.HeadInitial,
-    "grammar-table": grammars.TableGrammar,
-}
+_CLASSES: list[type[Language]] = [
+    shuffle.FullShuffle,
+    shuffle.NondeterministicShuffle,
+    shuffle.EvenOddShuffle,
+    shuffle.NoShuffle,
+    reverse.PartialReverse,
+    reverse.FullReverse,
+    reverse.NoReverse,
+    words.WordShuffle,
+    hop.WordHop,
+    hop.TokenHop,
+    hop.NoHop,
+    phrase.PhraseShuffle,
+    phrase.WithinPhraseShuffle,
+    projective.RandomProjective,
+    projective.MinimalProjective,
+    projective.HeadFinal,
+    projective.HeadInitial,
+    grammars.TableGrammar,
+]
+_BUILT_IN = {language.name: language for language in _CLASSES}
 _REGISTERED: dict[str, type[Language]] = {}
 
 
@@ -62,10 +61,8 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
     check_kind("name", name, str)
     check_kind("options", options, ParserOptions)
     load_plugins()
-    if name in _PLAIN:
-        return _PLAIN[name]()
-    if name in _PARSED:
-        return _PARSED[name](options)
+    if language := _BUILT_IN.get(name) or _REGISTERED.get(name):
+        return language(options) if issubclass(language, ParsingLanguage) else language()
     if match := _numbered(name):
         family, number = _NUMBERED[match[1]], int(match[2])
         if number < family.least:
@@ -73,9 +70,6 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
         if family.most is not None and number > family.most:
             raise RecoveryError(f"The number in {name} must be at most {family.most}.")
         return family.make(number, options)
-    if name in _REGISTERED:
-        own = _REGISTERED[name]
-        return own(options) if issubclass(own, TreeLanguage) else own()
     raise RecoveryError(
         f"{unknown('language', name, language_names())} For a language of your own, give --plugin FILE.py."
     )
@@ -92,7 +86,7 @@ def as_language(language: Language | LanguageInfo | str) -> Language:
 def language_names() -> list[str]:
     """Every language, with one member of each numbered family."""
     load_plugins()
-    return [*(f"{stem}{family.shown}" for stem, family in _NUMBERED.items()), *_PLAIN, *_PARSED, *_REGISTERED]
+    return [*(f"{stem}{family.shown}" for stem, family in _NUMBERED.items()), *_BUILT_IN, *_REGISTERED]
 
 
 def register_language(language: L) -> L:
@@ -105,7 +99,7 @@ def register_language(language: L) -> L:
         raise RecoveryError(f"{language.__name__} needs a `name` of letters, digits and hyphens.")
     # A notebook cell may define the same class again.
     earlier = _REGISTERED.get(name, language)
-    if name in _PLAIN or name in _PARSED or _numbered(name) or repr(earlier) != repr(language):
+    if name in _BUILT_IN or _numbered(name) or repr(earlier) != repr(language):
         raise RecoveryError(f"There is already a language called {name}. Choose another name.")
     if language.order is Language.order and language.perturb is Language.perturb:
         raise RecoveryError(f"The language {name} must define `order` or `perturb`.")

@@ -1,4 +1,4 @@
-"""The shuffle family of Kallini et al. (2024)."""
+"""The shuffles: those of Kallini et al. (2024), and one with a dial."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -70,9 +70,11 @@ class DeterministicShuffle(Language):
 class FullShuffle(DeterministicShuffle):
     """The whole line is shuffled, in one fixed way for all lines of its length."""
 
+    name = "full-shuffle"
+
     def __init__(self) -> None:
         super().__init__(57)
-        self.name = "full-shuffle"
+        self.name = FullShuffle.name
 
 
 class LocalShuffle(Language):
@@ -104,3 +106,24 @@ class DeterministicLocalShuffle(Language):
 
     def order(self, n: int, rng: Generator) -> Sequence[int]:
         return _fixed_order(n, 0, self.window)
+
+
+class Mallows(Language):
+    """A fresh random order, near the original at p0 and uniform at p100.
+
+    An order's probability is proportional to φ to the power of its inversions, with φ = `percent` / 100.
+    """
+
+    def __init__(self, percent: int) -> None:
+        self.phi = percent / 100
+        self.name = f"mallows-p{percent}"
+        self.invertible = percent == 0
+
+    def order(self, n: int, rng: Generator) -> Sequence[int]:
+        # Unit i jumps over k of the i before it, which makes k inversions, with probability ∝ φ ** k.
+        cumulative = np.cumsum(self.phi ** np.arange(n))
+        jumps = np.searchsorted(cumulative, rng.random(n) * cumulative)
+        order: list[int] = []
+        for unit, jump in enumerate(jumps.tolist()):
+            order.insert(unit - jump, unit)
+        return order

@@ -9,19 +9,51 @@ from numpy.random import Generator
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import Sentence, has_tree
 from recovery_hf.languages.alignment import anchors
-from recovery_hf.languages.base import Language, Line, Perturbed, Rejected
-from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.base import Line, Perturbed, Rejected
+from recovery_hf.languages.options import ParsingLanguage
 from recovery_hf.languages.units import UnitLine
 
+# spaCy's labels as Universal Dependencies relations. Some correspond only at one part of speech.
+# fmt: off
+_ENGLISH = {
+    "ROOT": "root", "dobj": "obj", "dative NOUN": "iobj", "dative PROPN": "iobj", "dative PRON": "iobj",
+    "nsubjpass": "nsubj:pass", "csubjpass": "csubj:pass", "auxpass": "aux:pass", "poss": "nmod:poss",
+    "relcl": "acl:relcl", "prt": "compound:prt", "neg": "advmod", "predet": "det:predet", "oprd": "xcomp",
+    "preconj": "cc:preconj", "npadvmod": "obl:unmarked", "intj": "discourse", "quantmod": "advmod",
+    "aux PART": "mark",
+}
+_TIGER = {
+    "sb": "nsubj", "sb VERB": "csubj", "oa": "obj", "oa2": "obj", "og": "obj", "da": "iobj", "ag": "nmod",
+    "nk DET": "det", "nk ADJ": "amod", "nk NUM": "nummod", "mo ADV": "advmod", "mo VERB": "advcl",
+    "ng": "advmod", "rc": "acl:relcl", "cp": "mark", "pm": "mark", "svp": "compound:prt", "ep": "expl",
+    "app": "appos", "pnc": "flat", "cj": "conj", "cd": "cc", "ju": "cc", "par": "parataxis",
+    "vo": "vocative", "dm": "discourse",
+}
+# fmt: on
 
-class TreeLanguage(Language):
+
+def with_ud_names(words: Sentence) -> Sentence:
+    """A parse of spaCy's, which calls its roots ROOT, under UD's names. Other trees stay as they are."""
+    if not any(word.relation == "ROOT" for word in words):
+        return words
+    names = _ENGLISH | _TIGER
+    if any(word.relation in _TIGER for word in words):
+        names["cc"] = "obl"  # TIGER's is the complement of a comparative, not a conjunction.
+    return Sentence(
+        replace(
+            word, relation=names.get(f"{word.relation} {word.pos}", names.get(word.relation, word.relation))
+        )
+        for word in words
+    )
+
+
+class TreeLanguage(ParsingLanguage):
     """Subclass this, give it a `name`, and define `order_words`. Its unit is the word by default.
 
     The tree is the corpus's own where it has one, and else that of the spaCy pipeline in the options.
     """
 
-    def __init__(self, options: ParserOptions = ParserOptions()) -> None:
-        self.parser = options.parser
+    _reads_relations = True
 
     def order_words(self, words: Sentence, rng: Generator) -> Sequence[int]:
         """The index of each word, in the new order.
@@ -32,11 +64,11 @@ class TreeLanguage(Language):
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
         assert line.words is not None, "call annotate first"
-        order = list(self.order_words(line.words, rng))
-        if sorted(order) != list(range(len(line.words))):
-            raise RecoveryError(
-                f"its order is not a permutation of the {len(line.words)} words: {order[:30]}"
-            )
+        # Only the rule sees the new names: the pair keeps the parse that is scored.
+        words = with_ud_names(line.words) if self._reads_relations else line.words
+        order = list(self.order_words(words, rng))
+        if sorted(order) != list(range(len(words))):
+            raise RecoveryError(f"its order is not a permutation of the {len(words)} words: {order[:30]}")
         if order and not (isinstance(line, UnitLine) and line.unit == "word"):
             covering = _covering(line, line.words)
             order = [index for word in order for index in covering[word]]
@@ -45,29 +77,14 @@ class TreeLanguage(Language):
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
         return [
             Rejected("its heads form a cycle, so it has no tree") if _has_cycle(line.words) else line
-            for line in self._parsed(lines)
+            for line in self._with_words(lines)
         ]
 
-    def _parsed(self, lines: Sequence[Line]) -> Sequence[Line]:
-        if not (bare := [line.text for line in lines if not self._suffices(line.words)]):
-            return lines
-        from recovery_hf.core.pipelines import choose_parser
-        from recovery_hf.core.trees import parse_sentences
-
-        parses = (
-            words.keeping(lambda word: word.text.strip())
-            for words in parse_sentences(bare, choose_parser(self.parser, self._lang))
-        )
-        return [line if self._suffices(line.words) else replace(line, words=next(parses)) for line in lines]
-
     def settings(self, *, gold: bool = False) -> dict[str, str]:
-        if gold:
-            return super().settings() | {"annotation": "gold"}
-        from recovery_hf.core.pipelines import choose_parser, load_parser, parser_version
-
-        return super().settings() | {
-            "annotation": parser_version(load_parser(choose_parser(self.parser, self._lang)))
-        }
+        settings = super().settings(gold=gold)
+        if self._reads_relations and not gold:
+            settings["relations"] = "ud"
+        return settings
 
     def _suffices(self, words: Sentence | None) -> bool:
         return has_tree(words)
@@ -79,7 +96,8 @@ def _has_cycle(words: Sentence | None) -> bool:
 
 def _covering(line: Line, words: Sentence) -> list[list[int]]:
     """The tokens or characters of each word. White space goes with the word after it."""
-    starts, covering = [word.span[0] for word in words], [list[int]() for _ in words]
+    starts = [word.span[0] for word in words]
+    covering: list[list[int]] = [[] for _ in words]
     for index, anchor in enumerate(anchors(line.text, line.spans)):
         covering[max(bisect_right(starts, anchor) - 1, 0)].append(index)
     return covering

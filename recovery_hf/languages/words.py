@@ -4,6 +4,7 @@ import re
 
 from numpy.random import Generator
 
+from recovery_hf.core.units import is_visible
 from recovery_hf.languages.alignment import Piece, encode_anew
 from recovery_hf.languages.base import Language, Line, Perturbed
 
@@ -15,7 +16,9 @@ class WordShuffle(Language):
     permutes_ids = False
 
     def perturb(self, line: Line, rng: Generator) -> Perturbed:
-        words = list(re.finditer(r"\S+", line.text))
+        words = [word for word in re.finditer(r"\S+", line.text) if is_visible(word[0])]
         shuffled = rng.permutation(len(words)).tolist()
-        pieces = [Piece(" " * bool(place) + words[word][0], word) for place, word in enumerate(shuffled)]
+        pieces = [
+            Piece(f" {words[at][0]}" if place else words[at][0], at) for place, at in enumerate(shuffled)
+        ]
         return Perturbed(*encode_anew(line, [word.start() for word in words], pieces))

@@ -1,3 +1,4 @@
+import importlib.util
 import io
 import json
 import sys
@@ -5,9 +6,13 @@ import zipfile
 
 import pytest
 import spacy
+import spacy.lang.ja
 
 from recovery_hf import RecoveryError
+from recovery_hf.core import fetching
 from recovery_hf.core.fetching import fetched_pipeline
+from recovery_hf.core.lang import NoParser
+from recovery_hf.core.pipelines import choose_parser
 
 NAME = "xx_core_test_sm"
 SERIES = spacy.util.get_minor_version(spacy.about.__version__)
@@ -17,6 +22,7 @@ SERIES = spacy.util.get_minor_version(spacy.about.__version__)
 def sources(cache, server, tmp_path, monkeypatch):
     """spaCy's server is the loopback one, here and in child processes, and the PATH has no conda client."""
     (cache / "pipelines").unlink()
+    fetching._answers.cache_clear()
     urls = {
         "__compatibility__": f"{server.url}/compatibility.json",
         "__download_url__": f"{server.url}/wheels",
@@ -28,6 +34,8 @@ def sources(cache, server, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
+    yield
+    fetching._answers.cache_clear()
 
 
 def conda_client(folder, body):
@@ -82,3 +90,38 @@ def test_a_failed_fetch_is_quoted_and_leaves_nothing(tmp_path, cache):
     with pytest.raises(RecoveryError, match="conda-forge: no such package"):
         fetched_pipeline(NAME)
     assert not any(path.is_dir() for path in (cache / "pipelines").iterdir())
+
+
+def test_each_size_is_tried_once_a_process(tmp_path, server):
+    conda_client(tmp_path, f"print(sys.argv[-1], file=open({str(tmp_path / 'asked')!r}, 'a')); sys.exit(1)")
+    for _ in range(2):
+        with pytest.raises(NoParser, match="python -m spacy download nb_core_news_sm"):
+            choose_parser("auto", "no")
+    wanted = [f"spacy-model-nb_core_news_{size}={SERIES}" for size in ("sm", "md", "lg")]
+    assert (tmp_path / "asked").read_text().split() == wanted
+    assert len(server.asked) <= 1
+
+
+def test_a_pipeline_at_hand_is_chosen_with_no_fetch(server):
+    nlp = spacy.blank("sv")
+    nlp.add_pipe("parser").add_label("dep")
+    nlp.initialize()
+    folder = fetching.pipeline_folder("sv_core_news_md")
+    folder.parent.mkdir()
+    nlp.to_disk(folder)
+    assert choose_parser("auto", "sv") == choose_parser("small", "sv") == "sv_core_news_md"
+    assert server.asked == []
+
+
+def test_a_pipeline_that_lacks_a_package_gives_the_command():
+    if importlib.util.find_spec("sudachipy"):
+        pytest.skip("the Japanese tokenizer is installed")
+    nlp = spacy.blank("xx")
+    nlp.meta["requirements"] = ["sudachipy>=0.5"]
+    folder = fetching.pipeline_folder("ja_core_news_sm")
+    folder.parent.mkdir()
+    nlp.to_disk(folder)
+    config = folder / "config.cfg"
+    config.write_text(config.read_text().replace("spacy.Tokenizer.v1", "spacy.ja.JapaneseTokenizer"))
+    with pytest.raises(NoParser, match=r'pip install "sudachipy>=0\.5"'):
+        choose_parser("auto", "ja")

@@ -5,7 +5,7 @@ import pytest
 
 from recovery_hf.core import line_cache
 from recovery_hf.core.files import cache_folder
-from recovery_hf.core.line_cache import cached
+from recovery_hf.core.line_cache import cached, not_stored
 
 TEXTS = [f"line {number} é\n" for number in range(600)]
 
@@ -83,3 +83,11 @@ def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):
     monkeypatch.delenv("RECOVERY_HF_CACHE")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache_folder() == tmp_path / "recovery-hf"
+
+
+def test_nothing_is_written_within_not_stored(cache):
+    with not_stored():
+        assert len(lengths(TEXTS)) == len(TEXTS)
+    assert not (cache / "lengths").exists()
+    lengths(TEXTS)
+    assert lengths(TEXTS) == []

@@ -4,7 +4,8 @@ from spacy.training import Example
 
 from recovery_hf import RecoveryError, load_metric
 from recovery_hf.core import trees
-from recovery_hf.core.pipelines import load_parser, parser_version
+from recovery_hf.core.lang import NoParser
+from recovery_hf.core.pipelines import choose_parser, load_parser, parser_version
 from recovery_hf.core.trees import parse_docs as parse
 
 TEXTS = ["The dog  barks. She doesn't mind.\n", " ", "", "Ünïcode 🅁 stays.", "one"]
@@ -102,3 +103,12 @@ def test_what_is_no_pipeline_is_refused(tmp_path):
 def test_a_line_over_the_parsers_limit_is_refused(parser):
     with pytest.raises(RecoveryError, match="1,000,002 characters"):
         parse(["a " * 500_001], parser)
+
+
+def test_a_parser_must_be_for_the_texts_natural_language(parser):
+    assert choose_parser("small", "en") == choose_parser(parser, "en") == "en_core_web_sm"
+    with pytest.raises(RecoveryError, match=r"is for the natural language `en`.*--lang en") as refusal:
+        choose_parser(parser, "de")
+    assert not isinstance(refusal.value, NoParser)
+    with pytest.raises(NoParser, match="--parser"):
+        choose_parser("auto", "tr")

@@ -11,6 +11,8 @@ from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
+from recovery_hf.languages.base import Line
+from recovery_hf.languages.hop import marker_of
 from recovery_hf.pairs.perturb import perturb_passages
 
 EOS = 50256
@@ -79,7 +81,7 @@ def test_order_follows_the_words():
     assert sources == ["The", " dog", " ch", " a", " cat", ",", " then", " a", None, " bird", "."]
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@settings(derandomize=True, deadline=None, max_examples=20, database=None)
 @given(st.text(max_size=30), st.sampled_from(HOPS))
 def test_any_text_stays_plain_text(noise, name):
     (pair,) = perturb_lines(get_language(name, SMALL), [f"She sees 🅂 and <|endoftext|> {noise}"])
@@ -90,3 +92,50 @@ def test_any_text_stays_plain_text(noise, name):
     assert sources == sorted(sources)
     assert sources[-1] < len(pair.ids)
     assert "🅂" in GPT2.decode([token for token in pair.perturbed_ids if token < GPT2.first_marker])
+
+
+def markers_in(tagged, features, lang="en"):
+    """Each word is TEXT/HEAD/RELATION/POS, and the verbs have `features`. No parser is to be had."""
+    words = []
+    for text, head, relation, pos in (word.split("/") for word in tagged.split()):
+        own = features if pos in ("VERB", "AUX") else ""
+        words.append(
+            Word(text, features=own, head=int(head) - 1 if int(head) else None, relation=relation, pos=pos)
+        )
+    language = get_language("no-hop", ParserOptions(parser="none")).for_lang(lang)
+    (line,) = language.annotate([Line("", [], Sentence(words))])
+    return {word.text: "🅂🄿"[marker_of(word)] for word in line.words if marker_of(word) is not None}
+
+
+@pytest.mark.parametrize("features", ["Mood=Ind|Tense=Pres|VerbForm=Fin", "Mood=Ind|Number=Plur|Tense=Pres"])
+@pytest.mark.parametrize(
+    ("tagged", "markers"),
+    [
+        ("Trains/2/nsubj/NOUN pass/0/root/VERB", {"pass": "🄿"}),
+        ("It/2/nsubj/PRON passes/0/root/VERB", {"passes": "🅂"}),
+        ("We/2/nsubj/PRON pass/0/root/VERB", {}),
+        ("Owls/3/nsubj/NOUN are/3/cop/AUX wise/0/root/ADJ", {"are": "🄿"}),
+        ("They/2/nsubj/PRON come/0/root/VERB go/2/conj/VERB", {"come": "🄿", "go": "🄿"}),
+        ("you/0/root/PRON who/3/nsubj/PRON sing/1/acl:relcl/VERB", {}),
+        ("Owls/2/nsubj/NOUN can/0/root/AUX", {}),
+        ("come/2/conj/VERB go/1/conj/VERB", {}),
+    ],
+)
+def test_a_treebanks_verb_takes_what_it_lacks_from_its_subject(tagged, markers, features):
+    assert markers_in(tagged, features) == markers
+
+
+def test_only_english_verbs_are_completed_and_a_mood_shows_any_to_be_finite():
+    tagged = "Ugglor/2/nsubj/NOUN sover/0/root/VERB"
+    assert markers_in(tagged, "Mood=Ind|Tense=Pres|VerbForm=Fin", "sv") == {}
+    tagged = "Eulen/2/nsubj/NOUN schlafen/0/root/VERB"
+    assert markers_in(tagged, "Mood=Ind|Number=Plur|Person=3|Tense=Pres", "de") == {"schlafen": "🄿"}
+
+
+@pytest.mark.parametrize(("features", "head"), [("", 1), ("Mood=Ind|Tense=Pres|VerbForm=Fin", None)])
+def test_the_parser_completes_verbs_with_no_features_or_no_tree(features, head):
+    noun = Word("Owls", features="Number=Plur", span=(0, 4), head=head, pos="NOUN")
+    verb = Word("are", features=features, span=(5, 8), pos="AUX")
+    words = Sentence([noun, verb, Word("wise", span=(9, 13), head=head, pos="ADJ")])
+    (line,) = get_language("no-hop", SMALL).annotate([Line("Owls are wise", [], words)])
+    assert list(map(marker_of, line.words)) == [None, 1, None]

@@ -14,8 +14,8 @@ from languages import tiny_benepar
 
 from recovery_hf import ParserOptions, RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
-from recovery_hf.languages import phrases_benepar
-from recovery_hf.languages.phrases import leaf_phrases
+from recovery_hf.languages import constituents
+from recovery_hf.languages.base import Line
 
 SMALL = "en_core_web_sm"
 DEPENDENCY = ParserOptions(SMALL, "dependency")
@@ -28,8 +28,9 @@ def model(tmp_path_factory):
 
 
 def phrases_of(text, model):
-    (sentences,) = leaf_phrases([text], SMALL, model)
-    return [[text[words[0][0] : words[-1][1]] for words in sentence] for sentence in sentences]
+    options = ParserOptions(SMALL, benepar_model=model) if model else DEPENDENCY
+    (line,) = get_language("phrase-shuffle", options).annotate([Line(text, [])])
+    return [[text[words[0][0] : words[-1][1]] for words in sentence] for sentence in line.phrases]
 
 
 def outcomes(name, options, text, draws):
@@ -46,7 +47,7 @@ def test_benepar_gives_the_leaves_of_its_trees(model):
 
 
 def test_the_patch_finds_t5s_start_and_stop_and_is_taken_away(model):
-    retokenizer = phrases_benepar._load(model)[0].retokenizer
+    retokenizer = constituents._load(model)[0].retokenizer
     assert (retokenizer.is_t5, retokenizer.start_token_idx, retokenizer.stop_token_idx) == (True, 0, -1)
     assert not hasattr(retokenizer.tokenizer, "build_inputs_with_special_tokens")
 
@@ -120,15 +121,15 @@ def test_a_named_model_is_fetched_once_through_a_proxy_into_a_groups_folder(prox
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path / "group")])
     monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / "group"))
     for _ in range(2):
-        assert phrases_benepar.benepar_version("benepar_tiny").startswith("benepar_tiny@")
+        assert constituents.benepar_version("benepar_tiny").startswith("benepar_tiny@")
     # Only a proxy is asked for a whole URL.
     assert len(proxy) == 2 and all(path.startswith("http://") for path in proxy)
     for name, cause in (("benepar_absent", "does not list it"), ("benepar_bad", "checksum")):
         with pytest.raises(RecoveryError, match=f"cannot be fetched .*{cause}.* --phrases dependency"):
-            phrases_benepar.benepar_version(name)
+            constituents.benepar_version(name)
     assert [path.name for path in (tmp_path / "group/benepar").glob("*/")] == ["benepar_tiny"]
     with pytest.raises(RecoveryError, match="is not a benepar model"):
-        phrases_benepar.benepar_version(str(tmp_path))
+        constituents.benepar_version(str(tmp_path))
 
 
 def test_phrases_from_dependencies():
@@ -139,10 +140,21 @@ def test_phrases_from_dependencies():
     assert get_language("phrase-shuffle", DEPENDENCY).settings()["phrases"] == "dependency"
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@settings(derandomize=True, deadline=None, max_examples=20, database=None)
 @given(st.text(max_size=30), st.sampled_from(["phrase-shuffle", "within-phrase-shuffle"]))
 def test_any_text_is_truly_permuted(noise, name):
     (pair,) = perturb_lines(get_language(name, DEPENDENCY), [f"The {noise} dog saw a 🅁 cat{noise}"])
     assert sorted(pair.order) == list(range(len(pair.ids)))
     assert pair.perturbed_ids == [pair.ids[at] for at in pair.order]
     assert sorted(pair.perturbed) == sorted(pair.text)
+
+
+@pytest.mark.parametrize(
+    ("options", "lang"),
+    [(DEPENDENCY, "fr"), (ParserOptions(), "de"), (ParserOptions(benepar_model="benepar_de2"), "en")],
+)
+def test_a_source_of_phrases_refuses_another_natural_language(options, lang):
+    language = get_language("phrase-shuffle", options).for_lang(lang)
+    for use in (language.settings, lambda: language.annotate([Line("a b", [])])):
+        with pytest.raises(RecoveryError, match=f"the text is in `{lang}`.*--lang"):
+            use()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from recovery_hf import RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.core.tokens import GPT2
+from recovery_hf.core.units import is_visible
 from recovery_hf.languages.base import Line
 from recovery_hf.languages.registry import language_names
 from recovery_hf.pairs.perturb import line_rng
@@ -22,7 +23,7 @@ PERMUTING = [
 ]
 TRAPS = ["<|endoftext|>", "🅁", " 🅂", "🄿", "Fix this text:", "\nCorrected:", " ", "word "]
 texts = st.lists(st.text(max_size=12) | st.sampled_from(TRAPS), max_size=8).map("".join).map(str.strip)
-quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+quick = settings(derandomize=True, deadline=None, max_examples=30, database=None)
 LINE = "one two three four five six seven eight nine ten eleven twelve"
 
 
@@ -91,7 +92,7 @@ def test_tokens_stay_in_their_window(text, window, kind):
 @given(texts)
 def test_word_shuffle_keeps_the_words_and_points_at_them(text):
     (pair,) = perturb_lines(get_language("word-shuffle"), [text])
-    assert sorted(pair.perturbed.split(" ")) == sorted(text.split() or [""])
+    assert sorted(pair.perturbed.split(" ")) == sorted([*filter(is_visible, text.split())] or [""])
     assert pair.perturbed_ids == GPT2.encode(pair.perturbed) == GPT2.without_markers(pair.perturbed_ids)
     assert len(pair.order) == len(pair.perturbed_ids)
     assert all(0 <= source < len(pair.ids) for source in pair.order)

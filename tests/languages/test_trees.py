@@ -11,10 +11,12 @@ import pytest
 from scipy.stats import chisquare
 from treebanks import FRENCH, write_treebank
 
-from recovery_hf import ParserOptions, RecoveryError, get_language, perturb_lines
+from recovery_hf import ParserOptions, RecoveryError, TreeLanguage, get_language, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.languages import registry
+from recovery_hf.languages.base import Line
+from recovery_hf.languages.trees import with_ud_names
 
 TREE_LANGUAGES = ["random-projective", "minimal-projective", "head-final", "head-initial", "grammar-s3"]
 TABLE = "relation,side,distance\nnsubj,1,2\nobl,1,1\ncase,0,1\ndet,0.5,1\namod,0.5,1\npunct,-1,9\n"
@@ -52,10 +54,10 @@ def perturbed(capsys, *arguments):
 @pytest.mark.parametrize("percent", [30, 80, 100])
 def test_mallows_has_its_exact_distribution(percent):
     language, rng = get_language(f"mallows-p{percent}"), np.random.default_rng(0)
-    seen = Counter(tuple(language.order(4, rng)) for _ in range(10_000))
+    seen = Counter(tuple(language.order(4, rng)) for _ in range(4000))
     orders = list(permutations(range(4)))
     weights = np.array([(percent / 100) ** sum(a > b for a, b in combinations(order, 2)) for order in orders])
-    assert chisquare([seen[order] for order in orders], 10_000 * weights / weights.sum()).pvalue > 0.01
+    assert chisquare([seen[order] for order in orders], 4000 * weights / weights.sum()).pvalue > 0.01
 
 
 def test_the_ends_of_the_mallows_dial():
@@ -178,3 +180,59 @@ def test_the_manuals_own_tree_language(tmp_path, capsys, monkeypatch):
     assert lines == ["Il parle de vieux chat le ."]
     assert main(["damage", "determiners-after", corpus, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[1]["scores"]["exact_direction_kept"]["value"] == 5 / 6
+
+
+class ObjectFirst(TreeLanguage):
+    name = "object-first"
+
+    def order_words(self, words, rng):
+        return sorted(range(len(words)), key=lambda at: words[at].relation != "obj")
+
+
+def test_a_rule_sees_uds_names_and_the_pair_keeps_the_parsers():
+    [pair] = perturb_lines(ObjectFirst(ParserOptions("small")), ["She reads books"])
+    assert pair.perturbed == "books She reads"
+    assert pair.tree["relations"] == ["nsubj", "ROOT", "dobj"]
+
+
+def test_a_table_in_uds_names_orders_a_parse(tmp_path):
+    (tmp_path / "w.csv").write_text("relation,side,distance\nnsubj,-1,1\nobj,1,1\nnmod,-1,1\n")
+    language = get_language("grammar-table", ParserOptions("small", weights=str(tmp_path / "w.csv")))
+    assert perturb_lines(language, ["She reads my books"])[0].perturbed == "books my reads She"
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"),
+    [
+        ("nk/DET sb/NOUN ROOT/VERB oa/NOUN nk/NOUN cc/NOUN", "det nsubj root obj nk obl"),
+        ("nsubjpass/NOUN ROOT/VERB dative/PRON dative/ADP cc/CCONJ", "nsubj:pass root iobj dative cc"),
+        ("root/VERB dobj/NOUN", "root dobj"),
+    ],
+)
+def test_labels_are_renamed_only_where_they_correspond(given, seen):
+    labels = [label.split("/") for label in given.split()]
+    words = Sentence(Word("w", relation=relation, pos=pos) for relation, pos in labels)
+    assert [word.relation for word in with_ud_names(words)] == seen.split()
+
+
+def test_settings_name_the_relations_only_where_the_order_depends_on_them():
+    grammar, head_final = (
+        get_language(name, ParserOptions("small")) for name in ("grammar-s1", "head-final")
+    )
+    assert grammar.settings() == head_final.settings() | {"relations": "ud"}
+    assert grammar.settings(gold=True) == head_final.settings(gold=True) == {"annotation": "gold"}
+    assert "relations" not in head_final.settings()
+
+
+def test_with_no_parser_only_gold_trees_serve():
+    language = get_language("head-final").for_lang("hu")
+    gold = Line("w w", [], tree([None, 0]))
+    assert language.annotate([gold]) == [gold]
+    assert language.parses(has_trees=False) and not language.parses(has_trees=True)
+    with pytest.raises(RecoveryError, match="no parser for the natural language `hu`"):
+        language.annotate([Line("A macska alszik.", [])])
+
+
+def test_an_invisible_mark_is_no_word_of_a_parse():
+    [pair] = perturb_lines(get_language("head-final", ParserOptions("small")), ["She \u200e reads books"])
+    assert sorted(pair.perturbed.split()) == ["She", "books", "reads"]

@@ -9,7 +9,7 @@ from benepar.parse_chart import ChartParser
 from nltk import Tree
 from transformers import T5Config, T5Tokenizer
 
-from recovery_hf.languages.phrases_benepar import _special_tokens_restored
+from recovery_hf.languages.constituents import _special_tokens_restored
 
 TREES = [
     "(S (NP (X The) (X old) (X dog))"
