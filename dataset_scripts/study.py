@@ -15,8 +15,8 @@ def recipes(arguments: Namespace) -> Iterator[Recipe]:
     for name in arguments.corpora.split(","):
         train = f"{arguments.source}/{arguments.size}_{name}.train"
         yield Recipe(
-            Corpus(train, label=f"{name}_{arguments.size}"),
-            test_corpus=Corpus(f"{arguments.source}/1k_{name}.test"),
+            Corpus(train, label=f"{name}_{arguments.size}", format="text"),
+            test_corpus=Corpus(f"{arguments.source}/1k_{name}.test", format="text"),
         )
 
 

@@ -55,8 +55,9 @@ def moves_words(language: Language, units: Units, lang: str) -> bool:
 
 
 def say_chosen(lang: str, asked: Units, chosen: Units) -> None:
-    if lang != "en" and asked.unit is None:
-        message = "The text is in `%s`, so %ss move, with the tokenizer %s. --lang and --unit change that."
+    has_own_tokenizer = asked.tokenizer is None and chosen.tokenizer == _OWN_TOKENIZER
+    if lang != "en" and (asked.unit is None or has_own_tokenizer):
+        message = "The text is in `%s` (--lang), so %ss move (--unit), in the ids of %s (--tokenizer)."
         log.info(message, lang, chosen.unit, chosen.tokenizer)
 
 

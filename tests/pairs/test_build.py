@@ -1,17 +1,26 @@
+import hashlib
 import io
 import json
 import sys
-from dataclasses import asdict
+import unicodedata
+from collections import Counter
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import datasets
+import numpy as np
 import pytest
 
-from recovery_hf import Corpus, RecoveryError, Splits, build_dataset, get_language, load_pairs, perturb_lines
+from recovery_hf import Corpus, RecoveryError, Splits, build_dataset, get_language, import_pairs, load_pairs, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.corpora import spool
 from recovery_hf.pairs import stream
+from recovery_hf.pairs.build import survey
+from recovery_hf.pairs.splitting import assign, line_keys
 
 LINES = [f"this is line number {number} of many" for number in range(300)]
+RUSSIAN = [f"Вчера мы долго гуляли по старому парку номер {number}." for number in range(40)]
 LOCAL = get_language("local-shuffle-w3")
 
 
@@ -38,7 +47,7 @@ def test_a_dataset_opens_with_plain_datasets_and_names_no_path(write, tmp_path):
     assert all(str(tmp_path) not in (out / f).read_text("utf-8") for f in ("README.md", "recovery.json"))
     plain = datasets.load_dataset(str(out.rename(tmp_path / "out")))
     assert plain.num_rows == {split: dataset.counts[split] for split in ("train", "validation", "test")}
-    assert plain["test"].to_list() == [asdict(pair) for pair in dataset.pairs("test")]
+    assert plain["test"]["perturbed_ids"][:] == [pair.perturbed_ids for pair in dataset.pairs("test")]
 
 
 def test_splits_follow_the_text_and_the_seed_alone(write, tmp_path):
@@ -79,20 +88,20 @@ def test_a_test_corpus_is_kept_whole_and_removed_from_training(write, tmp_path):
 
 def test_the_studys_sets(shared, tmp_path):
     study = shared / "data/study"
-    test = study / "1k_bnc_spoken.test"
+    test = Corpus(study / "1k_bnc_spoken.test", format="text")
     assert (
         build_dataset(LOCAL, Corpus("grammar", first=30), tmp_path / "a", test_corpus=test).counts["test"]
         == 759
     )
     dataset = build_dataset(
         LOCAL,
-        study / "10k_gutenberg.train",
+        Corpus(study / "10k_gutenberg.train", format="text"),
         tmp_path / "b",
         Splits(train_size=20),
-        test_corpus=study / "1k_gutenberg.test",
+        test_corpus=Corpus(study / "1k_gutenberg.test", format="text"),
     )
-    # A row of asterisks, which the training file has 28 times.
-    assert dataset.counts["dropped"]["also in the test set"] == 28
+    # A row of asterisks, which the training file has 28 times, and one near-copy.
+    assert dataset.counts["dropped"]["also in the test set"] == 29
 
 
 def test_draws_of_a_line_share_a_split(write, tmp_path):
@@ -123,7 +132,7 @@ def test_interrupted_work_is_redone_finished_work_is_not_and_changes_are_noticed
 
     corpus, out = write(LINES), tmp_path / "out"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stream, "perturb_passages", interrupt)
+        patch.setattr(stream, "to_table", interrupt)
         build_dataset(LOCAL, corpus, out)
     with pytest.raises(RecoveryError, match="unfinished"):
         load_pairs(out)
@@ -152,9 +161,7 @@ def test_pairs_go_to_standard_output_in_order(monkeypatch, capsys):
     assert main(["perturb", "local-shuffle-w3", "-", "--seed", "3"]) == 0
     out, err = capsys.readouterr()
     lines.remove("no")
-    assert [json.loads(line) for line in out.splitlines()] == list(
-        map(asdict, perturb_lines(LOCAL, lines, 3))
-    )
+    assert [json.loads(line) for line in out.splitlines()] == [pair.row for pair in perturb_lines(LOCAL, lines, 3)]
     assert "1 under 3 words" in err
 
 
@@ -179,7 +186,7 @@ def test_a_mistake_gives_one_message_and_leaves_nothing(flags, message, write, t
 
 
 def test_extra_corpora_add_to_training_alone(tmp_path):
-    lines = LINES
+    lines = LINES[:100] + [line.upper() for line in LINES]
     (tmp_path / "main.txt").write_text("\n".join(lines[:100]))
     (tmp_path / "more.txt").write_text("\n".join(lines))
     language, main = get_language("full-shuffle"), Corpus(tmp_path / "main.txt", min_words=1)
@@ -190,8 +197,8 @@ def test_extra_corpora_add_to_training_alone(tmp_path):
     held_out = set()
     for split in ("validation", "test"):
         assert more.pairs(split) == alone.pairs(split) != []
-        assert more.counts["dropped"][f"also in the {split} set"] == alone.counts[split]
-        held_out |= {pair.text for pair in alone.pairs(split)}
+        assert more.counts["dropped"][f"also in the {split} set"] == 2 * alone.counts[split]
+        held_out |= {text for pair in alone.pairs(split) for text in (pair.text, pair.text.upper())}
     assert {pair.text for pair in more.pairs("train")} == set(lines) - held_out
 
 
@@ -200,3 +207,119 @@ def test_an_empty_split_is_announced_unless_it_is_a_test_set_that_nobody_wanted(
     assert main([*command, "--test-size", "0"]) == 0
     notices = capsys.readouterr().err
     assert "validation split has no lines" in notices and "test split has no lines" not in notices
+
+
+def near_copies(number):
+    line = f"Zoë said \"it's shelf {number}\", twice."
+    return [
+        line,
+        line.upper(),
+        line.replace(" ", "\u00a0 "),
+        line.replace(",", " ,").replace(".", " ."),
+        line.replace("'", "\u2019").replace('"', "«\u202f", 1).replace('"', "\u202f»"),
+        unicodedata.normalize("NFD", line),
+        line.replace("shelf", "she\u00adlf\u200b"),
+    ]
+
+
+def shelves(lines):
+    return {"".join(filter(str.isdigit, line)) for line in lines}
+
+
+@pytest.mark.parametrize("route", ["corpus", "ids", "imported"])
+def test_near_copies_never_straddle_splits(route, write, tmp_path):
+    lines = [copy for number in range(60) for copy in near_copies(number)]
+    out, splits = tmp_path / "out", Splits(test_size=8, validation_share=0.2)
+    if route == "corpus":
+        dataset = build_dataset(LOCAL, write(lines), out, Splits(train_size=201, test_size=8), lang="en")
+        assert (dataset.counts["train"] + dataset.counts["validation"], dataset.counts["test"]) == (201, 8)
+    elif route == "ids":
+        rows = [json.dumps({"id": number, "text": line}) for number, line in enumerate(lines)]
+        corpus = Corpus(write(rows, "a.jsonl"), id_column="id", lang="en")
+        dataset = build_dataset(LOCAL, corpus, out, splits)
+    else:
+        file = write([json.dumps([[line, line] for line in lines])], "a.json")
+        dataset = import_pairs("no-shuffle", file, out, splits, lang="en")
+    found = [shelves(lines) for lines in texts(dataset).values()]
+    assert all(found) and sum(map(len, found)) == len(set().union(*found))
+
+
+def test_near_copies_of_a_test_corpus_leave_training(write, tmp_path):
+    corpus = write([*near_copies(1), "İZMİR KIYISI UZUN", "Zoe said it's shelf 1, twice."])
+    test = write([near_copies(1)[4], "İzmir kıyısı uzun"], "test.txt")
+    dataset = build_dataset("no-shuffle", corpus, tmp_path / "out", Splits(validation_share=0), test_corpus=test)
+    assert texts(dataset)["train"] == ["Zoe said it's shelf 1, twice."]
+
+
+def test_a_line_with_no_near_copy_is_split_by_the_hash_of_its_own_text():
+    hashes = [int.from_bytes(hashlib.sha256(f"7\n{line}".encode()).digest()[:8], "little") for line in LINES]
+    masks = assign(line_keys(LINES, 7), None, Splits(seed=7), "lines", Counter())
+    test = set(np.argsort(np.array(hashes, np.uint64))[:30].tolist())
+    assert set(np.flatnonzero(masks["test"]).tolist()) == test
+    held_out = {index for index, value in enumerate(hashes) if value % 2**32 < 0.1 * 2**32}
+    assert set(np.flatnonzero(masks["validation"]).tolist()) == held_out - test
+
+
+def test_other_text_moves_words_in_a_tokenizer_of_its_own_and_says_so_once(write, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert main(["perturb", "full-shuffle", str(write(RUSSIAN)), "--out", str(out)]) == 0
+    assert capsys.readouterr().err.count("The text is in `ru`") == 1
+    dataset = load_pairs(out)
+    assert (dataset.lang, dataset.tokenizer.unit, dataset.tokenizer.name[:4]) == ("ru", "word", "bpe-")
+    assert {(pair.lang, *set(pair.units)) for pair in dataset.pairs("train")} == {("ru", 1)}
+    assert "language:\n- ru" in (out / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("flags", "lang", "unit"), [([], "ru", "word"), (["--lang", "en"], "en", "subword")])
+def test_a_stream_is_judged_on_the_whole(flags, lang, unit, monkeypatch, capsys):
+    text = "\n".join(LINES[:120] + RUSSIAN * 30)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
+    assert main(["perturb", "local-shuffle-w3", "-", *flags]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert len(rows) == 1320 and not any("\ufffd" in row["perturbed"] for row in rows)
+    assert {(row["lang"], row["unit"], row["tokenizer"]) for row in rows} == {(lang, unit, "openai-community/gpt2")}
+
+
+def test_a_begun_folder_keeps_its_units_unless_others_are_named(write, tmp_path):
+    corpus, out = write(RUSSIAN), tmp_path / "out"
+    first = build_dataset(LOCAL, corpus, out, unit="character", tokenizer="bpe-300", lang="uk")
+    again = build_dataset(LOCAL, corpus, out)
+    assert (again.tokenizer, again.lang) == (first.tokenizer, "uk")
+    with pytest.raises(RecoveryError, match="lang was 'uk', now 'ru'"):
+        build_dataset(LOCAL, corpus, out, lang="ru")
+    manifest = json.loads((out / "recovery.json").read_bytes())
+    (out / "recovery.json").write_text(json.dumps(manifest | {"lang": None}))
+    assert load_pairs(out).lang == "ru"
+
+
+def test_a_survey_gives_the_datasets_splits_and_stores_nothing(write, tmp_path):
+    corpus, splits = Corpus(write(LINES)), Splits(train_size=250)
+    found = survey(corpus, splits, None, ())
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
+    dataset = build_dataset(LOCAL, corpus, tmp_path / "out", splits)
+    assert (found.lang, found.lines, found.tokens) == ("en", dataset.splits.num_rows, 7)
+    assert {passage.text for passage in found.sample} < set(texts(dataset)["train"])
+    assert not found.has_trees and found.sample[-1].number > 280
+
+
+def test_a_treebanks_words_count_toward_min_words_once_words_are_found_to_move(write, capsys):
+    def sentence(text, words):
+        rows = [f"{n}\t{word}\t_\t_\t_\t_\t{n - 1}\tdep\t_\t_" for n, word in enumerate(words.split(), 1)]
+        return "\n".join([f"# text = {text}", *rows, ""])
+
+    long = [sentence(line, line.replace(".", " .")) for line in RUSSIAN[:3]]
+    treebank = write([*long, sentence("Иди сюда!", "Иди сюда !"), ""], "ru.conllu")
+    for flags, lines in (([], 4), (["--unit", "token"], 3)):
+        assert main(["perturb", "no-shuffle", str(treebank), *flags]) == 0
+        assert len(capsys.readouterr().out.splitlines()) == lines
+
+
+def test_a_urls_key_is_stored_nowhere(write, tmp_path):
+    write(LINES[:30])
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/corpus.txt?token=open.sesame"
+        build_dataset(LOCAL, url, tmp_path / "out", extra_corpora=[url])
+        server.shutdown()
+    assert not any(b"sesame" in file.read_bytes() for file in (tmp_path / "out").iterdir())

@@ -19,7 +19,8 @@ from recovery_hf.core import tokens
 from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.decoding.predictions import write_predictions
-from recovery_hf.pairs.files import read_pair_file
+from recovery_hf.pairs.files import pair_from_text, read_pair_file
+from recovery_hf.pairs.imported import check_rule
 from recovery_hf.training.jobs import fresh_draws
 
 HOPPED = [
@@ -95,7 +96,7 @@ def test_bad_files(content, message, tmp_path):
 def word_rows(**changes):
     [pair] = perturb_lines("full-reverse", ["Мама моет раму."], unit="word")
     tree = Sentence([Word("Мама", span=(0, 4), head=1), Word("моет", span=(5, 9))]).columns()
-    return vars(pair) | pair.tokenizer.entry | {"tree": tree | changes.pop("in_tree", {})} | changes
+    return pair.row | {"tree": tree | changes.pop("in_tree", {})} | changes
 
 
 @pytest.mark.parametrize(
@@ -121,10 +122,10 @@ def test_damaged_units_and_trees_are_refused(tmp_path, changes, message):
 def test_imported_pairs_keep_their_units_or_get_those_asked_for(tmp_path):
     pairs = perturb_lines("full-reverse", [f"Мама моет {count} рам." for count in range(20)], unit="word")
     ids, text = tmp_path / "ids.jsonl", tmp_path / "text.json"
-    ids.write_text("".join(json.dumps(vars(pair) | pair.tokenizer.entry) + "\n" for pair in pairs))
+    ids.write_text("".join(json.dumps(pair.row) + "\n" for pair in pairs))
     text.write_text(json.dumps([[pair.perturbed, pair.text] for pair in pairs]))
     expected = {pair.text: (pair.perturbed_ids, pair.units, pair.tokenizer) for pair in pairs}
-    for file, flags in {ids: [], text: ["--unit", "word"]}.items():
+    for file, flags in {ids: [], text: ["--tokenizer", "gpt2"]}.items():
         assert (
             main(["import-pairs", "full-reverse", str(file), "--out", str(tmp_path / file.stem), *flags]) == 0
         )
@@ -145,10 +146,21 @@ def test_predictions_find_their_tokenizer_in_the_folder_above(tmp_path, monkeypa
     assert [line.pair.answer for line in read_predictions(file)] == dataset.splits["test"]["text"][:]
 
 
-def test_pairs_that_break_the_rule_are_not_drawn_anew(tmp_path):
-    pairs = perturb_lines(
-        "full-shuffle", [f"The old dog sees {count} cats in a park." for count in range(20)]
-    )
-    (tmp_path / "pairs.jsonl").write_text("".join(json.dumps(vars(pair)) + "\n" for pair in pairs))
+@pytest.mark.parametrize("unit", ["subword", "word"])
+def test_pairs_that_break_the_rule_are_refused_and_never_drawn_anew(tmp_path, unit):
+    lines = [f"The old dog sees {count} cats in a “park”." for count in range(20)]
+    file = tmp_path / "pairs.jsonl"
+    file.write_text("".join(json.dumps(p.row) + "\n" for p in perturb_lines("full-shuffle", lines, unit=unit)))
+    import_pairs("full-shuffle", file, tmp_path / "right")
+    with pytest.raises(RecoveryError, match=r"Only 0 of 20 pairs .* --no-checks"):
+        import_pairs("local-shuffle-w3", file, tmp_path / "out")
     with pytest.raises(RecoveryError, match="do not all follow the rule of local-shuffle-w3"):
-        fresh_draws(import_pairs("local-shuffle-w3", tmp_path / "pairs.jsonl", tmp_path / "out"))
+        fresh_draws(import_pairs("local-shuffle-w3", file, tmp_path / "out", checks=False))
+
+
+@pytest.mark.parametrize("language", ["full-shuffle", "local-shuffle-w3", "partial-reverse"])
+@pytest.mark.parametrize("unit", ["subword", "token"])
+def test_text_that_either_kind_of_token_made_follows_the_rule(language, unit):
+    [made] = perturb_lines(language, ["“Zoë isn’t at home today,” we were told by the porter."], unit=unit)
+    pair = pair_from_text(made.text, made.perturbed, get_language(language).markers, GPT2)
+    assert check_rule(get_language(language), [pair], "text").note.startswith("1 of 1 pairs")

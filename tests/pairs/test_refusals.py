@@ -1,4 +1,4 @@
-"""Whatever makes a result meaningless is said where the result is printed."""
+"""Pairs that would make a result meaningless are refused, with the cause and a way to go on."""
 
 import json
 import sys
@@ -7,6 +7,9 @@ import pytest
 
 from recovery_hf import (
     Corpus,
+    ParserOptions,
+    Splits,
+    TreeLanguage,
     RecoveryError,
     TrainConfig,
     build_dataset,
@@ -19,9 +22,9 @@ from recovery_hf import (
 from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.languages import registry
+from recovery_hf.pairs.build import survey, try_language
+from recovery_hf.pairs.options import Units
 
-RUSSIAN = [f"Вчера мы долго гуляли по старому парку номер {n}." for n in range(12)]
-GERMAN = [f"Der alte Hund schläft seit {n} Stunden ruhig unter dem großen Baum." for n in range(12)]
 SMALL = ("--parser", "en_core_web_sm")
 
 
@@ -50,39 +53,44 @@ def test_a_treebank_without_features_gets_them_from_the_parser_and_says_so(capsy
     assert "en_core_web_sm" in card and "| gold |" not in card
 
 
-def test_a_hop_that_marks_nothing_says_why(capsys, tmp_path):
+def test_a_hop_that_marks_nothing_is_shown_in_a_stream_and_refused_as_a_dataset(capsys, tmp_path):
     text = treebank("Er er PRON _", "geht gehen VERB Number=Sing|Person=3|Tense=Pres", "heim heim ADV _")
-    _, lines, err = perturb(capsys, tmp_path, "word-hop", text, "--parser", "unused", name="de.conllu")
-    assert lines == ["Er geht heim"] and "1 of 1 lines unchanged" in err and "VerbForm=Fin" in err
+    command = capsys, tmp_path, "word-hop", text, "--parser", "unused"
+    status, lines, err = perturb(*command, name="de.conllu")
+    assert (status, lines) == (0, ["Er geht heim"]) and "1 of 1 lines tried unchanged" in err
+    dataset = "--out", tmp_path / "pairs", "--test-size", 0, "--validation-share", 0
+    status, _, err = perturb(*command, *dataset, name="de.conllu")
+    assert status == 2 and "VerbForm=Fin" in err and not (tmp_path / "pairs").exists()
+    assert perturb(*command, *dataset, "--no-checks", name="de.conllu")[0] == 0
 
 
-def test_broken_characters_are_counted_on_the_card_and_at_every_use(capsys, tmp_path):
-    for _ in range(2):
-        err = perturb(capsys, tmp_path, "full-shuffle", RUSSIAN, "--out", tmp_path / "pairs")[2]
-        assert "breaks characters in 12 of 12 lines" in err
-    assert "breaks characters in 12 of 12" in (tmp_path / "pairs/README.md").read_text(encoding="utf-8")
-    main(
-        [
-            "train",
-            "--dataset",
-            str(tmp_path / "pairs"),
-            "--out",
-            str(tmp_path / "m"),
-            "--base-model",
-            "./none",
-        ]
-    )
-    assert "breaks characters" in capsys.readouterr().err
-    assert "already hold broken" in perturb(capsys, tmp_path, "no-shuffle", ["one caf\ufffd au lait"])[2]
+class FrontGoals(TreeLanguage):
+    name = "front-goals"
+
+    def order_words(self, words, rng):
+        return sorted(range(len(words)), key=lambda index: words[index].relation != "goal")
 
 
-def test_a_parser_for_another_natural_language_is_named(capsys, tmp_path):
-    err = perturb(capsys, tmp_path, "phrase-shuffle", GERMAN, *SMALL, "--phrases", "dependency")[2]
-    assert "for the natural language `en`, and the text looks like `de`" in err
+def test_a_tree_rule_that_changes_nothing_names_the_relations_that_it_was_given(tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(f"The farmer sold {count} apples." for count in range(2, 9)))
+    language, corpus = FrontGoals(ParserOptions("en_core_web_sm")), Corpus(tmp_path / "a.txt")
+    message = "relations that it was given are: det, nsubj, nummod, obj, punct, root"
+    with pytest.raises(RecoveryError, match=message):
+        build_dataset(language, corpus, tmp_path / "pairs")
+    with pytest.raises(RecoveryError, match=message):
+        try_language(language, survey(corpus, Splits(), None, ()), Units())
 
 
-@pytest.mark.parametrize("language", ["no-shuffle", "no-reverse", "word-hop", "local-shuffle-w2"])
-def test_ordinary_english_draws_no_caveat(capsys, tmp_path, language):
+@pytest.mark.parametrize("line", ["one caf\ufffd au lait", "one café au lait".encode().decode("cp1252")])
+def test_garbled_text_is_refused(capsys, tmp_path, line):
+    lines = [line, *sentences(9)]
+    status, found, err = perturb(capsys, tmp_path, "no-shuffle", lines)
+    assert (status, found) == (2, []) and "--encoding" in err
+    assert perturb(capsys, tmp_path, "no-shuffle", lines, "--no-checks")[1] == lines
+
+
+@pytest.mark.parametrize("language", ["no-shuffle", "no-reverse", "word-hop", "local-shuffle-w2", "mallows-p0"])
+def test_ordinary_english_draws_no_notice(capsys, tmp_path, language):
     # The first use of a parser says that it is being fetched.
     perturb(capsys, tmp_path, language, sentences(1), *SMALL)
     assert perturb(capsys, tmp_path, language, sentences(30), *SMALL)[2] == ""
@@ -109,7 +117,7 @@ class Rotate(Language):
     [
         ("1", "1", 0, "holds"),
         ("1", "2 if n > 16 else 1", 2, "rotate has changed"),
-        ("random.randrange(n)", "random.randrange(n)", 0, "cannot be noticed"),
+        ("random.randrange(n)", "random.randrange(n)", 2, "from the `rng`"),
     ],
 )
 def test_a_change_outside_a_plugins_class_is_noticed(
@@ -127,7 +135,7 @@ def test_a_change_outside_a_plugins_class_is_noticed(
 
 
 def test_imported_pairs_are_not_drawn_anew(tmp_path):
-    (tmp_path / "theirs.json").write_text(json.dumps([[line[::-1], line] for line in sentences(20)]))
+    (tmp_path / "theirs.json").write_text(json.dumps([[line, line] for line in sentences(20)]))
     import_pairs("local-shuffle-w3", tmp_path / "theirs.json", tmp_path / "pairs")
     for source in ({"dataset": str(tmp_path / "pairs")}, {"dataset": str(tmp_path / "theirs.json")}):
         config = TrainConfig(
