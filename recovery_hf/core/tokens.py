@@ -6,15 +6,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import tokenizers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from icu4py.breakers import CharacterBreaker
 
 from .errors import RecoveryError, first_line
 from .files import cache_folder
-from .units import Span, units_of
+from .units import Span
 
 UNITS = ("subword", "token", "word", "character")
 # These cut a line as the tokenizer does. Words and characters are encoded one by one.
@@ -122,7 +124,7 @@ def inside_characters(text: str) -> set[int]:
     """The places that part a letter from its accent, or cut an emoji that has several code points."""
     if text.isascii() or not _MAY_JOIN.search(text):
         return set()
-    return {place for _, (start, end) in units_of(text, "character") for place in range(start + 1, end)}
+    return set(range(1, len(text))) - set(accumulate(map(len, CharacterBreaker(text, "und"))))
 
 
 def tokenizer_of(record: Mapping[str, Any], folder: Path | None = None) -> Tokenizer:

@@ -21,7 +21,7 @@ from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Reject
 from recovery_hf.languages.checks import checked_perturb
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.registry import as_language
-from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.languages.trees import TreeLanguage, with_ud_names
 from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
@@ -133,7 +133,7 @@ def why_unchanged(language: Language, pairs: Sequence[Pair]) -> str | None:
     if unchanged <= _MOST_UNCHANGED * len(pairs):
         return None
     if isinstance(language, TreeLanguage):
-        relations = {relation for pair in pairs if pair.tree for relation in pair.tree["relations"]}
+        relations = {word.relation for pair in pairs for word in with_ud_names(pair.words or Sentence())}
         cause = f"The relations that it was given are: {', '.join(sorted(relations))}."
     return f"{language.name} leaves {unchanged:,} of {len(pairs):,} lines tried unchanged. {cause}"
 

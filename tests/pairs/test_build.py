@@ -12,7 +12,16 @@ import datasets
 import numpy as np
 import pytest
 
-from recovery_hf import Corpus, RecoveryError, Splits, build_dataset, get_language, import_pairs, load_pairs, perturb_lines
+from recovery_hf import (
+    Corpus,
+    RecoveryError,
+    Splits,
+    build_dataset,
+    get_language,
+    import_pairs,
+    load_pairs,
+    perturb_lines,
+)
 from recovery_hf.cli import main
 from recovery_hf.corpora import spool
 from recovery_hf.pairs import stream
@@ -161,7 +170,9 @@ def test_pairs_go_to_standard_output_in_order(monkeypatch, capsys):
     assert main(["perturb", "local-shuffle-w3", "-", "--seed", "3"]) == 0
     out, err = capsys.readouterr()
     lines.remove("no")
-    assert [json.loads(line) for line in out.splitlines()] == [pair.row for pair in perturb_lines(LOCAL, lines, 3)]
+    assert [json.loads(line) for line in out.splitlines()] == [
+        pair.row for pair in perturb_lines(LOCAL, lines, 3)
+    ]
     assert "1 under 3 words" in err
 
 
@@ -210,7 +221,7 @@ def test_an_empty_split_is_announced_unless_it_is_a_test_set_that_nobody_wanted(
 
 
 def near_copies(number):
-    line = f"Zoë said \"it's shelf {number}\", twice."
+    line = f'Zoë said "it\'s shelf {number}", twice.'
     return [
         line,
         line.upper(),
@@ -247,7 +258,9 @@ def test_near_copies_never_straddle_splits(route, write, tmp_path):
 def test_near_copies_of_a_test_corpus_leave_training(write, tmp_path):
     corpus = write([*near_copies(1), "İZMİR KIYISI UZUN", "Zoe said it's shelf 1, twice."])
     test = write([near_copies(1)[4], "İzmir kıyısı uzun"], "test.txt")
-    dataset = build_dataset("no-shuffle", corpus, tmp_path / "out", Splits(validation_share=0), test_corpus=test)
+    dataset = build_dataset(
+        "no-shuffle", corpus, tmp_path / "out", Splits(validation_share=0), test_corpus=test
+    )
     assert texts(dataset)["train"] == ["Zoe said it's shelf 1, twice."]
 
 
@@ -277,7 +290,9 @@ def test_a_stream_is_judged_on_the_whole(flags, lang, unit, monkeypatch, capsys)
     assert main(["perturb", "local-shuffle-w3", "-", *flags]) == 0
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert len(rows) == 1320 and not any("\ufffd" in row["perturbed"] for row in rows)
-    assert {(row["lang"], row["unit"], row["tokenizer"]) for row in rows} == {(lang, unit, "openai-community/gpt2")}
+    assert {(row["lang"], row["unit"], row["tokenizer"]) for row in rows} == {
+        (lang, unit, "openai-community/gpt2")
+    }
 
 
 def test_a_begun_folder_keeps_its_units_unless_others_are_named(write, tmp_path):

@@ -150,7 +150,9 @@ def test_predictions_find_their_tokenizer_in_the_folder_above(tmp_path, monkeypa
 def test_pairs_that_break_the_rule_are_refused_and_never_drawn_anew(tmp_path, unit):
     lines = [f"The old dog sees {count} cats in a “park”." for count in range(20)]
     file = tmp_path / "pairs.jsonl"
-    file.write_text("".join(json.dumps(p.row) + "\n" for p in perturb_lines("full-shuffle", lines, unit=unit)))
+    file.write_text(
+        "".join(json.dumps(p.row) + "\n" for p in perturb_lines("full-shuffle", lines, unit=unit))
+    )
     import_pairs("full-shuffle", file, tmp_path / "right")
     with pytest.raises(RecoveryError, match=r"Only 0 of 20 pairs .* --no-checks"):
         import_pairs("local-shuffle-w3", file, tmp_path / "out")

@@ -8,10 +8,10 @@ import pytest
 from recovery_hf import (
     Corpus,
     ParserOptions,
-    Splits,
-    TreeLanguage,
     RecoveryError,
+    Splits,
     TrainConfig,
+    TreeLanguage,
     build_dataset,
     get_language,
     import_pairs,
@@ -54,10 +54,10 @@ def test_a_treebank_without_features_gets_them_from_the_parser_and_says_so(capsy
 
 
 def test_a_hop_that_marks_nothing_is_shown_in_a_stream_and_refused_as_a_dataset(capsys, tmp_path):
-    text = treebank("Er er PRON _", "geht gehen VERB Number=Sing|Person=3|Tense=Pres", "heim heim ADV _")
+    text = treebank("Er er PRON _", "ging gehen VERB Number=Sing|Person=3|Tense=Past", "heim heim ADV _")
     command = capsys, tmp_path, "word-hop", text, "--parser", "unused"
     status, lines, err = perturb(*command, name="de.conllu")
-    assert (status, lines) == (0, ["Er geht heim"]) and "1 of 1 lines tried unchanged" in err
+    assert (status, lines) == (0, ["Er ging heim"]) and "1 of 1 lines tried unchanged" in err
     dataset = "--out", tmp_path / "pairs", "--test-size", 0, "--validation-share", 0
     status, _, err = perturb(*command, *dataset, name="de.conllu")
     assert status == 2 and "VerbForm=Fin" in err and not (tmp_path / "pairs").exists()
@@ -89,7 +89,9 @@ def test_garbled_text_is_refused(capsys, tmp_path, line):
     assert perturb(capsys, tmp_path, "no-shuffle", lines, "--no-checks")[1] == lines
 
 
-@pytest.mark.parametrize("language", ["no-shuffle", "no-reverse", "word-hop", "local-shuffle-w2", "mallows-p0"])
+@pytest.mark.parametrize(
+    "language", ["no-shuffle", "no-reverse", "word-hop", "local-shuffle-w2", "mallows-p0"]
+)
 def test_ordinary_english_draws_no_notice(capsys, tmp_path, language):
     # The first use of a parser says that it is being fetched.
     perturb(capsys, tmp_path, language, sentences(1), *SMALL)

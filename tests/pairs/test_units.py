@@ -13,9 +13,9 @@ from tiny import PRETRAIN, kallini_stand_in
 from recovery_hf import (
     Corpus,
     Language,
-    Perturbed,
     Observer,
     ParserOptions,
+    Perturbed,
     PretrainConfig,
     RecoveryError,
     Search,
@@ -33,10 +33,11 @@ from recovery_hf import (
 )
 from recovery_hf.core import tokens
 from recovery_hf.core.tokens import GPT2
+from recovery_hf.core.units import is_visible
 from recovery_hf.pairs.options import Units
-from recovery_hf.pairs.tokenizing import choose_units
 from recovery_hf.pairs.pair import fits, perturbed_units, source_units
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
+from recovery_hf.pairs.tokenizing import choose_units
 from recovery_hf.training.likelihood import line_bits
 
 RUSSIAN = [
@@ -73,7 +74,7 @@ def test_any_text_keeps_its_units_and_their_pieces(noise, name, unit):
     assert sorted(kept) == list(range(len(pair.ids))) and sum(pair.units) == len(pair.perturbed_ids)
     assert [pair.ids[at] for at in kept] == pair.tokenizer.without_markers(pair.perturbed_ids)
     assert Counter(perturbed_units(pair)) - Counter([(50257,)]) == Counter(source_units(pair))
-    assert "".join(pair.answer.split()) == "".join(pair.text.split())
+    assert list(filter(is_visible, pair.answer)) == list(filter(is_visible, pair.text))
     assert pair.perturbed.count("\ufffd") == pair.text.count("\ufffd")
     assert drawn_anew(language, pair, line_rng(name, 0, pair.text)) == pair.perturbed_ids
     if language.invertible:
@@ -112,7 +113,14 @@ CHARACTERS = ["👩\u200d👩\u200d👧", "👍🏽", "🇳🇴", "e\u0301", "ж
 AWKWARD = "“She likes 👩\u200d👩\u200d👧 and 👍🏽, and the cafe\u0301 sells Joe’s жук in 🇳🇴 on most days."
 EVERY_KIND = [
     *ORDERING,
-    *["word-shuffle", "word-hop", "token-hop", "phrase-shuffle", "within-phrase-shuffle", "random-projective"],
+    *[
+        "word-shuffle",
+        "word-hop",
+        "token-hop",
+        "phrase-shuffle",
+        "within-phrase-shuffle",
+        "random-projective",
+    ],
     DropEveryThird(),
     SwapShortTokens(),
 ]
@@ -124,7 +132,9 @@ def test_no_language_breaks_a_character_and_plain_lines_are_as_with_tokens(langu
         language = get_language(language, ParserOptions("en_core_web_sm", "dependency"))
     for seed in range(4):
         [pair] = perturb_lines(language, [AWKWARD], seed)
-        assert pair.lang == "en" and "\ufffd" not in pair.tokenizer.decode(pair.perturbed_ids, language.markers)
+        assert pair.lang == "en" and "\ufffd" not in pair.tokenizer.decode(
+            pair.perturbed_ids, language.markers
+        )
         rest = pair.perturbed
         for character in CHARACTERS:
             assert character in rest or language.name == "drop-every-third"
@@ -141,7 +151,10 @@ def test_no_language_breaks_a_character_and_plain_lines_are_as_with_tokens(langu
 
 def test_the_unit_token_still_moves_bytes_and_fits_subwords_where_they_agree():
     lines = ["It is late now.", "It’s late now."]
-    by_token, by_subword = perturb_lines("full-reverse", lines, unit="token"), perturb_lines("full-reverse", lines)
+    by_token, by_subword = (
+        perturb_lines("full-reverse", lines, unit="token"),
+        perturb_lines("full-reverse", lines),
+    )
     assert "\ufffd" in by_token[1].perturbed and by_token[1].units is None
     assert [fits(pair, GPT2) for pair in by_subword] == [True, False]
     assert [fits(pair, by_subword[0].tokenizer) for pair in by_token] == [True, False]
@@ -158,8 +171,12 @@ def test_the_unit_token_still_moves_bytes_and_fits_subwords_where_they_agree():
     ],
 )
 def test_the_natural_language_decides_the_defaults(language, lang, asked, unit, tokenizer):
-    assert choose_units(get_language(language), lang, Units(asked), own_tokenizer=True) == Units(unit, tokenizer)
-    assert choose_units(get_language(language), lang, Units(asked), own_tokenizer=False) == Units(unit, GPT2.name)
+    assert choose_units(get_language(language), lang, Units(asked), own_tokenizer=True) == Units(
+        unit, tokenizer
+    )
+    assert choose_units(get_language(language), lang, Units(asked), own_tokenizer=False) == Units(
+        unit, GPT2.name
+    )
 
 
 def test_a_word_has_the_same_pieces_wherever_it_stands():
