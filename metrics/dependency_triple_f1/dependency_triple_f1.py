@@ -1,65 +1,84 @@
 """Dependency triple F1. The card beside this file has the definition."""
 
-from collections import Counter
-
-from .batching import like_lengths
-from .errors import RecoveryError
-from .fetching import fetched_pipeline
-from .files import listed
-from .intervals import mean
-from .line_cache import cached
-
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
+
+from collections import Counter
+
+from spacy.lang.lex_attrs import is_punct
+
+from .batching import like_lengths
+from .errors import RecoveryError
+from .fetching import NotFetched
+from .files import listed
+from .intervals import Measures
+from .lang import AUTO, find_lang
+from .line_cache import not_stored
 from .line_metric import LineMetric
-from .measures import Measures
-from .pipelines import DEFAULT_PARSER, Parser, load_parser, parser_version
+from .line_trees import parsed_trees
+from .pipelines import Parser
 from .sentences import Sentence, Triple
 from .trees import parse_sentences
+from .words import visible
+
+_KEYS = ("f1", "precision", "recall")
 
 
 class DependencyTripleF1(LineMetric):
     """How many of the reference's (dependent, relation, head) triples a prediction's parse has."""
+
+    version = "2.0"
 
     def _measure(
         self,
         predictions: list[str],
         references: list[str],
         *,
-        parser: Parser = DEFAULT_PARSER,
+        parser: Parser = AUTO,
+        lang: str | None = None,
+        convention: str = "exact",
         multiset: bool = False,
         punctuation: bool = True,
     ) -> Measures:
-        """Gives `f1`, `precision` and `recall`, each a mean over lines.
+        """Gives `f1`, `precision` and `recall`, each a mean over lines. `without_arcs` counts the references
+        with no triple, which have no value.
 
         Args:
             predictions, references: One string for each line.
-            parser: A spaCy pipeline, its name or its folder. Default en_core_web_trf.
+            parser: A spaCy pipeline, its name or its folder. Default: that of the natural language.
+            lang: The natural language, such as `de`. Default: found from the references.
             multiset: Count a repeated triple each time. Default False.
             punctuation: Keep triples whose dependent is punctuation. Default True.
         """
-        nlp = load_parser(parser)
 
         def triples(tree: Sentence) -> Counter[Triple]:
-            kept = [word for word, _ in tree.arcs() if punctuation or not nlp.vocab[tree[word].text].is_punct]
+            kept = [word for word, _ in tree.arcs() if punctuation or not is_punct(tree[word].text)]
             found = map(tree.triple, kept)
             return Counter(found if multiset else set(found))
 
-        sides = [triples(tree) for tree in parse_sentences(predictions + references, nlp)]
-        rows = map(_overlap, sides[: len(predictions)], sides[len(predictions) :])
+        trees, source = parsed_trees(
+            predictions + references, parser, lang or find_lang(references), convention
+        )
+        predicted = [triples(tree) for tree in trees[: len(predictions)]]
+        wanted = [triples(tree) for tree in trees[len(predictions) :]]
+        rows = [
+            _overlap(found, reference) if reference or convention == "paper" else {}
+            for found, reference in zip(predicted, wanted, strict=True)
+        ]
         return Measures(
-            dict(zip(("f1", "precision", "recall"), zip(*rows, strict=True), strict=True)),
-            settings={"parser": parser_version(nlp), "multiset": multiset, "punctuation": punctuation},
+            {key: [row.get(key) for row in rows] for key in _KEYS},
+            counts={"without_arcs": sum(not reference for reference in wanted)},
+            settings={"parser": source, "multiset": multiset, "punctuation": punctuation},
         )
 
 
-def _overlap(predicted: Counter[Triple], wanted: Counter[Triple]) -> tuple[float, float, float]:
+def _overlap(predicted: Counter[Triple], wanted: Counter[Triple]) -> dict[str, float]:
     shared = (predicted & wanted).total()
     if not shared:
-        return 0.0, 0.0, 0.0
-    return (
-        2 * shared / (predicted.total() + wanted.total()),
-        shared / predicted.total(),
-        shared / wanted.total(),
-    )
+        return dict.fromkeys(_KEYS, 0.0)
+    return {
+        "f1": 2 * shared / (predicted.total() + wanted.total()),
+        "precision": shared / predicted.total(),
+        "recall": shared / wanted.total(),
+    }

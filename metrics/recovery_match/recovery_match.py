@@ -1,5 +1,9 @@
 """Exact match, BLEU, chrF and word errors. The card beside this file has the definitions."""
 
+# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
+# It would take a comment after an import for a URL.
+# ruff: noqa: F401
+
 from collections import Counter
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -9,18 +13,15 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from sacrebleu.metrics import BLEU, CHRF
 
 from .errors import RecoveryError
-
-# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
-# It would take a comment after an import for a URL.
-# ruff: noqa: F401
-from .intervals import Statistic
-from .line_metric import LineMetric, check_aligned, checked_lines
-from .measures import Measures
+from .intervals import Measures, Statistic
+from .line_metric import LineMetric
 from .words import is_unspaced, scored_words
 
 
 class RecoveryMatch(LineMetric):
     """How closely a prediction's words match the reference's."""
+
+    version = "2.0"
 
     def _measure(
         self,
@@ -31,8 +32,8 @@ class RecoveryMatch(LineMetric):
         corpus_bleu: bool = True,
         chrf: bool = False,
     ) -> Measures:
-        """Gives `exact_match`, `bleu`, `missing_word_rate` and `extra_word_rate`, each a mean over lines
-        from 0 to 1; `corpus_bleu`, from 0 to 100; and with `sources`, `excess_copying`.
+        """Gives `exact_match`, `bleu`, `paper_bleu`, `missing_word_rate` and `extra_word_rate`, each a mean
+        over lines from 0 to 1; `corpus_bleu`, from 0 to 100; and with `sources`, `excess_copying`.
         `differ_only_in_spacing` counts the lines that miss an exact match by white space alone.
 
         Args:
@@ -45,13 +46,12 @@ class RecoveryMatch(LineMetric):
         spaced = [(_spaced(line, wanted), _spaced(wanted, wanted)) for line, wanted in lines]
         means = {
             "exact_match": [float(line == wanted and bool(line.strip())) for line, wanted in lines],
-            "bleu": [_sentence_bleu(line, wanted) for line, wanted in spaced],
+            "bleu": [_sentence_bleu(line, wanted, min(len(line.split()), 4)) for line, wanted in spaced],
+            "paper_bleu": [_sentence_bleu(line, wanted, 4) for line, wanted in spaced],
             "missing_word_rate": [_unmatched_share(wanted, line) for line, wanted in spaced],
             "extra_word_rate": [_unmatched_share(line, wanted) for line, wanted in spaced],
         }
         if sources is not None:
-            sources = checked_lines("sources", sources)
-            check_aligned("sources", sources, predictions)
             means["excess_copying"] = [
                 _excess_copying(*both, source)
                 for both, source in zip(spaced, map(_spaced, sources, references), strict=True)
@@ -67,6 +67,8 @@ class RecoveryMatch(LineMetric):
                 [(s.sys_len, s.ref_len, *s.counts, *s.totals) for s in scores],
                 _corpus_bleu,
             )
+            # The effective order changes the score only where no line has four words.
+            scorer.effective_order = not any(score.totals[-1] for score in scores)
             settings["sacrebleu"] = f"({scorer.get_signature()})"
         if chrf:
             # sacreBLEU has no public way to each line's counts, which the bootstrap needs.
@@ -87,15 +89,19 @@ def _squeezed(line: str) -> str:
 
 
 @lru_cache(maxsize=2**14)  # Successive checkpoints repeat most of their predictions.
-def _sentence_bleu(line: str, wanted: str) -> float:
-    return float(
-        sentence_bleu([wanted.split()], line.split(), smoothing_function=SmoothingFunction().method1)
-    )
+def _sentence_bleu(line: str, wanted: str, orders: int) -> float:
+    if not line.split():
+        return 0.0
+    weights = (1 / orders,) * orders
+    return float(sentence_bleu([wanted.split()], line.split(), weights, SmoothingFunction().method1))
 
 
 def _corpus_bleu(samples: np.ndarray) -> np.ndarray:
-    totals = samples.sum(axis=-2).astype(int).tolist()
-    return np.array([BLEU.compute_bleu(t[2:6], t[6:], t[0], t[1], smooth_method="exp").score for t in totals])
+    scores = [
+        BLEU.compute_bleu(grams[:4], grams[4:], length, wanted_length, "exp", effective_order=True).score
+        for length, wanted_length, *grams in samples.sum(axis=-2).astype(int).tolist()
+    ]
+    return np.minimum(scores, 100.0)  # Rounding takes a perfect score just above.
 
 
 def _chrf(scorer: CHRF, samples: np.ndarray) -> np.ndarray:

@@ -5,19 +5,19 @@ from collections import Counter, defaultdict
 
 from .bags import Progress
 from .batching import like_lengths
+from .errors import RecoveryError
+from .files import listed
+from .intervals import Measures, estimate, ratio
+from .line_cache import not_stored
+from .line_metric import REDUNDANCY_PAPER, LineMetric
+from .loading import Loaded
+from .orders import chance_bits, no_better_than_chance, redundancy_of
+from .reordering import load_prior, load_seq2seq, prior_name, renormalises
+from .words import visible
 
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
-from .errors import RecoveryError
-from .files import listed
-from .intervals import estimate, ratio
-from .line_cache import cached
-from .line_metric import REDUNDANCY_PAPER, LineMetric
-from .loading import Loaded
-from .measures import Measures
-from .orders import chance_bits, no_better_than_chance, redundancy_of
-from .reordering import load_prior, load_seq2seq, prior_name, renormalises
 
 log = logging.getLogger("recovery_hf")
 

@@ -2,16 +2,13 @@
 
 import argparse
 import json
-import logging
 
 from recovery_hf.cli.flags import add_flags, given
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.languages.options import ParserOptions, Units
-from recovery_hf.pairs.splits import Splits
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,14 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "corpus", help="A file, a folder, a URL, a Hub dataset's id, `grammar`, or - for standard input."
     )
-    parser.add_argument("--json", action="store_true", help="Print JSON, with every ruler, not a table.")
+    parser.add_argument("--json", action="store_true", help="Print JSON, with every metric, not a table.")
     parser.add_argument("--seed", default=0, help="The seed of the random languages. Default: 0.")
     parser.add_argument(
         "--perplexity-model",
-        default=argparse.SUPPRESS,
         help="Add the perplexity under this causal language model, by Hub id or folder. Default: none.",
     )
-    add_flags(parser, ScoreConfig, skip=("metrics", "parser", "perplexity_model"))
+    add_flags(parser, ScoreConfig, skip=("metrics", "parser", "perplexity_model", "lang"))
     for config in (Units, Corpus, ParserOptions):
         add_flags(parser, config)
 
@@ -39,15 +35,12 @@ def run(arguments: argparse.Namespace) -> None:
     languages = [get_language(name, options) for name in names]
     corpus = build(Corpus, given(arguments, Corpus) | {"source": arguments.corpus})
     units, seed = build(Units, given(arguments, Units)), build(Splits, {"seed": arguments.seed}).seed
-    metrics = ["perplexity" if "perplexity_model" in arguments else "adl"]
-    config = build(ScoreConfig, given(arguments, ScoreConfig) | {"metrics": metrics})
+    config = build(ScoreConfig, given(arguments, ScoreConfig))
 
-    from recovery_hf.scoring.survey import all_caveats, as_text, survey
+    from recovery_hf.scoring.damage import compare_languages, damage_table
 
-    rows = survey(languages, corpus, units, seed, config)
+    rows = compare_languages(languages, corpus, units, seed, config)
     if arguments.json:
         print(json.dumps([row.to_dict() for row in rows], indent=2))
-        for caveat in all_caveats(rows):
-            log.warning(caveat)
     else:
-        print(as_text(rows, corpus.name))
+        print(damage_table(rows, corpus.name))

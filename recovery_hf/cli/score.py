@@ -2,17 +2,16 @@
 
 import argparse
 import json
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.corpora.corpus import as_corpus
 from recovery_hf.runs.config import build
-from recovery_hf.runs.storage import refuse_unwritable
+from recovery_hf.runs.storage import refuse_unwritable, write_csv
+from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     from recovery_hf.scoring.files import read_predictions
     from recovery_hf.scoring.plain import read_systems
 
-    chosen = given(arguments, ScoreConfig)
-    config = build(ScoreConfig, chosen)
+    config = build(ScoreConfig, given(arguments, ScoreConfig))
     files = list(filter(None, [arguments.file, *arguments.others, arguments.against]))
     if arguments.inputs and not arguments.references:
         raise RecoveryError("--inputs goes with --references, for predictions in plain text.")
@@ -46,29 +44,26 @@ def run(arguments: argparse.Namespace) -> None:
         _check_output(arguments.arcs, [*files, arguments.references, arguments.inputs])
     reading = given_reading(arguments)
     if arguments.references:
-        predictions, *others = read_systems(files, arguments.references, arguments.inputs, **reading)
-        if "metrics" not in chosen:
-            config = replace(config, metrics=("exact_match", "bleu", "corpus_bleu", *config.metrics))
+        predictions, *others = read_systems(
+            files, as_corpus(arguments.references, **reading), arguments.inputs
+        )
     else:
         predictions, *others = (read_predictions(file, **reading) for file in files)
 
-    from recovery_hf.scoring.comparison import all_caveats, as_text, compare
-    from recovery_hf.scoring.scores import default_config
+    from recovery_hf.scoring.comparison import as_text, compare
+    from recovery_hf.scoring.scores import config_for
 
-    config = default_config([p.pair for p in predictions], config, chosen)
-    with_copy = bool(arguments.inputs or not arguments.references)
-    systems = compare(predictions, config, *others, with_copy=with_copy)
-    if not with_copy:
-        log.info("With --inputs, the copy baseline would be scored too, and so would excess_copying.")
+    settled = config_for(predictions, config)
+    if arguments.references and not config.metrics:  # Such files are what sacreBLEU's users have.
+        keys = [key for key in CATALOGUE if key in (*settled.keys, "corpus_bleu")]
+        settled = replace(settled, metrics=tuple(keys))
     if arguments.arcs:
-        from recovery_hf.runs.storage import write_csv
         from recovery_hf.scoring.arcs import arc_table
 
-        write_csv(arguments.arcs, arc_table(predictions, config.parser))
+        write_csv(arguments.arcs, arc_table(predictions, replace(settled, parser=config.parser)))
+    systems = compare(predictions, settled, *others)
     if arguments.json:
         print(json.dumps([system.to_dict() for system in systems], indent=2))
-        for caveat in all_caveats(systems):
-            log.warning(caveat)
     else:
         print(as_text(systems))
 

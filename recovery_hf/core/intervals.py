@@ -1,8 +1,8 @@
-"""Bootstrap intervals and a paired test. Both are seeded, and neither depends on the order of the lines."""
+"""From each line's values to a score, its interval and paired tests. None depends on the lines' order."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 import numpy as np
@@ -55,6 +55,44 @@ def bootstrap_interval(
 
 
 @dataclass(frozen=True)
+class Measures:
+    """What a metric found in each line. None marks a line that has no value.
+
+    A key of `means` is averaged over lines. A key of `pooled` has its own statistic of the lines' rows.
+    """
+
+    means: Mapping[str, Sequence[float | None]]
+    pooled: Mapping[str, tuple[Sequence, Statistic]] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, tuple[Sequence, Statistic]]:
+        return {key: (values, mean) for key, values in self.means.items()} | dict(self.pooled)
+
+    def estimate(self, key: str, resamples: int, seed: int = 0) -> tuple[float | None, ...]:
+        """The value and its interval; or None three times, where no line has a value."""
+        rows, statistic = self.columns[key]
+        kept = [row for row in rows if row is not None]
+        return estimate(kept, statistic, resamples=resamples, seed=seed) if kept else (None, None, None)
+
+    def signature(self, resamples: int, seed: int = 0) -> str:
+        settings = {**self.settings, "resamples": resamples, "seed": seed}
+        return "|".join(f"{name}:{value}" for name, value in settings.items())
+
+    def spread(self, measured: Sequence[bool]) -> "Measures":
+        """With None in the place of each line that was not `measured`."""
+
+        def with_gaps(rows: Sequence) -> list:
+            remaining = iter(rows)
+            return [next(remaining, None) if known else None for known in measured]
+
+        means = {key: with_gaps(values) for key, values in self.means.items()}
+        pooled = {key: (with_gaps(rows), statistic) for key, (rows, statistic) in self.pooled.items()}
+        return replace(self, means=means, pooled=pooled)
+
+
+@dataclass(frozen=True)
 class PairedTest:
     """The mean of first − second, with its 95% interval, over the `n` lines where both have a value."""
 
@@ -80,25 +118,15 @@ def paired_test(
     if len(gaps) == 0:
         raise RecoveryError("A paired test needs a line for which both systems have a value.")
     interval = estimate(gaps.tolist(), resamples=resamples, seed=seed)
-    if len(gaps) == 1:
-        return PairedTest(*interval, p_value=1.0, n=1)
-    test = stats.permutation_test(
-        (gaps,),
-        lambda signed, axis: np.abs(signed.mean(axis=axis)),
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=resamples,
-        batch=_batch(gaps),
-        rng=np.random.default_rng(seed),
-    )
-    return PairedTest(*interval, p_value=float(test.pvalue), n=len(gaps))
+    p_value = _p_value(gaps, lambda signs: (signs * gaps).mean(axis=-1), resamples, seed)
+    return PairedTest(*interval, p_value, n=len(gaps))
 
 
 def pooled_paired_test(
     first: Sequence, second: Sequence, statistic: Statistic, *, resamples: int = RESAMPLES, seed: int = 0
 ) -> PairedTest:
     """As `paired_test`, for a `statistic` of all the lines' rows together, such as corpus BLEU."""
-    both = np.hstack([first, second]).astype(float)
+    both = np.column_stack([first, second]).astype(float)
     both = both[np.lexsort(both.T)]
 
     def gap(rows: np.ndarray) -> np.ndarray:
@@ -106,19 +134,27 @@ def pooled_paired_test(
         return statistic(ours) - statistic(theirs)
 
     interval = estimate(both.tolist(), gap, resamples=resamples, seed=seed)
-    if len(both) == 1:
-        return PairedTest(*interval, p_value=1.0, n=1)
     swapped = np.roll(both, both.shape[1] // 2, axis=1)
+    p_value = _p_value(
+        both, lambda signs: gap(np.where(signs[..., None] > 0, both, swapped)), resamples, seed
+    )
+    return PairedTest(*interval, p_value, n=len(both))
+
+
+def _p_value(rows: np.ndarray, difference: Statistic, resamples: int, seed: int) -> float:
+    """`difference` takes a sign for each line in each sample: -1 where the two systems trade places."""
+    if len(rows) == 1:
+        return 1.0
     test = stats.permutation_test(
-        (np.ones(len(both)),),
-        lambda signs, axis: np.abs(gap(np.where(np.atleast_2d(signs)[..., None] > 0, both, swapped))),
+        (np.ones(len(rows)),),
+        lambda signs, axis: np.abs(difference(np.atleast_2d(signs))),
         permutation_type="samples",
         alternative="greater",
         n_resamples=resamples,
-        batch=_batch(both),
+        batch=_batch(rows),
         rng=np.random.default_rng(seed),
     )
-    return PairedTest(*interval, p_value=test.pvalue.item(), n=len(both))
+    return test.pvalue.item()
 
 
 def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:

@@ -4,6 +4,8 @@ import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -11,21 +13,18 @@ import datasets
 import evaluate
 
 from .errors import RecoveryError, unknown
-from .intervals import RESAMPLES
-from .measures import Measures
+from .intervals import RESAMPLES, Measures
+from .words import visible
 
-# `evaluate.combine` hands every option to every module, so each lets its siblings' options pass.
-_OPTIONS = {
-    *("per_line", "resamples", "seed"),
-    *("parser", "multiset", "punctuation", "convention", "order", "trees", "unit", "tokenizer"),
-    *("sources", "corpus_bleu", "chrf"),
-    *("model_id", "max_length", "batch_size", "device"),
-    *("reordering_model", "prior", "renormalise"),
-}
+_CONVENTIONS = ("exact", "paper")
+# Every module takes these, and passes over those that it has no use for.
+_SHARED = ("per_line", "resamples", "seed", "convention", "lang", "parser", "model_id")
 # These options have a value for each line, so they may be added with their lines.
 _BY_LINE = ("sources", "order", "trees")
+_TEXTS = ("predictions", "references", "sources")
 _MOST_RESAMPLES = 10**6
 _COMMON_HELP = """
+    convention: `paper` follows the recovery paper's code, flaws included. Default `exact`.
     per_line: Also return `per_line`, each line's value under each key. Default False.
     resamples, seed: Of the bootstrap behind `KEY_ci_low` and `KEY_ci_high`. Default 1000 and 0.
 Options may also be given to `evaluate.load`. Results hold `n`, `empty_predictions` and a `signature` too.
@@ -47,6 +46,9 @@ class LineMetric(evaluate.Metric, ABC):
 
     inputs: tuple[str, ...] = ("predictions", "references")
     source = RECOVERY_STUDY
+    version = "1.0"
+    # Whether `_measure` gets only what can be seen of each line.
+    reads_visible_text = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         evaluates_own = inspect.signature(evaluate.Metric.__init__).parameters
@@ -75,20 +77,19 @@ class LineMetric(evaluate.Metric, ABC):
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
         """Add lines, to be scored by the next `compute`. A batch may be empty."""
-        given = {"predictions": predictions, "references": references}
-        batch = {name: checked_lines(name, given[name]) for name in self.inputs}
-        extras = {}
+        lines = checked_lines("predictions", predictions)
+        batch = (
+            {"references": _column("references", references, lines)} if "references" in self.inputs else {}
+        )
+        columns = {"predictions": lines}
         for name, values in kwargs.items():
             if name not in _BY_LINE:
                 raise unknown("input", name, [*self.inputs, *_BY_LINE])
-            if values is not None and name in inspect.signature(self._measure).parameters:
-                extras[name] = checked_lines(name, values) if name == "sources" else list(values)
-        for name, values in (batch | extras).items():
-            check_aligned(name, values, batch["predictions"])
+            if values is not None and name in _parameters(type(self)):
+                columns[name] = _column(name, values, lines)
         # `evaluate` gathers only the columns that every caller must give, so the extras travel inside one.
-        columns = {"predictions": batch["predictions"]} | extras
         rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-        super().add_batch(**batch | {"predictions": [json.dumps(row, default=_plain) for row in rows]})
+        super().add_batch(predictions=[json.dumps(row, default=_plain) for row in rows], **batch)
 
     def compute(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> dict | None:
         """Score the lines given here, and those added since the last call."""
@@ -111,24 +112,76 @@ class LineMetric(evaluate.Metric, ABC):
                 lock.release()
             raise
 
+    def measure(self, given: Mapping[str, Any], left_out: Set[int] = frozenset()) -> Measures:
+        """Each line's values, from the inputs and options `given`. A line with no reference has none."""
+        convention = given.get("convention", "exact")
+        if convention not in _CONVENTIONS:
+            raise unknown("convention", str(convention), _CONVENTIONS)
+        lines = checked_lines("predictions", given["predictions"])
+        references = checked_lines("references", given.get("references", ()))
+        blank = {index for index, line in enumerate(references) if not visible(line)}
+        if len(blank) == len(lines):
+            raise RecoveryError("There are no originals to score against: every reference is empty.")
+        measured = [index not in blank and index not in left_out for index in range(len(lines))]
+        own = {name: given[name] for name in _parameters(type(self)) if given.get(name) is not None}
+        for name in own.keys() & {*self.inputs, *_BY_LINE}:
+            own[name] = list(compress(_column(name, own[name], lines), measured))
+            if name in _TEXTS and self.reads_visible_text and convention == "exact":
+                own[name] = [visible(line) for line in own[name]]
+        found = self._measure(**own).spread(measured)
+        counts = {"empty_predictions": sum(not visible(line) for line in own["predictions"]), **found.counts}
+        if blank:
+            counts["without_reference"] = len(blank)
+        settings = {self.name: self.version, **found.settings}
+        if convention == "paper":
+            settings["convention"] = convention
+        return replace(found, counts=counts, settings=settings)
+
     def _compute(
         self, *, per_line: bool = False, resamples: int = RESAMPLES, seed: int = 0, **given: Any
     ) -> dict:
         check_whole("resamples", resamples, least=2, most=_MOST_RESAMPLES)
         check_whole("seed", seed, least=0, most=2**128)
-        given |= _unpacked(given["predictions"])
-        own = inspect.signature(self._measure).parameters
-        found = self._measure(**{name: value for name, value in given.items() if name in own})
-        result = found.result(self.name, given["predictions"], resamples, seed)
-        if not per_line:
-            del result["per_line"]
+        found = self.measure(given | _unpacked(given["predictions"]))
+        result: dict[str, Any] = {}
+        for key in found.columns:
+            result[key], result[f"{key}_ci_low"], result[f"{key}_ci_high"] = found.estimate(
+                key, resamples, seed
+            )
+        result["n"] = len(given["predictions"]) - found.counts.get("without_reference", 0)
+        result |= {**found.counts, "signature": found.signature(resamples, seed)}
+        if per_line:
+            result["per_line"] = found.means
         return result
 
     def _check_options(self, options: Iterable[str]) -> None:
-        known = _OPTIONS | inspect.signature(self._measure).parameters.keys() - set(self.inputs)
+        # `evaluate.combine` hands every option to every module, so each lets those of the others pass.
+        # Each module may have its own copy of this class.
+        copies = [base for base in evaluate.Metric.__subclasses__() if base.__name__ == LineMetric.__name__]
+        taken = {name for base in copies for module in base.__subclasses__() for name in _parameters(module)}
+        known = {*_SHARED, *_BY_LINE, *taken} - {"predictions", "references"}
         for name in options:
             if name not in known:
                 raise unknown("option", name, sorted(known))
+
+
+def _parameters(module: Any) -> list[str]:
+    return list(inspect.signature(module._measure).parameters)[1:]
+
+
+def _column(name: str, values: Any, predictions: Sequence[str]) -> list:
+    """`values` as a list with an item for each prediction."""
+    if name in _TEXTS:
+        values = checked_lines(name, values)
+    elif isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise RecoveryError(f"{name} must be a list with an item for each line.")
+    column = list(values)
+    if len(column) != len(predictions):
+        lengths = f"predictions and {name} differ in length: {len(predictions)} and {len(column)}"
+        if not predictions or not column:
+            lengths += f" ({name if predictions else 'predictions'} is empty)"
+        raise RecoveryError(f"{lengths}.")
+    return column
 
 
 def _plain(value: Any) -> Any:
@@ -164,15 +217,6 @@ def checked_lines(name: str, lines: Any) -> list[str]:
         except UnicodeEncodeError as error:
             raise RecoveryError(f"{name}[{index}] is not valid Unicode: it has a lone surrogate.") from error
     return lines
-
-
-def check_aligned(name: str, lines: Sequence, predictions: Sequence[str]) -> None:
-    if len(lines) != len(predictions):
-        lengths = f"predictions and {name} differ in length: {len(predictions)} and {len(lines)}"
-        empty = f" ({name if predictions else 'predictions'} is empty)" * (
-            0 in (len(lines), len(predictions))
-        )
-        raise RecoveryError(f"{lengths}{empty}.")
 
 
 def check_whole(name: str, value: Any, *, least: int, most: int = 10**9) -> None:

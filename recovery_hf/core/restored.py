@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 
 from .sentences import Sentence
-from .words import UNSPACED
+from .words import UNSPACED, visible
 
 # What an unknown word is made of: a run of letters, or else one character.
 _ATOM = regex.compile(rf"(?:(?!{UNSPACED.pattern})\w)+|(?! )\X")
@@ -57,7 +57,7 @@ def word_places(words: Sequence[str], reference: str, prediction: str) -> list[i
 
 def _tidy(text: str) -> str:
     """Tokenizers normalise full-width and composed characters, which makes no word another."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join(unicodedata.normalize("NFKC", visible(text)).split())
 
 
 def _spellings(words: Sequence[str]) -> list[_Spelling]:

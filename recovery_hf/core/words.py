@@ -1,4 +1,6 @@
-"""The words that scores count. In a script that is written without spaces, each character is one."""
+"""Text as scores read it: what can be seen of a line, and its words, even in a script without spaces."""
+
+import unicodedata
 
 import regex
 
@@ -10,6 +12,20 @@ _LETTER = regex.compile(r"\p{L}")
 _CHARACTER_OR_RUN = regex.compile(rf"(?=[{_SCRIPTS}\p{{P}}\p{{S}}])\X|[^\s{_SCRIPTS}\p{{P}}\p{{S}}]+")
 # A character of these scripts says about as much as this many letters.
 _LETTERS_A_CHARACTER = 3
+# A joiner shows only between letters that join, as in Persian and Hindi, or between emoji.
+_JOINER = r"[\u200c\u200d]"
+_JOINING = r"[^\s\d\p{P}\p{Latin}\p{Greek}\p{Cyrillic}\p{Han}\p{Cf}]"
+_MARK = rf"(?:(?!(?<={_JOINING}){_JOINER}{_JOINING})[\p{{Default_Ignorable_Code_Point}}\x00-\x08\x7f])"
+# Marks that stand alone take one of their two spaces with them.
+_INVISIBLE = regex.compile(rf" {_MARK}+(?= )|{_MARK}")
+_SPACE = regex.compile(r"\p{Space_Separator}")
+
+
+def visible(text: str) -> str:
+    """Lines that look the same become the same: NFC, plain spaces, no invisible marks or outer space."""
+    if text.isascii() and text.isprintable():
+        return text.strip()
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", _SPACE.sub(" ", text))).strip()
 
 
 def is_unspaced(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Every metric's name, title, definition, direction and module. `catalogue.yaml` holds them."""
+"""The catalogue of metrics, which drives all scoring. `catalogue.yaml` holds it and explains its fields."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,13 @@ class Metric:
     measures: Literal["recovery", "output", "damage", "information"]
     better: Literal["higher", "lower"] | None = None
     module: str | None = None
+    needs: Literal["parser", "trees", "model", "inputs"] | None = None
+    default: bool = False
+    headline: bool = False
+    paper: bool = False
+    only_by_name: bool = False
+    lines_at_checkpoints: bool = False
+    duplicate: bool = False
 
 
 _ENTRIES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
@@ -22,6 +29,11 @@ CATALOGUE = {name: Metric(**entry) for name, entry in _ENTRIES.items()}
 
 def measuring(*kinds: str) -> list[str]:
     return [name for name, metric in CATALOGUE.items() if metric.measures in kinds]
+
+
+def headline(kind: str) -> list[str]:
+    """The metrics of one kind that a short table or a figure shows."""
+    return [name for name in measuring(kind) if CATALOGUE[name].headline]
 
 
 def title(name: str) -> str:

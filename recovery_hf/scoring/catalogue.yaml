@@ -4,13 +4,30 @@
 #   damage        a perturbed line against its original; `better` is then the side of less damage
 #   information   a line's probability under a model
 # `better` is left out where the aim is the original's own value. `module` is the folder in metrics/.
+#
+# `needs` is one of:
+#   parser        it parses the predictions
+#   trees         the originals' trees: their own, or else a parser's
+#   model         a causal language model
+#   inputs        the perturbed lines
+#
+# The other fields are false unless given:
+#   default               computed when no metric is named, if what it needs can be had
+#   headline              shown in short tables and in figures
+#   paper                 the recovery paper's variant, given by default only under `convention: paper`
+#   only_by_name          its module's name does not stand for it
+#   lines_at_checkpoints  a study keeps each line's value at every checkpoint, not only at the last
+#   duplicate             it adds nothing to the other metrics, so tables leave it out
 
 exact_match:
   title: exact match
-  definition: The share of predictions that are the very same line as the original.
+  definition: The share of predictions that read the same as the original, character for character.
   measures: recovery
   better: higher
   module: recovery_match
+  default: true
+  headline: true
+  lines_at_checkpoints: true
 
 bleu:
   title: BLEU
@@ -18,6 +35,19 @@ bleu:
   measures: recovery
   better: higher
   module: recovery_match
+  default: true
+  headline: true
+
+paper_bleu:
+  title: BLEU (paper)
+  definition: The recovery paper's BLEU, under which a line of fewer than four words cannot reach 1.
+  measures: recovery
+  better: higher
+  module: recovery_match
+  default: true
+  headline: true
+  paper: true
+  only_by_name: true
 
 corpus_bleu:
   title: corpus BLEU
@@ -32,6 +62,7 @@ chrf:
   measures: recovery
   better: higher
   module: recovery_match
+  only_by_name: true
 
 missing_word_rate:
   title: missing word rate
@@ -47,11 +78,16 @@ extra_word_rate:
   better: lower
   module: recovery_match
 
-excess_copying:
-  title: excess copying
-  definition: How much more of the input's word pairs the prediction repeats than the original does.
+arcs_restored:
+  title: arcs restored
+  definition: The share of the original's words that stand on the same side of their head, and as far from it.
   measures: recovery
-  module: recovery_match
+  better: higher
+  module: arcs_restored
+  needs: trees
+  default: true
+  headline: true
+  lines_at_checkpoints: true
 
 f1:
   title: triple F1
@@ -59,6 +95,10 @@ f1:
   measures: recovery
   better: higher
   module: dependency_triple_f1
+  needs: parser
+  default: true
+  headline: true
+  lines_at_checkpoints: true
 
 precision:
   title: triple precision
@@ -66,6 +106,7 @@ precision:
   measures: recovery
   better: higher
   module: dependency_triple_f1
+  needs: parser
 
 recall:
   title: triple recall
@@ -73,19 +114,16 @@ recall:
   measures: recovery
   better: higher
   module: dependency_triple_f1
-
-arcs_restored:
-  title: arcs restored
-  definition: The share of the original's words that stand on the same side of their head, and as far from it.
-  measures: recovery
-  better: higher
-  module: arcs_restored
+  needs: parser
 
 adl:
   title: output ADL
   definition: Average dependency length, or how far a word of the output stands from its head.
   measures: output
   module: average_dependency_length
+  needs: parser
+  default: true
+  headline: true
 
 perplexity:
   title: perplexity
@@ -93,6 +131,9 @@ perplexity:
   measures: output
   better: lower
   module: naturalness
+  needs: model
+  default: true
+  headline: true
 
 median_perplexity:
   title: median perplexity
@@ -100,6 +141,7 @@ median_perplexity:
   measures: output
   better: lower
   module: naturalness
+  needs: model
 
 corpus_perplexity:
   title: corpus perplexity
@@ -107,6 +149,15 @@ corpus_perplexity:
   measures: output
   better: lower
   module: naturalness
+  needs: model
+
+excess_copying:
+  title: excess copying
+  definition: How much more of the input's word pairs the prediction repeats than the original does.
+  measures: recovery
+  module: recovery_match
+  needs: inputs
+  default: true
 
 accuracy:
   title: probe accuracy
@@ -115,33 +166,14 @@ accuracy:
   better: higher
   module: probe_accuracy
 
-paper_input_adl:
-  title: input ADL (paper)
-  definition: The mean length of the original's arcs in the perturbed line, over words found by their text.
-  measures: damage
-  better: lower
-  module: arc_survival
-
-paper_surviving_arcs:
-  title: surviving arcs (paper)
-  definition: 1 if every arc is found by its text and points the same way, and 0 if none is.
-  measures: damage
-  better: higher
-  module: arc_survival
-
-paper_arcs_seen:
-  title: arcs seen (paper)
-  definition: The share of arcs with both words found, by their text, in the perturbed line.
-  measures: damage
-  better: higher
-  module: arc_survival
-
 exact_input_adl:
-  title: input ADL (exact)
+  title: input ADL
   definition: How far a word stands from its head in the perturbed line, on average.
   measures: damage
   better: lower
   module: arc_survival
+  needs: trees
+  headline: true
 
 exact_pooled_input_adl:
   title: pooled input ADL
@@ -149,20 +181,26 @@ exact_pooled_input_adl:
   measures: damage
   better: lower
   module: arc_survival
+  needs: trees
+  headline: true
 
 exact_surviving_arcs:
-  title: surviving arcs (exact)
-  definition: 1 if every arc still points the same way, and 0 if none does.
+  title: surviving arcs
+  definition: The share of arcs that still point the same way, which is the same as direction kept.
   measures: damage
   better: higher
   module: arc_survival
+  needs: trees
+  duplicate: true
 
 exact_arcs_seen:
-  title: arcs seen (exact)
+  title: arcs seen
   definition: The share of arcs that are measured, which is all of them when the order is followed.
   measures: damage
   better: higher
   module: arc_survival
+  needs: trees
+  duplicate: true
 
 exact_direction_kept:
   title: direction kept
@@ -170,6 +208,8 @@ exact_direction_kept:
   measures: damage
   better: higher
   module: arc_survival
+  needs: trees
+  headline: true
 
 exact_length_kept:
   title: length kept
@@ -177,6 +217,8 @@ exact_length_kept:
   measures: damage
   better: higher
   module: arc_survival
+  needs: trees
+  headline: true
 
 exact_both_kept:
   title: both kept
@@ -184,6 +226,36 @@ exact_both_kept:
   measures: damage
   better: higher
   module: arc_survival
+  needs: trees
+
+paper_input_adl:
+  title: input ADL (paper)
+  definition: The mean length of the original's arcs in the perturbed line, over words found by their text.
+  measures: damage
+  better: lower
+  module: arc_survival
+  needs: trees
+  headline: true
+  paper: true
+
+paper_surviving_arcs:
+  title: arc F-score (paper)
+  definition: The recovery paper's "surviving arcs", 2r / (1 + r), where r is the share of arcs that are found by their text and point the same way.
+  measures: damage
+  better: higher
+  module: arc_survival
+  needs: trees
+  headline: true
+  paper: true
+
+paper_arcs_seen:
+  title: arcs seen (paper)
+  definition: The share of arcs with both words found, by their text, in the perturbed line.
+  measures: damage
+  better: higher
+  module: arc_survival
+  needs: trees
+  paper: true
 
 input_perplexity:
   title: input perplexity
@@ -191,12 +263,15 @@ input_perplexity:
   measures: damage
   better: lower
   module: naturalness
+  needs: model
+  headline: true
 
 local_entropy_m2:
   title: 2-local entropy
   definition: How hard a token, word or character of a held-out line is to guess from the one before it, in bits.
   measures: damage
   better: lower
+  headline: true
 
 local_entropy_m3:
   title: 3-local entropy
@@ -209,6 +284,7 @@ local_entropy_m4:
   definition: How hard a token, word or character of a held-out line is to guess from the three before it, in bits.
   measures: damage
   better: lower
+  headline: true
 
 local_entropy_m5:
   title: 5-local entropy

@@ -1,25 +1,29 @@
 """Systems side by side: each with its scores, and paired tests of the first against the others."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.intervals import PairedTest, paired_test, pooled_paired_test
+from recovery_hf.core.intervals import Measures, PairedTest, paired_test, pooled_paired_test
+from recovery_hf.core.words import visible
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.scoring.caveats import caveats, encoded_otherwise
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.scores import Score, pooled_counts, score
+from recovery_hf.scoring.scores import Score, config_for, have_inputs, measure, score_of
 
 
 @dataclass(frozen=True)
 class ScoredSystem:
-    """`tests` holds, by metric, the first system less this one. `overlong` and `cut` count flagged lines."""
+    """`tests` holds, by metric, the first system less this one. `overlong` and `cut` count flagged lines.
+
+    `n` counts the lines that have an original, and `caveats` says which lines were left out.
+    """
 
     system: str
+    label: str
     english_control: bool
     n: int
     overlong: int
@@ -27,10 +31,6 @@ class ScoredSystem:
     scores: list[Score]
     tests: dict[str, PairedTest]
     caveats: list[str]
-
-    @property
-    def label(self) -> str:
-        return self.system + " (English control)" * self.english_control
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {
@@ -40,37 +40,39 @@ class ScoredSystem:
 
 
 def compare(
-    predictions: Sequence[Prediction],
-    config: ScoreConfig,
-    *others: Sequence[Prediction],
-    with_copy: bool = True,
+    predictions: Sequence[Prediction], config: ScoreConfig | None, *others: Sequence[Prediction]
 ) -> list[ScoredSystem]:
-    """One system, then the `others`, then the `copy` baseline on the first one's input.
-
-    Without `with_copy` there is no input, and so no excess copying either.
-    """
+    """One system, then the `others`, then the `copy` baseline on the first one's input, if it has one."""
+    config = config_for(predictions, config)
     for other in others:
         _check_same_lines(predictions, other)
     systems = [predictions, *others]
-    if not with_copy:
-        config = _without_inputs(config)
-    elif _name(predictions) != "copy":
-        systems.append([Prediction(p.pair, copy_text(p.pair), "copy") for p in predictions])
+    if have_inputs(predictions) and _name(predictions) != "copy":
+        systems.append([Prediction(line.pair, copy_text(line.pair), "copy") for line in predictions])
+    names = _distinct([_name(lines) for lines in systems], len(others))
+    measured = [measure(lines, config) for lines in systems]
     scored: list[ScoredSystem] = []
-    for name, lines in zip(_distinct(list(map(_name, systems)), len(others)), systems, strict=True):
-        scores = score(lines, config)
-        tests = _tests(scored[0].scores, scores, config) if scored else {}
-        tests |= _pooled_tests(predictions, lines, config) if scored else {}
-        flags = sum(p.overlong for p in lines), sum(p.cut for p in lines)
-        control = any(p.english_control for p in lines)
-        doubts = caveats([p.pair for p in lines], (found.signature for found in scores))
-        doubts += encoded_otherwise(lines)
-        scored.append(ScoredSystem(name, control, len(lines), *flags, scores, tests, doubts))
+    for name, lines, found in zip(names, systems, measured, strict=True):
+        scores = [score_of(key, measures, config) for key, measures in found.items()]
+        control = any(line.english_control for line in lines)
+        control_name = "English control" if config.lang == "en" else "natural-text control"
+        system = ScoredSystem(
+            system=name,
+            label=f"{name} ({control_name})" if control else name,
+            english_control=control,
+            n=sum(bool(visible(line.pair.text)) for line in lines),
+            overlong=sum(line.overlong for line in lines),
+            cut=sum(line.cut for line in lines),
+            scores=scores,
+            tests=_tests(measured[0], found, config.resamples) if scored else {},
+            caveats=_left_out(scores),
+        )
+        scored.append(system)
     return scored
 
 
 def as_text(systems: Sequence[ScoredSystem]) -> str:
-    """A table of scores, a table of paired tests, the counts of unusual lines, caveats and signatures."""
+    """A table of scores, a table of paired tests, the counts of unusual lines, and the signatures."""
     first = systems[0]
     rows = [
         [scores[0].metric, *(_shown(s.value, s.ci_low, s.ci_high) for s in scores)]
@@ -89,13 +91,9 @@ def as_text(systems: Sequence[ScoredSystem]) -> str:
             _table(["paired test", f"{first.label} - {other.label}", "p", "n"], rows) if rows else ""
         )
     parts.append("\n".join(filter(None, map(_unusual, systems))))
-    parts.append("\n".join(f"Caveat: {caveat}" for caveat in all_caveats(systems)))
+    parts.append("\n".join(dict.fromkeys(note for system in systems for note in system.caveats)))
     parts.append("\n".join(dict.fromkeys(s.signature for s in first.scores)))
     return "\n\n".join(filter(None, parts))
-
-
-def all_caveats(systems: Sequence[ScoredSystem]) -> list[str]:
-    return list(dict.fromkeys(caveat for system in systems for caveat in system.caveats))
 
 
 def _name(predictions: Sequence[Prediction]) -> str:
@@ -110,14 +108,8 @@ def _distinct(names: list[str], others: int) -> list[str]:
     distinct = list(names)
     for place in range(1, 1 + others):
         if names.count(names[place]) > 1:
-            distinct[place] = f"other {names[place]}" + f" {place}" * (others > 1)
+            distinct[place] = f"other {names[place]} {place}" if others > 1 else f"other {names[place]}"
     return distinct
-
-
-def _without_inputs(config: ScoreConfig) -> ScoreConfig:
-    if not (keys := tuple(key for key in config.keys if key != "excess_copying")):
-        raise RecoveryError("excess_copying needs the perturbed lines. Give them as --inputs.")
-    return replace(config, metrics=keys)
 
 
 def _check_same_lines(first: Sequence[Prediction], second: Sequence[Prediction]) -> None:
@@ -125,44 +117,47 @@ def _check_same_lines(first: Sequence[Prediction], second: Sequence[Prediction])
     if len(first) != len(second):
         raise RecoveryError(f"{need}, but the systems have {len(first)} and {len(second)} lines.")
     for number, (a, b) in enumerate(zip(first, second, strict=True), 1):
-        if a.pair.text != b.pair.text:
+        if visible(a.pair.text) != visible(b.pair.text):
             raise RecoveryError(f"{need}, but line {number} is {a.pair.text!r:.50} and {b.pair.text!r:.50}.")
 
 
-def _tests(first: list[Score], second: list[Score], config: ScoreConfig) -> dict[str, PairedTest]:
-    return {
-        a.metric: paired_test(a.per_line, b.per_line, resamples=config.resamples)
-        for a, b in zip(first, second, strict=True)
-        if a.per_line
-        and b.per_line
-        and any(None not in both for both in zip(a.per_line, b.per_line, strict=True))
-    }
+def _tests(first: dict[str, Measures], second: dict[str, Measures], resamples: int) -> dict[str, PairedTest]:
+    """Each test is over the lines for which both systems have a value."""
+    tests = {}
+    for key, found in first.items():
+        (ours, statistic), (theirs, _) = found.columns[key], second[key].columns[key]
+        lines = [line for line, both in enumerate(zip(ours, theirs, strict=True)) if None not in both]
+        ours, theirs = [ours[line] for line in lines], [theirs[line] for line in lines]
+        if lines and key in found.pooled:
+            tests[key] = pooled_paired_test(ours, theirs, statistic, resamples=resamples)
+        elif lines:
+            tests[key] = paired_test(ours, theirs, resamples=resamples)
+    return tests
 
 
-def _pooled_tests(
-    first: Sequence[Prediction], second: Sequence[Prediction], config: ScoreConfig
-) -> dict[str, PairedTest]:
-    theirs = pooled_counts(second, config)
-    return {
-        key: pooled_paired_test(rows, theirs[key][0], statistic, resamples=config.resamples)
-        for key, (rows, statistic) in pooled_counts(first, config).items()
-    }
+def _left_out(scores: Sequence[Score]) -> list[str]:
+    notes = []
+    if "without_reference" in scores[0].counts:
+        notes.append(
+            f"Lines with no original, which are left out: {scores[0].counts['without_reference']:,}."
+        )
+    of_the_output = [score.metric for score in scores if "overlong" in score.counts]
+    if of_the_output:
+        notes.append(f"The overlong lines are left out of {', '.join(of_the_output)}.")
+    return notes
 
 
 def _unusual(system: ScoredSystem) -> str:
     counts = {"overlong": system.overlong, "cut": system.cut}
-    for found in system.scores:
-        counts |= found.counts
+    for score in system.scores:
+        for name, count in score.counts.items():
+            counts[name] = max(count, counts.get(name, 0))
+    counts.pop("without_reference", None)
     spacing = counts.pop("differ_only_in_spacing", 0)
     listed = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
     notes = [f"Unusual lines of {system.label}: {listed}."] if listed else []
-    if without := [found.metric for found in system.scores if "overlong" in found.counts]:
-        notes.append(f"The overlong lines are left out of {', '.join(without)}.")
     if spacing:
-        notes.append(
-            f"Lines of {system.label} that differ from the original only in spacing: {spacing}. "
-            "Exact match counts them as wrong."
-        )
+        notes.append(f"Lines of {system.label} that differ from the original only in spacing: {spacing}.")
     return " ".join(notes)
 
 

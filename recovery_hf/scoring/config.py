@@ -1,39 +1,57 @@
-"""What to score, and with which parser and language model."""
+"""What to score, and with which parser and language model. `settle` chooses those that suit the text."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError, checked_list, unknown
+from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
 from recovery_hf.runs.config import check_ranges, option
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 
+log = logging.getLogger(__name__)
+
+Convention = Literal["exact", "paper"]
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}
-# Slow, and not among the keys that stored studies were scored with.
-_ONLY_BY_NAME = ("chrf",)
+_ENGLISH_MODEL = "openai-community/gpt2"
 
 
 @dataclass(frozen=True)
 class ScoreConfig:
-    """`metrics` holds keys, such as `f1`, or modules, which stand for all their keys but `chrf`."""
+    """`metrics` holds keys, such as `f1`, or modules. A parser or a model of None means that none is used."""
 
     metrics: tuple[str, ...] = option(
-        ("exact_match", "bleu", "f1", "adl", "perplexity", "excess_copying"),
-        f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for its keys but chrf.",
+        (),
+        f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for its usual keys. "
+        "Default: those that suit the text.",
     )
-    parser: str | None = option("en_core_web_trf", "A spaCy pipeline, by name or folder.")
-    perplexity_model: str = option("openai-community/gpt2", "A causal language model, by Hub id or folder.")
+    parser: str | None = option(
+        AUTO, "A spaCy pipeline, by name or folder; auto for the text's language, or small for its quick one."
+    )
+    perplexity_model: str | None = option(
+        AUTO, "A causal language model, by Hub id or folder; auto is GPT-2 for English, and otherwise none."
+    )
     resamples: int = option(
         1000, "Bootstrap resamples for intervals and paired tests.", least=100, below=10**6
     )
-    perplexity_start_token: bool = option(False, "Begin each line with the perplexity model's start token.")
+    perplexity_start_token: bool | None = option(
+        None, "Begin each line with the perplexity model's start token. Default: as its tokenizer does."
+    )
+    lang: str | None = option(None, "The text's natural language, such as de. Default: found from a sample.")
+    convention: Convention = option(
+        "exact", "paper follows the recovery paper's code, flaws included, and adds its measures."
+    )
 
     def __post_init__(self) -> None:
         check_ranges(self)
-        if not self.metrics:
-            raise RecoveryError(f"metrics is empty. Choose from: {', '.join(_MODULE_OF)}.")
         known = dict.fromkeys([*_MODULE_OF, *_MODULE_OF.values()])
         for name in checked_list("metrics", self.metrics, str, "Put one name in brackets."):
             if name not in known:
                 raise unknown("metric", name, known)
+        if self.convention not in get_args(Convention):
+            raise unknown("convention", str(self.convention), get_args(Convention))
+        if self.lang is not None:
+            object.__setattr__(self, "lang", checked_lang(self.lang))
 
     @property
     def keys(self) -> list[str]:
@@ -42,10 +60,78 @@ class ScoreConfig:
             key
             for name in self.metrics
             for key, module in _MODULE_OF.items()
-            if name == key or (name == module and key not in _ONLY_BY_NAME)
+            if name == key or (name == module and not CATALOGUE[key].only_by_name)
         )
         return list(dict.fromkeys(asked))
 
     @property
     def modules(self) -> list[str]:
         return list(dict.fromkeys(_MODULE_OF[key] for key in self.keys))
+
+    def needing(self, *needs: str) -> list[str]:
+        """The keys asked for that have one of these `needs` in the catalogue."""
+        return [key for key in self.keys if CATALOGUE[key].needs in needs]
+
+
+def settle(
+    config: ScoreConfig, lang: str, has_trees: bool, *, arcs: bool = True, predictions: bool = True
+) -> ScoreConfig:
+    """`config` with its metrics, natural language, parser and model filled in. Settling it again is harmless.
+
+    A default metric that cannot be had is left out, and one that was named is refused. With `arcs`, lines
+    without trees get a parser for their damage, even if no metric needs one. Without `predictions`, only
+    damage is to be measured, so only a perplexity is kept.
+    """
+    lang, parser, model = config.lang or lang, config.parser, config.perplexity_model
+    keys = config.keys or _defaults(has_trees, config.convention)
+    if not predictions:
+        keys = [key for key in keys if CATALOGUE[key].needs == "model" and model]
+    if not config.metrics and (has_trees or parser is None):
+        # Here the user expects no large model to be loaded, unless it is named.
+        parser = None if parser in (AUTO, SMALL) else parser
+        model = None if model == AUTO else model
+    wanted = replace(config, metrics=tuple(keys), lang=lang)
+    missing: dict[str, list[str]] = {}  # What cannot be had, by its remedy.
+
+    parsed = wanted.needing("parser") if has_trees else wanted.needing("parser", "trees")
+    if parser is None:
+        missing["To parse, name a spaCy pipeline with --parser (scoring.parser)."] = parsed
+    elif parsed or (arcs and not has_trees):
+        from recovery_hf.core.pipelines import choose_parser  # spaCy imports torch.
+
+        try:
+            parser = choose_parser(parser, lang)
+        except NoParser as error:
+            parser = None
+            missing[str(error)] = [*parsed, "the damage to arcs"] if arcs and not has_trees else parsed
+    else:
+        parser = None
+
+    if model == AUTO:
+        model = _ENGLISH_MODEL if lang == "en" else None
+    if model is None or not wanted.needing("model"):
+        model = None
+        remedy = (
+            f"For a perplexity, name a model of `{lang}` with --perplexity-model (scoring.perplexity_model)."
+        )
+        missing[remedy] = wanted.needing("model")
+
+    left_out = {key: remedy for remedy, lacking in missing.items() for key in lacking}
+    for key in config.keys:
+        if key in left_out:
+            raise RecoveryError(f"The metric {key} cannot be computed. {left_out[key]}")
+    if left_out:
+        log.info("Left out: %s. %s", ", ".join(left_out), " ".join(dict.fromkeys(left_out.values())))
+    metrics = tuple(key for key in keys if key not in left_out)
+    return replace(wanted, metrics=metrics, parser=parser, perplexity_model=model)
+
+
+def _defaults(has_trees: bool, convention: str) -> list[str]:
+    """Lines with no trees of their own have a parser's F1 in place of the metrics that need trees."""
+    return [
+        key
+        for key, metric in CATALOGUE.items()
+        if metric.default
+        and (has_trees or metric.needs != "trees")
+        and (convention == "paper" or not metric.paper)
+    ]

@@ -1,91 +1,244 @@
-"""How much a language damages its lines, by rulers that need no training."""
+"""How much a language damages its lines, by metrics that need no training; and languages side by side."""
 
+import logging
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
-from recovery_hf.core.alignment import paper_positions
-from recovery_hf.core.errors import RecoveryError, check_kind
-from recovery_hf.core.sentences import Sentence
-from recovery_hf.core.survival import Positions, survival
-from recovery_hf.languages.base import Language, LanguageInfo
+from tabulate import tabulate
+
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import find_lang
+from recovery_hf.core.loading import locate
+from recovery_hf.core.sentences import Sentence, has_tree
+from recovery_hf.core.survival import VERSION, Positions, paper_positions, survival
+from recovery_hf.core.tokens import Tokenizer
+from recovery_hf.corpora.corpus import Corpus
+from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.selection import read_passages
+from recovery_hf.languages.base import Language, LanguageInfo, Rejected
 from recovery_hf.languages.registry import as_language
+from recovery_hf.languages.shuffle import NoShuffle
+from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_units
-from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.entropy import local_entropies
-from recovery_hf.scoring.scores import Score, module_scores, scores_in
-from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees
+from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
+from recovery_hf.pairs.stream import Annotation
+from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
+from recovery_hf.scoring.catalogue import CATALOGUE, defined, headline, measuring, title
+from recovery_hf.scoring.config import ScoreConfig, settle
+from recovery_hf.scoring.entropy import TOO_LITTLE_TEXT, local_entropies
+from recovery_hf.scoring.modules import load_metric
+from recovery_hf.scoring.scores import Score, module_options, score_of
+from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees, settled_for
+
+log = logging.getLogger(__name__)
+
+# Its values are computed here, with no wait for `evaluate` and torch.
+_ARC_MODULE = "arc_survival"
+_NATURAL = {"exact_input_adl": "adl", "exact_pooled_input_adl": "pooled_adl"}
+_WIDTH = 100
 
 
 def damage(
     pairs: Sequence[Pair], language: LanguageInfo | Language | str, config: ScoreConfig | None = None
 ) -> list[Score]:
-    """The keys of `arc_survival` as `paper_KEY` and `exact_KEY`, `input_perplexity` and `local_entropy_mM`.
+    """The keys of `arc_survival` as `exact_KEY`, `input_perplexity` and `local_entropy_mM`.
 
-    `paper_` is left out for hop languages, `exact_` for pairs with no `order`, and perplexity unless
-    `config.metrics` asks for one. Pairs with trees need no parser, and by default get no perplexity.
+    The convention `paper` adds `paper_KEY`, except for hop languages. Arcs need trees or a parser, and
+    perplexity is given only if `config.metrics` has one, or would have by default.
     """
     pairs = checked_pairs(pairs)
     language = language if isinstance(language, LanguageInfo) else as_language(language).info
     if not pairs:
         raise RecoveryError("pairs is empty: there is nothing to measure.")
-    config = config or (ScoreConfig(metrics=("arcs_restored",)) if have_trees(pairs) else ScoreConfig())
-    check_kind("config", config, ScoreConfig)
-    hops = bool(language.markers) and not language.permutes_ids
-    conventions = ["paper"] * (not hops) + ["exact"] * all(pair.order is not None for pair in pairs)
-    scores = (
-        _arc_damage(pairs, conventions, config)
-        if conventions and (config.parser or have_trees(pairs))
-        else []
-    )
-    if "naturalness" in config.modules:
-        lines = [pair.perturbed for pair in pairs]
-        perplexity = module_scores("naturalness", lines, lines, config)["perplexity"]
-        scores.append(replace(perplexity, metric="input_perplexity"))
+    config = settled_for(pairs, config, arcs=True, predictions=False)
+    scores = []
+    if config.parser or have_trees(pairs):
+        scores += _exact_damage(pairs, config)
+        hops = bool(language.markers) and not language.permutes_ids
+        if config.convention == "paper" and not hops:
+            scores += _paper_damage(pairs, config)
+    given = module_options(config)
+    given |= {"predictions": [pair.perturbed for pair in pairs], "references": [pair.text for pair in pairs]}
+    for key in measuring("damage"):
+        metric = CATALOGUE[key]
+        if metric.module in (None, _ARC_MODULE) or (metric.needs == "model" and not config.perplexity_model):
+            continue
+        found = load_metric(str(metric.module)).measure(given)
+        scores.append(replace(score_of(key.removeprefix("input_"), found, config), metric=key))
     return scores + entropies(pairs, config)
 
 
 def natural_lengths(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
     """The originals' own ADL, as a mean over lines and pooled, under the names that `damage` gives them."""
-    trees, source = pair_trees(pairs, config.parser)
-    found = _scores(pairs, trees, [range(len(tree or ())) for tree in trees], source, "exact", config)
-    return [score for score in found if score.metric.endswith("input_adl")]
+    trees, source = pair_trees(pairs, config)
+    found = _arc_scores(trees, [range(len(tree or ())) for tree in trees], source, "exact", config)
+    return [score for score in found if score.metric in _NATURAL]
 
 
 def entropies(pairs: Sequence[Pair], config: ScoreConfig, *, original: bool = False) -> list[Score]:
     """The m-local entropies of the perturbed lines, or of the `original` ones, over the units that moved."""
-    unit = pairs[0].tokenizer.unit
-    lines: list[Sequence]
-    if pairs[0].units is None:
-        lines = [pair.ids if original else pair.perturbed_ids for pair in pairs]
-    else:
-        lines = list(map(source_units if original else perturbed_units, pairs))
-    return local_entropies(lines, [pair.text for pair in pairs], unit, config.resamples)
+    lines = [source_units(pair) if original else perturbed_units(pair) for pair in pairs]
+    return local_entropies(lines, [pair.text for pair in pairs], pairs[0].tokenizer.unit, config.resamples)
 
 
-def _arc_damage(pairs: Sequence[Pair], conventions: Sequence[str], config: ScoreConfig) -> list[Score]:
-    trees, source = pair_trees(pairs, config.parser)
-    scores = []
-    for convention in conventions:
-        positions = [_positions(pair, tree, convention) for pair, tree in zip(pairs, trees, strict=True)]
-        scores += _scores(pairs, trees, positions, source, convention, config)
-    return scores
+def _exact_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
+    trees, source = pair_trees(pairs, config)
+    positions: list[Positions | None] = [None] * len(pairs)
+    for line, (pair, tree) in enumerate(zip(pairs, trees, strict=True)):
+        if tree and tree.arcs() and pair.perturbed.strip():
+            positions[line] = pair_ranks(pair, tree)
+            # Leaving out such lines alone would bias the means towards short lines.
+            if positions[line] is None:
+                log.info(
+                    "Left out: the exact measures of arcs, since these pairs have no `order` to show where "
+                    "each word went. The convention `paper` gives the recovery paper's estimate."
+                )
+                return []
+    return _arc_scores(trees, positions, source, "exact", config)
 
 
-def _positions(pair: Pair, tree: Sentence | None, convention: str) -> Positions:
-    if tree and convention == "exact" and pair.perturbed.strip():
-        return pair_ranks(pair, tree)
-    return paper_positions(tree or Sentence(), pair.perturbed)
+def _paper_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
+    trees, source = pair_trees(pairs, config, "paper")
+    positions = [
+        paper_positions(tree or Sentence(), pair.perturbed) for pair, tree in zip(pairs, trees, strict=True)
+    ]
+    return _arc_scores(trees, positions, source, "paper", config)
 
 
-def _scores(
-    pairs: Sequence[Pair],
+def _arc_scores(
     trees: Sequence[Sentence | None],
-    positions: Sequence[Positions],
+    positions: Sequence[Positions | None],
     source: str,
     convention: str,
     config: ScoreConfig,
 ) -> list[Score]:
-    """As the `arc_survival` module gives them, without the wait for `evaluate` and torch."""
     found = survival(trees, positions, source, convention)
-    result = found.result("arc_survival", [pair.perturbed for pair in pairs], config.resamples)
-    return [replace(score, metric=f"{convention}_{key}") for key, score in scores_in(result).items()]
+    found = replace(found, settings={_ARC_MODULE: VERSION, **found.settings})
+    return [replace(score_of(key, found, config), metric=f"{convention}_{key}") for key in found.columns]
+
+
+@dataclass(frozen=True)
+class DamagedLanguage:
+    """`caveats` says which lines were left out or left unchanged."""
+
+    language: str
+    unit: str
+    n: int
+    scores: list[Score]
+    caveats: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"scores": {score.metric: score.to_dict() for score in self.scores}, "tests": {}}
+
+
+def compare_languages(
+    languages: Sequence[Language], corpus: Corpus, units: Units, seed: int, config: ScoreConfig
+) -> list[DamagedLanguage]:
+    """The original lines, and then each language. All move one unit, so that their entropies compare."""
+    for language in languages:
+        if isinstance(language, TreeLanguage):
+            language.annotate([])  # Shows what is wrong with a table of weights, before any work.
+    if config.perplexity_model:
+        locate(config.perplexity_model, weights=False)
+    passages = list(read_passages(corpus, treebank_words=True))
+    lang = corpus.lang or find_lang(passage.text for passage in passages)
+    languages = [language.for_lang(lang) for language in languages]
+    chosen, *others = (choose_units(language, lang, units, own_tokenizer=False) for language in languages)
+    if any(other != chosen for other in others):
+        take_words = all(language.permutes_ids for language in languages)
+        chosen = replace(chosen, unit="word" if take_words else "subword")
+    say_chosen(lang, units, chosen)
+    tokenizer = tokenizer_for(chosen, passages)
+    perturbed = [_perturbed(language, passages, tokenizer, seed, lang) for language in languages]
+    config = settle(config, lang, any(has_tree(passage.words) for passage in passages), predictions=False)
+    original = _measured(_perturbed(NoShuffle(), passages, tokenizer, seed, lang), config)
+    natural = [replace(one, metric=_NATURAL[one.metric]) for one in original.scores if one.metric in _NATURAL]
+    original = replace(original, language="original", scores=natural + original.scores)
+    return [original, *(_measured(lines, config) for lines in perturbed)]
+
+
+@dataclass(frozen=True)
+class _Perturbed:
+    language: Language
+    pairs: list[Pair]
+    parser: str
+    notes: list[str]
+
+
+def _perturbed(
+    language: Language, passages: Sequence[Passage], tokenizer: Tokenizer, seed: int, lang: str
+) -> _Perturbed:
+    annotation = Annotation(language)
+    passages = list(annotation.watch(passages))
+    settings = annotation.settings()
+    pairs, rejected = list[Pair](), Counter[str]()
+    for outcome in perturb_passages(language, passages, seed, [0], tokenizer, lang):
+        if isinstance(outcome, Rejected):
+            rejected[outcome.reason] += 1
+        else:
+            pairs += outcome
+    notes = [f"Lines left out of {language.name}: {count:,} ({why})." for why, count in rejected.items()]
+    if not pairs:
+        raise RecoveryError(f"No line is left to measure. {' '.join(notes)}")
+    unchanged = why_unchanged(language, pairs)
+    if unchanged:
+        notes.append(unchanged)
+    return _Perturbed(language, pairs, settings.get("parser", settings.get("annotation", "gold")), notes)
+
+
+def _measured(lines: _Perturbed, config: ScoreConfig) -> DamagedLanguage:
+    # A tree language stores its parses with the pairs. Here it is still known whose they are.
+    scores = [
+        replace(score, signature=score.signature.replace("parser:stored", f"parser:{lines.parser}"))
+        for score in damage(lines.pairs, lines.language.info, config)
+    ]
+    notes = list(lines.notes)
+    treeless = max(score.counts.get("without_tree", 0) for score in scores)
+    if treeless:
+        notes.append(f"Lines with no gold tree, which count only for the entropies: {treeless:,}.")
+    return DamagedLanguage(
+        lines.language.name, lines.pairs[0].tokenizer.unit, len(lines.pairs), scores, notes
+    )
+
+
+def damage_table(rows: Sequence[DamagedLanguage], corpus: str) -> str:
+    """The table, what its columns mean, the lines left out and the signatures."""
+    scores = [{score.metric: score for score in row.scores} for row in rows]
+    columns = [key for key in headline("damage") if key in scores[0]]
+    cells = [
+        [row.language, row.unit, f"{row.n:,}", *(_shown(found.get(key)) for key in columns)]
+        for row, found in zip(rows, scores, strict=True)
+    ]
+    headers = ["language", "unit", "lines", *(textwrap.fill(title(key), 10) for key in columns)]
+    meanings = [
+        "Each word but a sentence's root depends on another, its head, and an arc joins the two. "
+        "ADL is average dependency length, in words.",
+        *map(defined, columns),
+    ]
+    notes = list(dict.fromkeys(note for row in rows for note in row.caveats))
+    shown = [found[key] for key in columns for found in scores if key in found]
+    if any(score.value is None and CATALOGUE[score.metric].module is None for score in shown):
+        notes.append(TOO_LITTLE_TEXT)
+    parts = [
+        f"What each language does to {corpus}. After ±, half the width of a 95% bootstrap interval.",
+        tabulate(cells, headers, disable_numparse=True),
+        _wrapped(meanings),
+        _wrapped(notes),
+        "\n".join(dict.fromkeys(score.signature for score in shown)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _shown(score: Score | None) -> str:
+    if score is None or score.value is None or score.ci_low is None or score.ci_high is None:
+        return "no value"
+    digits = 3 if score.value < 100 else 1
+    return f"{score.value:.{digits}f} ±{(score.ci_high - score.ci_low) / 2:.{digits}f}"
+
+
+def _wrapped(paragraphs: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in paragraphs)

@@ -5,7 +5,7 @@ counts would not do: most contexts of a shuffled text occur once, which makes it
 """
 
 import hashlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -15,16 +15,19 @@ from recovery_hf.scoring.scores import Score
 ORDERS = range(2, 6)
 _DISCOUNT = 0.8
 _HELD_OUT_ONE_IN = 10
-# Below this many held-out lines, or above this share of unseen units, a sample is called small.
-_FEW_LINES, _MANY_UNSEEN = 50, 0.1
+_FEWEST_LINES, _MOST_UNSEEN = 50, 0.1
 _START, _END = 0, 1
-_SMALL, _PLUG_IN = "|sample:small", "|estimator:plug-in"
+TOO_LITTLE_TEXT = (
+    f"An entropy needs more text: {_FEWEST_LINES} held-out lines, which are a tenth of all, with at most "
+    f"{_MOST_UNSEEN:.0%} of their units unseen in the rest."
+)
 
 
 def local_entropies(
     lines: Sequence[Sequence[Hashable]], texts: Sequence[str], unit: str = "token", resamples: int = RESAMPLES
 ) -> list[Score]:
-    """In bits, for each m. `n` counts the held-out units, each line's end among them.
+    """In bits, for each m. `n` counts the held-out units, each line's end among them. Too little
+    text gives no value.
 
     The original `texts` choose the held-out lines, so that these are the same under every language.
     """
@@ -32,49 +35,24 @@ def local_entropies(
     units, line_of = _flat(lines)
     scored = units != _START
     train, test = scored & ~held_out[line_of], scored & held_out[line_of]
-    if not train.any() or not test.any():
-        return [
-            Score(f"local_entropy_m{m}", None, None, None, 0, _signature(m, unit, 0, True, resamples))
-            for m in ORDERS
-        ]
     unseen = int(np.isin(units[test], units[train], invert=True).sum())
-    small = held_out.sum() < _FEW_LINES or unseen > _MANY_UNSEEN * test.sum()
+    enough = held_out.sum() >= _FEWEST_LINES and unseen <= _MOST_UNSEEN * test.sum()
+    counts = {"unseen_units": unseen} if unseen else {}
     grams, scores = _numbered_grams(units), []
     for m in ORDERS:
+        name = f"local_entropy_m{m}"
+        signature = (
+            f"local_entropy:2.0|estimator:held-out-kneser-ney|discount:{_DISCOUNT}|m:{m}|unit:{unit}"
+            f"|training-units:{train.sum()}|resamples:{resamples}|seed:0"
+        )
+        if not enough:
+            scores.append(Score(name, None, None, None, 0, signature, counts=counts))
+            continue
         bits = -np.log2(_kneser_ney(grams[: m + 1], train, test))
         by_line = [np.bincount(line_of[test], weights, len(lines))[held_out] for weights in (bits, None)]
-        interval = estimate(np.column_stack(by_line).tolist(), ratio, resamples=resamples)
-        signature = _signature(m, unit, int(train.sum()), bool(small), resamples)
-        counts = {"unseen_units": unseen} if unseen else {}
-        scores.append(Score(f"local_entropy_m{m}", *interval, len(bits), signature, counts=counts))
+        value, low, high = estimate(np.column_stack(by_line).tolist(), ratio, resamples=resamples)
+        scores.append(Score(name, value, low, high, len(bits), signature, counts=counts))
     return scores
-
-
-def is_plug_in(signature: str) -> bool:
-    """Whether a stored score is the estimate from raw counts, which release 0.1.0 made."""
-    return _PLUG_IN in signature
-
-
-def entropy_caveats(signatures: Iterable[str]) -> list[str]:
-    used, found = "".join(signatures), []
-    if is_plug_in(used):
-        found.append(
-            "These m-local entropies are plug-in estimates from raw counts, which rate shuffled text as more "
-            "predictable than natural text. Do not use them: run the study again, and they are computed anew."
-        )
-    if _SMALL in used:
-        found.append(
-            f"The sample is too small for the m-local entropies to mean much: under {_FEW_LINES} lines are "
-            f"held out, or over {_MANY_UNSEEN:.0%} of their units occur in no other line. Give more lines."
-        )
-    return found
-
-
-def _signature(m: int, unit: str, training_units: int, small: bool, resamples: int) -> str:
-    return (
-        f"local_entropy:2.0|estimator:held-out-kneser-ney|discount:{_DISCOUNT}|m:{m}|unit:{unit}"
-        f"|training-units:{training_units}{_SMALL * small}|resamples:{resamples}|seed:0"
-    )
 
 
 def _held_out(texts: Sequence[str]) -> np.ndarray:
@@ -125,3 +103,12 @@ def _one_of_each(gram: np.ndarray, among: np.ndarray) -> np.ndarray:
     place = np.full(len(gram), -1)
     place[gram[among]] = np.flatnonzero(among)
     return place[place >= 0]
+
+
+# GOING
+def is_plug_in(signature: str) -> bool:
+    return False
+
+
+def entropy_caveats(signatures: object) -> list[str]:
+    return []

@@ -1,12 +1,13 @@
 """Files of predictions: our JSON Lines, the paper's JSON or CSV, and pair files, which stand for `copy`."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from recovery_hf.core.errors import RecoveryError, checked_path
-from recovery_hf.corpora.corpus import with_reading
+from recovery_hf.corpora.corpus import Format, as_corpus
 from recovery_hf.corpora.rows import Row
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.copy import copy_text
@@ -17,34 +18,105 @@ from recovery_hf.pairs.pair import Pair
 log = logging.getLogger(__name__)
 
 _FLAGS = [field.name for field in fields(Prediction) if field.default is False]
-_COLUMNS = (*PAIR_COLUMNS, "prediction", "system", *_FLAGS)
+# What other tools call the paper's three columns.
+_OTHER_NAMES = {
+    "prediction": (
+        *("predictions", "predicted", "pred", "preds", "hypothesis", "hypotheses", "hyp"),
+        *("output", "outputs", "generated", "generation", "candidate", "candidates"),
+    ),
+    "actual": (
+        "reference",
+        "references",
+        "ref",
+        "refs",
+        "original",
+        "originals",
+        "target",
+        "targets",
+        "gold",
+    ),
+    "input": ("inputs", "source", "sources", "src"),
+}
+_COLUMNS = (
+    *(*PAIR_COLUMNS, "prediction", "system", *_FLAGS),
+    *(name for names in _OTHER_NAMES.values() for name in names),
+)
 
 
-def read_predictions(path: str | Path, **reading: Any) -> list[Prediction]:
+def read_predictions(
+    path: str | Path,
+    *,
+    format: Format | None = None,
+    encoding: str | None = None,
+    column: str | int | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    quoting: bool | None = None,
+) -> list[Prediction]:
     """The predictions in a file or on standard input (`-`). Rows that name no system come from `model`.
 
-    `reading` takes the reading options of `Corpus`, such as `encoding`. `column` holds the prediction.
+    The options are those of `Corpus`. `column` holds the prediction.
     """
     checked_path("path", path)
-    name, corpus = shown(str(path)), with_reading(path, reading)
-    rows = pair_rows(table_rows(corpus, _COLUMNS, "prediction"), corpus)
+    corpus = as_corpus(
+        path,
+        format=format,
+        encoding=encoding,
+        column=column,
+        header=header,
+        delimiter=delimiter,
+        quoting=quoting,
+    )
+    name = shown(str(path))
+    rows = pair_rows(map(_with_our_names, table_rows(corpus, _COLUMNS, "prediction")), corpus)
     if not rows:
         raise RecoveryError(f"{name} holds no predictions.")
     pairs = to_pairs(rows)
-    if not any("prediction" in row.value or "actual" in row.value for row in rows):
-        log.info("%s has pairs and no `prediction`, so it stands for the copy system.", name)
-        return [Prediction(pair, copy_text(pair), "copy") for pair in pairs]
-    return [_prediction(pair, row) for pair, row in zip(pairs, rows, strict=True)]
+    if any("prediction" in row.value or _has_other_text(row.value) for row in rows):
+        return [_prediction(pair, row) for pair, row in zip(pairs, rows, strict=True)]
+    log.info("%s has pairs and no `prediction`, so it stands for the copy system.", name)
+    return [Prediction(pair, copy_text(pair), "copy") for pair in pairs]
+
+
+def _with_our_names(row: Row) -> Row:
+    """Predictions may come without their inputs, and some rows without an original."""
+    if not isinstance(row.value, dict):
+        return row
+    cells = {key.strip().lower(): cell for key, cell in row.value.items()}
+    for ours, theirs in _OTHER_NAMES.items():
+        found = [name for name in theirs if name in cells]
+        is_pair = ours != "prediction" and "text" in cells and "perturbed" in cells
+        if ours in cells or is_pair or not found:
+            continue
+        if len(found) > 1:
+            remedy = "Choose one with --column." if ours == "prediction" else f"Rename one of them {ours}."
+            raise row.error(f"has both {found[0]} and {found[1]}. {remedy}")
+        cells[ours] = cells[found[0]]
+    original = "actual" if "actual" in cells else "text"
+    if "prediction" in cells and original in cells:
+        cells.setdefault("input", "")
+        if cells[original] is None:
+            cells[original] = ""
+    elif "prediction" in cells and not any(map(str.isdecimal, cells)):
+        raise row.error("has a prediction and no original. Name the column of originals `reference`.")
+    return row._replace(value=cells)
+
+
+def _has_other_text(cells: Mapping[str, Any]) -> bool:
+    """Whether a column that we do not know might hold predictions. Row numbers cannot."""
+    others = (cell for name, cell in cells.items() if name not in _COLUMNS and not name.isdecimal())
+    return any(isinstance(cell, str | list) and not str(cell).strip().isdecimal() for cell in others)
 
 
 def _prediction(pair: Pair, row: Row) -> Prediction:
-    texts = {"prediction": row.value.get("prediction"), "system": row.value.get("system", "model")}
-    flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
     if "prediction" not in row.value:
         raise row.error("has no text under prediction. Name the column that holds it with --column.")
-    for key, value in (texts | flags).items():
-        if not isinstance(value, bool if key in flags else str):
-            raise row.error(
-                f"has no {'true or false' if key in flags else 'text'} under {key}: {value!r:.40}."
-            )
+    texts = {"prediction": row.value["prediction"], "system": row.value.get("system", "model")}
+    flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
+    for key, value in texts.items():
+        if not isinstance(value, str):
+            raise row.error(f"has no text under {key}: {value!r:.40}.")
+    for key, value in flags.items():
+        if not isinstance(value, bool):
+            raise row.error(f"has no true or false under {key}: {value!r:.40}.")
     return Prediction(pair, row.checked(texts["prediction"]), row.checked(texts["system"]), **flags)

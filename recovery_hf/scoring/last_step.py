@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
+from recovery_hf.scoring.catalogue import CATALOGUE, headline
 from recovery_hf.scoring.comparison import as_text, compare
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
@@ -16,7 +17,8 @@ def last_scores(folder: Path) -> str:
     last = max(step for step, _, _ in stored)
     split = "test" if any(entry[:2] == (last, "test") for entry in stored) else "validation"
     files = [predictions_path(folder, *entry) for entry in stored if entry[:2] == (last, split)]
-    config = ScoreConfig(metrics=("exact_match", "bleu"))
+    quick = [key for key in headline("recovery") if not CATALOGUE[key].needs and not CATALOGUE[key].paper]
+    config = ScoreConfig(metrics=tuple(quick))
     tables = [as_text(compare(read_predictions(file), config)) for file in files]
     return "\n\n".join(
         [f"The {split} lines at step {last:,}.", *tables, f"For more: recovery-hf score {files[0]}"]

@@ -10,11 +10,10 @@ from typing import Any
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.pipelines import DEFAULT_PARSER, Parser
+from recovery_hf.core.pipelines import Parser
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.copy import copy_text
-from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.files import read_pair_file
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.modules import load_metric
@@ -22,6 +21,7 @@ from recovery_hf.scoring.modules import load_metric
 log = logging.getLogger(__name__)
 
 CORPORA = ("bnc_spoken", "gutenberg")
+_PARSER = "en_core_web_trf"
 _SMALL_PARSER = "en_core_web_sm"
 
 
@@ -62,9 +62,9 @@ _TARGETS = (
     _Target("full-shuffle", "arc_survival", "direction_kept", (0.60, 0.55), variant="exact"),
     _Target("full-shuffle", "arc_survival", "length_kept", (0.18, 0.08), variant="exact"),
     _Target("wordHop", "recovery_match", "exact_match", (0.4453, 0.478), ("0.33 (model)", "0.38 (model)")),
-    _Target("wordHop", "recovery_match", "bleu", (0.6362, 0.8452), ("0.60 (model)", "0.77 (model)")),
+    _Target("wordHop", "recovery_match", "paper_bleu", (0.6362, 0.8452), ("0.60 (model)", "0.77 (model)")),
     _Target("wordHop", "recovery_match", "exact_match", (0.5573, 0.553), variant="copy"),
-    _Target("wordHop", "recovery_match", "bleu", (0.7128, 0.9032), variant="copy"),
+    _Target("wordHop", "recovery_match", "paper_bleu", (0.7128, 0.9032), variant="copy"),
     _Target("natural", "average_dependency_length", "adl", (2.318, 3.075), variant=_SMALL_PARSER),
     _Target("localShuffle3", "dependency_triple_f1", "f1", (0.3044, None), variant=_SMALL_PARSER),
     _Target("wordHop", "dependency_triple_f1", "f1", (None, 0.8907), variant=_SMALL_PARSER),
@@ -86,7 +86,7 @@ class Figure:
 
 
 def reproduce(
-    data: Path, corpora: Sequence[str] = CORPORA, *, perplexity: bool = True, parser: Parser = DEFAULT_PARSER
+    data: Path, corpora: Sequence[str] = CORPORA, *, perplexity: bool = True, parser: Parser = _PARSER
 ) -> list[Figure]:
     """Measure every figure whose file is in `data`. A missing pair file is named, and its rows left out."""
     for corpus in corpora:
@@ -101,7 +101,12 @@ def reproduce(
     @cache
     def measure(corpus: str, lines: str, module: str, variant: str) -> dict[str, Any]:
         inputs = _inputs(natural[corpus], _pair_file(data, corpus, lines), lines, variant)
-        return load_metric(module).compute(**inputs, parser=variant if variant == _SMALL_PARSER else parser)
+        return load_metric(module).compute(
+            **inputs,
+            parser=variant if variant == _SMALL_PARSER else parser,
+            lang="en",
+            convention="exact" if variant == "exact" else "paper",
+        )
 
     figures = []
     for corpus in corpora:
@@ -110,11 +115,11 @@ def reproduce(
             expected = target.expected[column]
             if expected is None or (target.module == "naturalness" and not perplexity):
                 continue
-            name = ", ".join(
-                filter(None, (target.lines + " pairs" * target.pair_file, target.variant, target.key))
-            )
-            if target.pair_file and not (path := _pair_file(data, corpus, target.lines)).is_file():
-                log.warning("Left out, since there is no %s: %s.", path, name)
+            lines = f"{target.lines} pairs" if target.pair_file else target.lines
+            name = ", ".join(filter(None, (lines, target.variant, target.key)))
+            path = _pair_file(data, corpus, target.lines)
+            if target.pair_file and not path.is_file():
+                log.info("Left out, since there is no %s: %s.", path, name)
                 continue
             ours = measure(corpus, target.lines, target.module, target.variant)[target.key]
             figures.append(Figure(corpus, name, ours, expected, target.published[column], target.tolerance))
@@ -142,9 +147,9 @@ def _inputs(natural: list[str], pair_file: Path, lines: str, variant: str) -> di
     if lines == "natural":
         return {"predictions": natural}
     if variant == "exact":
-        pairs = perturb_lines(get_language(lines), natural)
-        options = {"convention": "exact", "order": [pair.order for pair in pairs]}
+        pairs = perturb_lines(lines, natural, unit="token", lang="en")
     else:
-        pairs, options = read_pair_file(pair_file), {}
+        pairs = read_pair_file(pair_file)
     shown = [copy_text(pair) if variant == "copy" else pair.perturbed for pair in pairs]
-    return {"predictions": shown, "references": [pair.text for pair in pairs], **options}
+    texts, orders = [pair.text for pair in pairs], [pair.order for pair in pairs]
+    return {"predictions": shown, "references": texts, "order": orders}

@@ -1,25 +1,21 @@
-"""Scores of one system's predictions, computed by our `evaluate` modules."""
+"""Scores of one system's predictions. The catalogue says which module gives each, and what it needs."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
-from recovery_hf.core.errors import RecoveryError, check_kind
-from recovery_hf.core.intervals import Statistic
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.intervals import Measures
+from recovery_hf.core.words import visible
 from recovery_hf.decoding.copy import copy_text
 from recovery_hf.decoding.predictions import Prediction, checked_predictions
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.scoring.catalogue import CATALOGUE, measuring
+from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import load_metric
-from recovery_hf.scoring.trees import have_trees
+from recovery_hf.scoring.trees import as_written, have_trees, settled_for
 
 log = logging.getLogger(__name__)
-
-_OF_THE_OUTPUT = {CATALOGUE[key].module for key in measuring("output")}
-_POOLED = ("corpus_bleu", "chrf")
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Score:
     """A value with its 95% interval, over `n` lines. All three are None when no line has a value.
 
     `per_line` is None for a corpus-level metric. `counts` holds the module's nonzero counts of unusual
-    lines, such as `empty_predictions` and `too_long`; and `overlong`, where such lines are left out.
+    lines, such as `empty_predictions` and `without_reference`; and `overlong`, where such lines are left out.
     """
 
     metric: str
@@ -44,139 +40,91 @@ class Score:
 
 
 def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) -> list[Score]:
-    """A score for each key of `config.metrics`, in that order."""
+    """A score for each key of `config.metrics`, in that order. By default, those that suit the text."""
     predictions = checked_predictions(predictions)
-    _check_originals(predictions)
-    config = config or default_config([p.pair for p in predictions], ScoreConfig())
-    check_kind("config", config, ScoreConfig)
-    lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
-    options: dict[str, Any] = {key: key in config.keys for key in _POOLED}
-    if "excess_copying" in config.keys:
-        options["sources"] = [copy_text(p.pair) for p in predictions]
-    found: dict[str, Score] = {}
-    for module in config.modules:
-        if module in _OF_THE_OUTPUT and any(p.overlong for p in predictions):
-            found |= _without_overlong(module, predictions, config)
-        elif module == "arcs_restored":
-            found |= _arcs_restored(predictions, config)
-        else:
-            found |= module_scores(module, lines, references, config, **options)
-    return [found[key] for key in config.keys]
+    config = config_for(predictions, config)
+    return [score_of(key, found, config) for key, found in measure(predictions, config).items()]
 
 
-def pooled_counts(
-    predictions: Sequence[Prediction], config: ScoreConfig
-) -> Mapping[str, tuple[Sequence, Statistic]]:
-    """For `corpus_bleu` and `chrf`, if asked for: each line's counts, and the way from counts to a score."""
-    asked = {key: key in config.keys for key in _POOLED}
-    if not any(asked.values()):
-        return {}
-    lines, references = [p.prediction for p in predictions], list(map(reference_of, predictions))
-    return load_metric("recovery_match")._measure(lines, references, **asked).pooled
-
-
-def _check_originals(predictions: Sequence[Prediction]) -> None:
-    """`recover` leaves the original empty where it was given perturbed text alone."""
-    if predictions and not any(p.pair.text.strip() for p in predictions):
+def config_for(predictions: Sequence[Prediction], config: ScoreConfig | None) -> ScoreConfig:
+    """`config`, settled for these predictions. They may have come without their inputs."""
+    if not predictions:
+        raise RecoveryError("predictions is empty: there is nothing to score.")
+    # `recover` leaves the original empty where it was given perturbed text alone.
+    if not any(visible(line.pair.text) for line in predictions):
         raise RecoveryError(
             "These predictions have no originals to be scored against: the original is empty in every row. "
             "Give `recover` a pair file or a dataset, not perturbed text alone."
         )
-    if unknown := sum(bool(p.pair.perturbed.strip()) and not p.pair.text.strip() for p in predictions):
-        log.warning("%d of %d lines have no original, and count as wrong.", unknown, len(predictions))
+    config = settled_for([line.pair for line in predictions], config)
+    left_out = [] if have_inputs(predictions) else config.needing("inputs")
+    if left_out:
+        remedy = "the perturbed lines: give them as --inputs, or in a column named input."
+        if left_out == config.keys:
+            raise RecoveryError(f"{', '.join(left_out)} needs {remedy}")
+        log.info("Left out: %s and the copy baseline. They need %s", ", ".join(left_out), remedy)
+    return replace(config, metrics=tuple(key for key in config.keys if key not in left_out))
 
 
-def default_config(pairs: Sequence[Pair], config: ScoreConfig, given: Collection[str] = ()) -> ScoreConfig:
-    """Pairs with trees may be in any natural language, so no English parser or model is assumed for them.
+def have_inputs(predictions: Sequence[Prediction]) -> bool:
+    return any(line.pair.perturbed.strip() for line in predictions)
 
-    `given` names the fields of `config` that the user chose.
-    """
-    if "metrics" in given or not have_trees(pairs):
-        return config
-    metrics = ["exact_match", "bleu", "arcs_restored", "excess_copying"]
-    metrics += ["f1", "adl"] * ("parser" in given) + ["perplexity"] * ("perplexity_model" in given)
-    if left_out := [key for key in config.keys if key not in metrics]:
-        log.info(
-            f"These pairs have their own trees, so arcs_restored scores their structure. Left out: "
-            f"{', '.join(left_out)}. For those, give --parser or --perplexity-model for the text's language."
-        )
-    return replace(config, metrics=tuple(metrics))
+
+def measure(predictions: Sequence[Prediction], config: ScoreConfig) -> dict[str, Measures]:
+    """For each key of a settled `config`, what its module found in each line."""
+    pairs, found = [line.pair for line in predictions], {}
+    for module in config.modules:
+        metrics = [CATALOGUE[key] for key in config.keys if CATALOGUE[key].module == module]
+        needs = {metric.needs for metric in metrics}
+        given = module_options(config)
+        given["predictions"] = [line.prediction for line in predictions]
+        given["references"] = [reference_of(line) for line in predictions]
+        if "inputs" in needs:
+            given["sources"] = [copy_text(pair) for pair in pairs]
+        if "trees" in needs:  # A tree is of the line as it was written.
+            given["predictions"] = [as_written(line) for line in predictions]
+            given["references"] = [pair.text for pair in pairs]
+            given["trees"] = [pair.tree for pair in pairs] if have_trees(pairs) else None
+        overlong = set()
+        if metrics[0].measures == "output":  # A line that was never decoded has no output to measure.
+            overlong = {index for index, line in enumerate(predictions) if line.overlong}
+        measures = load_metric(module).measure(given, left_out=overlong)
+        found[module] = replace(measures, counts={**measures.counts, "overlong": len(overlong)})
+    return {key: found[str(CATALOGUE[key].module)] for key in config.keys}
+
+
+def module_options(config: ScoreConfig) -> dict[str, Any]:
+    """Each module takes those that it knows. An option that is named for a key turns that key on or off."""
+    return {key: key in config.keys for key in CATALOGUE} | {
+        "parser": config.parser,
+        "lang": config.lang,
+        "convention": config.convention,
+        "model_id": config.perplexity_model,
+        "start_token": config.perplexity_start_token,
+    }
+
+
+def score_of(key: str, found: Measures, config: ScoreConfig) -> Score:
+    rows, _ = found.columns[key]
+    value, low, high = found.estimate(key, config.resamples)
+    return Score(
+        metric=key,
+        value=value,
+        ci_low=low,
+        ci_high=high,
+        n=sum(row is not None for row in rows),
+        signature=found.signature(config.resamples),
+        per_line=list(found.means[key]) if key in found.means else None,
+        counts={name: count for name, count in found.counts.items() if count},
+    )
 
 
 def reference_of(prediction: Prediction) -> str:
     """The pair's answer, which may be spaced or spelled as its units are. The line itself is right too."""
-    return prediction.pair.text if prediction.prediction == prediction.pair.text else prediction.pair.answer
+    pair = prediction.pair
+    return pair.text if visible(prediction.prediction) == visible(pair.text) else pair.answer
 
 
-def as_written(prediction: Prediction) -> str:
-    """The answer stands for the line itself, even where the tokenizer cannot spell that."""
-    return prediction.pair.text if prediction.prediction == prediction.pair.answer else prediction.prediction
-
-
-def _arcs_restored(predictions: Sequence[Prediction], config: ScoreConfig) -> dict[str, Score]:
-    pairs = [p.pair for p in predictions]
-    trees = [pair.tree for pair in pairs] if have_trees(pairs) else None
-    lines, texts = list(map(as_written, predictions)), [pair.text for pair in pairs]
-    return module_scores("arcs_restored", lines, texts, config, trees=trees)
-
-
-def _without_overlong(
-    module: str, predictions: Sequence[Prediction], config: ScoreConfig
-) -> dict[str, Score]:
-    """A line that was never decoded has no output to measure. Its value is None, and it is counted."""
-    lines = [p.prediction for p in predictions if not p.overlong]
-    # With no line left, a blank one still gives the signature.
-    scores = module_scores(module, lines or [""], lines or [""], config)
-    for key, found in scores.items():
-        if not lines:
-            found = replace(found, value=None, ci_low=None, ci_high=None, n=0, counts={})
-        values = iter(found.per_line or ())
-        per_line = found.per_line and [None if p.overlong else next(values) for p in predictions]
-        counts = found.counts | {"overlong": len(predictions) - len(lines)}
-        scores[key] = replace(found, per_line=per_line, counts=counts)
-    return scores
-
-
-def module_scores(
-    module: str, lines: Sequence[str], references: Sequence[str], config: ScoreConfig, **options: Any
-) -> dict[str, Score]:
-    """Every key of one module."""
-    if module == "naturalness" and config.perplexity_start_token:
-        options["start_token"] = True
-    result = load_metric(module).compute(
-        predictions=lines,
-        references=references,
-        parser=config.parser,
-        model_id=config.perplexity_model,
-        resamples=config.resamples,
-        per_line=True,
-        **options,
-    )
-    if result.get("too_long"):
-        _say_once(
-            f"Lines too long for {config.perplexity_model}, scored up to its limit: {result['too_long']}."
-        )
-    return scores_in(result)
-
-
-def scores_in(result: Mapping[str, Any]) -> dict[str, Score]:
-    """Those of a module's result, which has `per_line`."""
-    counts = {
-        name: count for name, count in result.items() if isinstance(count, int) and count and name != "n"
-    }
-    scores = {}
-    for key in (key for key in result if f"{key}_ci_low" in result):
-        per_line = result["per_line"].get(key)
-        n = result["n"] - (
-            counts.get("too_short", 0) + counts.get("without_tree", 0)
-            if per_line is None
-            else per_line.count(None)
-        )
-        interval = result[f"{key}_ci_low"], result[f"{key}_ci_high"]
-        scores[key] = Score(key, result[key], *interval, n, result["signature"], per_line, counts)
-    return scores
-
-
-@cache
-def _say_once(notice: str) -> None:
-    log.info(notice)
+# GOING
+def default_config(pairs: Any, config: ScoreConfig, given: Any = ()) -> ScoreConfig:
+    return settled_for(pairs, config, arcs=True)

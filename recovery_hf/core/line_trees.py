@@ -1,19 +1,47 @@
-"""Trees that come with a metric's references, so that it needs no parser."""
+"""The trees that metrics read: those that come with the references, or a parser's."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from .errors import RecoveryError
+from .lang import checked_lang, find_lang
 from .sentences import Sentence, Word
+from .words import visible
 
 Trees = Sequence[Mapping[str, Any] | None]
 
 
-def given_trees(trees: Trees, references: Sequence[str], *, whole: bool) -> list[Sentence | None]:
+def parsed_trees(
+    texts: Sequence[str], parser: Any, lang: str | None, convention: str = "exact"
+) -> tuple[list[Sentence], str]:
+    """The parses, by a parser for the text's natural language; and the parser's version for a signature."""
+    # spaCy imports torch, which lines with trees of their own do not need.
+    from .pipelines import choose_parser, load_parser, parser_version
+    from .trees import parse_sentences
+
+    nlp = load_parser(choose_parser(parser, checked_lang(lang) if lang else find_lang(texts)))
+    if convention == "paper":
+        return parse_sentences(texts, nlp), parser_version(nlp)
+    trees = parse_sentences([visible(text) for text in texts], nlp)
+    return list(map(_with_spans_in, texts, trees)), parser_version(nlp)
+
+
+def _with_spans_in(text: str, tree: Sentence) -> Sentence:
+    """`tree` is the parse of the visible text. An `order` counts the characters of `text` itself."""
+    if text.startswith(visible(text)):
+        return tree
+
+    def place(offset: int) -> int:
+        return bisect_right(range(len(text) + 1), offset, key=lambda end: len(visible(text[:end]))) - 1
+
+    return Sentence(replace(word, span=(place(word.span[0]), place(word.span[1]))) for word in tree)
+
+
+def given_trees(trees: Trees, *, whole: bool) -> list[Sentence | None]:
     """A `whole` tree has relations and spans too."""
-    if isinstance(trees, str | Mapping) or not isinstance(trees, Sequence) or len(trees) != len(references):
-        raise RecoveryError(f"trees must be a list with a tree for each of the {len(references)} lines.")
     return [
         None if tree is None else _sentence(tree, f"trees[{index}]", whole)
         for index, tree in enumerate(trees)

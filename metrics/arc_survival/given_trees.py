@@ -1,1 +1,0 @@
-../../recovery_hf/core/given_trees.py

@@ -1,1 +1,0 @@
-../../recovery_hf/core/measures.py
