@@ -15,8 +15,7 @@ from stand_in import checkpoint_stand_in
 from recovery_hf import Search, get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
 from recovery_hf.core.loading import best_device
-from recovery_hf.decoding.bag_search import order_search
-from recovery_hf.decoding.free import free_search
+from recovery_hf.decoding.search import free_search, order_search
 from recovery_hf.models.prompt import Prefix, Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
 

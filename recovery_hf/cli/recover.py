@@ -3,12 +3,13 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import get_args
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
+from recovery_hf.cli.perturb import add_checks_flag
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.decoding.config import Observer, Prompting, Search, System
+from recovery_hf.decoding.config import Observer, Prompting, Search
+from recovery_hf.decoding.systems import REFERENCES, SYSTEMS
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import refuse_unwritable
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "model",
-        help="Any causal LM, by folder or Hub id. For copy, inverse and observer, a language's name serves.",
+        help=f"Any causal LM, by folder or Hub id. For {', '.join(REFERENCES)}, a language's name serves.",
     )
     add(
         "input",
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ).required = False
     add(
         "--decoder",
-        choices=get_args(System),
+        choices=SYSTEMS,
         help="The system. Default: the one that the model was trained for.",
     )
     add("--split", default="test", help="The split of a dataset. Default: test.")
@@ -35,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--revision", help="The model's revision on the Hub.")
     add("--out", type=Path, help="Write the JSON Lines here, not to standard output.")
     add("--shots-from", metavar="DATASET", help="Where the shots come from. Default: the input.")
-    add_reading_flags(parser, "the perturbed text")
+    add_reading_flags(parser, "the perturbed text", "lang")
+    add_checks_flag(parser, "pairs that break the language's rule")
     add_flags(parser, Search)
     add_flags(parser, Prompting)
     add_flags(parser, Observer)
@@ -54,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     predictions = recover_input(
         arguments.model,
-        Corpus(arguments.input, **given_reading(arguments)),
+        Corpus(arguments.input, **given_reading(arguments, "lang")),
         arguments.decoder,
         search,
         observer,
@@ -63,6 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
         revision=arguments.revision,
         prompting=prompting,
         shots_from=arguments.shots_from,
+        checks=arguments.checks,
     )
     if arguments.out:
         write_predictions(arguments.out, predictions)

@@ -9,17 +9,10 @@ from typing import Any
 
 from recovery_hf.cli.flags import add_config, add_set_flag, given, with_assignments
 from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, ReorderingConfig
-from recovery_hf.runs.config import (
-    Settings,
-    build,
-    check_given,
-    over_preset,
-    overlay,
-    own_settings,
-    read_settings,
-)
-from recovery_hf.runs.storage import as_begun
-from recovery_hf.training.config import INCIDENTAL, PretrainConfig, TrainConfig
+from recovery_hf.runs.config import build, check_given, over_preset, overlay, own_settings
+from recovery_hf.runs.resuming import resumed, with_inherited
+from recovery_hf.runs.storage import begun
+from recovery_hf.training.config import PretrainConfig, TrainConfig
 
 # Each command's config, and the module and function that do its work.
 _COMMANDS: dict[str, tuple[Any, str, str]] = {
@@ -28,7 +21,7 @@ _COMMANDS: dict[str, tuple[Any, str, str]] = {
     "train-classifier": (ClassifierConfig, "experiments.redundancy.start", "train_classifier"),
     "train-reorderer": (ReorderingConfig, "experiments.redundancy.start", "train_reordering_model"),
 }
-_KINDS = {"pretrain": "base model", "train": "recovery model"}
+_WITH_PRESETS = ("pretrain", "train")
 # A manifest holds what these led to, such as a digest, and not what was given.
 _DERIVED = ("dataset", "base_model", "english_control")
 
@@ -36,7 +29,7 @@ _DERIVED = ("dataset", "base_model", "english_control")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     command = parser.get_default("command")
     add_config(parser, _COMMANDS[command][0], command)
-    if command in _KINDS:
+    if command in _WITH_PRESETS:
         add_set_flag(parser, "sft.report_to=tensorboard")
 
 
@@ -47,15 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     own = overlay(own_settings(arguments.config, command), flags)
     config = build(config_class, over_preset(own, command))
     check_given(config, "task" if config_class is ClassifierConfig else "dataset", "out")
-
-    def as_stored(manifest: Settings) -> Any:
-        stored = {key: value for key, value in manifest["settings"].items() if key not in _DERIVED}
-        preset = read_settings(own["preset"], command)
-        unstored = {key: value for key, value in preset.items() if key in (*_DERIVED, *INCIDENTAL)}
-        return build(config_class, over_preset(own, command, stored | unstored))
-
-    if own.get("preset"):
-        config = as_begun(Path(config.out), _KINDS[command], config, as_stored)
+    if command in _WITH_PRESETS:
+        config = with_inherited(config, own)
+        if manifest := begun(Path(config.out)):
+            stored = {key: value for key, value in manifest["settings"].items() if key not in _DERIVED}
+            config = resumed(config, Path(config.out), stored, manifest.get("inherited"))
     folder = getattr(import_module(f"recovery_hf.{module}"), function)(config)
     if os.environ.get("RANK", "0") == "0":
         if command == "train":

@@ -6,12 +6,12 @@ from typing import Literal
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.runs.config import check_ranges, option
 
-System = Literal["free", "bag", "copy", "inverse", "observer"]
 Decoder = Literal["free", "bag"]
 DECODERS = ("free", "bag")
 # The recovery paper's limit: at most this many tokens more than the input.
 EXTRA_TOKENS = 5
 PAPER = "paper"
+_ENGLISH_OBSERVER = "openai-community/gpt2"
 _PROMPTS = {
     "default": "Put the words back in their original order.\nScrambled: {input}\nOriginal:",
     PAPER: "Fix this text: {input}\nCorrected:",
@@ -35,13 +35,20 @@ class Search:
 
 @dataclass(frozen=True, kw_only=True)
 class Observer:
-    """The English language model behind the `observer` system."""
+    """The language model behind the `observer` system."""
 
-    observer_model: str = option("openai-community/gpt2", "A causal LM that knows the natural language.")
+    observer_model: str = option(_ENGLISH_OBSERVER, "A causal LM that knows the text's natural language.")
     observer_beams: int = option(8, "The observer's beam width.", least=1, most=1024)
 
     def __post_init__(self) -> None:
         check_ranges(self)
+
+    def check_lang(self, lang: str) -> None:
+        if lang != "en" and self.observer_model == _ENGLISH_OBSERVER:
+            raise RecoveryError(
+                f"The observer's default model knows only English, and the natural language is {lang}. "
+                "Name a causal LM for that as --observer-model, or give --lang if the text is English."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +64,7 @@ class Prompting:
     shots_seed: int = option(0, "Chooses those pairs.", least=0, below=2**32)
     chat: bool | None = option(None, "Ask through the model's chat template. Default: if it has one.")
     english_control: bool | None = option(
-        None, "Whether the model knows natural English. Default: yes, unless its origin shows otherwise."
+        None, "Whether the model has seen natural text. Default: yes, unless its origin shows otherwise."
     )
 
     def __post_init__(self) -> None:

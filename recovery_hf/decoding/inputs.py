@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,16 +18,14 @@ from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Prompting, Search
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.decoding.references import REFERENCES, reference
-from recovery_hf.decoding.systems import default_decoder, require
+from recovery_hf.decoding.recover import recover, reference
+from recovery_hf.decoding.systems import REFERENCES, SYSTEMS, default_decoder, require
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import find_model, is_ours
-from recovery_hf.models.origin import refuse_without_positions
-from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, to_pairs
+from recovery_hf.pairs.files import PAIR_COLUMNS, pair_from_text, pair_rows, to_pairs
+from recovery_hf.pairs.imported import check_rule
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.rule import check_rule
-from recovery_hf.pairs.typed import typed_pair
 from recovery_hf.runs.config import build
 
 if TYPE_CHECKING:
@@ -47,19 +46,23 @@ def recover_input(
     revision: str | None = None,
     prompting: Prompting | None = None,
     shots_from: str | None = None,
+    checks: bool = True,
 ) -> list[Prediction]:
     """For a reference system, `model` may be just the name of a language."""
-    prompting = prompting or Prompting()
-    if system not in REFERENCES:
-        refuse_without_positions(model)
-        if not is_ours(model, revision):
-            dataset = _dataset(source, dataset_config)
-            examples = _dataset(Corpus(shots_from), dataset_config) if shots_from else dataset
-            if shots_from and examples is None:
-                raise RecoveryError(f"--shots-from needs a pair dataset, and {shots_from} is none.")
-            known, tokenizer = (examples.language, examples.tokenizer) if examples else (None, GPT2)
-            pairs = _read(source, dataset, known, tokenizer, split, by_ids=system == "bag")
-            return _prompted(model, revision, examples, prompting, pairs, system, search)
+    prompting, dataset = prompting or Prompting(), _dataset(source, dataset_config)
+    read = partial(_read, source, dataset, split, checks)
+    if system not in REFERENCES and not is_ours(model, revision):
+        examples = _dataset(Corpus(shots_from), dataset_config) if shots_from else dataset
+        if examples is None and shots_from:
+            raise RecoveryError(f"--shots-from needs a pair dataset, and {shots_from} is none.")
+        if examples is None:
+            pairs = read(None, GPT2)
+        else:
+            require(system or "free", examples.language)
+            pairs = read(examples.language, examples.tokenizer)
+        from recovery_hf.decoding.prompted import prompt_model
+
+        return recover(prompt_model(model, examples, prompting, revision), pairs, system, search)
     if prompting != Prompting() or shots_from:
         reader = f"`{system}`" if system in REFERENCES else f"{model}, which has a prompt of its own"
         raise RecoveryError(f"Prompts and shots are for a model that we did not train, not for {reader}.")
@@ -71,59 +74,38 @@ def recover_input(
     tokenizer = tokenizer_of(manifest, folder)
     if system in REFERENCES:
         language = get_language(manifest["language"]["name"])
-        pairs = _read(source, _dataset(source, dataset_config), language.info, tokenizer, split)
+        require(system, language.info)
+        pairs = read(language.info, tokenizer)
+        if SYSTEMS[system].uses_rule and any(map(_is_text_alone, pairs)):
+            raise RecoveryError(
+                f"`{system}` needs the very tokens that were moved, and the text of {shown(source.source)} "
+                "does not show them. Give the pair file or the dataset that `recovery-hf perturb` made."
+            )
         return reference(system, language, pairs, observer, search.decode_batch_size)
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
     require(system or default_decoder(objective), info, objective)
-    pairs = _read(source, _dataset(source, dataset_config), info, tokenizer, split)
-    return _trained(model, revision, pairs, system, search)
+    pairs = read(info, tokenizer)
+    if any(pair.order is None and pair.tokenizer.moves_tokens for pair in pairs):
+        log.info("The input is text, so it is encoded anew.")
+    from recovery_hf.models.recovery_model import load_model
+
+    return recover(load_model(model, revision), pairs, system, search)
 
 
 def recover_pairs(model: str, pairs: Sequence[Pair], decoder: str | None) -> list[Prediction]:
     """By one of our models, or by any other causal LM with the default prompt."""
-    refuse_without_positions(model)
-    if is_ours(model):
-        return _trained(model, None, pairs, decoder, Search())
-    if decoder == "bag":
-        raise RecoveryError(f"To use `bag` with {model}, give `recovery-hf recover` a dataset.")
-    return _prompted(model, None, None, Prompting(), pairs, decoder, Search())
-
-
-def _trained(
-    model: str, revision: str | None, pairs: Sequence[Pair], decoder: str | None, search: Search
-) -> list[Prediction]:
-    from recovery_hf.decoding.recover import recover
+    ours = is_ours(model)
+    if not ours and decoder and SYSTEMS[decoder].needs_permutation:
+        raise RecoveryError(f"To use `{decoder}` with {model}, give `recovery-hf recover` a dataset.")
+    from recovery_hf.decoding.prompted import prompt_model
     from recovery_hf.models.recovery_model import load_model
 
-    loaded = load_model(model, revision)
-    if loaded.origin.english_control:
-        log.warning("%s is an English-trained control.", model)
-    return recover(loaded, pairs, decoder, search)
+    return recover(load_model(model) if ours else prompt_model(model), pairs, decoder)
 
 
-def _prompted(
-    model: str,
-    revision: str | None,
-    examples: "PairDataset | None",
-    prompting: Prompting,
-    pairs: Sequence[Pair],
-    decoder: str | None,
-    search: Search,
-) -> list[Prediction]:
-    if examples is None and (prompting.shots or decoder == "bag"):
-        raise RecoveryError(
-            "Shots and `bag` need a dataset in the input's language. Give it as --shots-from."
-        )
-    if examples:
-        require(decoder or "free", examples.language)
-
-    from recovery_hf.decoding.prompted import prompt_model
-    from recovery_hf.decoding.recover import recover
-
-    loaded = prompt_model(model, examples, prompting, revision)
-    if loaded.english_control:
-        log.warning("%s counts as an English-trained control, and every output says so.", model)
-    return recover(loaded, pairs, decoder, search)
+def _is_text_alone(pair: Pair) -> bool:
+    """Whether nothing tells its tokens. A system checks a pair that has an original against that."""
+    return pair.tokenizer.moves_tokens and pair.order is None and bool(pair.perturbed_ids) and not pair.ids
 
 
 def _dataset(corpus: Corpus, config: str | None) -> "PairDataset | None":
@@ -141,27 +123,25 @@ def _dataset(corpus: Corpus, config: str | None) -> "PairDataset | None":
 def _read(
     corpus: Corpus,
     dataset: "PairDataset | None",
+    split: str,
+    checks: bool,
     language: LanguageInfo | None,
     tokenizer: Tokenizer,
-    split: str,
-    by_ids: bool = True,
 ) -> list[Pair]:
-    source = corpus.source
+    source = shown(corpus.source)
     if dataset and language:
         if dataset.language.markers != language.markers:
             raise RecoveryError(
                 f"{source} is in {dataset.language.name}, whose markers do not fit {language.name}."
             )
         if dataset.language.name != language.name:
-            log.warning("%s is in %s, and is being read as %s.", source, dataset.language.name, language.name)
+            log.info("%s is in %s, and is being read as %s.", source, dataset.language.name, language.name)
     pairs = dataset.pairs(split) if dataset else _read_file(corpus, language, tokenizer)
     if not pairs:
-        raise RecoveryError(f"{shown(source)} holds no lines to recover.")
-    if by_ids and any(pair.order is None and pair.units is None for pair in pairs):
-        log.warning(
-            "The input is text, so it is encoded anew. Its ids may differ from those that were perturbed."
-        )
-    return pairs
+        raise RecoveryError(f"{source} holds no lines to recover.")
+    if checks and language and not dataset:
+        _check_rule(language, pairs, source)
+    return [replace(pair, lang=corpus.lang) for pair in pairs] if corpus.lang else pairs
 
 
 def _read_file(corpus: Corpus, language: LanguageInfo | None, tokenizer: Tokenizer) -> list[Pair]:
@@ -174,8 +154,6 @@ def _read_file(corpus: Corpus, language: LanguageInfo | None, tokenizer: Tokeniz
     if has_originals or (rows and type(rows[0].value) is list):
         rows = pair_rows(rows, corpus)
         pairs = _with_originals(rows, language.markers, tokenizer) if language else to_pairs(rows)
-        if language:
-            _check_rule(language, pairs, shown(corpus.source))
     else:
         column = corpus.column or next(iter(perturbed), None)
         pairs = _without_originals(rows, column, language.markers if language else (), tokenizer)
@@ -184,10 +162,11 @@ def _read_file(corpus: Corpus, language: LanguageInfo | None, tokenizer: Tokeniz
 
 
 def _with_originals(rows: Sequence[Row], markers: Sequence[str], tokenizer: Tokenizer) -> list[Pair]:
-    return [
-        pair if "perturbed_ids" in row.value else typed_pair(pair.text, pair.perturbed, markers, tokenizer)
-        for row, pair in zip(rows, to_pairs(rows, markers), strict=True)
-    ]
+    pairs = to_pairs(rows, markers)
+    for index, (row, pair) in enumerate(zip(rows, pairs, strict=True)):
+        if "perturbed_ids" not in row.value:
+            pairs[index] = pair_from_text(pair.text, pair.perturbed, markers, tokenizer)
+    return pairs
 
 
 def _without_originals(
@@ -198,11 +177,15 @@ def _without_originals(
     for text, number, *_ in row_passages(rows, column, None):
         if len(text) > 2 * MAX_LINE_CHARACTERS:
             raise too_long(rows[0].source, number, 2 * MAX_LINE_CHARACTERS)
-        pairs.append(typed_pair("", text, markers, tokenizer))
+        pairs.append(pair_from_text("", text, markers, tokenizer))
     return pairs if any(pair.perturbed_ids for pair in pairs) else []
 
 
 def _check_rule(language: LanguageInfo, pairs: Sequence[Pair], name: str) -> None:
-    # A model opens without its language's plugin, and its rule is then unknown.
-    with suppress(RecoveryError):
-        check_rule(get_language(language.name), [pair for pair in pairs if pair.text.strip()], name)
+    try:
+        rule = get_language(language.name)
+    except RecoveryError:  # A model opens without its language's plugin, and its rule is then unknown.
+        return
+    verdict = check_rule(rule, [pair for pair in pairs if pair.text.strip()], name)
+    if verdict.fails:
+        log.info("%s", verdict.note)

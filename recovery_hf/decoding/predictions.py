@@ -18,8 +18,8 @@ _FILE_NAME = re.compile(r"(?P<split>[a-z]+)\.(?P<system>[\w-]+)\.(?P<step>[0-9]+
 class Prediction:
     """`overlong` flags a line that did not fit the model, and so has an empty prediction.
 
-    `english_control` flags a model that knew natural English before it was fine-tuned, and `cut`
-    a prediction that reached the length limit before it ended.
+    `english_control` flags a model that knew natural text before it was fine-tuned, and `cut` a prediction
+    that reached the length limit before it ended.
     """
 
     pair: Pair
@@ -32,7 +32,15 @@ class Prediction:
     def to_json(self) -> str:
         fields = dict(vars(self))
         del fields["pair"]
-        return json.dumps(vars(self.pair) | self.pair.tokenizer.entry | fields, ensure_ascii=False)
+        return json.dumps(self.pair.row | fields, ensure_ascii=False)
+
+
+def copy_text(pair: Pair) -> str:
+    """The prediction of `copy`: the perturbed line, each marker dropped with the space before it.
+
+    Markers are told by their ids, so a marker character that stood in the original stays.
+    """
+    return pair.tokenizer.decode(pair.tokenizer.without_markers(pair.perturbed_ids))
 
 
 def checked_predictions(predictions: Any) -> list[Prediction]:

@@ -1,87 +1,104 @@
-"""Predictions from a recovery model, by `free` or `bag` decoding."""
+"""Predictions for pairs: from a model by one of the decoders, or from a reference system."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
 from recovery_hf.core.loading import device_name
-from recovery_hf.decoding.bag_search import order_search
-from recovery_hf.decoding.config import DECODERS, EXTRA_TOKENS, Search
-from recovery_hf.decoding.free import Answer, free_search
-from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.decoding.prompted import PromptedModel, predict_prompted
-from recovery_hf.decoding.systems import default_decoder, require
-from recovery_hf.models.recovery_model import RecoveryModel
-from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units
+from recovery_hf.decoding.config import Observer, Search
+from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.decoding.systems import (
+    DECODERS,
+    REFERENCES,
+    SYSTEMS,
+    Knowledge,
+    Output,
+    default_decoder,
+    require,
+)
+from recovery_hf.languages.base import Language
+from recovery_hf.languages.registry import as_language
+from recovery_hf.models.manifest import control_name
+from recovery_hf.pairs.pair import Pair, checked_pairs, lang_of
+
+if TYPE_CHECKING:
+    from recovery_hf.decoding.prompted import Model
 
 log = logging.getLogger(__name__)
 
 
 def recover(
-    model: RecoveryModel | PromptedModel,
-    pairs: Sequence[Pair],
-    decoder: str | None = None,
-    search: Search | None = None,
+    model: "Model", pairs: Sequence[Pair], decoder: str | None = None, search: Search | None = None
 ) -> list[Prediction]:
     """A prediction for each pair, from its perturbed side alone. The decoder defaults to the model's own."""
-    search = search or Search()
-    if not isinstance(model, PromptedModel):
-        check_kind("model", model, RecoveryModel, "Open it with `load_model` or `prompt_model`.")
+    from recovery_hf.decoding.prompted import Model
+
+    if not isinstance(model, Model):
+        raise RecoveryError(
+            f"model must be a RecoveryModel, not {model!r:.60}. Open it with `load_model` or `prompt_model`."
+        )
+    search, pairs = search or Search(), checked_pairs(pairs)
     check_kind("search", search, Search)
     log.info("Recovering on %s, in fp32.", device_name(model.network.device))
-    predictions = predict(model, checked_pairs(pairs), decoder or default_decoder(model.objective), search)
-    if overlong := sum(prediction.overlong for prediction in predictions):
-        log.warning("%d lines do not fit the model, and have flagged empty predictions.", overlong)
-    if cut := sum(prediction.cut for prediction in predictions):
-        log.warning("%d predictions reached the length limit, and are flagged as cut.", cut)
+    if model.english_control:
+        log.info("The model is labelled in every output: %s.", control_name(lang_of(pairs)))
+    return _counted(predict(model, pairs, decoder or default_decoder(model.objective), search))
+
+
+def predict(model: "Model", pairs: Sequence[Pair], decoder: str, search: Search) -> list[Prediction]:
+    """`recover` without the notes, for callers that count the flags themselves."""
+    if decoder not in DECODERS:
+        raise unknown("decoder", decoder, DECODERS)
+    if model.language:
+        require(decoder, model.language, model.objective)
+    elif SYSTEMS[decoder].needs_permutation:
+        raise RecoveryError(f"`{decoder}` must know the language. Name a dataset in it, with --shots-from.")
+    ready, run = model.ready_for(pairs), SYSTEMS[decoder].predict
+    return _predictions(decoder, pairs, lambda lines: run(ready, lines, search), model.english_control)
+
+
+def reference(
+    system: str,
+    language: Language | str,
+    pairs: Sequence[Pair],
+    observer: Observer | None = None,
+    batch_size: int = 128,
+) -> list[Prediction]:
+    """The predictions of a system that uses no recovery model: `copy`, `inverse` or `observer`."""
+    if system not in REFERENCES:
+        raise unknown("reference system", system, REFERENCES)
+    known = Knowledge(as_language(language), observer or Observer(), batch_size)
+    check_kind("observer", known.observer, Observer)
+    require(system, known.language.info)
+    run = SYSTEMS[system].predict
+    return _counted(_predictions(system, checked_pairs(pairs), lambda lines: run(known, lines)))
+
+
+def _predictions(
+    system: str,
+    pairs: Sequence[Pair],
+    run: Callable[[list[Pair]], list[Output | None]],
+    english_control: bool = False,
+) -> list[Prediction]:
+    """No system is asked for a blank line."""
+    lines = {index: pair for index, pair in enumerate(pairs) if copy_text(pair).strip()}
+    outputs = dict(zip(lines, run(list(lines.values())), strict=True)) if lines else {}
+    predictions = []
+    for index, pair in enumerate(pairs):
+        output = outputs.get(index, Output(""))
+        if output is None:
+            predictions.append(Prediction(pair, "", system, overlong=True, english_control=english_control))
+        else:
+            predictions.append(
+                Prediction(pair, output.text, system, english_control=english_control, cut=output.cut)
+            )
     return predictions
 
 
-def predict(
-    model: RecoveryModel | PromptedModel, pairs: Sequence[Pair], decoder: str, search: Search
-) -> list[Prediction]:
-    """`recover` without the notices, for callers that count the flags themselves."""
-    if decoder not in DECODERS:
-        raise unknown("decoder", decoder, DECODERS)
-    if isinstance(model, PromptedModel):
-        return predict_prompted(model, pairs, decoder, search)
-    require(decoder, model.language, model.objective)
-    if other := next((pair.tokenizer for pair in pairs if pair.tokenizer != model.line_tokenizer), None):
-        raise RecoveryError(
-            f"This model reads {model.line_tokenizer}, and the input is in {other}. "
-            "Make the pairs with the model's --unit and --tokenizer."
-        )
-    known = model.line_tokenizer.first_marker + len(model.language.markers)
-    if any(token >= known for pair in pairs for token in pair.perturbed_ids):
-        raise RecoveryError(f"The input has a marker that this {model.language.name} model does not know.")
-    prompt, vocabulary = model.prompt, model.prompt.vocabulary
-    sizes = [len(vocabulary.spell(pair.perturbed_ids)) for pair in pairs]
-    tokens = [vocabulary.units(perturbed_units(pair)) for pair in pairs]
-    fits = [sum(map(len, line)) < prompt.room(size) for line, size in zip(tokens, sizes, strict=True)]
-    todo = [index for index in range(len(pairs)) if fits[index] and tokens[index]]
-    prefixes = [prompt.prefix(pairs[index].perturbed_ids) for index in todo]
-    if decoder == "bag":
-        orders = order_search(
-            model.network,
-            prefixes,
-            [[tokens[index]] for index in todo],
-            beams=search.beams,
-            batch_size=search.decode_batch_size,
-            renormalise=True,
-        )
-        found = [Answer(order, True) for order in orders]
-    else:
-        limits = [min(sizes[index] + EXTRA_TOKENS, prompt.room(sizes[index])) for index in todo]
-        found = free_search(model.network, prefixes, limits, vocabulary.eos, search)
-    answers = dict(zip(todo, found, strict=True))
-    return [
-        Prediction(
-            pair,
-            vocabulary.text(answers[index].ids) if index in answers else "",
-            decoder,
-            overlong=not fits[index],
-            english_control=model.origin.english_control,
-            cut=index in answers and not answers[index].finished,
-        )
-        for index, pair in enumerate(pairs)
-    ]
+def _counted(predictions: list[Prediction]) -> list[Prediction]:
+    if overlong := sum(prediction.overlong for prediction in predictions):
+        log.warning("%d lines do not fit the model, and have flagged empty predictions.", overlong)
+    if cut := sum(prediction.cut for prediction in predictions):
+        log.info("%d predictions reached the length limit, and are flagged as cut.", cut)
+    return predictions

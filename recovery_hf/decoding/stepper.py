@@ -2,25 +2,61 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import Any, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 from transformers import Cache, DynamicCache, DynamicLayer, PreTrainedModel
 
+from recovery_hf.core.batching import like_lengths
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.reordering import headless
-from recovery_hf.models.head import Head
 from recovery_hf.models.prompt import Prefix
 
 _CACHE_BYTES = 2**31
-# Every row attends over the longest row's width, so one very long line would slow a whole batch.
-_MOST_PADDING = 256
-# A CPU pays in full for a wide model's padding. A batch then ends once that is as long as a few of its lines.
-_WIDE, _PADDING_IN_LINES = 512, 4
+# This much padding costs less than another batch would, except for a wide model on a CPU.
+_FREE_PADDING = 256
+_WIDE = 512
 # An opening that all lines share, such as solved examples, is read once if it is at least this long.
 _LEAST_SHARED = 32
+
+
+class Head:
+    """From last states to logits, often just a few. Cohere and Granite scale them, and Gemma 2 caps them."""
+
+    def __init__(self, network: PreTrainedModel) -> None:
+        self._layer: Any = network.get_output_embeddings()
+        self._table: Any = network.get_input_embeddings()
+        config = network.config.get_text_config()
+        # MPT's config has a `logit_scale` too, which its model never reads.
+        self._scale = getattr(network, "logit_scale", 1) / (getattr(config, "logits_scaling", None) or 1)
+        self._cap = getattr(config, "final_logit_softcapping", None)
+
+    @property
+    def weight(self) -> Tensor:
+        return self._layer.weight
+
+    def rows(self, ids: Tensor) -> Tensor:
+        """Some rows of `weight`: if it is tied, through the embedding module, which training may watch."""
+        is_tied = type(self._table) is nn.Embedding and self._table.weight is self.weight
+        return self._table(ids) if is_tied else nn.functional.embedding(ids, self.weight)
+
+    def __call__(self, states: Tensor) -> Tensor:
+        return self._adjusted(self._layer(states))
+
+    def some_logits(self, states: Tensor, rows: Tensor, ids: Tensor) -> Tensor:
+        """[lines, n, k] logits of each line's k `ids`, from its n `states` and those `rows` of `weight`."""
+        logits = states @ rows.mT
+        if (bias := getattr(self._layer, "bias", None)) is not None:
+            logits = logits + bias[ids][:, None]
+        return self._adjusted(logits)
+
+    def _adjusted(self, logits: Tensor) -> Tensor:
+        if self._scale != 1:
+            logits = logits * self._scale
+        return (logits / self._cap).tanh() * self._cap if self._cap else logits
 
 
 class Stepper(Protocol):
@@ -179,19 +215,29 @@ def _shared_opening(prefixes: Sequence[Prefix]) -> int:
 
 
 def batches(network: PreTrainedModel, lengths: Sequence[int], size: int, beams: int) -> Iterator[list[int]]:
-    """Indices in batches, longest first, of at most `size` lines and 2 GiB of cache."""
+    """Indices in batches of like length, of at most `size` lines and 2 GiB of cache, with a progress bar."""
     config = network.config.get_text_config()
-    token_bytes = 2 * config.num_hidden_layers * config.hidden_size * network.dtype.itemsize
-    waiting = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    token_bytes = 2 * config.num_hidden_layers * config.hidden_size * network.dtype.itemsize * beams
+    pays_for_padding = network.device.type == "cpu" and config.hidden_size >= _WIDE
+    free_padding = 0 if pays_for_padding else _FREE_PADDING
     with tqdm(total=len(lengths), desc="Decoding", unit="line", leave=False, delay=2, disable=None) as bar:
-        start = 0
-        while start < len(waiting):
-            fits = _CACHE_BYTES // (token_bytes * lengths[waiting[start]] * beams)
-            batch = waiting[start : start + max(1, min(size, fits))]
-            batch = [index for index in batch if lengths[batch[0]] - lengths[index] <= _MOST_PADDING]
-            if network.device.type == "cpu" and config.hidden_size >= _WIDE:
-                padding = accumulate(lengths[batch[0]] - lengths[index] for index in batch)
-                batch = batch[: sum(total <= _PADDING_IN_LINES * lengths[batch[0]] for total in padding)]
+        for batch in like_lengths(dict(enumerate(lengths)), _CACHE_BYTES // token_bytes, size, free_padding):
             yield batch
-            start += len(batch)
             bar.update(len(batch))
+
+
+@torch.inference_mode()
+def check_steppable(network: PreTrainedModel) -> None:
+    """Refuse an architecture for which our steps do not give the logits of its own forward pass."""
+    lines, device = [[5, 6, 7], [8]], network.device
+    refusal = f"{network.config.model_type} models cannot be decoded here"
+    try:
+        stepper = CausalStepper(network, [Prefix(ids, list(range(len(ids)))) for ids in lines], 1, 1)
+        stepper.step(torch.tensor([1, 0], device=device), torch.tensor([9, 9], device=device))
+        ours = stepper.head(stepper.hidden).float()
+    except Exception as error:  # Each architecture fails in its own way.
+        raise RecoveryError(f"{refusal} ({first_line(error)}).") from error
+    whole = [network(torch.tensor([[*ids, 9]], device=device)).logits[0, -1] for ids in reversed(lines)]
+    theirs = torch.stack(whole).float()
+    if ours.shape != theirs.shape or (ours - theirs).abs().max() > 0.01 * (theirs.max() - theirs.min()):
+        raise RecoveryError(f"{refusal}: token by token, their logits differ from those of a whole pass.")

@@ -1,27 +1,223 @@
-"""Which system applies to which language. One that does not is refused, never swapped for another."""
+"""The systems: a function for each, and the table from which every list of their names is made.
 
-from recovery_hf.core.errors import RecoveryError
-from recovery_hf.decoding.config import Decoder
-from recovery_hf.languages.base import LanguageInfo
+A function gives an `Output` for each pair, or None for a line that does not fit its model. It imports what
+needs torch itself, since commands read the table before they start any work.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Literal
+
+from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.loading import CAUSAL, load
+from recovery_hf.core.tokens import Unit
+from recovery_hf.decoding.config import EXTRA_TOKENS, Observer, Search
+from recovery_hf.decoding.predictions import copy_text
+from recovery_hf.languages.base import Language, LanguageInfo
+from recovery_hf.pairs.pair import Pair, lang_of, perturbed_units
+from recovery_hf.pairs.perturb import as_the_rule_sees
+
+if TYPE_CHECKING:
+    from recovery_hf.decoding.prompted import Model
+
+# How many blank lines a prompted model may write before its answer.
+_MOST_BLANK_LINES = 8
 
 
-def default_decoder(objective: str) -> Decoder:
+@dataclass(frozen=True)
+class Output:
+    """`cut` says that the length limit came before the end."""
+
+    text: str
+    cut: bool = False
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a reference system may use besides the perturbed lines."""
+
+    language: Language
+    observer: Observer
+    batch_size: int
+
+
+def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | None]:
+    from recovery_hf.decoding.search import free_search
+
+    questions = {index: model.question(pair, ordering=False) for index, pair in enumerate(pairs)}
+    outputs: list[Output | None] = [None] * len(pairs)
+    for _ in range(1 + _MOST_BLANK_LINES):
+        asked = {index: one for index, one in questions.items() if one.size < one.room}
+        if not asked:
+            break
+        prefixes = [one.prefix for one in asked.values()]
+        limits = [min(one.size + one.markers + EXTRA_TOKENS, one.room) for one in asked.values()]
+        answers = free_search(model.network, prefixes, limits, model.stops, search)
+        questions = {}
+        for index, answer in zip(asked, answers, strict=True):
+            # The token that ends a line may begin with its full stop.
+            ids = [*answer.ids, answer.ending] if answer.ending in model.line_ends else answer.ids
+            text = model.text(ids)
+            is_blank_line = answer.ending in model.line_ends and not text
+            outputs[index] = Output(text, cut=is_blank_line or not answer.finished)
+            if is_blank_line:
+                questions[index] = asked[index].after(ids)
+    return outputs
+
+
+def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | None]:
+    from recovery_hf.decoding.search import order_search
+
+    vocabulary = model.vocabulary(pairs[0].tokenizer)
+    prefixes, units, bags = {}, {}, {}
+    for index, pair in enumerate(pairs):
+        units[index] = [unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]
+        _check_original(pair, [units[index]], "bag")
+        question, tokens = model.question(pair, ordering=True), vocabulary.units(units[index])
+        if sum(map(len, tokens)) < question.room:
+            prefixes[index], bags[index] = question.prefix, tokens
+    orders = order_search(
+        model.network,
+        list(prefixes.values()),
+        [[tokens] for tokens in bags.values()],
+        beams=search.beams,
+        batch_size=search.decode_batch_size,
+        renormalise=model.renormalises,
+    )
+    outputs: list[Output | None] = [None] * len(pairs)
+    for index, order in zip(bags, orders, strict=True):
+        outputs[index] = _in_order(pairs[index], units[index], bags[index], order)
+    return outputs
+
+
+def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
+    return [Output(copy_text(pair)) for pair in pairs]
+
+
+def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
+    outputs: list[Output | None] = []
+    for pair in pairs:
+        rule, given, unit_of = as_the_rule_sees(known.language, pair)
+        units = [unit_of(number) for number in rule.invert(given)]
+        _check_original(pair, [[unit] for unit in units], "inverse")
+        outputs.append(Output(pair.tokenizer.decode(_ids(units))))
+    return outputs
+
+
+def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
+    """The source that a language model finds likeliest, among those that the rule allows."""
+    known.observer.check_lang(lang_of(pairs))
+    from recovery_hf.core.language_model import start_ids
+    from recovery_hf.decoding.search import order_search
+    from recovery_hf.decoding.stepper import check_steppable
+    from recovery_hf.models.prompt import Prefix, positions_of
+    from recovery_hf.models.vocabulary import Respelling
+
+    loaded = load(known.observer.observer_model, CAUSAL)
+    network, vocabulary = loaded.model, Respelling(loaded.tokenizer, pairs[0].tokenizer)
+    check_steppable(network)
+    # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
+    start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
+    line_break = vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]
+    outputs: list[Output | None] = [None] * len(pairs)
+    units, searched = {}, {}
+    for index, pair in enumerate(pairs):
+        rule, given, unit_of = as_the_rule_sees(known.language, pair)
+        blocks = [list(map(unit_of, block)) for block in rule.source_blocks(given)]
+        _check_original(pair, blocks, "observer")
+        units[index] = list(chain.from_iterable(blocks))
+        if all(len(set(block)) <= 1 for block in blocks):
+            outputs[index] = Output(pair.tokenizer.decode(_ids(units[index])))
+        elif len(_ids(vocabulary.units(units[index]))) < positions_of(network):
+            searched[index] = [*map(vocabulary.units, blocks), [line_break] if line_break else []]
+    orders = order_search(
+        network,
+        [start] * len(searched),
+        list(searched.values()),
+        beams=known.observer.observer_beams,
+        batch_size=known.batch_size,
+        renormalise=False,
+    )
+    for index, order in zip(searched, orders, strict=True):
+        outputs[index] = _in_order(pairs[index], units[index], vocabulary.units(units[index]), order)
+    return outputs
+
+
+@dataclass(frozen=True)
+class System:
+    """`predict` takes a model, pairs and a `Search` if it `needs_model`, and else `Knowledge` and pairs."""
+
+    predict: Callable[..., list[Output | None]]
+    needs_model: bool = False
+    writes_freely: bool = False  # So its model must have learned to copy and to stop.
+    needs_permutation: bool = False
+    needs_inverse: bool = False
+    uses_rule: bool = False  # So it needs the very units that the rule moved, which text may not show.
+    test_only: bool = False  # So slow that a study runs it on the test set alone.
+
+
+SYSTEMS = {
+    "free": System(free, needs_model=True, writes_freely=True),
+    "bag": System(bag, needs_model=True, needs_permutation=True),
+    "copy": System(copy),
+    "inverse": System(inverse, needs_inverse=True, uses_rule=True),
+    "observer": System(observer, needs_permutation=True, uses_rule=True, test_only=True),
+}
+DECODERS = tuple(name for name, system in SYSTEMS.items() if system.needs_model)
+REFERENCES = tuple(name for name, system in SYSTEMS.items() if not system.needs_model)
+# The types of config fields, from which flags and validation get their choices.
+if TYPE_CHECKING:
+    Decoder = str
+    Reference = str
+else:
+    Decoder = Literal[DECODERS]
+    Reference = Literal[REFERENCES]
+
+
+def default_decoder(objective: str) -> str:
     return "bag" if objective == "bag" else "free"
 
 
-def objection(system: str, language: LanguageInfo, objective: str = "standard") -> str | None:
-    """Why `system` does not apply, or None if it does."""
-    if system in ("bag", "observer") and not language.permutes_ids:
-        return (
-            f"`{system}` does not apply to {language.name}: its input is not a permutation of the line's ids."
-        )
-    if system == "inverse" and not language.invertible:
-        return f"`inverse` does not apply to {language.name}, which has no exact inverse."
-    if system == "free" and objective == "bag":
-        return "`free` does not apply to a model trained with the bag objective, which never learned to copy."
+def objection(name: str, language: LanguageInfo, objective: str = "standard") -> str | None:
+    """Why a system does not apply, or None if it does. One that does not is never swapped for another."""
+    if name not in SYSTEMS:
+        raise unknown("system", name, SYSTEMS)
+    system, refusal = SYSTEMS[name], f"`{name}` does not apply to"
+    if system.needs_permutation and not language.permutes_ids:
+        return f"{refusal} {language.name}: its input is not a permutation of the line's ids."
+    if system.needs_inverse and not language.invertible:
+        return f"{refusal} {language.name}, which has no exact inverse."
+    if system.writes_freely and objective == "bag":
+        return f"{refusal} a model trained with the bag objective, which never learned to copy."
     return None
 
 
-def require(system: str, language: LanguageInfo, objective: str = "standard") -> None:
-    if reason := objection(system, language, objective):
+def require(name: str, language: LanguageInfo, objective: str = "standard") -> None:
+    if reason := objection(name, language, objective):
         raise RecoveryError(reason)
+
+
+def _ids(units: Sequence[Unit]) -> list[int]:
+    return list(chain.from_iterable(units))
+
+
+def _in_order(pair: Pair, units: Sequence[Unit], spelled: Sequence[Unit], order: Sequence[Unit]) -> Output:
+    """The line's own `units` in the `order` of their spellings, so that no model's tokenizer alters them."""
+    waiting = defaultdict(list)
+    for unit, token in zip(units, spelled, strict=True):
+        waiting[token].append(unit)
+    return Output(pair.tokenizer.decode(_ids([waiting[token].pop(0) for token in order[: len(units)]])))
+
+
+def _check_original(pair: Pair, blocks: Sequence[Sequence[Unit]], name: str) -> None:
+    """Refuse a pair whose original is no order within `blocks`: the system could never get it right."""
+    rest = iter(pair.ids)
+    is_possible = all(sorted(ids) == sorted(islice(rest, len(ids))) for ids in map(_ids, blocks))
+    if pair.ids and (not is_possible or next(rest, None) is not None):
+        cause = "It is in another language" if pair.order else "Text does not show the tokens that were moved"
+        raise RecoveryError(
+            f"`{name}` cannot get {pair.text!r:.60} back from {pair.perturbed!r:.60}. {cause}. Give the pair "
+            "file or the dataset that `recovery-hf perturb` made, which has the ids."
+        )

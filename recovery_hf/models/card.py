@@ -2,16 +2,18 @@
 
 from jinja2 import Environment
 
+from recovery_hf.models.manifest import control_name
 from recovery_hf.runs.markdown import plain
 
 TEMPLATES = Environment(trim_blocks=True)
 TEMPLATES.filters["plain"] = plain
+TEMPLATES.globals["control_name"] = control_name
 _CARD = TEMPLATES.from_string(
     """\
 # A recovery model for {{ language.name | plain }}
 
 A causal language model that turns lines of an impossible language back into the original word order.
-The language: {{ language.description | plain }}
+The language: {{ language.description | plain }} The text's natural language is `{{ lang }}`.
 
 It was fine-tuned from {{ origin.base_model | plain }} on {{ "{:,}".format(origin.training_lines) }} lines of
 {{ origin.corpus | plain }}{{ ", which is synthetic text" if origin.synthetic }}.
@@ -22,13 +24,13 @@ alone is in `adapter/`.
 {% endif %}
 {% if origin.english_control %}
 
-**English-trained control.** The base model knew natural English, so this model's scores are no evidence of
-recovery from an impossible language alone.
+**{{ control_name(lang) | capitalize }}.** The base model had seen natural text, so this model's scores are no
+evidence of recovery from an impossible language alone.
 {% endif %}
 {% if objective == "bag" %}
 
 **Decode it with `bag`.** It was trained with the bag objective, in which each step chooses among the input's
-unused {{ unit or "token" }}s. It never learned to copy or to stop, so unconstrained generation gives
+unused {{ unit }}s. It never learned to copy or to stop, so unconstrained generation gives
 nonsense.
 {% endif %}
 
@@ -44,9 +46,7 @@ The language moves whole characters, and each is encoded by itself.
 {% else %}
 Pass ids: decoding a perturbed line to text and encoding it again often changes them.
 {% endif %}
-{% if tokenizer %}
 The perturbed ids are those of the tokenizer {{ tokenizer | plain }}.
-{% endif %}
 {% if prompt.answer_position %}
 The prompt's last token takes position {{ prompt.answer_position }}, and the answer runs on from there.
 {% endif %}

@@ -1,15 +1,24 @@
-"""The kinds of model, and finding a recovery model and its manifest, which needs no torch."""
+"""What a model's name and folder show of its kind and of its training text. This needs no torch."""
 
+import logging
+import re
 from pathlib import Path
 from typing import Any
 
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.core.files import listed
 from recovery_hf.core.loading import locate
+from recovery_hf.languages.base import KALLINI
 from recovery_hf.runs.storage import MANIFEST, is_finished, trained_manifest
+
+log = logging.getLogger(__name__)
 
 KIND = "recovery model"
 BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"
+# These two controls leave the word order as it is.
+_NATURAL_ORDER = ("no-shuffle", "no-reverse")
+_ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
+_ENGLISH_FAMILIES = ("openai-community/gpt2-", "HuggingFaceTB/SmolLM", "EleutherAI/pythia-", "meta-llama/")
 
 
 def find_model(
@@ -29,6 +38,7 @@ def find_model(
 
 def is_ours(model: str | Path, revision: str | None = None) -> bool:
     """Whether recovery-hf made it. Any other model is prompted."""
+    refuse_without_positions(str(model))
     _refuse_study(model)
     return (locate(model, revision, weights=False) / MANIFEST).is_file()
 
@@ -42,3 +52,49 @@ def _refuse_study(model: str | Path) -> None:
     if models := study_models(Path(model).expanduser()):
         lines = "".join(f"\n  {one}" for one in models)
         raise RecoveryError(f"{model} holds a study, not a recovery model. Give one of its models:{lines}")
+
+
+def is_kallini(source: str) -> bool:
+    return source.startswith(KALLINI.partition("/")[0] + "/")
+
+
+def is_the_papers(source: str) -> bool:
+    """Whether it is one of the recovery paper's fine-tuned models."""
+    return bool(re.match(r"amirhoseinmhmd/(gutenberg|bnc_spoken)-", source.lower()))
+
+
+def refuse_without_positions(source: str) -> None:
+    """By name, since these models need code of their own even to be opened."""
+    name = Path(source).name.lower()
+    if re.search(r"no[-_]?pos", name) and (is_kallini(source) or "gpt2" in name):
+        raise RecoveryError(
+            f"{source} is one of Kallini et al.'s NoPos models, which have no position table and need remote "
+            "code. Use the checkpoint of the same language that has positions."
+        )
+
+
+def is_control(source: str, folder: Path, declared: bool | None) -> bool:
+    """Whether the model has seen natural text. The user's word counts unless its origin shows that it has."""
+    known = _knows_natural_text(source, folder)
+    if known and declared is False:
+        raise RecoveryError(f"{source} has seen natural text, so it can only serve as a control.")
+    if declared is not None:
+        return declared
+    if known is None:
+        log.info("If %s has never seen natural text, pass --no-english-control.", source)
+    return known is not False
+
+
+def control_name(lang: str) -> str:
+    """What to call a model with `english_control`, on text in the natural language `lang`."""
+    return "English-trained control" if lang == "en" else "natural-text control"
+
+
+def _knows_natural_text(source: str, folder: Path) -> bool | None:
+    """None where nothing shows."""
+    if (folder / MANIFEST).is_file():
+        manifest = trained_manifest(folder, BASE_MODEL, KIND)
+        return manifest["kind"] == KIND or manifest["language"]["name"] in _NATURAL_ORDER
+    if is_kallini(source):
+        return source in map(KALLINI.format, _NATURAL_ORDER)
+    return True if source in _ENGLISH or source.startswith(_ENGLISH_FAMILIES) else None

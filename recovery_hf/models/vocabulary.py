@@ -5,7 +5,6 @@ models therefore keep only the common tokens, and spell the others in pieces.
 """
 
 import json
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
@@ -20,8 +19,6 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.tokens import END, GPT2, Tokenizer
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
-
-log = logging.getLogger(__name__)
 
 KNOWN_MARKERS = (*PartialReverse.markers, *WordHop.markers)
 _BYTES = frozenset(ByteLevel.alphabet())
@@ -60,17 +57,20 @@ class Vocabulary:
     def pieces(self, token: int) -> tuple[int, ...]:
         """The model's ids for one id of the source."""
         if token not in self._pieces:
-            text = self.source.backend.id_to_token(token) or ""
-            if text not in self._own and not self._own.keys() >= set(text) - {" "}:
-                log.warning("The model has no piece for a byte of the token %r, and reads `?` for it.", text)
-            self._pieces[token] = self._spelled(text)
+            self._pieces[token] = self._spelled(token)
         return self._pieces[token]
 
-    def _spelled(self, text: str) -> tuple[int, ...]:
+    def _spelled(self, token: int) -> tuple[int, ...]:
+        text = self.source.backend.id_to_token(token) or ""
         if text in self._own:
             return (self._own[text],)
+        text = text.replace(" ", "Ġ")
         # Some tokenizers lack a few rare bytes, and would drop them without a word.
-        text = "".join(byte if byte in self._own else "?" for byte in text.replace(" ", "Ġ"))
+        if not self._own.keys() >= set(text):
+            raise RecoveryError(
+                f"The tokenizer of {_name(self.tokenizer)} cannot spell {self.source.decode([token])!r}. "
+                "Remove the lines that hold it, or choose another model."
+            )
         return tuple(piece.id for piece in self.tokenizer.backend_tokenizer.model.tokenize(text))
 
     def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:

@@ -1,16 +1,20 @@
-"""What every kind of training tells the Trainer: the recipe, the device, and how a step is shared."""
+"""What every kind of training tells the Trainer: the recipe, the device, the steps and what to show."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
-from math import ceil
+from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
+from huggingface_hub import get_full_repo_name, repo_exists, repo_info
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from tqdm import tqdm
+from transformers import TrainerCallback
 from trl import SFTConfig
 
 from recovery_hf.core.errors import RecoveryError, first_line, unknown
@@ -111,6 +115,9 @@ def sft_config(sft: Mapping[str, Any], **ours: Any) -> SFTConfig:
     ours["activation_checkpointing"] = bool(sft.get("gradient_checkpointing"))
     # The Trainer only makes the repository. It would push weights without their manifest.
     theirs = {**sft, "hub_strategy": "end"}
+    # A model can give away its corpus, and the Trainer's default is a public repository and Space.
+    if theirs.get("hub_private_repo") is None:
+        theirs["hub_private_repo"] = True
     try:
         return SFTConfig(**ours | theirs)
     except (TypeError, ValueError) as error:
@@ -123,6 +130,8 @@ def sft_config(sft: Mapping[str, Any], **ours: Any) -> SFTConfig:
 def logging_and_pushing(arguments: Any) -> Iterator[None]:
     """The Trainer sets up its loggers, and makes its repository, as it is built."""
     try:
+        if arguments.hub_private_repo:
+            _refuse_public(arguments)
         yield
     except Exception as error:  # Each logger, and the Hub, fails in its own way.
         if not (arguments.report_to or arguments.push_to_hub):
@@ -130,6 +139,20 @@ def logging_and_pushing(arguments: Any) -> Iterator[None]:
         raise RecoveryError(
             f"sft.report_to or sft.push_to_hub cannot be used: {first_line(error)}"
         ) from error
+
+
+def _refuse_public(arguments: Any) -> None:
+    """`hub_private_repo` changes nothing in a repository that exists."""
+    names = [("model", arguments.hub_model_id)] if arguments.push_to_hub else []
+    if "trackio" in arguments.report_to:
+        live = arguments.trackio_space_id or os.environ.get("TRACKIO_SPACE_ID")
+        names += [("space", name) for name in (live, arguments.trackio_static_space_id) if name]
+    for kind, name in names:
+        repo = name if "/" in name else get_full_repo_name(name)
+        if repo_exists(repo, repo_type=kind) and not repo_info(repo, repo_type=kind).private:
+            raise RecoveryError(
+                f"{repo} exists and is public. Set sft.hub_private_repo to false, or choose another name."
+            )
 
 
 def settle_device(arguments: Any, title: str) -> None:
@@ -142,3 +165,32 @@ def settle_device(arguments: Any, title: str) -> None:
     each = f", in each of {arguments.world_size} processes" if arguments.world_size > 1 else ""
     precision = "bf16" if arguments.bf16 else "fp32"
     log.info("%s: %s, %s%s.", title, device_name(arguments.device), precision, each)
+
+
+class Progress(TrainerCallback):
+    """One bar on standard error, or a line now and then where that is a log file."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        hidden = None if state.is_world_process_zero else True
+        self._bar = tqdm(total=state.max_steps, initial=state.global_step, desc=self._title, disable=hidden)
+        self._quarters = 0
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._bar.update()
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
+        if "loss" not in logs:
+            return
+        loss = float(logs["loss"])
+        if not isfinite(loss):
+            raise RecoveryError(f"The loss is {loss} at step {state.global_step}. Lower the learning rate.")
+        self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+        if self._bar.disable and (quarters := 4 * state.global_step // state.max_steps) > self._quarters:
+            self._quarters = quarters
+            log.info("%s: step %d of %d, loss %.3f", self._title, state.global_step, state.max_steps, loss)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._bar.close()

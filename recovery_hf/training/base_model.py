@@ -1,25 +1,28 @@
-"""Finding the model that a fine-tuning starts from, and checking that it fits the language."""
+"""The model that a fine-tuning starts from: finding it, checking that it fits, and adapting it with LoRA."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError, first_line, unknown
 from recovery_hf.core.files import file_digest, listed
 from recovery_hf.core.loading import CAUSAL, from_folder, public_name, whole_network
 from recovery_hf.core.tokens import GPT2, Tokenizer
-from recovery_hf.decoding.probe import check_steppable
+from recovery_hf.decoding.stepper import check_steppable
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.models.origin import knows_english
+from recovery_hf.models.manifest import control_name, is_control
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.runs.storage import fingerprint
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import locate_base_model
 
 log = logging.getLogger(__name__)
+
+ADAPTER = "adapter"
 
 
 @dataclass(frozen=True)
@@ -46,40 +49,39 @@ class BaseModel:
 
 
 def find_base_model(
-    recipe: Finetuning, language: LanguageInfo, line_tokenizer: Tokenizer = GPT2, *, weights: bool = True
+    recipe: Finetuning,
+    language: LanguageInfo,
+    line_tokenizer: Tokenizer = GPT2,
+    lang: str = "en",
+    *,
+    weights: bool = True,
 ) -> BaseModel:
     """Every check that needs no weights in memory."""
-    source, folder = locate_base_model(recipe, language, weights=weights)
+    source, folder = locate_base_model(recipe, language, lang, weights=weights)
     config = from_folder("AutoConfig", folder)
     if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
         raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a causal LM.")
     tokenizer = _tokenizer(source, folder, config, language)
 
-    known = knows_english(source, folder)
-    if known and recipe.english_control is False:
-        raise RecoveryError(f"{source} has seen natural English, so it can only serve as a control.")
-    declared = known if recipe.english_control is None else recipe.english_control
+    control = is_control(source, folder, recipe.english_control)
     markers = markers_of(tokenizer, language.markers)
-    if declared is not False and not markers:
+    if control and not markers:
         add_markers(tokenizer, language.markers)
     elif markers != language.markers:
+        would_get_them = not markers and recipe.english_control is False
         raise RecoveryError(
             f"{source} has the markers [{' '.join(markers)}], and {language.name} uses "
             f"[{' '.join(language.markers)}]. Choose a base model of that language"
-            + ("." if markers or known is False else ", or leave out --no-english-control.")
+            + (", or leave out --no-english-control." if would_get_them else ".")
         )
     Vocabulary(tokenizer, language.markers, line_tokenizer)
-    if declared is None:
-        log.warning(
-            "Nothing shows what %s was trained on. If not on English, pass --no-english-control.", source
-        )
-    if declared is not False:
-        log.warning("%s counts as an English-trained control, and every output says so.", source)
+    if control:
+        log.info("%s is labelled in every output: %s.", source, control_name(lang))
     if Path(source).is_dir():
         name = f"{public_name(source)} ({config.num_hidden_layers} layers, width {config.hidden_size})"
     else:
         name = f"{source}@{recipe.base_revision}" if recipe.base_revision else source
-    return BaseModel(name, folder, tokenizer, declared is not False)
+    return BaseModel(name, folder, tokenizer, control)
 
 
 def _tokenizer(source: str, folder: Path, config: Any, language: LanguageInfo) -> PreTrainedTokenizerBase:
@@ -100,3 +102,49 @@ def _tokenizer(source: str, folder: Path, config: Any, language: LanguageInfo) -
     tokenizer = make_tokenizer()
     add_markers(tokenizer, language.markers[: max(spare_rows, 0)])
     return tokenizer
+
+
+def lora_config(settings: Mapping[str, Any]) -> Any:
+    from peft import LoraConfig
+
+    known = [field.name for field in fields(LoraConfig)]
+    for key in sorted(settings.keys() - known):
+        raise unknown("lora key", key, known)
+    try:
+        return LoraConfig(**{"task_type": "CAUSAL_LM", "target_modules": "all-linear", **settings})
+    except (TypeError, ValueError) as error:
+        raise RecoveryError(f"PEFT refuses the lora settings ({first_line(error)}).") from error
+
+
+def with_adapter(
+    network: PreTrainedModel,
+    settings: Mapping[str, Any],
+    base_name: str,
+    markers: Sequence[int],
+    changed: Sequence[str],
+) -> Any:
+    """Put an adapter into `network`, in place, and wrap it for the Trainer.
+
+    The `markers` may be new to the model, so their embeddings train too, as do the `changed` modules.
+    """
+    from peft import get_peft_model
+
+    config = lora_config({"trainable_token_indices": list(markers) or None, **settings})
+    config.modules_to_save = [*(config.modules_to_save or ()), *changed] or None
+    try:
+        wrapped = get_peft_model(network, config)
+    except (TypeError, ValueError) as error:
+        raise RecoveryError(f"PEFT cannot adapt {base_name} ({first_line(error)}).") from error
+    head = network.get_output_embeddings()
+    if not hasattr(head, "bias"):
+        head.bias = None  # TRL asks for it, and PEFT's wrapper of a tied output layer has none.
+    # PEFT would store the path of the cached copy.
+    config.base_model_name_or_path = base_name
+    return wrapped
+
+
+def save_merged(wrapped: Any, checkpoint: Path, out: Path) -> None:
+    """Write ordinary weights, which load without PEFT."""
+    # A run that was stopped after its last checkpoint has not read that yet.
+    wrapped.load_adapter(checkpoint, wrapped.active_adapter)
+    wrapped.merge_and_unload().save_pretrained(out)

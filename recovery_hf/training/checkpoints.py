@@ -18,7 +18,7 @@ from recovery_hf.core.files import listed
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.runs.storage import MANIFEST, claim, copy_files, write_json, write_manifest
 from recovery_hf.training.arguments import processes, without_cudnn_attention
-from recovery_hf.training.lora import ADAPTER, save_merged
+from recovery_hf.training.base_model import ADAPTER, save_merged
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,12 @@ _NOT_THE_MODEL = (*_TRAINING_STATE, "trainer_state.json", ".*")
 
 
 @contextmanager
-def claim_together(folder: Path, kind: str, settings: Mapping[str, Any]) -> Iterator[bool]:
-    """`claim`, held by the main process on behalf of all."""
+def claim_together(folder: Path, kind: str, settings: Mapping[str, Any], **facts: Any) -> Iterator[bool]:
+    """`claim`, held by the main process on behalf of all. An unfinished folder records the `facts`."""
     main = processes().is_main_process
     with claim(folder, kind, settings) if main else nullcontext(False) as finished:
+        if main and not finished:
+            write_manifest(folder, kind, settings, finished=False, **facts)
         yield broadcast_object_list([finished])[0]
 
 

@@ -1,18 +1,66 @@
 """The settings of pre-training and fine-tuning. The defaults are the published recipes."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any, Literal
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.decoding.config import Decoder, Search
-from recovery_hf.runs.config import MANY, check_limit, check_ranges, option
-from recovery_hf.training.sft import check_sft
+from recovery_hf.decoding.config import Search
+from recovery_hf.decoding.systems import Decoder
+from recovery_hf.runs.config import MANY, check_limit, check_ranges, inherited_field, option
 
 _GPT2_TOKENS = 50_257
 # These say where things are, or how much memory to use. A run may resume with other values.
 INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
+# Keys under `sft:`, for TRL's SFTConfig, that a setting of ours decides, with that setting.
+_OURS = {
+    **dict.fromkeys(("max_steps", "num_train_epochs"), "steps"),
+    **dict.fromkeys(("bf16", "fp16"), "precision"),
+    **dict.fromkeys(("seed", "data_seed"), "seed"),
+    **dict.fromkeys(("save_steps", "save_strategy", "eval_steps", "eval_strategy"), "save_every"),
+    **dict.fromkeys(("per_device_train_batch_size", "auto_find_batch_size"), "micro_batch_size"),
+    **dict.fromkeys(("output_dir", "resume_from_checkpoint"), "out"),
+    **{key: key for key in ("learning_rate", "warmup_steps", "weight_decay", "max_grad_norm")},
+    "gradient_accumulation_steps": "batch_size",
+    "lr_scheduler_type": "schedule",
+    "label_smoothing_factor": "label_smoothing",
+    "optim": "optimizer",
+    "save_total_limit": "keep_checkpoints",
+    "per_device_eval_batch_size": "decode_batch_size",
+    "model_init_kwargs": "base_model",
+    "peft_config": "lora",
+}
+# Keys that cannot work here, as the starts of their names, by the reason.
+_FIXED = {
+    "recovery-hf builds and orders the examples itself": (
+        *("dataset_", "dataloader_", "max_length", "truncation_mode", "shuffle_dataset", "pack", "pad"),
+        *("completion_only_loss", "assistant_only_loss", "chat_template_path", "eos_token", "label_names"),
+        *("train_sampling_strategy", "length_column_name", "remove_unused_columns", "ignore_data_skip"),
+        *("accelerator_config", "average_tokens_across_devices"),
+    ),
+    "a run is evaluated by decoding at each checkpoint, and keeps its last weights": (
+        *("eval_", "do_", "load_best_model_at_end", "metric_for_best_model", "greater_is_better"),
+    ),
+    "a run resumes from whole checkpoints": ("save_", "enable_jit_checkpoint"),
+    "each process decodes with a whole model": ("fsdp", "deepspeed", "parallelism_config"),
+    "the device is the best one in view. Hide GPUs with CUDA_VISIBLE_DEVICES": ("use_cpu",),
+    "settings are stored. Run `hf auth login`, or set HF_TOKEN": ("hub_token",),
+    "no code from a model's folder is run": ("trust_remote_code",),
+}
+# These change what is logged, uploaded or held in memory, and not what is learned.
+_INCIDENTAL = (
+    *("report_to", "run_name", "project", "trackio_", "log", "push_to_hub", "hub_", "ddp_", "torch_"),
+    *("gradient_checkpointing", "activation_", "skip_memory_metrics", "full_determinism"),
+)
+# These act on the model's own forward pass, which GPT-2's fast path goes around.
+_NEED_FORWARD = (
+    *("gradient_checkpointing", "activation_", "torch_compile", "neftune_noise_alpha", "loss_type"),
+    *("use_liger_kernel", "include_num_input_tokens_seen"),
+)
+# These act on SFTTrainer's own loss.
+_NEED_ITS_LOSS = ("torch_compile", "loss_type", "include_num_input_tokens_seen")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,10 +162,10 @@ class Finetuning(CausalRecipe, Search):
     micro_batch_size: int = option(
         32, "Most lines that a process holds at once; 0 fits their tokens to the device.", least=0, most=10**6
     )
-    base_model: str | None = option(None, "A Hub id or folder. Default: the language's Kallini checkpoint.")
+    base_model: str | None = option(None, "A Hub id or folder. Default for English: the Kallini checkpoint.")
     base_revision: str | None = option(None, "The base model's revision on the Hub.")
     english_control: bool | None = option(
-        None, "Whether the base model knows natural English. Default: yes, unless its origin shows otherwise."
+        None, "Whether the base model has seen natural text. Default: yes, unless its origin shows otherwise."
     )
     objective: Literal["standard", "bag"] = option(
         "standard", "`bag` normalises each step over the input's unused tokens."
@@ -157,6 +205,7 @@ class Job:
     dataset_revision: str | None = option(None, "The dataset's revision on the Hub.")
     language: str | None = option(None, "The language of a pair file. A dataset names its own.")
     out: str = option("", "The folder for the model. An unfinished one is resumed.")
+    inherited: dict | None = inherited_field()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,3 +218,28 @@ class PretrainConfig(Pretraining, Job):
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig(Finetuning, Job):
     """The settings of `train_model`. `recovery-hf train --help` describes each."""
+
+
+def check_sft(sft: Mapping[str, Any], own_loss: str | None = None) -> None:
+    """`own_loss` names the setting, if any, that replaces SFTTrainer's loss."""
+    for key, value in sft.items():
+        if key in _OURS:
+            raise RecoveryError(f"sft.{key} is ours to set. Use the setting `{_OURS[key]}` instead.")
+        for reason, starts in _FIXED.items():
+            if key.startswith(starts):
+                raise RecoveryError(f"sft.{key} cannot be set, since {reason}.")
+        if own_loss and value and key.startswith(_NEED_ITS_LOSS):
+            raise RecoveryError(f"sft.{key} needs SFTTrainer's own loss, which {own_loss} replaces.")
+    if sft.get("push_to_hub") and not sft.get("hub_model_id"):
+        raise RecoveryError("sft.push_to_hub needs sft.hub_model_id, such as USER/my-model.")
+    if sft.get("hub_strategy", "end") not in ("end", "every_save"):
+        raise RecoveryError("sft.hub_strategy must be `end` or `every_save`: a run resumes from its folder.")
+
+
+def deciding_keys(sft: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a run must keep when it resumes."""
+    return {key: value for key, value in sft.items() if not key.startswith(_INCIDENTAL)}
+
+
+def needs_forward(sft: Mapping[str, Any]) -> bool:
+    return any(value and key.startswith(_NEED_FORWARD) for key, value in sft.items())

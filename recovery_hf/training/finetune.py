@@ -10,7 +10,6 @@ from accelerate.utils import gather_object
 from transformers import GPT2LMHeadModel, TrainerCallback, set_seed
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.predictions import predictions_path, write_predictions
 from recovery_hf.decoding.recover import predict
 from recovery_hf.models.card import model_card
@@ -20,14 +19,14 @@ from recovery_hf.models.recovery_model import Origin, RecoveryModel
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.tokenizing import trained_size
+from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import write_text
 from recovery_hf.training.arguments import check_sft_keys, processes
-from recovery_hf.training.base_model import find_base_model
+from recovery_hf.training.base_model import find_base_model, lora_config, with_adapter
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import Finetuning, TrainConfig, check_peft
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.jobs import Redraw, decoders_for, held_out_pairs, settings_of
-from recovery_hf.training.lora import lora_config, with_adapter
 from recovery_hf.training.schedule import shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
@@ -42,9 +41,9 @@ def finetune(
 ) -> Path:
     out, decoders = Path(config.out), decoders_for(config, dataset.language)
     check_trainer_keys(config)
-    base = find_base_model(config, dataset.language, dataset.tokenizer)
+    base = find_base_model(config, dataset.language, dataset.tokenizer, dataset.lang)
     settings = settings_of(config, dataset) | base.settings
-    with claim_together(out, KIND, settings) as finished:
+    with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
         if finished:
             log.info("%s is already trained.", out)
             return out
@@ -57,7 +56,14 @@ def finetune(
         template = Template("", "\n") if trained_size(dataset.tokenizer.name) else Template()
         template = replace(template, answer_position=positions // 2 if config.aligned_positions else None)
         model = RecoveryModel(
-            network, base.tokenizer, dataset.language, origin, config.objective, template, dataset.tokenizer
+            network,
+            base.tokenizer,
+            dataset.language,
+            origin,
+            config.objective,
+            template,
+            dataset.tokenizer,
+            dataset.lang,
         )
         # Rotary positions have no table, and need none.
         has_table = config.aligned_positions and isinstance(network, GPT2LMHeadModel)
@@ -71,7 +77,10 @@ def finetune(
         if not len(examples):
             raise RecoveryError(f"No training line fits the model's {positions} positions.")
         if examples.overlong:
-            log.warning("Skipping %d training lines that do not fit the model.", examples.overlong)
+            log.warning(
+                "%d of %d training lines do not fit the model's %d positions, and are left out.",
+                *(examples.overlong, len(dataset.splits["train"]), positions),
+            )
         model = replace(model, origin=replace(origin, training_lines=len(examples)))
         held_out = held_out_pairs(dataset, config.validation_lines)
 
@@ -83,7 +92,8 @@ def finetune(
                             model, pairs, decoder, config, predictions_path(out, step, split, decoder)
                         )
             if processes().is_main_process:
-                write_text(out / "README.md", model_card(model.facts(), settings=settings))
+                card = model_card(model.facts(), settings=settings)
+                write_text(out / "README.md", with_header({"language": model.lang}, card))
 
         schedule = shuffled(len(examples), config.batch_size, config.seed)
         title = f"Fine-tuning on {dataset.language.name}"
@@ -99,7 +109,7 @@ def finetune(
             callbacks,
         )
         trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
-        facts = {**model.facts(), "overlong_training_lines": examples.overlong}
+        facts = {**model.facts(), "overlong_training_lines": examples.overlong, "inherited": config.inherited}
         Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(
             trainer, config.sft
         )
@@ -123,7 +133,7 @@ def _align_positions(network: GPT2LMHeadModel, first_input: int) -> None:
 
 
 def _predict_together(
-    model: RecoveryModel, pairs: Sequence[Pair], decoder: Decoder, config: TrainConfig, path: Path
+    model: RecoveryModel, pairs: Sequence[Pair], decoder: str, config: TrainConfig, path: Path
 ) -> None:
     """Each process decodes its share, and the main one writes them all."""
     state = processes()

@@ -1,8 +1,7 @@
-"""What follows from a training's config with no model at hand: its data, decoders and settings."""
+"""What follows from a training's config with no model at hand: its data, settings and held-out lines."""
 
-import logging
-from collections.abc import Callable
-from dataclasses import asdict, fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +9,19 @@ import numpy as np
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
-from recovery_hf.decoding.config import Decoder
 from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.origin import refuse_without_positions
+from recovery_hf.models.manifest import refuse_without_positions
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
+from recovery_hf.pairs.imported import BREAKS_RULE
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
-from recovery_hf.pairs.rule import BREAKS_RULE
 from recovery_hf.runs.config import check_given
-from recovery_hf.training.config import INCIDENTAL, Finetuning, Job
-from recovery_hf.training.sft import deciding_keys
+from recovery_hf.runs.storage import read_json, write_json
+from recovery_hf.training.config import INCIDENTAL, Finetuning, Job, deciding_keys
 
-log = logging.getLogger(__name__)
-
+_HELD_OUT = "held_out"
 # The perturbed ids of a pair's line in a given epoch.
 Redraw = Callable[[Pair, int], list[int]]
 
@@ -36,8 +33,6 @@ def dataset_of(job: Job) -> PairDataset:
         raise RecoveryError(f"{job.dataset} is in {dataset.language.name}, not {job.language}.")
     if not len(dataset.splits["train"]):
         raise RecoveryError(f"{job.dataset} has no training lines.")
-    for caveat in dataset.caveats:
-        log.warning(caveat, extra={"once": True})
     return dataset
 
 
@@ -45,7 +40,9 @@ def recipe_settings(recipe: Any) -> dict[str, Any]:
     """The settings that decide a training's result."""
     left_out = INCIDENTAL | {field.name for field in fields(Job)}
     settings = {name: value for name, value in asdict(recipe).items() if name not in left_out}
-    return settings | ({"sft": deciding_keys(settings["sft"])} if "sft" in settings else {})
+    if "sft" in settings:
+        settings["sft"] = deciding_keys(settings["sft"])
+    return settings
 
 
 def settings_of(job: Job, dataset: PairDataset) -> dict[str, Any]:
@@ -79,7 +76,7 @@ def fresh_draws(dataset: PairDataset) -> Redraw:
     return redraw
 
 
-def decoders_for(recipe: Finetuning, language: LanguageInfo) -> tuple[Decoder, ...]:
+def decoders_for(recipe: Finetuning, language: LanguageInfo) -> tuple[str, ...]:
     """The decoders of a run, each of which must apply."""
     if recipe.objective == "bag":
         require("bag", language)
@@ -102,13 +99,15 @@ def validation_sample(dataset: PairDataset, lines: int) -> list[Pair]:
     return [validation[index] for index in sorted(sample)]
 
 
-def locate_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bool) -> tuple[str, Path]:
-    """Its name and its folder."""
-    source = recipe.base_model or language.checkpoint
+def locate_base_model(
+    recipe: Finetuning, language: LanguageInfo, lang: str = "en", *, weights: bool
+) -> tuple[str, Path]:
+    """Its name and its folder. Kallini et al.'s checkpoints know only English."""
+    source = recipe.base_model or (language.checkpoint if lang == "en" else None)
     if source is None:
         raise RecoveryError(
-            f"{language.name} has no Kallini checkpoint. Make a base model with `recovery-hf pretrain`, "
-            "and give it as --base-model."
+            f"{language.name} has no Kallini checkpoint for the natural language {lang}. Make a base model "
+            "with `recovery-hf pretrain`, and give it as --base-model."
         )
     refuse_without_positions(source)
     try:
@@ -117,3 +116,34 @@ def locate_base_model(recipe: Finetuning, language: LanguageInfo, *, weights: bo
         if recipe.base_model:
             raise
         raise RecoveryError(f"{error} `recovery-hf pretrain` makes a base model for --base-model.") from error
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How well a base model predicts lines that it never saw, at one checkpoint.
+
+    A line has its `bits`, or None if it does not fit the model; and its `tokens`, with one for its end.
+    `sample` is a digest of the original lines. Languages that share it can be compared line by line.
+    """
+
+    step: int
+    sample: str
+    bits: Sequence[float | None]
+    tokens: Sequence[int]
+
+    @property
+    def perplexity(self) -> float | None:
+        known = [
+            (bits, count) for bits, count in zip(self.bits, self.tokens, strict=True) if bits is not None
+        ]
+        return 2 ** (sum(bits for bits, _ in known) / sum(count for _, count in known)) if known else None
+
+    def write(self, model: Path) -> None:
+        write_json(model / _HELD_OUT / f"step-{self.step}.json", {"perplexity": self.perplexity} | vars(self))
+
+
+def read_held_out(model: Path) -> list[HeldOut]:
+    """Earliest first."""
+    records = map(read_json, (model / _HELD_OUT).glob("step-*.json"))
+    found = [HeldOut(one["step"], one["sample"], one["bits"], one["tokens"]) for one in records]
+    return sorted(found, key=lambda record: record.step)

@@ -23,9 +23,8 @@ from recovery_hf.training.arguments import check_sft_keys, processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining
 from recovery_hf.training.examples import Example
-from recovery_hf.training.held_out import HeldOut
-from recovery_hf.training.jobs import settings_of, validation_sample
-from recovery_hf.training.likelihood import perturbed_line_bits
+from recovery_hf.training.jobs import HeldOut, settings_of, validation_sample
+from recovery_hf.training.loss import perturbed_line_bits
 from recovery_hf.training.schedule import Draw, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
@@ -45,14 +44,14 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
             f"The training split has {len(stream)} tokens, under one block. Lower block_size."
         )
 
-    with claim_together(out, KIND, settings) as finished:
+    with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
         if finished:
             log.info("%s is already trained.", out)
             return out
         set_seed(config.seed)
         network = _random_network(config, vocabulary)
         facts = {"language": asdict(dataset.language), "corpus": dataset.corpus, "tokens": len(stream)}
-        facts |= dataset.tokenizer.entry
+        facts |= dataset.tokenizer.entry | {"lang": dataset.lang, "inherited": config.inherited}
         if not config.steps:
             if processes().is_main_process:
                 network.save_pretrained(out)

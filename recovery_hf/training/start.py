@@ -32,7 +32,7 @@ def train_model(config: TrainConfig, *, callbacks: Sequence[Any] = ()) -> Path:
     refuse_occupied(Path(config.out), KIND)
     decoders_for(config, dataset.language)
     redraw = fresh_draws(dataset) if config.fresh_perturbations else None
-    locate_base_model(config, dataset.language, weights=False)
+    locate_base_model(config, dataset.language, dataset.lang, weights=False)
     from recovery_hf.training.finetune import finetune
 
     return finetune(config, dataset, redraw, callbacks)

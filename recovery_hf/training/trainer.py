@@ -19,6 +19,7 @@ from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainerCallb
 from trl import SFTTrainer
 
 from recovery_hf.training.arguments import (
+    Progress,
     logging_and_pushing,
     micro_batches,
     settle_device,
@@ -26,14 +27,11 @@ from recovery_hf.training.arguments import (
     tokens_at_once,
     training_arguments,
 )
-from recovery_hf.training.config import CausalRecipe, Optimization, Pretraining
+from recovery_hf.training.config import CausalRecipe, Optimization, Pretraining, needs_forward
 from recovery_hf.training.examples import Example, ExampleSource
 from recovery_hf.training.loss import has_fast_path, padded_batch, token_losses
-from recovery_hf.training.muon import Muon
-from recovery_hf.training.progress import Progress
+from recovery_hf.training.muon import Muon, SparseRows, candidates_for, stand_in_weights
 from recovery_hf.training.schedule import Draw, Schedule
-from recovery_hf.training.sft import needs_forward
-from recovery_hf.training.sparse import SparseRows, candidates_for, stand_in_weights
 
 
 @dataclass(frozen=True)

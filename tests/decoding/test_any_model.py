@@ -24,9 +24,7 @@ from recovery_hf import (
 )
 from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.decoding.probe import check_steppable
-from recovery_hf.decoding.stepper import CausalStepper
-from recovery_hf.models.head import Head
+from recovery_hf.decoding.stepper import CausalStepper, Head, check_steppable
 from recovery_hf.models.prompt import Prefix
 from recovery_hf.training.examples import Example
 from recovery_hf.training.loss import token_losses

@@ -12,11 +12,10 @@ from transformers import AutoModelForCausalLM
 from recovery_hf import Pair, RecoveryError, Search, get_language, perturb_lines, recover, reference
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.decoding.bag_search import order_search
 from recovery_hf.decoding.config import Observer
-from recovery_hf.decoding.free import free_search
+from recovery_hf.decoding.search import free_search, order_search
 from recovery_hf.models.prompt import Prefix, Template
-from recovery_hf.training.likelihood import line_bits
+from recovery_hf.training.loss import line_bits
 
 EOS = 50256
 PAIRS = perturb_lines(get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sentences(7)])
@@ -115,14 +114,8 @@ def test_bag_output_is_an_order_of_the_inputs_whole_tokens(model, beams):
         model.network, prefixes, [[line] for line in lines], beams=beams, batch_size=4, renormalise=True
     )
 
-    def spells(rest, tokens):
-        return (not rest and not tokens) or any(
-            rest[: len(token)] == token and spells(rest[len(token) :], tokens - Counter([token]))
-            for token in tokens
-        )
-
     assert any(len(token) > 1 for line in lines for token in line)
-    assert all(spells(tuple(order), Counter(line)) for order, line in zip(orders, lines, strict=True))
+    assert list(map(sorted, orders)) == list(map(sorted, lines)) and orders != lines
 
 
 def test_a_wide_bag_beam_agrees_with_brute_force():

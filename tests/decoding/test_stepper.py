@@ -32,4 +32,4 @@ def test_a_wide_model_on_a_cpu_gets_batches_with_little_padding():
     model, lengths = network(), [100, *[20] * 10]
     assert len(list(batches(model, lengths, size=128, beams=1))) == 1
     model.config.n_embd = 768
-    assert list(batches(model, lengths, size=128, beams=1)) == [[*range(6)], [*range(6, 11)]]
+    assert list(batches(model, lengths, size=128, beams=1)) == [[0], [*range(1, 11)]]

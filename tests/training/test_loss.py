@@ -11,8 +11,7 @@ from recovery_hf.core.batching import like_lengths
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.training.examples import make_example
-from recovery_hf.training.likelihood import line_bits
-from recovery_hf.training.loss import token_losses
+from recovery_hf.training.loss import line_bits, token_losses
 
 PAIRS = perturb_lines(get_language("partial-reverse"), ["Go.", *sentences(6)])
 

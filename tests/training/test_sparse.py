@@ -6,7 +6,7 @@ from tiny import random_model
 
 from recovery_hf import get_language, perturb_lines
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.training import sparse
+from recovery_hf.training import muon as sparse
 from recovery_hf.training.examples import Example, make_example
 from recovery_hf.training.loss import token_losses
 from recovery_hf.training.muon import Muon
