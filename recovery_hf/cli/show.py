@@ -3,10 +3,10 @@
 import argparse
 
 from recovery_hf.cli.flags import add_flags, given
-from recovery_hf.decoding.config import DECODERS
-from recovery_hf.languages.options import ParserOptions, Units
-from recovery_hf.pairs.splits import Splits
-from recovery_hf.report import PARSER
+from recovery_hf.core.lang import SMALL
+from recovery_hf.decoding.systems import DECODERS
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.runs.config import build
 
 
@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="Also show this model's answer. Any causal LM, by folder or Hub id.")
     add("--decoder", choices=DECODERS, help="Default: the one that the model was trained for.")
     add("--seed", default=0, help="The seed of a random language. Default: 0.")
-    add("--parser", default=PARSER, help="A spaCy pipeline, by name or folder. Default: %(default)s.")
+    add("--lang", help="The sentence's natural language, such as de. Default: found from the sentence.")
+    add("--parser", default=SMALL, help="A spaCy pipeline, by name or folder. Default: the text's small one.")
     add_flags(parser, Units)
     add_flags(parser, ParserOptions, skip=("parser",))
 
@@ -30,6 +31,5 @@ def run(arguments: argparse.Namespace) -> None:
 
     from recovery_hf.report.terminal import show
 
-    print(
-        show(language, arguments.sentence, seed, units, arguments.parser, arguments.model, arguments.decoder)
-    )
+    options = {name: getattr(arguments, name) for name in ("parser", "model", "decoder", "lang")}
+    print(show(language, arguments.sentence, seed, units, **options))

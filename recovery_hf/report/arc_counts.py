@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from recovery_hf.core.pipelines import load_parser
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.scoring.arcs import PairArcs
+from recovery_hf.core.lang import NoParser
+from recovery_hf.core.pipelines import choose_parser
+from recovery_hf.pairs.pair import Pair, lang_of
+from recovery_hf.scoring.arcs import PairArcs, pair_arcs
 from recovery_hf.scoring.trees import have_trees
 
 
@@ -18,15 +19,14 @@ def counted_damage(parse: PairArcs) -> list[Count]:
     """Nothing for a line with no arcs."""
     before = [arc.head - arc.dependent for arc in parse.arcs]
     after = [parse.ranks[arc.head] - parse.ranks[arc.dependent] for arc in parse.arcs]
-    if not (arcs := len(before)):
+    arcs = len(before)
+    if not arcs:
         return []
     kept = sum(old * new > 0 for old, new in zip(before, after, strict=True))
     old_total, new_total = sum(map(abs, before)), sum(map(abs, after))
     return [
         Count(
-            "Surviving arcs",
-            f"{kept} of {arcs}",
-            f"The arcs that keep their direction. Flipped: {arcs - kept}.",
+            "Surviving arcs", f"{kept} of {arcs}", f"Arcs that keep their direction. Flipped: {arcs - kept}."
         ),
         Count(
             "Dependency length (ADL)",
@@ -37,15 +37,19 @@ def counted_damage(parse: PairArcs) -> list[Count]:
     ]
 
 
+def sentence_arcs(pair: Pair, parser: str) -> tuple[PairArcs | None, str]:
+    """From the pair's own tree, or from a parser for its natural language; and a line to show with them."""
+    try:
+        parse = pair_arcs(pair, None if have_trees([pair]) else choose_parser(parser, lang_of([pair])))
+    except NoParser as error:
+        return None, f"The arcs are left out. {error}"
+    unit = pair.tokenizer.unit
+    return parse, "" if unit == "word" else f"Each word goes where its first {unit} went."
+
+
 def parser_note(parser: str) -> str:
-    """One sentence is too short to show its natural language, so the warning is always there."""
-    language = load_parser(parser).lang
-    return f"The parser is for the language “{language}”, and its arcs mean nothing in another."
+    return ""
 
 
 def arcs_note(pair: Pair, parser: str) -> str:
-    unit = pair.tokenizer.unit
-    follows = "" if unit == "word" else f"Each word goes where its first {unit} went. "
-    return follows + (
-        "The arcs are those stored with the pair." if have_trees([pair]) else parser_note(parser)
-    )
+    return sentence_arcs(pair, parser)[1]

@@ -47,7 +47,8 @@ def arc_diagram(
     moved = []
     for word, head, relation in arcs:
         same_way = (word < head) == (ranks[word] < ranks[head])
-        moved.append(arc := _Arc(ranks[word], ranks[head], relation, "kept" if same_way else "flipped"))
+        arc = _Arc(ranks[word], ranks[head], relation, "kept" if same_way else "flipped")
+        moved.append(arc)
         placed[arc.start] = _Word(words[word], f"{relation} {len(arc.gaps)}", arc.kind)
     lanes = _lanes(moved)
     label = f"Dependency arcs over: {' '.join(word.text for word in placed)}"

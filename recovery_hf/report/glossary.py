@@ -26,7 +26,7 @@ class Glossary:
         matches = {term: _find(term, text) for term in self._waiting}
         places = {term: match.start() for term, match in matches.items() if match}
         found = {term: self._waiting.pop(term) for term in sorted(places, key=places.__getitem__)}
-        return found and found | self.new_in(" ".join(found.values()))
+        return found | self.new_in(" ".join(found.values())) if found else {}
 
 
 def _find(term: str, text: str) -> re.Match[str] | None:

@@ -20,10 +20,12 @@ def marked_words(prediction: str, reference: str) -> Markup:
     """As many words as can be are in order. One that is left out stands where the reference has it."""
     words, wanted = scored_words(prediction, reference), scored_words(reference, reference)
     right, missing = _aligned(words, wanted)
-    marked, end = [Markup("<em>(empty)</em>")] if not words else [], 0
+    marked = [] if words else [Markup("<em>(empty)</em>")]
+    end = 0
     for index, word in enumerate(words):
         start = prediction.index(word, end)
-        space, end = " " * (0 < end < start), start + len(word)
+        space = " " if index and end < start else ""
+        end = start + len(word)
         marked += map(_MISSING.format, missing.get(index, ()))
         marked.append(_WORD.format(space, "right" if index in right else "wrong", word))
     marked += map(_MISSING.format, missing.get(len(words), ()))

@@ -4,21 +4,21 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from recovery_hf import report
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import SMALL
+from recovery_hf.core.pipelines import choose_parser
 from recovery_hf.core.trees import parse_sentences
 from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.report import PARSER, pieces
-from recovery_hf.report.arc_counts import arcs_note, counted_damage
+from recovery_hf.pairs.pair import Pair, lang_of
+from recovery_hf.report import pieces
+from recovery_hf.report.arc_counts import counted_damage, sentence_arcs
 from recovery_hf.report.arcs import ARC_KEY, arc_diagram
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.threads import broken_characters
-from recovery_hf.scoring.arcs import pair_arcs
 from recovery_hf.scoring.scores import reference_of
 from recovery_hf.scoring.trees import have_trees
 
-_STYLES = (Path(report.__file__).with_name("lines.css"), pieces.STYLE)
+_STYLES = (Path(__file__).with_name("lines.css"), pieces.STYLE)
 
 
 def pair_html(pair: Pair) -> str:
@@ -31,7 +31,7 @@ def prediction_html(found: Prediction) -> str:
     flags = [
         ("The line did not fit the model.", found.overlong),
         ("The answer reached the length limit.", found.cut),
-        ("The model knew natural English before it was fine-tuned.", found.english_control),
+        ("The model knew natural text before it was fine-tuned.", found.english_control),
     ]
     return _styled(
         pieces.labelled(*_sides(pair), (f"Prediction ({found.system})", answer)),
@@ -51,21 +51,23 @@ def _arcs(pair: Pair, prediction: str) -> list[str]:
     try:
         if pair.order is None:
             # An imported pair does not say where each word went.
-            counts, pictures = [], [("The original", _parsed(pair.text))]
+            counts, pictures, note = [], [("The original", _parsed(pair.text, pair))], ""
         else:
-            parse = pair_arcs(pair, PARSER)
+            parse, note = sentence_arcs(pair, SMALL)
+            if parse is None:
+                return [pieces.note(note)]
             counts, pictures = counted_damage(parse), pieces.arcs_before_and_after(parse)
-        # A pair with a tree of its own may be in a natural language that the parser does not know.
+        # A parser's arcs do not compare with those of a treebank.
         if prediction.strip() and not have_trees([pair]):
-            pictures.append(("The prediction, parsed anew", _parsed(prediction)))
+            pictures.append(("The prediction, parsed anew", _parsed(prediction, pair)))
     except RecoveryError as error:
         return [pieces.note(f"No arcs are drawn. {error}")]
-    note = pieces.note(f"{arcs_note(pair, PARSER)} {broken_characters(pair)}")
-    return [pieces.tiles(*counts), pieces.side_by_side(*pictures), ARC_KEY, note]
+    notes = pieces.note(f"{note} {broken_characters(pair)}")
+    return [pieces.tiles(*counts), pieces.side_by_side(*pictures), ARC_KEY, notes]
 
 
-def _parsed(line: str) -> Markup:
-    [tree] = parse_sentences([line], PARSER)
+def _parsed(line: str, pair: Pair) -> Markup:
+    [tree] = parse_sentences([line], choose_parser(SMALL, lang_of([pair])))
     arcs = [(word, head, tree[word].relation) for word, head in tree.arcs()]
     return arc_diagram([word.text for word in tree], arcs)
 

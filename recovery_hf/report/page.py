@@ -14,9 +14,8 @@ from markupsafe import Markup
 
 from recovery_hf.core.files import listed
 from recovery_hf.report.glossary import Glossary
-from recovery_hf.report.latex import as_latex
 from recovery_hf.report.plots import STYLE, as_svg, legend, stack
-from recovery_hf.report.tables import as_text
+from recovery_hf.report.tables import as_latex, as_text
 from recovery_hf.runs.storage import whole_file, write_csv, write_text
 
 SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -35,7 +36,7 @@ def look(index: int) -> dict[str, Any]:
 def panels(count: int, columns: int = 3, height: float = 2.5, **shared: Any) -> tuple[Figure, Sequence[Any]]:
     """A figure with `count` axes in rows of `columns`."""
     columns = min(columns, count)
-    rows = -(-count // columns)
+    rows = ceil(count / columns)
     figure = Figure(figsize=(min(9.6, 1.4 + 3.4 * columns), 0.5 + height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for unused in axes[count:]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import checked_lang, find_lang
 from recovery_hf.core.tokens import Tokenizer, tokenizer_of
 from recovery_hf.core.words import scored_words
 from recovery_hf.corpora.passage import Passage
@@ -13,14 +14,13 @@ from recovery_hf.corpora.rows import Row
 from recovery_hf.decoding.inputs import recover_pairs
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.options import Units
 from recovery_hf.models.manifest import find_model, is_ours
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.perturb import pairs_of
-from recovery_hf.pairs.tokenizing import choose_tokenizer
-from recovery_hf.report.arc_counts import arcs_note, counted_damage
+from recovery_hf.pairs.perturb import pairs_of, why_unchanged
+from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
+from recovery_hf.report.arc_counts import counted_damage, sentence_arcs
 from recovery_hf.report.threads import broken_characters
-from recovery_hf.scoring.arcs import pair_arcs
 from recovery_hf.scoring.scores import reference_of
 
 
@@ -32,40 +32,39 @@ def show(
     parser: str,
     model: str | None = None,
     decoder: str | None = None,
+    lang: str | None = None,
 ) -> str:
     sentence = Row("the sentence", 1, sentence).checked(sentence).strip()
     if len(sentence.splitlines()) != 1:
         raise RecoveryError("Give one sentence, on one line. `recovery-hf perturb` takes many.")
     if decoder and not model:
         raise RecoveryError("--decoder goes with --model.")
-    [pair] = pairs_of(language, [Passage(sentence)], seed, 0, _tokenizer(language, units, model))
+    lang = checked_lang(lang) if lang else find_lang([sentence])
+    language = language.for_lang(lang)
+    [pair] = pairs_of(language, [Passage(sentence)], seed, 0, _tokenizer(language, lang, units, model), lang)
     lines = [("original", pair.text), (language.name, pair.perturbed.strip())]
     verdict = ""
     if model:
         [found] = recover_pairs(model, [pair], decoder)
         lines.append((f"model ({found.system})", found.prediction))
         verdict = _verdict(found)
-    parts = [
-        language.info.description,
-        _table(lines),
-        verdict,
-        _damage(pair, parser),
-        broken_characters(pair),
-    ]
-    return "\n\n".join(filter(None, parts))
+    notes = [verdict, why_unchanged(language, [pair]), _damage(pair, parser), broken_characters(pair)]
+    return "\n\n".join([language.info.description, _table(lines), *filter(None, notes)])
 
 
-def _tokenizer(language: Language, units: Units, model: str | None) -> Tokenizer:
+def _tokenizer(language: Language, lang: str, units: Units, model: str | None) -> Tokenizer:
     """One of our models reads the units that it was trained on, and the language too."""
-    if not (model and is_ours(model)):
-        return choose_tokenizer(language, units.unit, units.tokenizer)
-    folder, manifest = find_model(model, weights=False)
-    if (trained_on := manifest["language"]["name"]) != language.name:
-        raise RecoveryError(f"{model} was trained on {trained_on}, not {language.name}. Show that language.")
-    own = tokenizer_of(manifest, folder)
-    if units.tokenizer:
-        return choose_tokenizer(language, units.unit or own.unit, units.tokenizer)
-    return replace(own, unit=units.unit or own.unit)
+    if model and is_ours(model):
+        folder, manifest = find_model(model, weights=False)
+        trained_on, own = manifest["language"]["name"], tokenizer_of(manifest, folder)
+        if trained_on != language.name:
+            raise RecoveryError(f"{model} was trained on {trained_on}, not {language.name}. Show that one.")
+        if not units.tokenizer:
+            return replace(own, unit=units.unit or own.unit)
+        units = Units(units.unit or own.unit, units.tokenizer)  # type: ignore[arg-type]
+    chosen = choose_units(language, lang, units, own_tokenizer=False)
+    say_chosen(lang, units, chosen)
+    return tokenizer_for(chosen)
 
 
 def _verdict(found: Prediction) -> str:
@@ -79,10 +78,13 @@ def _verdict(found: Prediction) -> str:
 
 
 def _damage(pair: Pair, parser: str) -> str:
-    if not (counts := counted_damage(pair_arcs(pair, parser))):
+    parse, note = sentence_arcs(pair, parser)
+    if parse is None:
+        return note
+    if not parse.arcs:
         return "This sentence has no arcs to measure. Try a longer one."
     what = "An arc joins a word to its head, the word that it depends on."
-    return f"{_table(counts)}\n{what} {arcs_note(pair, parser)}"
+    return f"{_table(counted_damage(parse))}\n{what} {note}".strip()
 
 
 def _table(rows: list) -> str:

@@ -11,11 +11,11 @@ from recovery_hf.report.pictures import Drawing, picture, text_width
 
 _BROKEN = "\ufffd"
 # In pixels. `_REACH` is how far the threads run.
-_LETTER, _PADDING, _GAP, _HEIGHT, _REACH = 8.6, 12, 4, 24, 72
+_CHIP_LETTER, _PADDING, _SPACE, _HEIGHT, _REACH = 8.6, 12, 4, 24, 72
 _CHIP = Markup(
-    '<g class="chip {kind}" style="--hue:{hue};--dx:{dx:.0f}px;--dy:{dy:.0f}px"><rect x="{x:.0f}" '
-    'y="{y:.0f}" width="{width:.0f}" height="{height}" rx="6"/>'
-    '<text x="{centre:.0f}" y="{baseline:.0f}">{text}</text></g>'
+    '<g class="chip {kind}" style="--hue:{hue};--dx:{dx:.0f}px;--dy:{dy:.0f}px"><rect x="{left:.0f}" '
+    'y="{box.y:.0f}" width="{box.width:.0f}" height="{height}" rx="6"/>'
+    '<text x="{box.x:.0f}" y="{box.y:.0f}" dy="17">{box.text}</text></g>'
 )
 _THREAD = Markup('<path style="--hue:{}" d="{}"/>')
 
@@ -52,8 +52,8 @@ def broken_characters(pair: Pair) -> str:
     if pair.perturbed.count(_BROKEN) <= pair.text.count(_BROKEN):
         return ""
     return (
-        "The tokenizer cuts some characters into several tokens. Moved apart, such pieces show as "
-        f"{_BROKEN}, though a model can tell them apart. Words or characters as units stay whole."
+        "The unit “token” is Kallini et al.'s exact rule, which moves the pieces of a character apart. They "
+        f"show as {_BROKEN}, though a model can tell them apart. Every other unit keeps characters whole."
     )
 
 
@@ -71,18 +71,20 @@ def _labels(pair: Pair) -> list[str]:
 
 
 def _width(text: str) -> float:
-    return max(text_width(text), 1.5) * _LETTER + _PADDING
+    return max(text_width(text), 1.5) * _CHIP_LETTER + _PADDING
 
 
 def _row(texts: Sequence[str], y: float) -> list[_Box]:
-    ends = accumulate(_width(text) + _GAP for text in texts)
+    ends = accumulate(_width(text) + _SPACE for text in texts)
     return [
         _Box(text, end - _width(text) / 2, y, _width(text)) for text, end in zip(texts, ends, strict=True)
     ]
 
 
 def _column(texts: Sequence[str], left: float, width: float) -> list[_Box]:
-    return [_Box(text, left + width / 2, 1 + row * (_HEIGHT + _GAP), width) for row, text in enumerate(texts)]
+    return [
+        _Box(text, left + width / 2, 1 + row * (_HEIGHT + _SPACE), width) for row, text in enumerate(texts)
+    ]
 
 
 def _drawing(before: Sequence[_Box], after: Sequence[_Box], sources: Sequence[int | None]) -> Drawing:
@@ -112,6 +114,5 @@ def _curve(start: _Box, end: _Box, in_rows: bool) -> str:
 
 
 def _chip(box: _Box, kind: str, hue: int, came_from: _Box) -> Markup:
-    place = {"x": box.x - box.width / 2, "y": box.y, "centre": box.x, "baseline": box.y + 17}
-    way = {"dx": came_from.x - box.x, "dy": came_from.y - box.y}
-    return _CHIP.format(text=box.text, width=box.width, height=_HEIGHT, kind=kind, hue=hue, **place, **way)
+    dx, dy, left = came_from.x - box.x, came_from.y - box.y, box.x - box.width / 2
+    return _CHIP.format(box=box, left=left, dx=dx, dy=dy, height=_HEIGHT, kind=kind, hue=hue)

@@ -14,7 +14,7 @@ def in_words(names: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def sorted_into(kinds: Mapping[str, Iterable[str]]) -> str:

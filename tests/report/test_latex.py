@@ -4,7 +4,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from recovery_hf.report.latex import as_latex
+from recovery_hf.report.tables import as_latex
 
 CELLS = [
     "[a] b",
