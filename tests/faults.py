@@ -5,28 +5,23 @@ import multiprocessing
 import os
 import signal
 import sys
-from multiprocessing import forkserver
 from pathlib import Path
-from unittest.mock import patch
 
-from tiny import undrawn_figures
+from recovery_hf.cli import main
 
 FAULTS = {"kill": -signal.SIGKILL, "interrupt": 130, "full disk": 2}
 
-_processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["preloaded"])
-# The server outlives the test that starts it, and so takes none of that test's variables.
-_search_path = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
-_SERVER_ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, _search_path))}
+
+def forked(function, *arguments):
+    """The running process. A fork has this one's imports, over which a new interpreter takes seconds."""
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
 
 
 def start(arguments, pattern=None, fault=None):
-    """The running process of `recovery-hf ARGUMENTS`. It draws no figure."""
-    with patch.dict(os.environ, _SERVER_ENVIRONMENT, clear=True):
-        forkserver.ensure_running()
-    process = _processes.Process(target=_run, args=(pattern, fault, arguments, dict(os.environ)))
-    process.start()
-    return process
+    """The running process of `recovery-hf ARGUMENTS`."""
+    return forked(_run, arguments, pattern, fault)
 
 
 def run_until(pattern, fault, arguments):
@@ -36,9 +31,7 @@ def run_until(pattern, fault, arguments):
     return process.exitcode
 
 
-def _run(pattern, fault, arguments, environment):
-    from recovery_hf.cli import main
-
+def _run(arguments, pattern, fault):
     replace = Path.replace
 
     def faulty(scratch, target):
@@ -48,9 +41,6 @@ def _run(pattern, fault, arguments, environment):
             signal.raise_signal(signal.SIGKILL if fault == "kill" else signal.SIGINT)
         return replace(scratch, target)
 
-    os.environ.clear()
-    os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     Path.replace = faulty
-    with undrawn_figures():
-        sys.exit(main(arguments))
+    sys.exit(main(arguments))

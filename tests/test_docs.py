@@ -14,7 +14,7 @@ from tiny import tiny_reorderer
 from recovery_hf import TrainConfig, load_study
 from recovery_hf.cli import main
 from recovery_hf.demo.app import build_app, serve
-from recovery_hf.demo.exhibit import find_exhibit
+from recovery_hf.demo.config import demo_config
 from recovery_hf.runs.config import build, read_settings
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ def blocks(language, pages=PAGES):
 
 @pytest.fixture
 def demo_url():
-    app = build_app(find_exhibit([]))
+    app = build_app(demo_config([]))
     yield serve(app)
     app.close(verbose=False)
 

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import zlib
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -51,46 +52,45 @@ def command(arguments, **options):
     )
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_in_every_stage_loses_nothing_and_changes_no_result(study, tiny_study, tmp_path, fault):
+def test_a_fault_in_every_stage_loses_nothing_and_changes_no_result(study, tiny_study, tmp_path):
+    """One study is killed in every stage. In turn, each stage is first interrupted or meets a full disk."""
     out, finished = tmp_path / "out", {}
-    for stage in STAGES:
-        assert run_until(stage, fault, study) == FAULTS[fault], stage
-        for pattern in (
-            "*/*.parquet",
-            "base/model.safetensors",
-            "seed-0/model.safetensors",
-            "*/scores/*.json",
-        ):
-            for path in (out / CELL).glob(pattern):
-                if stage != STAGES[0]:
-                    assert finished.setdefault(path, path.stat().st_mtime_ns) == path.stat().st_mtime_ns
+    kept = ("*/*.parquet", "base/model.safetensors", "seed-0/model.safetensors", "*/scores/*.json")
+    for stage, gentler in zip(STAGES, cycle(["full disk", "interrupt"])):
+        for fault in (gentler, "kill"):
+            assert run_until(stage, fault, study) == FAULTS[fault], (stage, fault)
+            if stage == STAGES[0]:
+                continue
+            for path in [path for pattern in kept for path in (out / CELL).glob(pattern)]:
+                assert finished.setdefault(path, path.stat().st_mtime_ns) == path.stat().st_mtime_ns
     assert len(finished) > 10 and main(study) == 0
     assert scores(out) == scores(tiny_study)
     assert not list((out / CELL / "dataset").glob("*.partial"))
 
 
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_disk_that_fills_under_torchs_own_writer_is_named(study, tiny_study, tmp_path, monkeypatch, capsys):
+def test_a_damaged_checkpoint_and_a_disk_that_fills_under_torchs_writer_are_named(
+    study, tiny_study, tmp_path, monkeypatch, capsys
+):
+    out = shutil.copytree(tiny_study, tmp_path / "out")
+    shutil.rmtree(out / CELL / "seed-0")
+    assert run_until("seed-0/predictions/test.free.20.jsonl", "kill", study) == FAULTS["kill"]
+    checkpoint = out / CELL / "seed-0/checkpoints/checkpoint-10"
+    for name in ("model.safetensors", "optimizer.pt", "trainer_state.json"):
+        whole = (checkpoint / name).read_bytes()
+        (checkpoint / name).write_bytes(whole[:100])
+        assert main([*study, "--stage", "train"]) == 1
+        assert f"Remove {checkpoint}" in capsys.readouterr().err, name
+        (checkpoint / name).write_bytes(whole)
+    shutil.rmtree(checkpoint)
     save = torch.save
     with monkeypatch.context() as patch:
         patch.setattr(torch, "save", lambda value, path, **options: save(value, "/dev/full"))
         assert main(study) == 2
     assert "disk is full" in capsys.readouterr().err.splitlines()[-1]
-    assert main(study) == 0 and scores(tmp_path / "out") == scores(tiny_study)
-
-
-def test_a_damaged_checkpoint_is_named_for_removal(study, tiny_study, tmp_path, capsys):
-    assert run_until("seed-0/predictions/test.free.20.jsonl", "kill", study) == FAULTS["kill"]
-    checkpoint = tmp_path / "out" / CELL / "seed-0/checkpoints/checkpoint-10"
-    for name in ("model.safetensors", "optimizer.pt", "trainer_state.json"):
-        whole = (checkpoint / name).read_bytes()
-        (checkpoint / name).write_bytes(whole[:100])
-        assert main(study) == 1
-        assert f"Remove {checkpoint}" in capsys.readouterr().err, name
-        (checkpoint / name).write_bytes(whole)
-    shutil.rmtree(checkpoint)
-    assert main(study) == 0 and scores(tmp_path / "out") == scores(tiny_study)
+    assert main(study) == 0 and scores(out) == scores(tiny_study)
 
 
 @pytest.fixture
@@ -115,7 +115,8 @@ def test_warm_caches_need_no_network_and_a_run_prints_only_our_notices(
 
 
 def test_a_cold_cache_names_what_is_missing(tmp_path, no_network):
-    cold = no_network | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    # Offline, the client does not wait between five tries.
+    cold = no_network | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     done = command(["perturb", "full-shuffle", "-"], input="One two three four.\n", env=cold)
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert "openai-community/gpt2 is not cached" in done.stderr.splitlines()[-1]

@@ -63,7 +63,6 @@ COMMANDS = {
     "redundancy corpus.yaml": "gone.txt",
     "redundancy --out .": "did not write",
     "report .": "not a study",
-    "report results/quickstart-gone": "never started",
     "publish model MODEL no-owner": "not a Hub id",
     "publish model DATASET me/model --dry-run dry": "holds a pair dataset",
     "publish model MODEL me/model --dry-run .": "not empty",

@@ -3,28 +3,29 @@
 import argparse
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from recovery_hf.cli.flags import (
     add_flags,
-    add_reading_flags,
     add_set_flag,
     given,
-    given_reading,
     with_assignments,
 )
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.experiments.recovery.config import StudyConfig, load_study
 from recovery_hf.runs.config import preset_names
 
-_CUTTING = ("paragraphs", "sentences")
+_OF_THE_TRAINING_TEXT = ("label", "first", "sample", "config", "split", "revision", "file", "members")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     presets = ", ".join(preset_names("study"))
     add(
-        "config",
+        "source",
+        metavar="config",
         nargs="?",
         default="quickstart",
         help=f"A YAML file, or a preset: {presets}. Default: quickstart.",
@@ -32,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", help="The output folder. Default: results/NAME, after the config and the corpus.")
     add("--corpus", help="Use this corpus in place of the config's: a file, folder, URL or Hub dataset.")
     add("--test-corpus", help="Its test set. Default: lines held out of it.")
-    add_reading_flags(parser, "its text", *_CUTTING)
     add("--data-dir", help="A folder with local copies of the files that the config would download.")
     add_set_flag(parser, "train.steps=200")
     add(
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "on a CPU, else 1.",
     )
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--dry-run", action="store_true", help="List the runs and their work, and check every input.")
+    mode("--dry-run", action="store_true", help="Check every input, and print the plan.")
     mode(
         "--prefetch",
         action="store_true",
@@ -59,16 +59,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Stop after the downloads, or the datasets; or do only this half of each run.",
     )
     add_flags(parser, StudyConfig)
+    add_flags(parser.add_argument_group("for --corpus and --test-corpus"), Corpus, skip=("lang",))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = load_study(arguments.config, _settings(arguments), arguments.data_dir)
-    from recovery_hf.experiments.recovery.run import check_study, run_study
+    config = load_study(arguments.source, _settings(arguments), arguments.data_dir)
+    from recovery_hf.experiments.recovery.plan import plan
+    from recovery_hf.experiments.recovery.run import check_processes, run_study
 
-    name = Path(arguments.config).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
+    name = Path(arguments.source).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
     out = Path(arguments.out or Path("results", name))
     if arguments.dry_run:
-        print(*check_study(config, out, arguments.shard), sep="\n")
+        check_processes(arguments.launcher, arguments.jobs)
+        with TemporaryDirectory() as scratch:
+            print(*plan(config, out, shard=arguments.shard, scratch=Path(scratch)).describe(), sep="\n")
         return 0
     stage: Any = "data" if arguments.prefetch else arguments.stage or "all"
     outcome = run_study(
@@ -86,10 +90,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = given(arguments, StudyConfig)
-    reading = given_reading(arguments, *_CUTTING)
+    reading = given(arguments, Corpus)
+    reading.pop("lang", None)
     if arguments.corpus:
-        test = {"test": {"source": arguments.test_corpus, **reading}} if arguments.test_corpus else {}
-        settings["corpora"] = [{"train": {"source": arguments.corpus, **reading}, **test}]
+        corpus = {"train": reading | {"source": arguments.corpus}}
+        if arguments.test_corpus:
+            whole = {key: value for key, value in reading.items() if key not in _OF_THE_TRAINING_TEXT}
+            corpus["test"] = whole | {"source": arguments.test_corpus}
+        settings["corpora"] = [corpus]
         settings["only"] = []  # It names the corpora that have just been replaced.
     elif reading or arguments.test_corpus:
         raise RecoveryError(

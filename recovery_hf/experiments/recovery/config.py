@@ -1,34 +1,38 @@
 """The settings of a study: a grid, the recipes that its runs share, and how they are scored."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.core.lang import checked_lang
 from recovery_hf.corpora.corpus import Corpus, is_url
-from recovery_hf.decoding.config import DECODERS, Decoder, Observer, Prompting, Search
-from recovery_hf.languages.options import ParserOptions, Units
+from recovery_hf.decoding.config import Observer, Prompting, Search
+from recovery_hf.decoding.systems import SYSTEMS, Decoder, Reference
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.pairs.options import Units
 from recovery_hf.runs.config import (
     MANY,
     MAX_SEED,
-    Settings,
     at_home,
     build,
     check_limit,
     check_ranges,
+    inherited_field,
     option,
     over_preset,
     overlay,
     own_settings,
 )
+from recovery_hf.runs.resuming import with_inherited
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
 
-_OWN_SYSTEMS = (*DECODERS, "copy", "inverse", "observer", "input", "original", "likelihood")
+KIND = "study"
+_OWN_SYSTEMS = (*SYSTEMS, "input", "original", "likelihood")
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class StudyCorpus:
     train_by_size: dict[int, Corpus] = field(default_factory=dict)
     test: Corpus | None = None
     extra: tuple[Corpus, ...] = ()
-    unit: Literal["token", "word", "character"] | None = None
+    unit: Literal["subword", "token", "word", "character"] | None = None
     tokenizer: str | None = None
 
     def __post_init__(self) -> None:
@@ -56,6 +60,12 @@ class StudyCorpus:
             raise RecoveryError(f"Give the corpus {self.name} either `train` or `train_by_size`.")
         if not all(1 <= size <= MANY for size in self.train_by_size):
             raise RecoveryError(f"The sizes in train_by_size of {self.name} must be from 1 to {MANY:,}.")
+
+    @property
+    def lang(self) -> str | None:
+        """The natural language, if the user named it for the training text."""
+        corpora = [self.train] if self.train else self.train_by_size.values()
+        return next((corpus.lang for corpus in corpora if corpus.lang), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +105,7 @@ class GridPart:
 class StudyConfig(Units):
     corpora: tuple[StudyCorpus, ...]
     languages: tuple[str, ...] = option((), "The languages.")
+    lang: str | None = option(None, "The natural language of the text, such as de. Default: found in it.")
     train_sizes: tuple[int, ...] = option(
         (), "Lines for training and validation. Default: all.", least=1, most=MANY
     )
@@ -109,7 +120,7 @@ class StudyConfig(Units):
     steps_at_size: int | None = option(
         None, "The size that the recipe's steps are for. Other sizes get as many epochs.", least=1, most=MANY
     )
-    references: tuple[Literal["copy", "inverse", "observer"], ...] = option(
+    references: tuple[Reference, ...] = option(
         ("copy", "inverse"), "Reference systems, each run where it applies. `copy` always runs."
     )
     perplexity_every_checkpoint: bool = option(
@@ -118,6 +129,7 @@ class StudyConfig(Units):
     pretrain_only: bool = option(False, "Fine-tune nothing: ask only how easily each language is learned.")
     controls: bool = option(True, "Pre-train each language's control too: the same tokens, left in order.")
     shared_base_model: bool = option(False, "Pre-train once for all seeds of a cell, and not once for each.")
+    checks: bool = option(True, "Refuse garbled text, and a rule that changes next to nothing.")
     only: tuple[GridPart, ...] = ()
     prompted: tuple[PromptedSystem, ...] = ()
     parsing: ParserOptions = field(default_factory=ParserOptions)
@@ -126,9 +138,12 @@ class StudyConfig(Units):
     overrides: dict[str, dict[str, Any]] = field(default_factory=dict)
     observer: Observer = field(default_factory=Observer)
     scoring: ScoreConfig = field(default_factory=ScoreConfig)
+    inherited: dict[str, Any] | None = inherited_field()
 
     def __post_init__(self) -> None:
         check_ranges(self)
+        if self.lang is not None:
+            object.__setattr__(self, "lang", checked_lang(self.lang))
         names = [corpus.name for corpus in self.corpora]
         for axis, values in {"corpora": names, "languages": self.languages, "seeds": self.seeds}.items():
             if not values or len(set(values)) < len(values):
@@ -158,17 +173,6 @@ class StudyConfig(Units):
         for language in self.overrides:
             self.recipe(language)
             self.pretraining(language)
-
-    def as_stored(self, manifest: Settings) -> "StudyConfig":
-        """The user's own settings over those of a study's manifest, which stand in for the presets."""
-        remake = vars(self).get("_remake")
-        return remake(manifest["config"]) if remake and "config" in manifest else self
-
-    @property
-    def scoring_given(self) -> Collection[str]:
-        """The keys of `scoring` that the user chose, and not a preset or a default."""
-        changed = [key for key, value in vars(self.scoring).items() if value != getattr(ScoreConfig, key)]
-        return vars(self).get("_scoring_given", changed)
 
     @property
     def reference_systems(self) -> list[str]:
@@ -208,27 +212,19 @@ def load_study(
     """A preset or a YAML file, with `settings` laid over it. `data_dir` holds copies of its downloads."""
     check_kind("settings", settings or {}, Mapping)
     own = overlay(own_settings(source, "study"), settings or {})
-    config = _over_presets(own, data_dir, {})
-    # Not a field: it is not stored, and a copy with other values counts as the user's own throughout.
-    vars(config)["_remake"] = partial(_over_presets, own, data_dir)
-    return config
-
-
-def _over_presets(own: Settings, data_dir: str | Path | None, stored: Settings) -> StudyConfig:
-    merged = over_preset(own, "study", stored)
-    for stage in ("pretrain", "train"):
-        if isinstance(merged.get(stage), dict):
-            merged[stage] = over_preset(merged[stage], stage, stored.get(stage))
+    merged = over_preset(own, "study")
+    for command in ("pretrain", "train"):
+        if isinstance(merged.get(command), dict):
+            merged[command] = over_preset(merged[command], command)
     if isinstance(merged.get("corpora"), list):
-        merged["corpora"] = [
-            _in_full(entry, data_dir and checked_path("data_dir", data_dir)) for entry in merged["corpora"]
-        ]
-    config = build(StudyConfig, merged)
-    vars(config)["_scoring_given"] = list(own.get("scoring", ()))
-    return config
+        folder = checked_path("data_dir", data_dir) if data_dir else None
+        merged["corpora"] = [_in_full(entry, folder) for entry in merged["corpora"]]
+        if folder:
+            own["corpora"] = merged["corpora"]
+    return with_inherited(build(StudyConfig, merged), own)
 
 
-def _in_full(entry: Any, data_dir: Any) -> Any:
+def _in_full(entry: Any, data_dir: Path | None) -> Any:
     """Spell out the short forms: a bare source for a whole entry, or for one of its corpora."""
 
     def corpus(value: Any) -> Any:
@@ -238,9 +234,12 @@ def _in_full(entry: Any, data_dir: Any) -> Any:
         options = dict(options)
         # Under `data_dir`, one file of this name may stand for the chosen members of an archive.
         name = options.pop("local_copy", None)
-        if data_dir and name and Path(copy := _local_copy(str(name), data_dir)).exists():
-            return options | {"source": copy, "members": ()}
-        return options | {"source": _local_copy(options["source"], data_dir)} if data_dir else options
+        if data_dir is None:
+            return options
+        copy = _local_copy(str(name), data_dir) if name else None
+        if copy and Path(copy).exists():
+            return options | {"source": copy, "members": (), "paragraphs": False}
+        return options | {"source": _local_copy(options["source"], data_dir)}
 
     if isinstance(entry, str):
         entry = {"train": entry}

@@ -6,80 +6,62 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-import pyarrow.compute as pc
-
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.sentences import has_tree
-from recovery_hf.core.tokens import Tokenizer
-from recovery_hf.corpora.corpus import STDIN, Corpus, is_url
+from recovery_hf.corpora.corpus import STDIN, Corpus, is_url, without_secrets
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.streams import open_bytes
-from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.registry import get_language
-from recovery_hf.pairs.build import write_pairs
-from recovery_hf.pairs.dataset import PairDataset, load_pairs
-from recovery_hf.pairs.splits import SPLITS
-from recovery_hf.runs.storage import fingerprint, whole_file
+from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.build import Survey, survey, write_pairs
+from recovery_hf.runs.storage import fingerprint, mark_folder, whole_file
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What a corpus is like at one size, in any language. `tokens` is the mean of a training line."""
-
-    lines: dict[str, int]
-    tokens: float
-    tokenizer: Tokenizer
-    has_trees: bool
-
-    @classmethod
-    def of(cls, dataset: PairDataset) -> "Survey":
-        train = dataset.splits["train"]
-        tokens = pc.mean(pc.list_value_length(train.data.column("ids"))).as_py()
-        lines = {split: dataset.counts[split] for split in SPLITS}
-        return cls(lines, tokens, dataset.tokenizer, "tree" in train.column_names)
-
-
 @dataclass
 class Corpora:
-    """Whatever it says of all the corpora is the same in every shard."""
+    """Downloads are kept in the study's folder `out`; or, by a dry run, in a `scratch` folder."""
 
     config: StudyConfig
-    downloads: Path
-
-    def dataset(self, cell: Cell, language: Language, folder: Path) -> PairDataset:
-        train = replace(self._local(cell.train), label=cell.corpus)
-        test, extra = cell.test and self._local(cell.test), list(map(self._local, cell.extra))
-        work = {"draws": 1, "workers": 1, "wait": True, "ids": self._shared_ids, **vars(cell.units)}
-        write_pairs(language, train, folder, cell.splits, test, extra, **work)
-        dataset = load_pairs(folder)
-        for split in ("train", "test"):
-            if not dataset.counts[split]:
-                raise RecoveryError(f"{cell.corpus} is too small for a study: it leaves no {split} lines.")
-        return dataset
+    out: Path
+    scratch: Path | None = None
 
     def survey(self, cell: Cell) -> Survey:
-        """Read and split the cell's corpus with no parser, keeping nothing but the downloads."""
-        with TemporaryDirectory() as scratch:
-            survey = Survey.of(self.dataset(cell, get_language("no-shuffle"), Path(scratch, "pairs")))
-        log.info("%s: %d training, %d validation and %d test lines.", cell.corpus, *survey.lines.values())
-        return survey
+        """Read and split the cell's corpus, keeping nothing but the downloads."""
+        train, test, extra = self._of(cell)
+        found = survey(train, cell.splits, test, extra, ids=self._shared_ids, units=cell.units)
+        for split in ("train", "test"):
+            if not found.lines[split]:
+                raise RecoveryError(f"{cell.corpus} is too small for a study: it leaves no {split} lines.")
+        return found
 
-    @cached_property
-    def have_trees(self) -> bool:
-        """Whether each corpus is a treebank, by its first test line."""
-        for entry in self.config.corpora:
-            corpus = entry.test or entry.train or next(iter(entry.train_by_size.values()))
-            [first] = read_passages(replace(self._local(corpus), first=1, sample=None), Counter())
-            if not has_tree(first.words):
-                return False
-        return True
+    def write_dataset(self, cell: Cell, language: Language, units: Units) -> None:
+        """A dataset that is stored already is refused if its corpus or its settings have changed."""
+        train, test, extra = self._of(cell)
+        write_pairs(
+            language,
+            train,
+            cell.dataset,
+            cell.splits,
+            test,
+            extra,
+            draws=1,
+            workers=1,
+            wait=True,
+            ids=self._shared_ids,
+            unit=units.unit,
+            tokenizer=units.tokenizer,
+            checks=self.config.checks,
+        )
+
+    def _of(self, cell: Cell) -> tuple[Corpus, Corpus | None, list[Corpus]]:
+        train = replace(self._local(cell.train), label=cell.corpus, lang=cell.lang)
+        test = None if cell.test is None else self._local(cell.test)
+        return train, test, [self._local(corpus) for corpus in cell.extra]
 
     @cached_property
     def _shared_ids(self) -> set[str] | None:
@@ -87,8 +69,9 @@ class Corpora:
         parallel = [entry.train for entry in self.config.corpora if entry.train and entry.train.id_column]
         if len(parallel) < 2:
             return None
-        kept = ({line.id for line in read_passages(self._local(one), Counter())} for one in parallel)
-        if not (shared := set.intersection(*kept)):
+        kept = [{line.id for line in read_passages(self._local(one), Counter())} for one in parallel]
+        shared = set.intersection(*kept)
+        if not shared:
             raise RecoveryError("No id is in every corpus. Check each id_column, and the length filters.")
         return shared
 
@@ -98,10 +81,20 @@ class Corpora:
             raise RecoveryError("A study reads its corpus more than once. Save the text in a file.")
         if not is_url(corpus.source):
             return corpus
-        name = Path(urlsplit(corpus.source).path).name or "corpus"
-        path = self.downloads / fingerprint(corpus.source) / name
+        name = Path(
+            "downloads", fingerprint(corpus.source), Path(urlsplit(corpus.source).path).name or "corpus"
+        )
+        path = self.out / name
+        if self.scratch and not path.exists():
+            path = self.scratch / name
         if not path.exists():
-            log.info("Downloading %s.", corpus.source)
-            with open_bytes(corpus.source) as source, whole_file(path) as scratch, scratch.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
+            self._download(corpus.source, path)
         return replace(corpus, source=str(path))
+
+    def _download(self, url: str, path: Path) -> None:
+        log.info("Downloading %s.", without_secrets(url))
+        with open_bytes(url) as source:
+            if not self.scratch:
+                mark_folder(self.out, KIND)
+            with whole_file(path) as partial, partial.open("wb") as copy:
+                shutil.copyfileobj(source, copy)

@@ -1,20 +1,36 @@
-"""The cells and runs of a study, and where each is stored."""
+"""The cells and runs of a study, their controls, and where each is stored."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.experiments.recovery.config import StudyConfig
-from recovery_hf.languages.options import Units
-from recovery_hf.pairs.splits import Splits
-from recovery_hf.runs.storage import MANIFEST, read_json
+from recovery_hf.experiments.recovery.config import StudyConfig, StudyCorpus
+from recovery_hf.languages.hop import NoHop
+from recovery_hf.pairs.options import Units
+from recovery_hf.languages.reverse import NoReverse
+from recovery_hf.languages.shuffle import NoShuffle
+from recovery_hf.pairs.options import Splits
+from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
+
+# A language's control has the same tokens and markers, left in order.
+_CONTROL_BY_MARKERS = {control.markers: control.name for control in (NoShuffle, NoReverse, NoHop)}
+CONTROLS = tuple(_CONTROL_BY_MARKERS.values())
 
 
 @dataclass(frozen=True)
+class Settled:
+    """What a corpus's text decided. `units` are those of the rules that have no unit of their own."""
+
+    lang: str | None
+    units: Units
+    scoring: ScoreConfig
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cell:
     """A corpus, a language and a size: one dataset, and a run for each seed.
 
@@ -29,7 +45,9 @@ class Cell:
     test: Corpus | None
     extra: tuple[Corpus, ...]
     splits: Splits
+    lang: str | None
     units: Units
+    scoring: ScoreConfig
     pretraining: Pretraining | None
     recipe: Finetuning
     base_seed: int | None
@@ -68,14 +86,15 @@ class Run:
 
     @property
     def base_model(self) -> Path:
-        return self.cell.folder / (
-            "base" if self.cell.base_seed in (None, self.seed) else f"base-{self.seed}"
-        )
+        if self.cell.base_seed in (None, self.seed):
+            return self.cell.folder / "base"
+        return self.cell.folder / f"base-{self.seed}"
 
     @property
     def models(self) -> list[Path]:
         """The folder of each model that the run trains."""
-        return [self.base_model] * bool(self.cell.pretraining) + [self.folder] * self.cell.fine_tunes
+        folders = [self.base_model] if self.cell.pretraining else []
+        return [*folders, self.folder] if self.cell.fine_tunes else folders
 
     @property
     def failure(self) -> Path:
@@ -90,48 +109,64 @@ class Run:
 Part = TypeVar("Part", Run, Cell)
 
 
-def runs_of(config: StudyConfig, out: Path) -> list[Run]:
-    runs, base_seed = [], base_seed_entry(config, out).get("base_seed")
+def runs_of(
+    config: StudyConfig, out: Path, settled: Mapping[str, Settled] | None = None, base_seed: int | None = None
+) -> list[Run]:
+    """The grid. Until its corpora are `settled`, each cell has the units and scoring that the user gave."""
+    if base_seed is None and not config.shared_base_model:
+        base_seed = config.seeds[0]
+    cells = []
     for corpus in config.corpora:
-        units = Units(corpus.unit or config.unit, corpus.tokenizer or config.tokenizer)
+        text = settled[corpus.name] if settled else _as_given(config, corpus)
         for size in dict.fromkeys(config.train_sizes or corpus.train_by_size or [None]):
-            train = corpus.train or corpus.train_by_size.get(size or 0)
-            if train is None:
-                raise RecoveryError(f"The corpus {corpus.name} has no entry for {size} in train_by_size.")
-            splits = Splits(
-                seed=config.data_seed,
-                train_size=size if corpus.train else None,
-                validation_share=config.validation_share,
-                test_size=None if corpus.test else config.test_size,
-            )
             for language in config.languages:
-                if config.only and not any(part.has(corpus.name, language, size) for part in config.only):
-                    continue
-                folder = out / "runs" / corpus.name / language / str(size or "all")
-                recipe = config.recipe(language, size)
-                pretraining = None if recipe.base_model else config.pretraining(language)
-                data = train, corpus.test, corpus.extra, splits, units
-                training = pretraining, recipe, base_seed, not config.pretrain_only
-                cell = Cell(corpus.name, language, size, folder, *data, *training)
-                runs += [Run(cell, seed) for seed in config.seeds]
-    _refuse_unused(config, cells_of(runs))
-    return runs
+                if not config.only or any(part.has(corpus.name, language, size) for part in config.only):
+                    cells.append(_cell(config, out, corpus, language, size, text, base_seed))
+    _refuse_unused(config, cells)
+    return [Run(cell, seed) for cell in cells for seed in config.seeds]
 
 
-def base_seed_entry(config: StudyConfig, out: Path) -> dict[str, int | None]:
-    """For the study's manifest. Release 0.1.0 wrote none, and its studies keep one base model a cell."""
-    manifest = read_json(out / MANIFEST) if (out / MANIFEST).is_file() else {}
-    if "config" in manifest and "base_seed" not in manifest:
-        return {}
-    wanted = None if config.shared_base_model else config.seeds[0]
-    if not any(out.glob("*/*/*/*/base*/")):
-        return {"base_seed": wanted}
-    if ((stored := manifest.get("base_seed", wanted)) is None) != config.shared_base_model:
-        raise RecoveryError(
-            f"{out} was begun with shared_base_model: {str(stored is None).lower()}. Keep that, or choose "
-            "another output folder."
-        )
-    return {"base_seed": stored}
+def _as_given(config: StudyConfig, corpus: StudyCorpus) -> Settled:
+    units = Units(corpus.unit or config.unit, corpus.tokenizer or config.tokenizer)
+    return Settled(corpus.lang or config.lang or config.scoring.lang, units, config.scoring)
+
+
+def _cell(
+    config: StudyConfig,
+    out: Path,
+    corpus: StudyCorpus,
+    language: str,
+    size: int | None,
+    text: Settled,
+    base_seed: int | None,
+) -> Cell:
+    train = corpus.train or corpus.train_by_size.get(size or 0)
+    if train is None:
+        raise RecoveryError(f"The corpus {corpus.name} has no entry for {size} in train_by_size.")
+    recipe = config.recipe(language, size)
+    splits = Splits(
+        seed=config.data_seed,
+        train_size=size if corpus.train else None,
+        validation_share=config.validation_share,
+        test_size=None if corpus.test else config.test_size,
+    )
+    return Cell(
+        corpus=corpus.name,
+        language=language,
+        size=size,
+        folder=out / "runs" / corpus.name / language / str(size or "all"),
+        train=train,
+        test=corpus.test,
+        extra=corpus.extra,
+        splits=splits,
+        lang=text.lang,
+        units=text.units,
+        scoring=text.scoring,
+        pretraining=None if recipe.base_model else config.pretraining(language),
+        recipe=recipe,
+        base_seed=base_seed,
+        fine_tunes=not config.pretrain_only,
+    )
 
 
 def _refuse_unused(config: StudyConfig, cells: list[Cell]) -> None:
@@ -139,6 +174,31 @@ def _refuse_unused(config: StudyConfig, cells: list[Cell]) -> None:
     for value in (*(corpus.name for corpus in config.corpora), *config.languages, *config.train_sizes):
         if value not in used:
             raise RecoveryError(f"`only` leaves no run for {value}. Add it there, or set `only: []`.")
+
+
+def control_of(
+    cell: Cell, markers: Sequence[str], unit: str, grid: Sequence[Cell], config: StudyConfig
+) -> Cell:
+    """A cell of the `grid` if one will do, which may be `cell` itself. Otherwise one that only pre-trains."""
+    name = _CONTROL_BY_MARKERS.get(tuple(markers), NoShuffle.name)
+    # Languages share a control unless their units or recipes differ.
+    folder = name
+    if unit == cell.units.unit:
+        for other in grid:
+            if other.language == name and other.text == cell.text and other.pretraining == cell.pretraining:
+                return other
+    else:
+        folder += f"-by-{unit}"
+    if cell.pretraining != config.pretrain:
+        folder += f"-for-{cell.language}"
+    return replace(
+        cell,
+        language=name,
+        folder=cell.folder.parents[3] / "controls" / cell.corpus / folder / cell.folder.name,
+        units=replace(cell.units, unit=unit),  # type: ignore[arg-type]
+        recipe=config.train,
+        fine_tunes=False,
+    )
 
 
 def cells_of(runs: Iterable[Run]) -> list[Cell]:
@@ -150,12 +210,7 @@ def shard_of(runs: list[Part], shard: str | None) -> list[Part]:
     if shard is None:
         return runs
     index, _, count = shard.partition("/")
-    if not (
-        len(shard) < 20
-        and index.isdecimal()
-        and count.isdecimal()
-        and int(count) > 0
-        and int(index) <= int(count)
-    ):
+    are_numbers = len(shard) < 20 and index.isdecimal() and count.isdecimal()
+    if not are_numbers or int(count) == 0 or int(index) > int(count):
         raise RecoveryError(f"A shard is I/N with I from 0 to N, such as 3/8, not {shard!r}.")
     return runs[int(index) % int(count) :: int(count)]

@@ -1,6 +1,6 @@
 """A study's stored scores, gathered into tables. Reading them needs no model and no parser."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -10,21 +10,29 @@ from typing import Any
 import pandas as pd
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.decoding.config import DECODERS
+from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.decoding.systems import DECODERS
 from recovery_hf.experiments.recovery.config import StudyConfig
-from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of, runs_of
+from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, runs_of
 from recovery_hf.experiments.recovery.stored import (
     KIND,
     ScoreSet,
     model_sets,
     prompted_set,
     reference_sets,
-    scoring_key,
+    score_settings,
 )
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.runs.config import build
+from recovery_hf.runs.config import as_settings, build
+from recovery_hf.runs.migration import FORMAT_VERSION
 from recovery_hf.runs.stage import Unusable
-from recovery_hf.runs.storage import MANIFEST, is_finished, read_json, read_manifest
+from recovery_hf.runs.storage import (
+    claim,
+    copy_files,
+    is_finished,
+    read_manifest,
+    write_manifest,
+)
 
 CELL = ["corpus", "language", "train_size"]
 COLUMNS = [
@@ -45,6 +53,24 @@ class ScoredSet:
     final: bool
 
 
+def write_study_manifest(
+    out: Path, config: StudyConfig, settled: Mapping[str, Settled], base_seed: int | None
+) -> None:
+    """From here on, the report follows this grid and this scoring."""
+    facts = {
+        "config": as_settings(config),
+        "inherited": config.inherited,
+        "settled": {name: as_settings(entry) for name, entry in settled.items()},
+        "base_seed": base_seed,
+    }
+    with claim(out, KIND, {}, wait=True):
+        version = read_manifest(out)["format_version"]
+        if version < FORMAT_VERSION and (out / "results.csv").is_file():
+            # Every score is about to be computed again, by today's definitions.
+            copy_files({f"results-format-{version}.csv": out / "results.csv"}, out)
+        write_manifest(out, KIND, {}, **_without_secrets(facts))
+
+
 class Results:
     def __init__(self, folder: Path) -> None:
         manifest = read_manifest(folder, KIND)
@@ -52,11 +78,12 @@ class Results:
             raise RecoveryError(f"The study in {folder} never started. Run `recovery-hf study` again.")
         self.folder = folder
         self.config = build(StudyConfig, manifest["config"])
-        self.runs = runs_of(self.config, folder)
+        settled = {name: build(Settled, entry) for name, entry in manifest["settled"].items()}
+        self.scoring = {name: entry.scoring for name, entry in settled.items()}
+        self.runs = runs_of(self.config, folder, settled, manifest["base_seed"])
+        self.has_older_scores = manifest["format_version"] < FORMAT_VERSION
         self.datasets: dict[Cell, dict[str, Any]] = {
-            cell: read_json(cell.dataset / MANIFEST)
-            for cell in cells_of(self.runs)
-            if is_finished(cell.dataset)
+            cell: read_manifest(cell.dataset) for cell in cells_of(self.runs) if is_finished(cell.dataset)
         }
         self.failures = {run: run.failure.read_text("utf-8") for run in self.runs if run.failure.exists()}
         self.unusable: list[tuple[Cell, ScoreSet, str]] = []
@@ -65,7 +92,7 @@ class Results:
         cells = [c for c in self.datasets if self._add(c, reference_sets(self.config, c), {})]
         for run in self.runs:
             if run.cell in self.datasets and is_finished(run.folder):
-                model = read_json(run.folder / MANIFEST)
+                model = read_manifest(run.folder)
                 about = {key: model["origin"][key] for key in ("base_model", "english_control")}
                 about |= {"seed": run.seed, "objective": model["objective"]}
                 if self._add(run.cell, model_sets(run), about) and run.cell in cells:
@@ -74,8 +101,9 @@ class Results:
         shown = {*(cell.references for cell in cells), *(run.folder for run in self.models)}
         self.sets = [scored for scored in self.sets if scored.folder in shown]
         for cell, system in product(cells, self.config.prompted):
-            if is_finished((asked := prompted_set(cell, system.name)).folder):
-                self._add(cell, [asked], read_json(asked.folder / MANIFEST)["origin"])
+            asked = prompted_set(cell, system.name)
+            if is_finished(asked.folder):
+                self._add(cell, [asked], read_manifest(asked.folder)["origin"])
 
     def labels(self, cell: Cell) -> dict[str, Any]:
         counts = self.datasets[cell]["counts"]
@@ -88,18 +116,19 @@ class Results:
 
     def _add(self, cell: Cell, sets: list[ScoreSet], about: dict[str, Any]) -> bool:
         """Take in all of these sets, or none if one is not stored. `about` describes their model."""
-        found = []
+        found, settings = [], score_settings(self.config, cell, older=self.has_older_scores)
         for one in sets:
             place = {"split": one.split, "system": one.system, "step": one.step if "seed" in about else None}
             try:
-                if stored := one.stage.read(scoring_key(self.config)):
+                if stored := one.stage.read(settings):
                     labels = self.labels(cell) | about | place
                     found.append(ScoredSet(labels, stored.facts, stored.table, one.folder, one.final))
             except Unusable as error:
                 self.unusable.append((cell, one, str(error)))
-        if whole := len(found) == len(sets):
-            self.sets += found
-        return whole
+        if len(found) < len(sets):
+            return False
+        self.sets += found
+        return True
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -141,7 +170,7 @@ class Results:
 
     @cached_property
     def earlier_lines(self) -> pd.DataFrame:
-        """The same for the other sets, with fewer scores. Release 0.1.0 kept none."""
+        """The same for the other sets, with fewer scores."""
         return _lines(scored for scored in self.sets if not scored.final)
 
     @cached_property
@@ -158,7 +187,7 @@ class Results:
 def setup_of(labels: dict[str, Any]) -> str:
     """Languages are compared only where decoder, objective and kind of base model are the same."""
     if "objective" not in labels:
-        return labels["system"] + " (English control)" * labels.get("english_control", False)
+        return f"{labels['system']} (English control)" if labels.get("english_control") else labels["system"]
     control = ", English control" if labels["english_control"] else ""
     return f"{labels['system']} ({labels['objective']} objective{control})"
 
@@ -166,7 +195,8 @@ def setup_of(labels: dict[str, Any]) -> str:
 def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
     frames = []
     for scored in sets:
-        if columns := {one["metric"]: one["per_line"] for one in scored.record["scores"] if one["per_line"]}:
+        columns = {one["metric"]: one["per_line"] for one in scored.record["scores"] if one["per_line"]}
+        if columns:
             counts = {
                 name: scored.record[name] for name in ("words", "predicted_words") if name in scored.record
             }
@@ -179,3 +209,12 @@ def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
 
 def _wide(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return rows.groupby([*keys, "metric"], sort=False).value.mean().unstack(sort=False).reset_index()
+
+
+def _without_secrets(value: Any) -> Any:
+    """A study's folder is made to be passed on, so its manifest holds no URL's key."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(inner) for inner in value]
+    return without_secrets(value) if isinstance(value, str) else value

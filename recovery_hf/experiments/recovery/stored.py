@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery.config import KIND as KIND
+from recovery_hf.experiments.recovery.config import PromptedSystem, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell, Run
 from recovery_hf.runs.stage import Stage
+from recovery_hf.training.config import INCIDENTAL
 
-KIND = "study"
 EXAMPLE_WORDS = 10
 # These score a dataset's own lines or a model's probabilities, and have no predictions.
 _LINES, _LIKELIHOOD = ("original", "input"), "likelihood"
@@ -37,7 +38,11 @@ class ScoreSet:
 
 
 def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
-    names = [name for name in stored_predictions(cell.references) if name[2] in config.reference_systems]
+    names = [
+        (step, split, system)
+        for step, split, system in stored_predictions(cell.references)
+        if system in config.reference_systems
+    ]
     names += [(0, split, system) for split in ("test", "train") for system in _LINES]
     return _sets(cell.references, names, last_step=0)
 
@@ -52,7 +57,10 @@ def model_sets(run: Run) -> list[ScoreSet]:
 
 
 def _sets(folder: Path, names: list[tuple[int, str, str]], last_step: int) -> list[ScoreSet]:
-    sets = [ScoreSet(folder, *name, final=name[:2] == (last_step, "test")) for name in names]
+    sets = [
+        ScoreSet(folder, step, split, system, final=step == last_step and split == "test")
+        for step, split, system in names
+    ]
     return sorted(sets, key=lambda one: (one.step, one.split, one.system != "free", one.system))
 
 
@@ -60,6 +68,20 @@ def example_path(folder: Path) -> Path:
     return folder / "example.json"
 
 
-def scoring_key(config: StudyConfig) -> dict[str, Any]:
-    every = {"perplexity_every_checkpoint": config.perplexity_every_checkpoint}
-    return asdict(config.scoring) | every | {"metrics": config.scoring.keys}
+def score_settings(config: StudyConfig, cell: Cell, *, older: bool = False) -> dict[str, Any]:
+    """What a set of scores is stored under. Scores by `older` definitions are never read beside new ones."""
+    return asdict(cell.scoring) | {
+        "metrics": cell.scoring.keys,
+        "perplexity_every_checkpoint": config.perplexity_every_checkpoint,
+        "older_definitions": older,
+    }
+
+
+def reference_settings(config: StudyConfig, cell: Cell, dataset: str) -> dict[str, Any]:
+    """`dataset` is the fingerprint of the cell's pairs."""
+    return {"dataset": dataset, "validation_lines": cell.recipe.validation_lines} | asdict(config.observer)
+
+
+def prompted_settings(system: PromptedSystem, dataset: str) -> dict[str, Any]:
+    chosen = {key: value for key, value in asdict(system).items() if key not in INCIDENTAL}
+    return chosen | {"dataset": dataset}

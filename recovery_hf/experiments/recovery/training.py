@@ -14,6 +14,7 @@ from filelock import FileLock
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.experiments.recovery.grid import Run
+from recovery_hf.runs.config import as_settings
 from recovery_hf.runs.storage import is_finished
 from recovery_hf.training.config import PretrainConfig, TrainConfig
 from recovery_hf.training.start import pretrain_model, train_model
@@ -58,7 +59,7 @@ def _launch(launcher: list[str], job: PretrainConfig | TrainConfig) -> None:
     module = "recovery_hf.pretrain" if isinstance(job, PretrainConfig) else "recovery_hf.train"
     # Beside the output, where the other nodes can read it.
     with NamedTemporaryFile("w", dir=Path(job.out).parent, prefix=".job", suffix=".yaml") as file:
-        yaml.safe_dump(asdict(job), file)
+        yaml.safe_dump(as_settings(job), file)
         file.flush()
         status = subprocess.run(
             [*launcher, "-m", module, file.name], stdout=sys.__stderr__, check=False

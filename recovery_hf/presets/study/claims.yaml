@@ -48,5 +48,5 @@ train:
   validation_lines: 100
   test_every_checkpoint: false
 scoring:
-  parser: en_core_web_sm
+  parser: small
 perplexity_every_checkpoint: false

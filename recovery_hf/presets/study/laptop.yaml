@@ -3,8 +3,11 @@ corpora:
   - name: bnc_spoken
     train:
       source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
+      format: text
       max_words: 40
-    test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
+    test:
+      source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
+      format: text
     # Short lines teach a rule soonest, and the spoken set has too few.
     extra:
       - source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
@@ -21,7 +24,7 @@ languages: [partial-reverse, local-shuffle-w3, local-shuffle-w5, full-shuffle, p
 seeds: [1337, 2025]
 shared_base_model: true
 parsing:
-  parser: en_core_web_sm
+  parser: small
   phrases: dependency
 pretrain:
   preset: quick
@@ -38,5 +41,5 @@ overrides:
   # A hop rewrites words, so no order of the input's own can undo it.
   word-hop: {fresh_perturbations: false, decoders: [free]}
 scoring:
-  parser: en_core_web_sm
+  parser: small
 perplexity_every_checkpoint: false

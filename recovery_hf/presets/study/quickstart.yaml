@@ -16,5 +16,5 @@ train:
   validation_lines: 100
   keep_checkpoints: 2
 scoring:
-  parser: en_core_web_sm
+  parser: small
 perplexity_every_checkpoint: false

@@ -1,8 +1,12 @@
 # The recovery paper's full test sets, from random weights, on a CPU. docs/record.md says where the books come from.
 corpora:
   - name: bnc_spoken
-    train: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
-    test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
+    train:
+      source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_bnc_spoken.train
+      format: text
+    test:
+      source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_bnc_spoken.test
+      format: text
     extra:
       - &childrens
         source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
@@ -19,8 +23,11 @@ corpora:
   - name: gutenberg
     train:
       source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/10k_gutenberg.train
+      format: text
       max_words: 80
-    test: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_gutenberg.test
+    test:
+      source: https://raw.githubusercontent.com/amirhoseinMhmd/impossible_translation/6b5679b9305c384398c25dddfedc837fed5c5400/datasets/1k_gutenberg.test
+      format: text
     extra:
       - {<<: *childrens, max_words: 60}
       - {<<: *novels, max_words: 60}
@@ -51,5 +58,5 @@ overrides:
     steps: 5600
     save_every: 1400
 scoring:
-  parser: en_core_web_sm
-  metrics: [exact_match, bleu, f1]
+  parser: small
+  metrics: [exact_match, bleu, paper_bleu, f1]

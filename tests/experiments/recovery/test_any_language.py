@@ -11,7 +11,7 @@ from treebanks import write_treebank
 
 from recovery_hf import Corpus, RecoveryError, Splits, build_dataset, load_pairs, load_study, run_study
 from recovery_hf.cli import main
-from recovery_hf.pairs.splits import SPLITS
+from recovery_hf.pairs.options import SPLITS
 from recovery_hf.runs.config import overlay
 
 TRAIN = {"preset": "small", "steps": 2, "save_every": 2, "batch_size": 4, "validation_lines": 2}
@@ -109,15 +109,39 @@ def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_par
     }
 
 
-def test_the_report_warns_of_an_english_parser_and_of_broken_characters(tmp_path, capsys):
-    settings = {"corpora": [write(tmp_path / "ru.tsv", verses("ru"))], "languages": ["full-shuffle"]}
-    settings["scoring"] = {"parser": "en_core_web_sm", "metrics": ["exact_match", "f1"]}
-    (tmp_path / "ru.yaml").write_text(yaml.safe_dump(BARE | settings))
-    assert main(["study", str(tmp_path / "ru.yaml"), "--out", str(tmp_path / "out")]) == 0
-    # Once for the dataset, and once beside the results: not again for each training.
-    assert capsys.readouterr().err.count("breaks characters") == 2
-    page = (tmp_path / "out/report.html").read_text()
-    assert "ru: The parser en_core_web_sm" in page and "ru: full-shuffle breaks characters" in page
+@pytest.fixture
+def russian(tmp_path):
+    """The command for a study of Russian, which gives no setting that speaks of the natural language."""
+    (tmp_path / "ru.txt").write_text("\n".join(verses("ru").values()))
+    settings = {"preset": "quickstart", "languages": ["full-shuffle"], "test_size": 5}
+    settings |= {"pretrain": PRETRAIN | {"steps": 0}, "train": TRAIN}
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(settings))
+    return ["study", str(tmp_path / "s.yaml"), "--corpus", str(tmp_path / "ru.txt"), "--out", f"{tmp_path}/out"]
+
+
+def test_other_text_moves_words_with_its_own_tokenizer_and_no_english_scores(
+    russian, tmp_path, monkeypatch, capsys
+):
+    def unavailable(name):
+        raise RecoveryError(f"{name} could not be fetched.")
+
+    monkeypatch.setattr("recovery_hf.core.pipelines._locate", unavailable)
+    assert main([*russian, "--dry-run"]) == 0
+    assert "ru (ru): " in (planned := capsys.readouterr().out) and "as words of bpe-" in planned
+    assert main(russian) == 0
+    assert capsys.readouterr().err.count("Left out") == 1
+    dataset = load_pairs(tmp_path / "out/runs/ru/full-shuffle/all/dataset")
+    assert (dataset.lang, dataset.tokenizer.unit) == ("ru", "word")
+    assert all(sorted(pair.perturbed.split()) == sorted(pair.answer.split()) for pair in dataset.pairs("test"))
+    results = pd.read_csv(tmp_path / "out/results.csv")
+    assert not results.signature.str.contains("en_core|model:openai").any()
+    assert set(results.query("system == 'inverse' and metric in ('exact_match', 'bleu')").value) == {1}
+
+
+@pytest.mark.parametrize("setting", ["scoring.parser=en_core_web_sm", "references=[observer]"])
+def test_an_english_model_is_refused_for_other_text(russian, setting, capsys):
+    assert main([*russian, "--set", setting, "--dry-run"]) == 2
+    assert "ru" in capsys.readouterr().err.splitlines()[-1].lower()
 
 
 def test_a_prompted_model_is_a_system_and_a_control(tiny_study, tmp_path):

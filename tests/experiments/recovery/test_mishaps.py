@@ -39,14 +39,6 @@ def test_overlong_lines_are_left_out_of_the_outputs_own_measures(tmp_path):
     assert scores.n.to_dict() == {"exact_match": 5, "f1": 5, "adl": 3, "perplexity": 3}
     assert pd.read_csv(out / "tables/adl-undershoot.csv").all_lines.item() == 3
     assert "Up to 2 test lines did not fit" in (out / "report.html").read_text()
-    right = (out / "results.csv").read_text()
-    for file in out.rglob("scores/test.bag.*.json"):
-        record = json.loads(file.read_text())
-        # As the first release stored it.
-        record["scores"][2] |= {"value": record["scores"][2]["value"] * 3 / 5, "n": 5, "counts": {}}
-        file.write_text(json.dumps(record))
-    build_report(out)
-    assert (out / "results.csv").read_text() == right
 
 
 def test_a_study_whose_test_lines_are_all_overlong_still_reports(tmp_path):

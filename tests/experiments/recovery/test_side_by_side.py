@@ -14,9 +14,9 @@ from tiny import STUDY
 
 from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.cli import main
-from recovery_hf.experiments.recovery import training
+from recovery_hf.experiments.recovery import attempts
 from recovery_hf.experiments.recovery.grid import runs_of
-from recovery_hf.experiments.recovery.workers import default_jobs
+from recovery_hf.experiments.recovery.attempts import default_jobs
 from recovery_hf.runs.config import overlay
 
 PARENT = os.getpid()
@@ -54,13 +54,13 @@ def test_workers_give_the_results_of_one_process(tiny_study, tmp_path, capfd):
 
 def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypatch):
     out, others = shutil.copytree(tiny_study, tmp_path / "out"), set(multiprocessing.active_children())
-    monkeypatch.setattr(training, "finetune", fail_one)
+    monkeypatch.setattr(attempts, "finetune", fail_one)
     failures = run_study(load_study(settings=STUDY), out, jobs=2).failures
     assert failures == {"grammar, partial-reverse, all lines, seed 0": "RuntimeError: out of memory"}
     assert "out of memory" in (out / "report.html").read_text()
-    monkeypatch.setattr(training, "finetune", interrupt)
+    monkeypatch.setattr(attempts, "finetune", interrupt)
     assert main([*command(tmp_path), "--jobs", "2"]) == 130
-    monkeypatch.setattr(training, "finetune", die)
+    monkeypatch.setattr(attempts, "finetune", die)
     with pytest.raises(RecoveryError, match="fewer --jobs"):
         run_study(load_study(settings=STUDY), out, jobs=2)
     assert set(multiprocessing.active_children()) <= others
@@ -72,7 +72,7 @@ def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypa
 )
 def test_only_small_models_go_side_by_side_unasked(tmp_path, monkeypatch, preset, cores, jobs):
     monkeypatch.setattr("torch.get_num_threads", lambda: cores)
-    monkeypatch.setattr("recovery_hf.experiments.recovery.workers._can_fork", lambda: True)
+    monkeypatch.setattr("recovery_hf.experiments.recovery.attempts._can_fork", lambda: True)
     assert default_jobs(runs_of(load_study(preset), tmp_path)) == jobs
 
 
@@ -88,7 +88,7 @@ def test_fetching_parses_no_corpus_and_shards_share_out_the_datasets(tmp_path, c
         return sorted(file.parts[-4] for file in tmp_path.glob("out/runs/*/*/*/dataset/train.parquet"))
 
     assert main([*study, "--dry-run"]) == 0
-    assert "2 datasets, with up to 400 lines to parse" in capsys.readouterr().err
+    assert "2 datasets, with up to 400 lines to parse" in capsys.readouterr().out
     assert main([*study, "--stage", "fetch"]) == 0 and built() == []
     assert main([*study, "--stage", "data", "--shard", "0/2"]) == 0 and built() == ["no-hop"]
     assert main([*study, "--stage", "data", "--shard", "1/2"]) == 0 and built() == ["head-final", "no-hop"]
@@ -96,7 +96,7 @@ def test_fetching_parses_no_corpus_and_shards_share_out_the_datasets(tmp_path, c
 
 def test_a_dry_run_foretells_the_steps_and_predictions(tiny_study, tmp_path, capsys):
     assert main([*command(tmp_path), "--dry-run"]) == 0
-    said = capsys.readouterr().err
+    said = capsys.readouterr().out
     scored = pd.read_csv(tiny_study / "results.csv").dropna(subset="seed").query("metric == 'exact_match'")
     assert f"score: {scored.n.sum()} predictions, each parsed by en_core_web_sm" in said
     assert re.search(r"2 runs, with 48 steps over about [\d,]+ tokens", said) and "up to 0 lines" in said

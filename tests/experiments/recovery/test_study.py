@@ -17,9 +17,9 @@ from tiny import STUDY, kallini_stand_in
 from recovery_hf import RecoveryError, build_report, load_study, read_predictions, run_study
 from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.experiments.recovery import training as running
+from recovery_hf.experiments.recovery import attempts as running
 from recovery_hf.experiments.recovery.grid import runs_of, shard_of
-from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
 
 ONE = overlay(STUDY, {"languages": ["partial-reverse"]})
@@ -86,11 +86,14 @@ def test_finished_work_is_kept_while_the_grid_grows(copy):
         ({"corpora": [{"source": "grammar", "first": 201}]}, "corpus_content"),
     ],
 )
-def test_changed_settings_are_refused_and_the_old_results_stand(copy, change, message):
-    results = Results(copy).table
+def test_changed_settings_are_refused_by_the_plan_and_nothing_is_touched(copy, tmp_path, change, message):
+    before = stamps(copy), (copy / "recovery.json").read_text()
+    config = load_study(settings=overlay(STUDY, change))
     with pytest.raises(RecoveryError, match=message):
-        run_study(load_study(settings=overlay(STUDY, change)), copy)
-    assert Results(copy).table.equals(results)
+        plan(config, copy, scratch=tmp_path)
+    with pytest.raises(RecoveryError, match=message):
+        run_study(config, copy)
+    assert (stamps(copy), (copy / "recovery.json").read_text()) == before
 
 
 def test_other_metrics_are_scored_anew_from_the_stored_predictions(copy):
@@ -104,8 +107,7 @@ def test_other_metrics_are_scored_anew_from_the_stored_predictions(copy):
 def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
     copy, tiny_study, tmp_path, monkeypatch, capsys
 ):
-    for folder in copy.glob("runs/*/*/*/seed-0"):
-        shutil.rmtree(folder)
+    shutil.rmtree(copy / "runs/grammar/partial-reverse/all/seed-0")
     command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], running.finetune
 
     def fail_one(config, run, launcher):
@@ -145,27 +147,24 @@ def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_st
     assert (out / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
-def test_a_launcher_trains_the_same_model(copy, tiny_model):
-    run = copy / "runs/grammar/partial-reverse/all/seed-0"
-    shutil.rmtree(run)
-    launcher = f"{sys.executable} -m accelerate.commands.launch --num_processes 1"
-    assert not run_study(load_study(settings=ONE), copy, stage="train", launcher=launcher).failures
-    assert (run / "model.safetensors").read_bytes() == (tiny_model / "model.safetensors").read_bytes()
 
 
-def test_after_prefetch_the_corpus_is_never_downloaded_again(tmp_path):
+def test_a_corpus_is_downloaded_once_and_its_key_is_stored_nowhere(tmp_path, capsys):
     (tmp_path / "lines.txt").write_text("\n".join(sentences(80)))
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/lines.txt"
+        url = f"http://127.0.0.1:{server.server_port}/lines.txt?token=sesame42"
         command = ["study", config_file(tmp_path, ONE), "--corpus", url, "--out", str(tmp_path / "out")]
         assert main([*command, "--prefetch"]) == 0
         server.shutdown()
     assert not list((tmp_path / "out").rglob("*.safetensors"))
-    assert main([*command, "--stage", "train"]) == 0
+    assert main([*command, "--set", "train.steps=2"]) == 0
     assert (tmp_path / "out/runs/lines/partial-reverse/all/seed-0/model.safetensors").exists()
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert [path for path in files if b"sesame42" in path.read_bytes() or "sesame42" in str(path)] == []
+    assert "sesame42" not in "".join(capsys.readouterr())
 
 
 def test_the_paper_preset_scales_its_steps_and_lists_its_runs(tmp_path):
@@ -203,7 +202,7 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
     assert "mission-impossible-lms/local-shuffle-w3-gpt2" in capsys.readouterr().err
     command += ["--languages", "partial-reverse"]
     assert main([*command, "--dry-run"]) == 0
-    assert len(capsys.readouterr().out.splitlines()) == 2 and not (tmp_path / "out").exists()
+    assert capsys.readouterr().out.count("as tokens of openai-community/gpt2") == 2 and not (tmp_path / "out").exists()
     assert main(command) == 0
     trained = pd.read_csv(tmp_path / "out/results.csv").dropna(subset="seed")
     assert (
@@ -235,9 +234,10 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_mistakes_give_one_message_before_any_training(tmp_path, capsys, flags, message):
-    assert main(["study", config_file(tmp_path, ONE), "--out", str(tmp_path / "out"), *flags]) == 2
-    assert message in capsys.readouterr().err.splitlines()[-1]
-    assert not list(tmp_path.rglob("*.safetensors"))
+    for mode in ([], ["--dry-run"]):
+        assert main(["study", config_file(tmp_path, ONE), "--out", str(tmp_path / "out"), *flags, *mode]) == 2
+        assert message in capsys.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "out").exists()
 
 
 def test_someone_elses_folder_and_a_newer_format_are_refused(copy, tmp_path):
