@@ -43,6 +43,8 @@ def migrated(record: Record, folder: Path) -> Record:
     _fill(record, _OLDER["manifests"].get(kind, {}))
     if kind in ("base model", "recovery model"):
         record["lang"] = _lang_near(folder)
+    elif kind == "pair dataset":
+        _dataset(record["settings"])
     elif kind == "study" and "config" in record:
         _study(record)
     elif kind == "redundancy study":
@@ -65,6 +67,15 @@ def _fill(stored: Record, implied: Record) -> None:
             stored[key] = deepcopy(value)
         elif isinstance(value, dict) and isinstance(stored[key], dict):
             _fill(stored[key], value)
+
+
+def _dataset(settings: Record) -> None:
+    """Two kinds of rule now read an annotation differently. A stored dataset keeps the pairs that it has."""
+    rule = settings["language_settings"]
+    if settings["language"].startswith("grammar-") and rule.get("annotation") != "gold":
+        rule["relations"] = NOT_RECORDED
+    if settings["language"].endswith("-hop") and "gold" in rule.values():
+        rule["missing_features"] = NOT_RECORDED
 
 
 def _study(manifest: Record) -> None:
@@ -121,7 +132,7 @@ def _score_record(stored: Record, folder: Path) -> Record:
 
 
 def _lang_near(folder: Path) -> str:
-    """That of the lines that a model or a system was tested on, or else of the dataset in its study's cell."""
+    """That of the lines that a model or a system was tested on, or else of its cell's dataset."""
     datasets = [parent / "dataset" / "test.parquet" for parent in folder.absolute().parents[:2]]
     files = [*sorted(folder.absolute().glob("predictions/test.*.jsonl")), *filter(Path.is_file, datasets)]
     return _lang_of_pairs(files[0]) if files else "en"
