@@ -183,7 +183,7 @@ def _settle(config: StudyConfig, cell: Cell, survey: Survey) -> Settled:
     units = choose_units(NoShuffle(), survey.lang, cell.units, own_tokenizer=config.pretrain is not None)
     say_chosen(survey.lang, cell.units, units)
     if config.pretrain_only:
-        return Settled(survey.lang, units, config.scoring)
+        return Settled(survey.lang, units, replace(config.scoring, lang=survey.lang))
     return Settled(survey.lang, units, settle(config.scoring, survey.lang, survey.has_trees))
 
 
