@@ -68,8 +68,6 @@ def test_a_fault_in_every_stage_loses_nothing_and_changes_no_result(study, tiny_
     assert not list((out / CELL / "dataset").glob("*.partial"))
 
 
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_damaged_checkpoint_and_a_disk_that_fills_under_torchs_writer_are_named(
     study, tiny_study, tmp_path, monkeypatch, capsys

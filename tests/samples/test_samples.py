@@ -22,7 +22,9 @@ def as_named_today(stored, folder):
     """An older format's results, with the scores whose formula has changed under their new names."""
     if read_manifest(folder)["format_version"] >= 3:
         return stored
-    names = stored.metric.replace({"bleu": "paper_bleu", "exact_surviving_arcs": "exact_surviving_arcs_harmonic"})
+    names = stored.metric.replace(
+        {"bleu": "paper_bleu", "exact_surviving_arcs": "exact_surviving_arcs_harmonic"}
+    )
     for sign, prefix in {"plug-in": "plug_in_", "sample:small": "small_sample_"}.items():
         names = names.mask(stored.signature.str.contains(sign), names.str.replace("local_", prefix))
     return stored.assign(metric=names)

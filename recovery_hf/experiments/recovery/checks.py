@@ -11,12 +11,12 @@ from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell, Run
 from recovery_hf.experiments.recovery.stored import prompted_settings, reference_settings
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.options import Units
 from recovery_hf.languages.registry import get_language
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.build import Survey
 from recovery_hf.pairs.dataset import load_pairs
-from recovery_hf.pairs.tokenizing import tokenizer_for, choose_units
+from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.tokenizing import choose_units, tokenizer_for
 from recovery_hf.runs.storage import refuse_changes
 from recovery_hf.training.jobs import decoders_for, locate_base_model, recipe_settings, redraw_for
 

@@ -15,8 +15,8 @@ from recovery_hf.corpora.streams import open_bytes
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.build import Survey, survey, write_pairs
+from recovery_hf.pairs.options import Units
 from recovery_hf.runs.storage import fingerprint, mark_folder, whole_file
 
 log = logging.getLogger(__name__)

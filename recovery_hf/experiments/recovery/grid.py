@@ -9,10 +9,9 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.experiments.recovery.config import StudyConfig, StudyCorpus
 from recovery_hf.languages.hop import NoHop
-from recovery_hf.pairs.options import Units
 from recovery_hf.languages.reverse import NoReverse
 from recovery_hf.languages.shuffle import NoShuffle
-from recovery_hf.pairs.options import Splits
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.training.config import Finetuning, Pretraining
 

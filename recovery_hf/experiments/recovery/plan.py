@@ -14,16 +14,15 @@ from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.corpora import Corpora
 from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, control_of, runs_of, shard_of
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.options import Units
 from recovery_hf.languages.registry import get_language
 from recovery_hf.languages.shuffle import NoShuffle
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.build import Survey, try_language
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen
 from recovery_hf.runs.config import build
 from recovery_hf.runs.resuming import resumed
 from recovery_hf.runs.storage import begun, is_finished, refuse_occupied
-from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import settle
 from recovery_hf.training.jobs import decoders_for
 
@@ -223,5 +222,3 @@ def _predictions(cell: Cell, dataset: DatasetPlan) -> int:
     validation = min(recipe.validation_lines, lines["validation"]) * checkpoints
     test = lines["test"] * (checkpoints if recipe.test_every_checkpoint else 1)
     return (validation + test) * len(decoders_for(recipe, dataset.language.info))
-
-

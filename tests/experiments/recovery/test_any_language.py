@@ -116,7 +116,14 @@ def russian(tmp_path):
     settings = {"preset": "quickstart", "languages": ["full-shuffle"], "test_size": 5}
     settings |= {"pretrain": PRETRAIN | {"steps": 0}, "train": TRAIN}
     (tmp_path / "s.yaml").write_text(yaml.safe_dump(settings))
-    return ["study", str(tmp_path / "s.yaml"), "--corpus", str(tmp_path / "ru.txt"), "--out", f"{tmp_path}/out"]
+    return [
+        "study",
+        str(tmp_path / "s.yaml"),
+        "--corpus",
+        str(tmp_path / "ru.txt"),
+        "--out",
+        f"{tmp_path}/out",
+    ]
 
 
 def test_other_text_moves_words_with_its_own_tokenizer_and_no_english_scores(
@@ -132,7 +139,9 @@ def test_other_text_moves_words_with_its_own_tokenizer_and_no_english_scores(
     assert capsys.readouterr().err.count("Left out") == 1
     dataset = load_pairs(tmp_path / "out/runs/ru/full-shuffle/all/dataset")
     assert (dataset.lang, dataset.tokenizer.unit) == ("ru", "word")
-    assert all(sorted(pair.perturbed.split()) == sorted(pair.answer.split()) for pair in dataset.pairs("test"))
+    assert all(
+        sorted(pair.perturbed.split()) == sorted(pair.answer.split()) for pair in dataset.pairs("test")
+    )
     results = pd.read_csv(tmp_path / "out/results.csv")
     assert not results.signature.str.contains("en_core|model:openai").any()
     assert set(results.query("system == 'inverse' and metric in ('exact_match', 'bleu')").value) == {1}

@@ -1,14 +1,13 @@
 """Overlong lines, damaged scores, litter, and mistakes that need no model to be seen."""
 
 import errno
-import json
 import shutil
 
 import pandas as pd
 import pytest
 from tiny import STUDY, kallini_stand_in
 
-from recovery_hf import RecoveryError, build_report, load_study, run_study
+from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.cli import main
 from recovery_hf.cli.console import guarded
 from recovery_hf.corpora.grammar import sentences

@@ -15,8 +15,8 @@ from tiny import STUDY
 from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.cli import main
 from recovery_hf.experiments.recovery import attempts
-from recovery_hf.experiments.recovery.grid import runs_of
 from recovery_hf.experiments.recovery.attempts import default_jobs
+from recovery_hf.experiments.recovery.grid import runs_of
 from recovery_hf.runs.config import overlay
 
 PARENT = os.getpid()

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 import threading
 import time
 from functools import partial
@@ -147,8 +146,6 @@ def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_st
     assert (out / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
-
-
 def test_a_corpus_is_downloaded_once_and_its_key_is_stored_nowhere(tmp_path, capsys):
     (tmp_path / "lines.txt").write_text("\n".join(sentences(80)))
     with ThreadingHTTPServer(
@@ -202,7 +199,10 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
     assert "mission-impossible-lms/local-shuffle-w3-gpt2" in capsys.readouterr().err
     command += ["--languages", "partial-reverse"]
     assert main([*command, "--dry-run"]) == 0
-    assert capsys.readouterr().out.count("as tokens of openai-community/gpt2") == 2 and not (tmp_path / "out").exists()
+    assert (
+        capsys.readouterr().out.count("as tokens of openai-community/gpt2") == 2
+        and not (tmp_path / "out").exists()
+    )
     assert main(command) == 0
     trained = pd.read_csv(tmp_path / "out/results.csv").dropna(subset="seed")
     assert (
