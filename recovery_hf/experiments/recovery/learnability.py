@@ -14,7 +14,7 @@ from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
 from recovery_hf.experiments.recovery.results import CELL, Results
 from recovery_hf.report.tables import interval_columns
 from recovery_hf.runs.storage import MANIFEST, is_finished, read_json
-from recovery_hf.training.held_out import HeldOut, read_held_out
+from recovery_hf.training.jobs import HeldOut, read_held_out
 
 # Each seed's records, earliest first.
 Curves = dict[int, list[HeldOut]]

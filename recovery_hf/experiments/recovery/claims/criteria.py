@@ -9,14 +9,14 @@ from itertools import pairwise, product
 import numpy as np
 
 from recovery_hf.experiments.recovery.claims.draws import Draws, share, smallest
-from recovery_hf.experiments.recovery.claims.evidence import Evidence, Group
-from recovery_hf.experiments.recovery.claims.rulers import FEWEST_LANGUAGES, agreement, measured
+from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, Group, with_values
 from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
 from recovery_hf.report.wording import counted
 from recovery_hf.scoring.catalogue import title
 
-_REVERSE, _LOCAL, _FULL = _BY_DAMAGE = ("partial-reverse", "local-shuffle-w3", "full-shuffle")
+_REVERSE, _LOCAL, _FULL = "partial-reverse", "local-shuffle-w3", "full-shuffle"
+_BY_DAMAGE = (_REVERSE, _LOCAL, _FULL)
 # They move tokens as far as full-shuffle does, by a simple rule.
 _FAR_BUT_SIMPLE = ("full-reverse", "even-odd-shuffle")
 _TIMES_LONGER = 2
@@ -36,18 +36,17 @@ def longer_lines_help(evidence: Evidence) -> Measurement:
 def distance_causes_collapse(evidence: Evidence) -> Measurement:
     short, long, languages = _short_and_long(evidence, (_FULL, *_FAR_BUT_SIMPLE), needed=_FULL)
     lost = [1 - share(long.score(language), short.score(language)) for language in languages]
-    gap = (
-        ""
-        if len(languages) > 1
-        else f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
-    )
+    gap = ""
+    if len(languages) == 1:
+        gap = f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
     doubt = _unlearned([short], languages, needed=len(languages))
     return _measurement(lost, [short, long], languages, _changes(short, long, languages), doubt, gap)
 
 
 def structure_before_strings(evidence: Evidence) -> Measurement:
-    group, metrics, earlier = evidence.groups[0], [evidence.metric, "exact_match"], evidence.earlier
-    if evidence.metric not in ("f1", "arcs_restored") or not {*metrics} <= {*earlier}:
+    group = evidence.groups[0]
+    metrics = [group.metric, "exact_match"]
+    if not group.has_arcs or with_values(evidence.earlier, metrics) != metrics:
         raise Unsupported("Needs exact_match, and f1 or arcs_restored, for each line at earlier checkpoints.")
     languages = group.among(_BY_DAMAGE) or list(group.languages)
     gains = [[gain for name in languages for gain in _early_gains(group, name, metric)] for metric in metrics]
@@ -61,43 +60,42 @@ def structure_before_strings(evidence: Evidence) -> Measurement:
 
 
 def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
-    groups = evidence.with_languages(_FULL, free=True)
+    groups = _with_output(evidence, _FULL, "perplexity")
     group = max((one for one in groups if one.setup == groups[0].setup), key=lambda one: one.words)
-    if "perplexity" not in evidence.lines:
-        raise Unsupported("Needs perplexity among the metrics.")
     scrambled, written, natural = (
         group.mean(_FULL, rows, np.log(rows.perplexity))
         for rows in (group.rows(_FULL, setup) for setup in ("copy", group.setup, "original"))
     )
     fluency = np.minimum(share(scrambled - written, scrambled - natural), 1)
     faithfulness = np.maximum(group.gain(_FULL), 0)
-    figures = _listed("Share won back", {"fluency": fluency, title(evidence.metric): faithfulness})
+    figures = _listed("Share won back", {"fluency": fluency, title(group.metric): faithfulness})
     typical = ", ".join(f"{np.exp(one[0]):,.0f}" for one in (scrambled, written, natural))
     figures += f" Typical perplexity of the input, the output and the original: {typical}."
     return _measurement([fluency - faithfulness], [group], [_FULL], figures)
 
 
 def output_adl_undershoots(evidence: Evidence) -> Measurement:
-    group = evidence.with_languages(_LOCAL, free=True)[0]
-    if "adl" not in evidence.lines:
-        raise Unsupported("Needs adl among the metrics.")
+    group = _with_output(evidence, _LOCAL, "adl")[0]
     rows = group.rows(_LOCAL)
     natural = rows.line.map(group.rows(_LOCAL, "original").set_index("line").adl)
     shortfall = natural - rows.adl
     figures = f"ADL: the originals {natural.mean():.2f}, the outputs {rows.adl.mean():.2f}."
-    if len(same := shortfall[rows.words == rows.predicted_words].dropna()):
+    same = shortfall[rows.words == rows.predicted_words].dropna()
+    if len(same):
         figures += f" Among outputs with as many words as the original, the difference is {same.mean():.2f}."
     margin = group.mean(_LOCAL, rows, shortfall)
     return _measurement([margin], [group], [_LOCAL], figures, _unlearned([group], [_LOCAL], 1))
 
 
 def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
-    rulers = "paper_surviving_arcs", "paper_input_adl"
-    group = max(evidence.groups, key=lambda one: len(measured(one, *rulers)))
-    if len(languages := measured(group, *rulers)) < FEWEST_LANGUAGES:
+    metrics = [f"{evidence.convention}_surviving_arcs", f"{evidence.convention}_input_adl"]
+    group = max(evidence.groups, key=lambda one: len(one.measured(*metrics)))
+    languages = group.measured(*metrics)
+    if len(languages) < FEWEST_LANGUAGES:
         raise Unsupported(f"Needs {FEWEST_LANGUAGES} or more languages with one decoder, and their arcs.")
-    shown = [*rulers, *["local_entropy_m3"] * (measured(group, *rulers, "local_entropy_m3") == languages)]
-    found = {title(ruler): agreement(group, ruler, languages) for ruler in shown}
+    if group.measured(*metrics, "local_entropy_m3") == languages:
+        metrics.append("local_entropy_m3")
+    found = {title(metric): group.agreement(metric, languages) for metric in metrics}
     arcs, length, *_ = found.values()
     doubt = _unlearned([group], languages, needed=len(languages) / 2)
     return _measurement([arcs - length], [group], languages, _listed("Rank correlation", found), doubt)
@@ -106,11 +104,8 @@ def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
 def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
     for large, small in product(evidence.groups, sorted(evidence.groups, key=lambda one: one.size)):
         languages = small.among(large.among(_BY_DAMAGE))
-        if (
-            (small.corpus, small.setup) == (large.corpus, large.setup)
-            and small.size < large.size
-            and languages[1:]
-        ):
+        same_system = (small.corpus, small.setup) == (large.corpus, large.setup)
+        if same_system and small.size < large.size and len(languages) > 1:
             break
     else:
         raise Unsupported(f"Needs two training sizes, and two of {', '.join(_BY_DAMAGE)}.")
@@ -125,7 +120,8 @@ def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
 def wider_window_is_harder(evidence: Evidence) -> Measurement:
     families = product(evidence.groups, ("local-shuffle", "deterministic-local-shuffle"))
     group, family = max(families, key=lambda one: len(_by_window(*one)))
-    if len(languages := _by_window(group, family)) < 2:
+    languages = _by_window(group, family)
+    if len(languages) < 2:
         raise Unsupported("Needs one kind of local shuffle at two or more window sizes.")
     return _falling(group, languages)
 
@@ -142,14 +138,18 @@ def _measurement(
     rows = [group.rows(language) for group in groups for language in languages]
     seeds, lines = min(one.seed.nunique() for one in rows), min(one.line.nunique() for one in rows)
     corpus, size = _each(group.text for group in groups), _each(group.size for group in groups)
-    system = groups[0].setup
+    system, remarks = groups[0].setup, []
+    if seeds == 1:
+        remarks.append("With one seed, the interval is over lines alone.")
+    if groups[0].evidence.convention == "paper":
+        remarks.append("The measures follow the paper's conventions.")
     return Measurement(
         astuple(smallest(margins)),
         figures,
         doubt,
         gap,
-        remark="With one seed, the interval is over lines alone." if seeds == 1 else "",
-        score=title(groups[0].evidence.metric),
+        remark=" ".join(remarks),
+        score=title(groups[0].metric),
         scope=f"Corpus: {corpus}. Training lines: {size}. System: {system}. "
         f"{counted(seeds, 'seed')} and {counted(lines, 'test line')}.",
         columns={
@@ -170,11 +170,18 @@ def _each(values: Iterable[object]) -> str:
 def _falling(group: Group, languages: Sequence[str]) -> Measurement:
     scores = {language: group.score(language) for language in languages}
     drops = [easier - harder for easier, harder in pairwise(scores.values())]
-    floors = {language: group.score(language, setup="copy") for language in languages}
-    figures = (
-        f"{_listed(f'In {title(group.evidence.metric)}', scores)} For copy: {_numbers(floors.values())}."
-    )
+    floors = ", ".join(f"{group.score(language, setup='copy')[0]:.2f}" for language in languages)
+    figures = _listed(f"In {title(group.metric)}", scores) + f" For copy: {floors}."
     return _measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
+
+
+def _with_output(evidence: Evidence, language: str, metric: str) -> list[Group]:
+    """The groups whose freely decoded lines have this metric."""
+    groups = evidence.with_languages(language, free=True)
+    found = [group for group in groups if with_values(group.rows(language), [metric])]
+    if not found:
+        raise Unsupported(f"Needs {metric} among the metrics.")
+    return found
 
 
 def _by_window(group: Group, family: str) -> list[str]:
@@ -189,7 +196,7 @@ def _short_and_long(
     corpora = [
         (short, long)
         for short, long in product(evidence.groups, sorted(evidence.groups, key=lambda one: -one.words))
-        if (short.size, short.setup) == (long.size, long.setup)
+        if short.size == long.size and short.compares_with(long)
     ]
     for short, long in [*corpora, *(group.thirds() for group in evidence.groups)]:
         languages = long.among(short.among(wanted))
@@ -205,7 +212,10 @@ def _early_gains(group: Group, language: str, metric: str) -> list[Draws]:
     own, last = rows[rows.setup == group.setup], group.rows(language).step.max()
     split = "test" if "test" in set(own.split) else "validation"
     copy = group.rows(language, "copy") if split == "test" else rows[rows.setup == "copy"]
-    if copy.empty or (floor := group.mean(language, copy, copy[metric], split))[0] == 1:
+    if copy.empty:
+        return []
+    floor = group.mean(language, copy, copy[metric], split)
+    if floor[0] == 1:
         return []
     steps = own[(own.split == split) & (own.step < last)].groupby("step")
     scores = [group.mean(language, lines, lines[metric], split) for _, lines in steps]
@@ -226,15 +236,11 @@ def _changes(first: Group, second: Group, languages: Sequence[str]) -> str:
         for one in (first, second)
     ]
     scores = (f"{name} {first.score(name)[0]:.2f} → {second.score(name)[0]:.2f}" for name in languages)
-    return f"In {title(first.evidence.metric)}, from {ends[0]} to {ends[1]}: {', '.join(scores)}."
+    return f"In {title(first.metric)}, from {ends[0]} to {ends[1]}: {', '.join(scores)}."
 
 
 def _listed(heading: str, values: Mapping[str, Draws]) -> str:
     return f"{heading}: {', '.join(f'{name} {draws[0]:.2f}' for name, draws in values.items())}."
-
-
-def _numbers(values: Iterable[Draws]) -> str:
-    return ", ".join(f"{draws[0]:.2f}" for draws in values)
 
 
 CLAIMS = (

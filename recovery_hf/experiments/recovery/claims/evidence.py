@@ -1,64 +1,96 @@
 """What the claims are judged on: each line's scores, in groups within which languages compare."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from recovery_hf.decoding.config import DECODERS
-from recovery_hf.experiments.recovery.claims.draws import Draws, interval, mean_draws, share
+from recovery_hf.decoding.systems import DECODERS
+from recovery_hf.experiments.recovery.claims.draws import (
+    RESAMPLES,
+    Draws,
+    interval,
+    mean_draws,
+    seeded,
+    share,
+)
 from recovery_hf.experiments.recovery.results import CELL, Results
 from recovery_hf.report.page import Unsupported
+from recovery_hf.scoring.catalogue import CATALOGUE, headline
 
 GROUP = ["corpus", "train_size", "setup"]
-# The paper argues from triple F1. The others stand in for it where a study has no parser.
-_METRICS = ("f1", "arcs_restored", "bleu", "exact_match")
-_NEEDS_A_SCORE = "Needs exact_match, bleu, arcs_restored or f1 among the metrics."
+# Under five languages, not even a perfect order has p below 0.05.
+FEWEST_LANGUAGES = 5
+NEEDS_A_SCORE = f"Needs one of these among the metrics: {', '.join(headline('recovery'))}."
+
+
+def with_values(frame: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
+    """Those of `metrics` that some row has a value for. The corpora of one study may have different ones."""
+    return [metric for metric in metrics if metric in frame and frame[metric].notna().any()]
+
+
+def faithfulness(frame: pd.DataFrame) -> list[str]:
+    """The scores from 0 to 1 of a prediction against its original: strings first, and structure last."""
+    return with_values(frame, headline("recovery"))
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`lines` and `earlier` are as in `Results`. `damage` has a row for each cell, with its rulers."""
+    """`lines` and `earlier` are as in `Results`. `damage` has a row for each cell, with its damage metrics.
+
+    `langs` has each corpus's natural language.
+    """
 
     lines: pd.DataFrame
     earlier: pd.DataFrame
     damage: pd.DataFrame
     invertible: Mapping[str, bool]
+    langs: Mapping[str, str | None]
+    convention: str
 
     @classmethod
     def of(cls, results: Results) -> "Evidence":
-        invertible = {name: language.invertible for name, language in results.languages.items()}
-        return cls(results.lines, results.earlier_lines, results.reference("input"), invertible)
-
-    @cached_property
-    def metric(self) -> str:
-        """The score that stands for recovery."""
-        trained = self.lines[self.lines.system.isin(DECODERS)]
-        for metric in _METRICS:
-            if metric in trained and trained[metric].notna().any():
-                return metric
-        raise Unsupported(_NEEDS_A_SCORE)
+        return cls(
+            lines=results.lines,
+            earlier=results.earlier_lines,
+            damage=results.reference("input"),
+            invertible={name: language.invertible for name, language in results.languages.items()},
+            langs={corpus: scoring.lang for corpus, scoring in results.scoring.items()},
+            convention=results.config.scoring.convention,
+        )
 
     @cached_property
     def groups(self) -> list["Group"]:
-        """Those nearest to the paper's set-up come first: no English, free decoding, the most data."""
+        """Those nearest to the paper's set-up come first: no control, free decoding, arcs, the most data."""
         trained = self.lines[self.lines.system.isin(DECODERS)]
-        if trained.empty:
-            raise Unsupported(_NEEDS_A_SCORE)
-        words = trained.groupby("corpus").words.mean()
-        groups = [
-            Group(self, corpus, int(size), setup, tuple(rows.language.unique()), words[corpus])
-            for (corpus, size, setup), rows in trained.groupby(GROUP, sort=False)
-        ]
-        return sorted(groups, key=lambda one: ("English" in one.setup, not one.is_free, -one.size, one.words))
+        words, groups = trained.groupby("corpus").words.mean(), []
+        for (corpus, size, setup), rows in trained.groupby(GROUP, sort=False):
+            # The paper argues from triple F1. The others stand in for it where a corpus has no parser.
+            if metrics := faithfulness(rows):
+                languages = tuple(rows.language.unique())
+                groups.append(Group(self, corpus, int(size), setup, metrics[-1], languages, words[corpus]))
+        if not groups:
+            raise Unsupported(NEEDS_A_SCORE)
+        return sorted(
+            groups,
+            key=lambda one: (one.is_control, not one.is_free, not one.has_arcs, -one.size, one.words),
+        )
+
+    @property
+    def widest(self) -> "Group":
+        return max(self.groups, key=lambda one: len(one.languages))
 
     def with_languages(self, *languages: str, free: bool = False) -> list["Group"]:
         found = [group for group in self.groups if set(languages) <= set(group.languages)]
-        if not (found := [group for group in found if group.is_free or not free]):
-            decoding = "free decoding" if free else "one decoder"
-            raise Unsupported(f"Needs {', '.join(languages)}, with {decoding}.")
+        if free:
+            found = [group for group in found if group.is_free]
+        if not found:
+            raise Unsupported(
+                f"Needs {', '.join(languages)}, with {'free decoding' if free else 'one decoder'}."
+            )
         return found
 
     @cached_property
@@ -68,12 +100,16 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Group:
-    """One corpus, size and system. `words` is the mean of a test line; `lengths` may keep only some lines."""
+    """One corpus, size and system, with the `metric` that stands for its recovery.
+
+    `words` is the mean length of a test line; `lengths` may keep only some lines.
+    """
 
     evidence: Evidence = field(repr=False, compare=False)
     corpus: str
     size: int
     setup: str
+    metric: str
     languages: tuple[str, ...]
     words: float
     lengths: tuple[float, float] | None = None
@@ -83,8 +119,27 @@ class Group:
         return self.setup.startswith("free ")
 
     @property
+    def is_control(self) -> bool:
+        return self.setup.endswith(" control)")
+
+    @property
+    def has_arcs(self) -> bool:
+        return CATALOGUE[self.metric].needs is not None
+
+    @property
     def text(self) -> str:
-        return self.corpus + (" ({:.0f} to {:.0f} words)".format(*self.lengths) if self.lengths else "")
+        if not self.lengths:
+            return self.corpus
+        return f"{self.corpus} ({self.lengths[0]:.0f} to {self.lengths[1]:.0f} words)"
+
+    def compares_with(self, other: "Group") -> bool:
+        """Whether the two have the same system, score and natural language."""
+        langs = self.evidence.langs
+        return (self.setup, self.metric, langs[self.corpus]) == (
+            other.setup,
+            other.metric,
+            langs[other.corpus],
+        )
 
     def among(self, languages: Collection[str]) -> list[str]:
         return [language for language in languages if language in self.languages]
@@ -96,17 +151,16 @@ class Group:
         """The mean of `values`, one for each of `rows`, over lines and seeds."""
         if self.lengths:
             values = values.where(rows.words.between(*self.lengths))
-        table = (
-            rows.assign(value=values, seed=rows.seed.fillna(0)).set_index(["seed", "line"]).value.unstack()
-        )
+        table = pd.DataFrame({"seed": rows.seed.fillna(0), "line": rows.line, "value": values})
+        table = table.set_index(["seed", "line"]).value.unstack()
         # The sizes of a corpus share its test lines, and differ in their validation lines.
         sample = (self.corpus, split, split == "test" or self.size)
         return mean_draws(table.to_numpy(float), sample, (self.corpus, language, self.size))
 
-    def score(self, language: str, metric: str | None = None, setup: str | None = None) -> Draws:
+    def score(self, language: str, setup: str | None = None) -> Draws:
         """A score from 0 to 1: the models', or that of the reference `setup`."""
         rows = self.rows(language, setup)
-        return np.clip(self.mean(language, rows, rows[metric or self.evidence.metric]), 0, 1)
+        return np.clip(self.mean(language, rows, rows[self.metric]), 0, 1)
 
     def lead(self, language: str) -> Draws:
         return self.score(language) - self.score(language, setup="copy")
@@ -125,3 +179,38 @@ class Group:
         ends = (words.min(), low), (max(high, low + 1), words.max())
         short, long = (replace(self, lengths=end, words=words[words.between(*end)].mean()) for end in ends)
         return short, long
+
+    def measured(self, *metrics: str) -> list[str]:
+        """The languages that have these damage metrics, and leave `copy` something to gain."""
+        damage = self.evidence.damage.reindex(columns=list(metrics))
+        return [
+            language
+            for language in self.languages
+            if damage.loc[self.corpus, language, self.size].notna().all()
+            and self.score(language, setup="copy")[0] < 1
+        ]
+
+    def agreement(self, metric: str, languages: list[str]) -> Draws:
+        """The rank correlation of less damage with more gain: 1 if `metric` orders the languages rightly.
+
+        It is a partial correlation: invertible languages are compared with one another, and so are those
+        that lose information. Languages are resampled too, since the claim is about languages at large.
+        """
+        evidence, count = self.evidence, len(languages)
+        picks = np.vstack([np.arange(count), seeded("languages").integers(count, size=(RESAMPLES, count))])
+        sign = 1 if CATALOGUE[metric].better == "higher" else -1
+        mildness = sign * evidence.damage[metric].loc[[(self.corpus, name, self.size) for name in languages]]
+        gains = np.nan_to_num(np.array([self.gain(language) for language in languages]).T)
+        invertible = np.array([evidence.invertible[language] for language in languages])[picks]
+        x = _centred_ranks(mildness.to_numpy()[picks], invertible)
+        y = _centred_ranks(np.take_along_axis(gains, picks, axis=1), invertible)
+        scale = np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1))
+        # A metric that gives all languages one value predicts nothing.
+        return (x * y).sum(axis=1) / np.where(scale > 1e-9, scale, np.inf)
+
+
+def _centred_ranks(values: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    ranks = stats.rankdata(values, axis=1)
+    for kind in (kinds, ~kinds):
+        ranks -= kind * ((ranks * kind).sum(axis=1) / kind.sum(axis=1).clip(1))[:, None]
+    return ranks

@@ -1,40 +1,55 @@
-"""Scores across checkpoints: the curves, when each run passes `copy`, and which checkpoint is best."""
+"""Recovery against the steps of training, the length of a line, the amount of data and the window."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from recovery_hf.experiments.recovery.claims.evidence import faithfulness
 from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.naming import (
-    FAITHFULNESS,
+from recovery_hf.experiments.recovery.sections.parts import (
+    FEWEST_LINES,
+    Part,
+    beside_copy,
+    comparable,
     drawable,
-    faithfulness,
+    heading,
+    in_order,
     language_look,
+    names_of,
     readable_table,
+    trend,
 )
-from recovery_hf.experiments.recovery.sections.wording import names_of
-from recovery_hf.report.page import Figure, Section, Unsupported
-from recovery_hf.report.plots import panels
+from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
+from recovery_hf.report.plots import look, panels
 from recovery_hf.report.wording import counted, in_words
-from recovery_hf.scoring.catalogue import CATALOGUE, title
+from recovery_hf.scoring.catalogue import CATALOGUE, headline, title
 
 _RUN = [*CELL, "setup", "seed"]
-_LEVELS = ("copy", "inverse", "original")
 _STILL_RISING = 0.03
 _GREY = {"color": "0.35", "linewidth": 1}
+_EDGES = [0, 5, 10, 20, 40, 80, float("inf")]
+_BINS = ["≤5", "6–10", "11–20", "21–40", "41–80", ">80"]
 
 
-def curve_split(results: Results) -> str:
+def _curve_split(results: Results) -> str:
     """The test set, unless it was decoded at the last step alone."""
     every = all(run.cell.recipe.test_every_checkpoint for run in results.models)
     return "test" if every or "validation" not in set(results.trained.split) else "validation"
 
 
+def _scores(results: Results, split: str, metrics: Iterable[str]) -> pd.DataFrame:
+    """The models' rows that have a value for one of these metrics."""
+    rows = results.trained.dropna(subset="value")
+    return rows[(rows.split == split) & rows.metric.isin(list(metrics))]
+
+
 def curve_figures(results: Results) -> list[Figure]:
-    split, figures = curve_split(results), []
+    split, figures = _curve_split(results), []
     references = results.table[results.table.seed.isna() & (results.table.split == split)]
-    levels = references.set_index([*CELL, "system", "metric"]).value.to_dict()
-    for part in drawable(results.trained[results.trained.split == split]):
+    by_cell = references.dropna(subset="value").set_index("system").groupby([*CELL, "metric"]).value
+    levels = {key: values.to_dict() for key, values in by_cell}
+    for part in drawable(_scores(results, split, CATALOGUE)):
         rows = part.rows
         # A metric that was computed at one checkpoint alone makes no curve.
         points_drawn = rows.groupby("metric").step.transform("nunique")
@@ -47,28 +62,26 @@ def curve_figures(results: Results) -> list[Figure]:
                 at = steps.index.astype(int)
                 panel.plot(at, steps["mean"], **style)
                 panel.errorbar(at, steps["mean"], steps["std"].fillna(0), fmt="none", color=style["color"])
-                _draw_levels(
-                    panel, metric, style["color"], {s: levels.get((*cell, s, metric)) for s in _LEVELS}
-                )
+                _draw_levels(panel, metric, style["color"], levels.get((*cell, metric), {}))
             panel.set(title=title(metric), xlabel="step", xlim=(0, None))
         panel.plot([], [], ":", label="copy (floor)", **_GREY)
         figures.append(part.figure("curves", figure, f"On the {split} lines."))
     return figures
 
 
-def _draw_levels(panel: Any, metric: str, colour: str, levels: dict[str, float | None]) -> None:
-    if metric in (*FAITHFULNESS, "corpus_bleu", "chrf"):
-        if levels["copy"] is not None:
+def _draw_levels(panel: Any, metric: str, colour: str, levels: dict[str, float]) -> None:
+    if CATALOGUE[metric].measures == "recovery" and CATALOGUE[metric].better == "higher":
+        if "copy" in levels:
             panel.axhline(levels["copy"], color=colour, linestyle=":", linewidth=1.2)
-        if levels["inverse"] is not None:
+        if "inverse" in levels:
             panel.axhline(levels["inverse"], linestyle="--", label="inverse (ceiling)", **_GREY)
-    elif levels["original"] is not None:
+    elif "original" in levels:
         panel.axhline(levels["original"], linestyle="-.", label="original lines", **_GREY)
 
 
 def learning_curves(results: Results) -> Section:
-    split, metrics = curve_split(results), faithfulness(results)
-    rows = results.trained[(results.trained.split == split) & results.trained.metric.isin(metrics)]
+    split, metrics = _curve_split(results), faithfulness(beside_copy(results))
+    rows = _scores(results, split, metrics)
     floor = results.table[(results.table.system == "copy") & (results.table.split == split)]
     rows = rows.merge(floor[[*CELL, "metric", "value"]], on=[*CELL, "metric"], suffixes=("", "_copy"))
     passed = rows.assign(step=rows.step.where(rows.value > rows.value_copy))
@@ -76,10 +89,7 @@ def learning_curves(results: Results) -> Section:
     caption = "The first checkpoint at which each run scores above copy; a dash if none does."
     return Section(
         "How recovery grows with training: the mean over seeds, with bars of one standard deviation.",
-        [
-            *curve_figures(results),
-            readable_table("passes-copy", caption, passed, folded=len(passed) > 12),
-        ],
+        [*curve_figures(results), readable_table("passes-copy", caption, passed)],
         _pace(rows[rows.metric == metrics[0]], passed[metrics[0]].dropna(), metrics[0]),
     )
 
@@ -96,21 +106,18 @@ def _pace(rows: pd.DataFrame, first_steps: pd.Series, metric: str) -> str:
         )
     curves = rows.groupby([*CELL, "setup", "step"]).value.mean().groupby([*CELL, "setup"])
     last_rise = curves.apply(lambda curve: curve.diff().iloc[-1]).rename("rise").reset_index()
-    if len(rising := last_rise[last_rise.rise > _STILL_RISING]):
-        which = (
-            in_words(names_of(rising, last_rise))
-            if len(rising) < 3
-            else f"{len(rising)} of {len(last_rise)} cases"
-        )
+    rising = last_rise[last_rise.rise > _STILL_RISING]
+    if len(rising):
+        which = f"{len(rising)} of {len(last_rise)} cases"
+        if len(rising) < 3:
+            which = in_words(names_of(rising, last_rise))
         answer += f" At the end the score is still rising for {which}, so more training may get more back."
     return answer
 
 
 def best_checkpoints(results: Results) -> Section:
-    rows = results.trained[results.trained.metric.isin([*faithfulness(results), "perplexity"])].dropna(
-        subset="value"
-    )
-    validation, test = (rows[rows.split == split] for split in ("validation", "test"))
+    metrics = [name for name in (*headline("recovery"), *headline("output")) if CATALOGUE[name].better]
+    validation, test = _scores(results, "validation", metrics), _scores(results, "test", metrics)
     if validation.step.nunique() < 2:
         raise Unsupported("Needs validation lines and two or more checkpoints.")
     rising = validation.metric.map(lambda name: CATALOGUE[name].better == "higher")
@@ -126,7 +133,118 @@ def best_checkpoints(results: Results) -> Section:
     )
     return Section(
         "Which checkpoint each metric would choose, judged on validation data alone.",
-        [readable_table("best-checkpoints", caption, frame, folded=len(frame) > 12)],
+        [readable_table("best-checkpoints", caption, frame)],
         f"Every metric would choose the last checkpoint in {all_last} of {counted(len(disagree), 'run')}. "
         f"In {sum(disagree)}, the metrics disagree on which is best.",
     )
+
+
+def sentence_length(results: Results) -> Section:
+    metrics = faithfulness(beside_copy(results))
+    lines = results.lines[results.lines.setup.isin([*results.final.setup, "copy"])]
+    lines = lines.assign(bin=pd.cut(lines.words, _EDGES, labels=False))
+    groups = lines.groupby([*CELL, "setup", "bin"], sort=False)
+    bins = in_order(groups[metrics].mean().assign(lines=groups.line.nunique()).reset_index(), "bin")
+    full = bins[bins.lines >= FEWEST_LINES].dropna(subset=metrics, how="all")
+    full = full[full.groupby([*CELL, "setup"]).bin.transform("size") > 1]
+    trained, floor = full[full.setup != "copy"], full[full.setup == "copy"]
+    blocks: list[Block] = [_length_figure(results, part, floor) for part in drawable(trained)]
+    answer = _within_corpus(trained)
+    if between := _between_corpora(results, lines, metrics[0]):
+        if len(trained):
+            blocks.insert(0, answer)
+        answer, table = between
+        blocks.insert(0, table)
+    frame = bins.assign(bin=[_BINS[index] for index in bins.bin]).rename(columns={"bin": "words"})
+    return Section(
+        f"The test lines, in bins by their number of words. A bin of under {FEWEST_LINES} is not drawn.",
+        [*blocks, readable_table("length-bins", "All the bins, with their sizes.", frame, folded=True)],
+        answer,
+    )
+
+
+def _length_figure(results: Results, part: Part, floor: pd.DataFrame) -> Figure:
+    metrics = faithfulness(part.rows)
+    figure, axes = panels(len(metrics))
+    for panel, metric in zip(axes, metrics, strict=True):
+        for cell, points in part.rows.groupby(CELL, sort=False):
+            style, copy = language_look(results, cell[1]), floor.groupby(CELL).get_group(cell)
+            panel.plot(points.bin, points[metric], **style)
+            panel.plot(copy.bin, copy[metric], ":", color=style["color"], linewidth=1.2)
+        used = sorted(set(part.rows.bin))
+        panel.set_xticks(used, [_BINS[index] for index in used])
+        panel.set(title=title(metric), xlabel="words in the line", ylim=(-0.03, 1.03))
+    return part.figure("length", figure, "Dotted lines are copy.")
+
+
+def _within_corpus(bins: pd.DataFrame) -> str:
+    if bins.empty:
+        return "The test lines are too few, or too alike in length, to say."
+    rows = next(comparable(bins)).rows
+    metric = faithfulness(rows)[0]
+    scores = rows.groupby("language", sort=False)[metric]
+    return (
+        f"Within {rows.corpus.iloc[0]}, from lines of {_BINS[rows.bin.min()]} words to "
+        f"{_BINS[rows.bin.max()]}, {title(metric)} {trend(scores.last() - scores.first())}."
+    )
+
+
+def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> tuple[str, Table] | None:
+    """The corpora with the shortest and the longest lines, in the natural language that has the most."""
+    words = lines.groupby("corpus").words.mean().sort_values()
+    by_lang = words.groupby(lambda corpus: results.scoring[corpus].lang)
+    corpora = max((same.index for _, same in by_lang), key=len)
+    short, long = corpora[0], corpora[-1]
+    scores = results.final.groupby(["language", "train_size", "setup", "corpus"], sort=False)[metric].mean()
+    pairs = scores.unstack().reindex(columns=[short, long]).dropna()
+    if short == long or pairs.empty:
+        return None
+    frame = pairs.add_prefix("on ").assign(change=pairs[long] - pairs[short]).reset_index()
+    return (
+        f"From the corpus “{short}” ({words[short]:.1f} words a line) to “{long}” ({words[long]:.1f}), "
+        f"{title(metric)} {trend(frame.change.set_axis(names_of(frame)))}.",
+        readable_table("length-corpora", f"Short against long lines: {title(metric)}.", frame, folded=False),
+    )
+
+
+def training_size(results: Results) -> Section:
+    summary = "How recovery changes with the number of training lines."
+    return _dial(summary, beside_copy(results), "train_size", "lines", "Needs two or more training sizes.")
+
+
+def window_size(results: Results) -> Section:
+    frame = beside_copy(results)
+    parts = frame.language.str.extract(r"^((?:deterministic-)?local-shuffle)-w(\d+)$")
+    frame = frame.assign(language=parts[0], window=parts[1]).dropna(subset="window").astype({"window": int})
+    summary = "The same operation with a wider window: units move further, and nothing else changes."
+    needs = "Needs one kind of local shuffle at two or more window sizes."
+    return _dial(summary, frame, "window", "units a window", needs)
+
+
+def _dial(summary: str, frame: pd.DataFrame, dial: str, unit: str, needs: str) -> Section:
+    """The scores against the column `dial`, in every series of rows that differ only there."""
+    series = [key for key in (*CELL, "setup") if key != dial]
+    frame = frame[frame.groupby(series)[dial].transform("nunique") > 1].sort_values([*series, dial])
+    if frame.empty:
+        raise Unsupported(needs)
+    metrics, name, blocks = faithfulness(frame), dial.replace("_", "-"), list[Block]()
+    varying = [key for key in series if key != "setup" and frame[key].nunique() > 1] or ["language"]
+    for number, (setup, rows) in enumerate(frame.groupby("setup"), 1):
+        figure, axes = panels(len(faithfulness(rows)))
+        ticks = sorted(set(rows[dial]))
+        for panel, metric in zip(axes, faithfulness(rows), strict=True):
+            for index, (key, points) in enumerate(rows.groupby(varying)):
+                style = look(index)
+                panel.plot(points[dial], points[metric], label=", ".join(map(str, key)), **style)
+                panel.plot(points[dial], points[f"copy_{metric}"], ":", color=style["color"], linewidth=1.2)
+            panel.set(title=title(metric), xlabel=heading(dial), xscale="log")
+            panel.set_xticks(ticks, [f"{value:,}" for value in ticks])
+            panel.minorticks_off()
+        blocks.append(Figure(f"{name}-{number}", f"{setup}. Dotted lines are copy.", figure, number > 1))
+    scores = frame.groupby(series)[metrics[0]]
+    change = (scores.last() - scores.first()).dropna()
+    change.index = names_of(change.reset_index())
+    span = f"{frame[dial].min():,} to {frame[dial].max():,} {unit}"
+    frame = frame[[*series, dial, *metrics, *(f"copy_{metric}" for metric in metrics)]]
+    blocks.append(readable_table(name, "Test scores, averaged over seeds.", frame))
+    return Section(summary, blocks, f"From {span}, {title(metrics[0])} {trend(change)}.")

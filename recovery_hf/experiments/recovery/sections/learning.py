@@ -3,12 +3,11 @@
 import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from recovery_hf.experiments.recovery.claims.evidence import Evidence
-from recovery_hf.experiments.recovery.claims.rulers import FEWEST_LANGUAGES, measured
+from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, faithfulness
 from recovery_hf.experiments.recovery.learnability import Learnability
 from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.dose import rank_correlation
-from recovery_hf.experiments.recovery.sections.naming import (
+from recovery_hf.experiments.recovery.sections.damage import rank_correlation
+from recovery_hf.experiments.recovery.sections.parts import (
     Part,
     comparable,
     drawable,
@@ -22,27 +21,27 @@ from recovery_hf.report.tables import as_text, number, with_intervals
 from recovery_hf.report.wording import counted, sorted_into
 from recovery_hf.scoring.catalogue import title
 
-_RATIO = "perplexity over the control's"
-
 
 def ease_of_learning(results: Results, learned: Learnability, evidence: Evidence | None) -> Section:
     if learned.last.empty:
         raise Unsupported("Needs a study that pre-trains, with validation lines.")
     blocks: list[Block] = [_curves(results, part) for part in drawable(learned.curves)]
     caption = "Held-out perplexity at the last step, as the mean over seeds, and its ratio to the control's."
-    blocks += [Table("learnability", caption, learned.last, _shown(learned)), *_caveats(learned.last)]
-    against = _against_recovery(results, learned, evidence) if evidence else []
+    blocks += [Table("learnability", caption, learned.last, _shown(learned)), *_notes(learned.last)]
+    if evidence and faithfulness(results.final):
+        blocks += _against_recovery(results, learned, evidence)
     return Section(
         "In pre-training, a model learns to predict a language's lines. The lower its perplexity on held-out "
         "lines, the better it has learned. Each language stands beside its control, so that only the order "
         "differs. This is the experiment of Kallini et al., on which the recovery paper builds.",
-        [*blocks, *against],
+        blocks,
         learning_answer(learned),
     )
 
 
 def learning_answer(learned: Learnability) -> str:
-    if (last := _with_controls(learned.last)).empty:
+    last = _with_controls(learned.last)
+    if last.empty:
         return "No language has a control here, so the curves show only how far each model got."
     rows = next(comparable(last)).rows.set_index("language")
     harder, easier = rows.ratio_ci_low > 1, rows.ratio_ci_high < 1
@@ -70,12 +69,10 @@ def _shown(learned: Learnability) -> pd.DataFrame:
     return readable(frame)
 
 
-def _caveats(last: pd.DataFrame) -> list[str]:
+def _notes(last: pd.DataFrame) -> list[str]:
     found = []
-    if len(alone := last[last.control.isna()]):
-        found.append(
-            f"No control was pre-trained on the same lines for {', '.join(alone.language.unique())}."
-        )
+    if alone := ", ".join(last.language[last.control.isna()].unique()):
+        found.append(f"No control was pre-trained on the same lines for {alone}.")
     for row in last.itertuples():
         if getattr(row, "other_counts", 0) > 0:
             lines = counted(int(row.other_counts), "line")
@@ -99,24 +96,25 @@ def _curves(results: Results, part: Part) -> Figure:
                 panel.plot(steps.perplexity, **language_look(results, language))
             if control:
                 panel.plot(steps.control_perplexity, "--", color="0.35", label="control")
-        panel.set(title=control and f"beside {control}", xlabel="step", ylabel="perplexity", yscale="log")
+                panel.set_title(f"beside {control}")
+        panel.set(xlabel="step", ylabel="perplexity", yscale="log")
         panel.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         panel.yaxis.set_major_formatter("{x:,.0f}")
     return part.figure("learnability", figure, "Held-out perplexity, as the mean over seeds.")
 
 
 def _against_recovery(results: Results, learned: Learnability, evidence: Evidence) -> list[Block]:
-    group = max(evidence.groups, key=lambda one: len(one.languages))
+    group = evidence.widest
     rows = _with_controls(learned.last)
     rows = rows[(rows.corpus == group.corpus) & (rows.train_size == group.size)]
-    rows = rows[rows.language.isin(measured(group))]
+    rows = rows[rows.language.isin(group.measured())]
     if rows.empty:
         return []
     rows = rows.assign(gain=[group.gain(language)[0] for language in rows.language])
     figure, [panel] = panels(1, height=3 + 0.2 * len(rows))
     for row in rows.itertuples():
         panel.plot(row.ratio, row.gain, **point_look(results, row.language))
-    panel.set(xlabel=_RATIO, ylabel=f"gain in {title(evidence.metric)}")
+    panel.set(xlabel="perplexity over the control's", ylabel=f"gain in {title(group.metric)}")
     caption = (
         f"Ease of learning (left is easier) against ease of recovery (up is easier): {group.corpus}, "
         f"{group.size:,} lines, {group.setup}."
@@ -132,7 +130,9 @@ def _relation(rows: pd.DataFrame) -> str:
             f"{question} To say needs {FEWEST_LANGUAGES} or more languages that differ. The figure has "
             f"{len(rows)}."
         )
-    answer = "Not surely" if p_value >= 0.05 else "On the whole, yes" if rho < 0 else "No, the reverse"
+    answer = "Not surely"
+    if p_value < 0.05:
+        answer = "On the whole, yes" if rho < 0 else "No, the reverse"
     return (
         f"{question} {answer}: over {len(rows)} languages, the rank correlation of the ratio with the gain "
         f"is {rho:+.2f}, with a p-value of {number(p_value)}."

@@ -8,12 +8,12 @@ from matplotlib.ticker import PercentFormatter
 from recovery_hf.corpora.lengths import word_count
 from recovery_hf.decoding.predictions import predictions_path
 from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
-from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.claims.evidence import Evidence, faithfulness
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.experiments.recovery.learnability import Learnability
 from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.experiments.recovery.sections.learning import learning_answer
-from recovery_hf.experiments.recovery.sections.naming import FAITHFULNESS, Part, beside_copy, comparable
+from recovery_hf.experiments.recovery.sections.parts import Part, beside_copy, comparable
 from recovery_hf.experiments.recovery.stored import EXAMPLE_WORDS
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
@@ -31,8 +31,8 @@ def opening(results: Results, judgement: Judgement | None, learned: Learnability
     findings: list[str] = []
     figures: list[Figure] = []
     if judgement:
-        for metric in [metric for metric in FAITHFULNESS if metric in results.final][:1]:
-            part = next(comparable(beside_copy(results, [metric])))
+        if faithfulness(results.final):
+            part, metric = _main_part(results)
             findings += [_recovered(part, metric), *invertible_apart(results, part, metric)]
             figures.append(_recovery_figure(part, metric))
         findings.append(judgement.as_list())
@@ -50,12 +50,16 @@ def opening(results: Results, judgement: Judgement | None, learned: Learnability
 
 
 def plain_findings(results: Results) -> list[str]:
-    """The findings on recovery as bare sentences, which quote no line."""
-    metrics = [metric for metric in FAITHFULNESS if metric in results.final][:1]
-    found = [_recovered(next(comparable(beside_copy(results, [metric]))), metric) for metric in metrics]
+    """The findings on recovery as plain text, which quotes no line."""
+    found = [_recovered(*_main_part(results))] if faithfulness(results.final) else []
     judgement = judge("recovery paper", CLAIMS, Evidence.of(results))
     verdicts = [f"{finding.verdict.capitalize()}: {finding.claim}." for finding in judgement.findings]
     return [*found, judgement.tally, *verdicts, *_scale(results)]
+
+
+def _main_part(results: Results) -> tuple[Part, str]:
+    part = next(comparable(beside_copy(results)))
+    return part, faithfulness(part.rows)[0]
 
 
 def _sentences(results: Results) -> Iterator[Markup]:
@@ -68,7 +72,8 @@ def _sentences(results: Results) -> Iterator[Markup]:
         pairs = _test_pairs(cell)
         pair = min(pairs, key=lambda one: (one.text != text, abs(word_count(one.text) - EXAMPLE_WORDS)))
         if pair.text != text:
-            yield SENTENCE.format("the original", text := pair.text, "")
+            text = pair.text
+            yield SENTENCE.format("the original", text, "")
         yield SENTENCE.format(language, pair.perturbed.strip(), results.languages[language].description)
 
 
@@ -82,13 +87,11 @@ def _recovered(part: Part, metric: str) -> str:
     rows = part.rows.set_index("language")
     best, worst = rows[metric].idxmax(), rows[metric].idxmin()
     scores, floor = rows[metric], rows[f"copy_{metric}"]
+    form = "{:.2f}"
+    found = f"The models' {title(metric)} is {scores[best]:.2f} from {best}"
     if metric == "exact_match":
-        form, found = (
-            "{:.0%}",
-            f"The models put {scores[best]:.0%} of new lines back exactly right from {best}",
-        )
-    else:
-        form, found = "{:.2f}", f"The models' {title(metric)} is {scores[best]:.2f} from {best}"
+        form = "{:.0%}"
+        found = f"The models put {scores[best]:.0%} of new lines back exactly right from {best}"
     ends = list(dict.fromkeys([best, worst]))
     if best != worst:
         found += f", the easiest language, and {form.format(scores[worst])} from {worst}, the hardest"

@@ -1,23 +1,72 @@
-"""The main table: every system's last test scores, beside the floor and the ceiling."""
+"""The main table: every system's last test scores, beside the floor, the ceiling and the paper's."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from recovery_hf.core.intervals import paired_test
-from recovery_hf.decoding.config import DECODERS
-from recovery_hf.decoding.systems import objection
+from recovery_hf.core.tokens import tokenizer_of
+from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.decoding.systems import DECODERS, REFERENCES, objection
+from recovery_hf.experiments.recovery.claims.evidence import with_values
+from recovery_hf.experiments.recovery.grid import Run
 from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.naming import readable
-from recovery_hf.experiments.recovery.sections.wording import names_of
-from recovery_hf.report.page import Section, Table
+from recovery_hf.experiments.recovery.sections.parts import names_of, readable, readable_table
+from recovery_hf.report.page import Block, Section, Table, Unsupported
 from recovery_hf.report.tables import as_text, number, with_interval
 from recovery_hf.report.wording import in_words
+from recovery_hf.runs.config import build, read_settings
+from recovery_hf.training.config import Finetuning
+from recovery_hf.training.jobs import recipe_settings
 
 _KEYS = [*CELL, "setup"]
+_PHRASES = {"exact_match": 0.30, "paper_bleu": 0.75, "f1": 0.80, "adl": 3.158}
+_PUBLISHED = {
+    ("bnc_spoken", "partial-reverse", 100_000): {"exact_match": 0.29, "f1": 0.67},
+    ("bnc_spoken", "local-shuffle-w3", 100_000): {"exact_match": 0.17, "f1": 0.53, "adl": 2.28},
+    ("bnc_spoken", "full-shuffle", 100_000): {"exact_match": 0.23, "f1": 0.51},
+    ("bnc_spoken", "word-hop", 100_000): {"exact_match": 0.33, "paper_bleu": 0.60},
+    ("gutenberg", "partial-reverse", 100_000): {"exact_match": 0.52, "paper_bleu": 0.79, "f1": 0.84},
+    ("gutenberg", "local-shuffle-w3", 100_000): {"exact_match": 0.25, "f1": 0.77},
+    ("gutenberg", "full-shuffle", 100_000): {"exact_match": 0.01, "f1": 0.14},
+    ("gutenberg", "word-hop", 100_000): {"exact_match": 0.38, "paper_bleu": 0.77},
+    ("gutenberg", "phrase-shuffle", 100_000): _PHRASES,
+    ("gutenberg", "within-phrase-shuffle", 100_000): _PHRASES,
+    ("bnc_spoken", "partial-reverse", 10_000): {"exact_match": 0.05},
+    ("bnc_spoken", "local-shuffle-w3", 10_000): {"exact_match": 0.04},
+    ("bnc_spoken", "word-hop", 10_000): {"exact_match": 0.30},
+    ("gutenberg", "partial-reverse", 10_000): {"exact_match": 0.01},
+    ("gutenberg", "local-shuffle-w3", 10_000): {"exact_match": 0.00},
+    ("gutenberg", "word-hop", 10_000): {"exact_match": 0.25},
+}
+_PUBLISHED_DAMAGE = {
+    ("bnc_spoken", "partial-reverse"): {"paper_input_adl": 3.32, "paper_surviving_arcs": 0.48},
+    ("bnc_spoken", "local-shuffle-w3"): {"paper_surviving_arcs": 0.36},
+    ("bnc_spoken", "full-shuffle"): {"paper_input_adl": 3.34, "paper_surviving_arcs": 0.18},
+    ("gutenberg", "partial-reverse"): {"paper_input_adl": 6.90, "paper_surviving_arcs": 0.62},
+    ("gutenberg", "local-shuffle-w3"): {"paper_input_adl": 3.59, "paper_surviving_arcs": 0.49},
+    ("gutenberg", "full-shuffle"): {"paper_input_adl": 15.26, "paper_surviving_arcs": 0.29},
+}
+_PHRASE_NOTE = "The paper moves whole phrases; its released code shuffles the words inside them."
+_LANGUAGE_NOTES = {
+    "partial-reverse": "The paper's code puts spaces between subwords, and places the marker by line "
+    "length alone.",
+    "word-hop": "The paper's code also marks first- and second-person verbs, and keeps the spacing, so that "
+    "copy alone scores 0.55 on its pairs. Ours respaces punctuation, as Kallini et al. do.",
+    "phrase-shuffle": _PHRASE_NOTE,
+    "within-phrase-shuffle": _PHRASE_NOTE,
+}
+_SCALED = ("steps", "warmup_steps")
+_UNCOMPARED = ("seed", "save_every", "validation_lines", "test_every_checkpoint", "base_model", "decoders")
 
 
 def main_table(results: Results) -> Table:
-    systems = ["copy", *DECODERS, *(system.name for system in results.config.prompted), "observer", "inverse"]
+    systems = ["copy", *DECODERS, *(system.name for system in results.config.prompted), *REFERENCES]
+    metrics = list(dict.fromkeys(key for scoring in results.scoring.values() for key in scoring.keys))
     rows = results.table[results.table.final & results.table.system.isin(systems)]
+    rows = rows[rows.metric.isin(metrics)]
     rows = pd.concat(
         cell.sort_values("system", key=lambda s: s.map(systems.index), kind="stable")
         for _, cell in rows.groupby(CELL, sort=False)
@@ -32,25 +81,19 @@ def main_table(results: Results) -> Table:
     )
     # An interval over lines belongs to one run, not to a mean of several.
     frame.loc[frame.seeds > 1, ["ci_low", "ci_high"]] = None
-    text = [
-        f"{number(row.mean)} ± {number(row.sd)}"
-        if row.seeds > 1
-        else with_interval(row.mean, row.ci_low, row.ci_high)
-        if row.seeds
-        else number(row.mean)
-        for row in frame.itertuples()
-    ]
-    shown = (
-        pd.Series(text, frame.index)
-        .unstack(sort=False)
-        .reindex(columns=results.config.scoring.keys)
-        .reset_index()
-    )
+    shown = pd.Series(list(map(_with_spread, frame.itertuples())), frame.index).unstack(sort=False)
+    shown = shown[with_values(shown, metrics)].reset_index()
     caption = (
         "Test scores at the last step. For one seed, the 95% interval over lines; for several, their mean "
         "± standard deviation. The references' intervals are in the CSV file."
     )
     return Table("recovery", caption, frame.reset_index(), readable(shown))
+
+
+def _with_spread(row: Any) -> str:
+    if pd.notna(row.sd):
+        return f"{number(row.mean)} ± {number(row.sd)}"
+    return with_interval(row.mean, row.ci_low, row.ci_high) if row.seeds else number(row.mean)
 
 
 def main_text(results: Results) -> str:
@@ -59,11 +102,11 @@ def main_text(results: Results) -> str:
 
 
 def recovery(results: Results) -> Section:
-    blocks: list[Table | str] = [main_table(results)]
+    blocks: list[Block] = [main_table(results)]
     answer = (
         "The table has each system's scores. With exact_match among them, each would be tested against copy."
     )
-    if "exact_match" in results.final:
+    if with_values(results.final, ["exact_match"]):
         tests = _against_copy(results)
         answer = _answer(tests)
         caption = "Exact match less that of copy, paired by line and averaged over seeds."
@@ -71,7 +114,7 @@ def recovery(results: Results) -> Section:
     return Section(
         "How much of the original lines each system gets back. The floor is copy, which returns its input; "
         "the ceiling is inverse, where the language has one.",
-        [*blocks, *_caveats(results)],
+        [*blocks, *_notes(results)],
         answer,
     )
 
@@ -99,7 +142,7 @@ def _against_copy(results: Results) -> pd.DataFrame:
     per_line = results.lines.groupby([*_KEYS, "line"], sort=False).exact_match.mean()
     lists = per_line.groupby(_KEYS, sort=False).agg(list)
     rows = []
-    for *cell, setup in results.final[_KEYS].itertuples(index=False):
+    for *cell, setup in results.final.dropna(subset="exact_match")[_KEYS].itertuples(index=False):
         test = paired_test(
             lists[*cell, setup], lists[*cell, "copy"], resamples=results.config.scoring.resamples
         )
@@ -107,28 +150,105 @@ def _against_copy(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _caveats(results: Results) -> list[str]:
+def _notes(results: Results) -> list[str]:
     languages = results.languages.values()
-    caveats = []
-    if "bleu" in results.final and (results.lines.words < 4).any():
-        caveats.append("BLEU-4 scores a line of under four words below 1 even where it is exactly right.")
+    notes = []
     kinds = {system: system for system in results.config.reference_systems}
-    for system, kind in (kinds | {system.name: system.decoder for system in results.config.prompted}).items():
+    kinds |= {system.name: system.decoder for system in results.config.prompted}
+    for system, kind in kinds.items():
         if names := dict.fromkeys(language.name for language in languages if objection(kind, language)):
-            caveats.append(f"The system {system} does not apply to {', '.join(names)}.")
+            notes.append(f"The system {system} does not apply to {', '.join(names)}.")
     flagged = [
         scored.record["flagged"] for scored in results.sets if scored.final and "flagged" in scored.record
     ]
     overlong, cut = (max(counts[flag] for counts in flagged) for flag in ("overlong", "cut"))
     if overlong:
-        caveats.append(
+        notes.append(
             f"Up to {overlong} test lines did not fit a model. They count as empty predictions, and are left "
             "out of output ADL and perplexity."
         )
     if cut:
-        caveats.append(
-            f"Up to {cut} of a model's predictions reached the length limit, and are scored as cut."
-        )
+        notes.append(f"Up to {cut} of a model's predictions reached the length limit, and are scored as cut.")
     if skipped := max(model["overlong_training_lines"] for model in results.models.values()):
-        caveats.append(f"Up to {skipped} training lines did not fit a model, and were skipped.")
-    return caveats
+        notes.append(f"Up to {skipped} training lines did not fit a model, and were skipped.")
+    return notes
+
+
+def published_values(results: Results) -> Section:
+    runs = [run for run in results.models if _is_published(results, run)]
+    frame = pd.DataFrame(_matches(results, runs))
+    if frame.empty:
+        raise Unsupported(
+            "Needs an English corpus named bnc_spoken or gutenberg, at 10,000 or 100,000 lines, in one of "
+            "the recovery paper's languages."
+        )
+    differences = defaultdict[str, dict[str, None]](dict)
+    for run in runs:
+        for difference in _differences(results, run):
+            differences[difference][run.cell.language] = None
+    listed = pd.DataFrame(
+        [(text, ", ".join(names)) for text, names in differences.items()], columns=["difference", "languages"]
+    )
+    return Section(
+        "Our scores beside the recovery paper's, where corpus, language and size correspond. The set-ups "
+        "differ as listed, so a gap between two numbers has more than one possible cause.",
+        [
+            readable_table("published", "Test scores at the last step.", frame, folded=False),
+            Table("published-differences", "How this study's set-up differs.", listed),
+        ],
+        f"Of the {len(frame)} scores that have a published counterpart, ours is higher for "
+        f"{(frame.ours > frame.published).sum()} and lower for {(frame.ours < frame.published).sum()}.",
+    )
+
+
+def _is_published(results: Results, run: Run) -> bool:
+    cell = run.cell
+    return (cell.corpus, cell.language, cell.size) in _PUBLISHED and cell.lang in ("en", None)
+
+
+def _matches(results: Results, runs: list[Run]) -> Iterator[dict[str, object]]:
+    """Only the paper's own variant of a metric is set against its value, and only where the study has it."""
+    floor, inputs = results.reference("copy"), results.reference("input")
+    for cell in dict.fromkeys((run.cell.corpus, run.cell.language, run.cell.size) for run in runs):
+        by_setup = results.final.groupby(CELL).get_group(cell).set_index("setup")
+        by_setup = pd.concat([by_setup, inputs.loc[[cell]].set_axis(["input"])])
+        published = _PUBLISHED[cell] | _PUBLISHED_DAMAGE.get(cell[:2], {})
+        for metric in with_values(by_setup, published):
+            for setup, ours in by_setup[metric].dropna().items():
+                values = {"published": published[metric], "ours": ours, "copy": floor.loc[cell].get(metric)}
+                yield dict(zip(CELL, cell, strict=True)) | {"setup": setup, "metric": metric} | values
+
+
+def _differences(results: Results, run: Run) -> Iterator[str]:
+    config, origin, dataset = results.config, results.models[run]["origin"], results.datasets[run.cell]
+    yield "Models read token ids. The paper decoded each perturbed line to text and encoded it again."
+    yield "The loss is on the answer alone. The paper's code also scored the padding."
+    source = without_secrets(dataset["settings"]["test_corpus"] or "the corpus")
+    yield f"The test set is {dataset['counts']['test']:,} lines of {source}, with our own random draws."
+    scoring, unit = results.scoring[run.cell.corpus], tokenizer_of(dataset).unit
+    if scoring.convention != "paper":
+        yield "Scores follow our conventions. The paper's BLEU and arcs need scoring.convention: paper."
+    if unit != "token":
+        yield f"The rule moves the unit {unit}, not token."
+    if note := _LANGUAGE_NOTES.get(run.cell.language):
+        yield note
+    if "phrase" in run.cell.language and config.parsing.phrases != "benepar":
+        yield "Phrases come from a dependency parse, not from benepar."
+    if origin["base_model"] != dataset["language"]["checkpoint"]:
+        yield f"The base model is {origin['base_model']}, not Kallini et al.'s 124M-parameter checkpoint."
+    if scoring.parser != "en_core_web_trf":
+        yield f"The parser is {scoring.parser or 'none'}, not en_core_web_trf."
+    if len(config.seeds) != 5:
+        yield f"The mean is over {len(config.seeds)} seeds, not 5."
+    paper = recipe_settings(build(Finetuning, read_settings("paper", "train")))
+    if run.cell.size == 10_000:
+        yield "The paper does not give its steps at 10,000 lines; 500 would be as many epochs as at 100,000."
+        paper |= {name: paper[name] // 10 for name in _SCALED}
+    ours = recipe_settings(run.cell.recipe)
+    changed = [
+        f"{name} {ours[name]} (paper: {value})"
+        for name, value in paper.items()
+        if ours[name] != value and name not in _UNCOMPARED
+    ]
+    if changed:
+        yield f"Recipe: {'; '.join(changed)}."
