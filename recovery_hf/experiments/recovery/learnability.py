@@ -9,8 +9,7 @@ import pandas as pd
 
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws
-from recovery_hf.experiments.recovery.controls import control_of
-from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
+from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of, control_of
 from recovery_hf.experiments.recovery.results import CELL, Results
 from recovery_hf.report.tables import interval_columns
 from recovery_hf.runs.storage import MANIFEST, is_finished, read_json

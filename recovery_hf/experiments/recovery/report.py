@@ -13,11 +13,11 @@ from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.config import KIND
 from recovery_hf.experiments.recovery.learnability import Learnability, learnability_of
 from recovery_hf.experiments.recovery.results import COLUMNS, Results
 from recovery_hf.experiments.recovery.sections import curves, damage, learning, opening, outputs, scores
 from recovery_hf.experiments.recovery.sections.parts import readable_table
-from recovery_hf.experiments.recovery.stored import KIND
 from recovery_hf.report.claims import Judgement, judge
 from recovery_hf.report.glossary import known_terms
 from recovery_hf.report.page import Block, Section, Table, write_report
