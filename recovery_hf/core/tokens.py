@@ -78,6 +78,14 @@ class Tokenizer:
         # A tokenizer may erase a character, and a unit with no ids could not be moved.
         return [tuple(encoded[unit] or self.encode("?")) for unit in units]
 
+    def cuts_a_character(self, text: str, ids: Sequence[int]) -> bool:
+        """Whether `ids`, the tokens of `text`, may have subwords of several tokens. It is far quicker."""
+        if text.isascii():
+            return False
+        return bool(inside_characters(text)) or any(
+            _is_part_of_a_character(self.name, token) for token in ids
+        )
+
     def subwords(self, text: str) -> list[tuple[Unit, Span]]:
         """The tokens of `text`, with those that share a character joined, and the text that each covers."""
         encoded = self.backend.encode(text, add_special_tokens=False)
@@ -152,6 +160,11 @@ def kept_tokenizer(label: str, content: str) -> Tokenizer:
 
 def _kept_file(name: str) -> Path:
     return cache_folder() / "tokenizers" / f"{Path(name.rpartition('@')[2]).name}.json"
+
+
+@cache
+def _is_part_of_a_character(name: str, token: int) -> bool:
+    return "\ufffd" in _load(name)[0].decode([token])
 
 
 @cache

@@ -18,7 +18,7 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language, Line, reading
 from recovery_hf.pairs.files import pair_from_text, read_pair_file
-from recovery_hf.pairs.options import GO_ON, Splits, Units
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.pairs.pair import Pair, lang_of, to_table
 from recovery_hf.pairs.perturb import as_the_rule_sees, is_hop
 from recovery_hf.pairs.splitting import assign, line_keys
@@ -115,7 +115,7 @@ def check_rule(language: Language, pairs: Sequence[Pair], name: str, *, refuse: 
     if refuse and outcomes[False] > _MOST_FAILING * checked:
         raise RecoveryError(
             f"Only {note} The others may be in another language, or need another --unit or --tokenizer. "
-            + GO_ON
+            "To take them all the same, give --no-checks, as `recovery-hf import-pairs` allows."
         )
     return Verdict(note, passed < checked)
 
@@ -170,7 +170,7 @@ def _follows(language: Language, pair: Pair) -> bool | None:
     by_token = _AsText(language, pair, pair.tokenizer)
     # Some of the paper's files were made from lines with a space before them, whose first tokens differ.
     follows = by_token.follows(pair.text) or by_token.follows(" " + pair.text)
-    if follows or pair.text.isascii():
+    if follows or pair.text.isascii() or _BROKEN in pair.perturbed:
         return follows
     return _AsText(language, pair, Joined(pair.tokenizer.name)).follows(pair.text) or follows
 

@@ -201,7 +201,13 @@ def _pairs(
 ) -> list[Pair]:
     if not line.tokenizer.moves_tokens:
         return _unit_pairs(language, line, rngs, tree, lang)
-    make = _token_pair if line.tokenizer.unit == "token" or line.text.isascii() else _subword_pair
+    if line.tokenizer.unit == "token":
+        joins = False
+    elif language.permutes_ids:
+        joins = line.tokenizer.cuts_a_character(line.text, line.ids)
+    else:
+        joins = not line.text.isascii()  # Encoded anew, the line may be cut in other places.
+    make = _subword_pair if joins else _token_pair
     return [make(language, line, rng, tree, lang) for rng in rngs]
 
 
