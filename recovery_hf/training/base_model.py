@@ -23,6 +23,8 @@ from recovery_hf.training.jobs import locate_base_model
 log = logging.getLogger(__name__)
 
 ADAPTER = "adapter"
+# With these, an adapter does not train, or cannot be merged into the weights.
+_UNUSABLE_LORA_KEYS = ("inference_mode", "alora_invocation_tokens", "layer_replication", "arrow_config")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ def lora_config(settings: Mapping[str, Any]) -> Any:
     known = [field.name for field in fields(LoraConfig)]
     for key in sorted(settings.keys() - known):
         raise unknown("lora key", key, known)
+    for key in filter(settings.get, _UNUSABLE_LORA_KEYS):
+        raise RecoveryError(f"lora.{key} cannot be set, since the adapter is trained and then merged.")
+    if not isinstance(settings.get("modules_to_save") or [], list | tuple):
+        raise RecoveryError("lora.modules_to_save must be a list, such as [lm_head].")
     try:
         return LoraConfig(**{"task_type": "CAUSAL_LM", "target_modules": "all-linear", **settings})
     except (TypeError, ValueError) as error:
@@ -129,12 +135,29 @@ def with_adapter(
     """
     from peft import get_peft_model
 
-    config = lora_config({"trainable_token_indices": list(markers) or None, **settings})
-    config.modules_to_save = [*(config.modules_to_save or ()), *changed] or None
+    config = lora_config(settings)
+    table, head = network.get_input_embeddings(), network.get_output_embeddings()
+    is_tied, saved = table.weight is head.weight, tuple(map(str, config.modules_to_save or ()))
+    names = {module: name for name, module in network.named_modules()}
+    for ending in saved:
+        if not any(name.endswith(ending) for name in names.values()):
+            raise RecoveryError(f"lora.modules_to_save names {ending}, and {base_name} has no such module.")
+    # Embeddings that are trained whole include the markers', and tied ones must stay one table.
+    if names[table].endswith(saved) or (is_tied and names[head].endswith(saved)):
+        config.ensure_weight_tying = is_tied
+    elif markers and not isinstance(config.trainable_token_indices, dict):
+        config.trainable_token_indices = sorted({*markers, *(config.trainable_token_indices or ())})
+    config.modules_to_save = [*saved, *changed] or None
     try:
         wrapped = get_peft_model(network, config)
-    except (TypeError, ValueError) as error:
+    except Exception as error:  # Each of PEFT's options fails in its own way.
         raise RecoveryError(f"PEFT cannot adapt {base_name} ({first_line(error)}).") from error
+    for name in [names[head], names[table]] if is_tied else [names[head]]:
+        if name in wrapped.targeted_module_names:
+            raise RecoveryError(
+                f"lora.target_modules cannot hold {name}, which makes the logits. To train it, name it in "
+                "lora.modules_to_save."
+            )
     head = network.get_output_embeddings()
     if not hasattr(head, "bias"):
         head.bias = None  # TRL asks for it, and PEFT's wrapper of a tied output layer has none.
