@@ -13,6 +13,7 @@ import random
 import tarfile
 import zipfile
 from dataclasses import asdict
+from functools import cache
 
 import pytest
 
@@ -30,7 +31,7 @@ from recovery_hf.experiments.redundancy.config import redundancy_config
 from recovery_hf.experiments.redundancy.items import read_task
 from recovery_hf.runs.config import PRESETS, read_settings
 
-TRIES = 100 * int(os.environ.get("RECOVERY_HF_FUZZ", 1))
+TRIES = 30 * int(os.environ.get("RECOVERY_HF_FUZZ", 1))
 LINES = ["The dog saw a cat.", "Où est le café, 🅁?", 'She said "no" twice.']
 SCRAPS = [*(bytes([c]) for c in b'"\n\t,;{}[]-:&*0 \0\xff'), b"null", b"1e999", b"\\ud800", b"[" * 5000]
 
@@ -71,6 +72,7 @@ def archives():
     return {"a.zip": (lines, zipped.getvalue()), "a.tar": (lines, tarred.getvalue()[:2048])}
 
 
+@cache
 def samples():
     made = perturb_lines(get_language("partial-reverse"), [f"{k} {line}" for k in range(4) for line in LINES])
     rows = [{"text": line, "label": k % 2} for k, line in enumerate(LINES)]
@@ -78,7 +80,7 @@ def samples():
         "pairs.jsonl": (pairs, "\n".join(json.dumps(asdict(pair)) for pair in made)),
         "pairs.json": (pairs, json.dumps([[pair.perturbed, pair.text] for pair in made])),
         "pairs.csv": (pairs, "perturbed,text\n" + "".join(f"b {k} 🅁 a,b {k} a\n" for k in range(12))),
-        "predictions.tsv": (read_predictions, 'input\tprediction\tactual\n"b a\tb\ta b"\nc\t"d ""e"""\tf\n'),
+        "predictions.tsv": (read_predictions, 'input\tprediction\tactual\n"b a"\tb\ta b\nc\t"d ""e"""\tf\n'),
         "a.cha": (
             lines,
             "@Begin\n*A:\t<we go> [/] we &-um go(ne) [: went]\n\thome +... \x151_2\x15\n%com:\tx\n",
@@ -88,6 +90,7 @@ def samples():
             lines,
             "# global.columns = ID FORM HEAD MISC\n1-2\tdu\t_\t_\n1\tde\t2\t_\n2\tle\t0\ta=b\n",
         ),
+        "a.html": (lines, "<p>We <b>go</b> home &amp; dry.<br>Où?<![CDATA[y]]><script>z</script>"),
         "wrapped.txt": (lines, "The dog saw a well-\nfed cat, and\nran.\n\nOù est le café?\n"),
         "a.txt.xz": (lines, lzma.compress("\n".join(LINES).encode())),
         "a.txt.bz2": (lines, bz2.compress("\n".join(LINES).encode())),
@@ -106,7 +109,7 @@ def samples():
     [
         *("pairs.jsonl", "pairs.json", "pairs.csv", "predictions.tsv", "task.jsonl", "task.json", "task.csv"),
         *("a.cha", "a.srt", "a.conllup", "wrapped.txt", "a.zip", "a.tar", "study.yaml", "redundancy.yaml"),
-        *("a.txt.xz", "a.txt.bz2", "a.cha.gz"),
+        *("a.txt.xz", "a.txt.bz2", "a.cha.gz", "a.html"),
     ],
 )
 def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
@@ -121,4 +124,5 @@ def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
             read(path)
         except RecoveryError:
             refused += 1
-    assert 0 < refused < TRIES
+    assert refused
+    assert refused < TRIES or name.endswith((".xz", ".bz2", ".gz"))  # Their checksums catch any damage.

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
+from recovery_hf.core.lang import checked_lang
 from recovery_hf.runs.config import MANY, MAX_SEED, check_ranges, option
 
 GRAMMAR = "grammar"
 STDIN = "-"
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
-Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "conllu", "chat", "subtitles"]
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "conllu", "chat", "subtitles", "html"]
 # The options that every reader takes.
 READING = ("format", "encoding", "column", "header", "delimiter", "quoting")
 
@@ -26,8 +27,8 @@ class Corpus:
 
     source: str
     label: str | None = option(None, "The corpus's name in tables and cards. Default: from its source.")
-    format: Format | None = option(None, "How to read the files. Default: by extension and content.")
-    encoding: str | None = option(None, "The files' encoding. Default: UTF-8, or an announced guess.")
+    format: Format | None = option(None, "How to read the files; `text` takes each line as it is.")
+    encoding: str | None = option(None, "The files' encoding, if it is not a form of Unicode.")
     column: str | int | None = option(None, "The column or key that holds the text: its name, or its number.")
     header: bool | None = option(None, "Whether a CSV or TSV file has a row of column names.")
     config: str | None = option(None, "The config of a Hub dataset.")
@@ -51,7 +52,7 @@ class Corpus:
     members: tuple[str, ...] = option(
         (), "The files of a folder or archive to read, such as books/*.txt. `!` before one excludes."
     )
-    straight_quotes: bool = option(False, "Make curly quotation marks straight: GPT-2 cuts them into bytes.")
+    straight_quotes: bool = option(False, "Make curly quotation marks and apostrophes straight.")
     lang: str | None = option(None, "The text's natural language, such as de. Default: found from a sample.")
 
     def __post_init__(self) -> None:
@@ -69,6 +70,8 @@ class Corpus:
             raise RecoveryError(f"The delimiter must be one character or `tab`, not {self.delimiter!r}.")
         if self.format is not None and self.format not in get_args(Format):
             raise unknown("format", self.format, get_args(Format))
+        if self.lang is not None:
+            object.__setattr__(self, "lang", checked_lang(self.lang))
         if not self.source:
             raise RecoveryError("The corpus's source is empty. Give a file, folder, URL or Hub dataset.")
         if self.max_words is not None and self.max_words < self.min_words:
@@ -90,7 +93,7 @@ class Corpus:
             return self.label
         if self.source == STDIN:
             return "stdin"
-        path = unquote(urlsplit(self.source).path) if is_url(self.source) else self.file or self.source
+        path = unquote(without_secrets(self.source)) if is_url(self.source) else self.file or self.source
         stem = Path(COMPRESSED.sub("", Path(path).absolute().name)).stem
         return re.sub(r"[^\w.-]+", "_", f"{stem}_{self.config}" if self.config else stem) or "corpus"
 
@@ -108,7 +111,7 @@ def is_url(source: str) -> bool:
 
 def without_secrets(source: str) -> str:
     """A URL less its user, password, query and fragment, where keys are kept. Other text stays as it is."""
-    if not is_url(source):
+    if not re.match(r"[A-Za-z][\w+.-]*://", source):
         return source
     scheme, _, rest = re.split("[?#]", source)[0].partition("://")
     host, slash, path = rest.partition("/")

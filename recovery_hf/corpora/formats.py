@@ -6,18 +6,15 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.corpora.archives import is_archive, members
-from recovery_hf.corpora.corpus import COMPRESSED, Format, is_url
-from recovery_hf.corpora.delimited import delimited_rows
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, MAX_ROW_CHARACTERS
-from recovery_hf.corpora.prose import hidden_structure, looks_wrapped, paragraphs
-from recovery_hf.corpora.records import Records, json_document, json_lines, parquet_rows
-from recovery_hf.corpora.rows import Reader, Row
-from recovery_hf.corpora.streams import open_bytes, seekable, shown
-from recovery_hf.corpora.text import split_lines, text_chunks
+from recovery_hf.corpora.corpus import COMPRESSED, Format
+from recovery_hf.corpora.passage import MAX_ROW_CHARACTERS
+from recovery_hf.corpora.prose import html_paragraphs, plain_lines, tags_refused
+from recovery_hf.corpora.rows import Reader, Records, Row
+from recovery_hf.corpora.streams import archive_kind, members, open_bytes, seekable, shown
+from recovery_hf.corpora.tables import delimited_rows, json_document, json_lines, parquet_rows
+from recovery_hf.corpora.text import split_lines, text_chunks, whole_text
 from recovery_hf.corpora.transcripts import CUE_TIMES, read_chat, read_subtitles
 from recovery_hf.corpora.treebanks import read_conllu
 
@@ -37,6 +34,8 @@ EXTENSIONS: dict[str, Format] = {
     ".cha": "chat",
     ".srt": "subtitles",
     ".vtt": "subtitles",
+    ".html": "html",
+    ".htm": "html",
 }
 # A line of text may itself begin with a bracket or a brace, so one character does not tell.
 JSON_START = re.compile(
@@ -45,85 +44,66 @@ JSON_START = re.compile(
 _STARTS: dict[Format, re.Pattern[str]] = {
     "conllu": re.compile(r"#\s*global\.columns\s*=|(#.*\n)*+1(-\d+)?(\t[^\t\n]+){9}$", re.MULTILINE),
     "chat": re.compile(r"@(UTF8|Begin)\s*\n|@(Participants|Languages|PID|Font|Window):\s"),
-    "subtitles": re.compile(rf"WEBVTT\b|(\d+ *\n)?{CUE_TIMES.pattern}", re.MULTILINE),
+    "subtitles": re.compile(rf"WEBVTT\b|(\d+ *\n)?{CUE_TIMES}"),
 }
 _ANNOTATED = {"conllu": read_conllu, "chat": read_chat, "subtitles": read_subtitles}
-_GUTENBERG = re.compile(r"^\*\*\* ?START OF TH(E|IS) PROJECT GUTENBERG", re.MULTILINE)
+_TAGS_START = re.compile(r"<(\?xml|!doctype|html\b|tei\b|\w+ [\w:]+=[\"'])", re.IGNORECASE)
 
 
 def read_file(source: str, reader: Reader) -> Iterator[Row]:
     """The rows of a file, a URL or standard input. An archive's files are read in turn, as a folder's are."""
-    for count, row in enumerate(_rows(source, reader), 1):
-        if reader.held and count > MAX_HELD_ROWS:
-            raise _too_many_rows(shown(source))
-        yield row
-
-
-def _too_many_rows(name: str) -> RecoveryError:
-    return RecoveryError(f"{name} has more than the limit of {MAX_HELD_ROWS:,} rows. Split it.")
-
-
-def _count_rows(file: io.BufferedReader, name: str) -> None:
-    """Refuse in a moment what would take a minute to parse. A JSON list's lines are not its rows."""
-    is_list = b"[" in file.peek()[:16]
-    if not is_list and sum(b.count(b"\n") for b in iter(lambda: file.read(1 << 20), b"")) > MAX_HELD_ROWS:
-        raise _too_many_rows(name)
-    file.seek(0)
-
-
-def _rows(source: str, reader: Reader) -> Iterator[Row]:
-    name = shown(source)
+    name, patterns = shown(source), reader.corpus.members
+    max_bytes = reader.max_bytes or (MAX_HELD_BYTES if reader.held else MAX_COPIED_BYTES)
     with open_bytes(source) as file:
-        if not is_archive(file.peek()):
-            if reader.corpus.members and not Path(reader.corpus.source).is_dir():
-                raise RecoveryError(f"--members is for folders and archives, and {name} is one file.")
-            yield from _file_rows(file, name, urlsplit(source).path if is_url(source) else source, reader)
-            return
-        with seekable(file, name, _max_bytes(reader)) as archive:
-            for member, stream in members(archive, name, _max_bytes(reader), reader.corpus.members):
-                yield from _file_rows(stream, member, member, reader)
+        if archive_kind(file.peek()):
+            files = members(file, name, max_bytes, patterns)
+        elif patterns and not Path(reader.corpus.source).expanduser().is_dir():
+            raise RecoveryError(f"--members is for folders and archives, and {name} is one file.")
+        else:
+            files = iter([(name, file)])
+        rows = (row for member, stream in files for row in _file_rows(stream, member, reader, max_bytes))
+        for count, row in enumerate(rows, 1):
+            if reader.held and count > MAX_HELD_ROWS:
+                raise RecoveryError(f"{name} has more than the limit of {MAX_HELD_ROWS:,} rows. Split it.")
+            yield row
 
 
-def _max_bytes(reader: Reader) -> int:
-    return reader.max_bytes or (MAX_HELD_BYTES if reader.held else MAX_COPIED_BYTES)
-
-
-def _file_rows(file: io.BufferedReader, name: str, path: str, reader: Reader) -> Iterator[Row]:
-    named = EXTENSIONS.get(PurePosixPath(COMPRESSED.sub("", path.lower())).suffix)
+def _file_rows(file: io.BufferedReader, name: str, reader: Reader, max_bytes: int) -> Iterator[Row]:
+    named = EXTENSIONS.get(PurePosixPath(COMPRESSED.sub("", name.lower())).suffix)
     is_parquet = (reader.corpus.format or named) == "parquet" or file.peek().startswith(b"PAR1\x15")
     # Parquet's index is at its end. What is to be held is measured before any of it is parsed.
-    with (
-        seekable(file, name, _max_bytes(reader)) if is_parquet or reader.held else nullcontext(file) as ready
-    ):
+    with seekable(file, name, max_bytes) if is_parquet or reader.held else nullcontext(file) as ready:
         if is_parquet:
-            records = parquet_rows(ready, name, reader, _max_bytes(reader))
+            records = parquet_rows(ready, name, reader, max_bytes)
         else:
-            if reader.held:
-                _count_rows(ready, name)
             records = _text_records(text_chunks(ready, name, reader.corpus.encoding), name, named, reader)
-        yield from (Row(name, *record) for record in records)
+        yield from (Row(name, number, value) for number, value in records)
 
 
 def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: Reader) -> Records:
     first = next(rest, "")
     chunks, head = chain([first], rest), first.lstrip()
-    form = reader.corpus.format or _format(head, named, reader)
+    form = reader.corpus.format or _format(head, name, named, reader)
     if form == "text":
-        return _plain_lines(chunks, head, name, reader)
+        return plain_lines(chunks, name, reader)
     lines = split_lines(chunks, name, MAX_ROW_CHARACTERS)
     if form in ("csv", "tsv"):
         return delimited_rows(lines, name, reader)
     if form in ("json", "jsonl"):
         # Each kind of JSON is often saved under the other's extension.
         is_lines = re.match(r"\{.*\} *\n\s*\{", head) or (form == "jsonl" and not head.startswith("["))
-        return json_lines(lines, name) if is_lines else json_document(chunks, name)
-    if reader.corpus.column is not None:
-        reader.notice(name, f"is read as {form}, to which --column does not apply.")
-    passages = _ANNOTATED[form](lines, name, reader.dropped)
-    return ((passage.number, passage) for passage in passages)
+        return json_lines(lines, name) if is_lines else json_document(whole_text(chunks, name), name)
+    # Predictions and their references share their options, so one of them may have no columns.
+    if reader.corpus.column is not None and not reader.verbatim:
+        raise RecoveryError(f"{name} is read as {form}, which has no columns. Leave out --column.")
+    if form == "html":
+        return html_paragraphs(whole_text(chunks, name), name, reader.dropped)
+    return ((passage.number, passage) for passage in _ANNOTATED[form](lines, name, reader.dropped))
 
 
-def _format(head: str, named: Format | None, reader: Reader) -> Format:
+def _format(head: str, name: str, named: Format | None, reader: Reader) -> Format:
+    if named != "html" and _TAGS_START.match(head):
+        raise tags_refused(name)
     if JSON_START.match(head):
         return "jsonl" if named == "jsonl" else "json"
     if reader.table:
@@ -134,20 +114,3 @@ def _format(head: str, named: Format | None, reader: Reader) -> Format:
         if start.match(head) and not (asks_for_table and named in ("csv", "tsv")):
             return form
     return named or ("csv" if asks_for_table else "text")
-
-
-def _plain_lines(chunks: Iterator[str], head: str, name: str, reader: Reader) -> Records:
-    corpus, as_it_is = reader.corpus, "--format text"
-    if corpus.format is None and (looks := hidden_structure(head)):
-        reader.notice(
-            name, f"is read as plain lines, but looks like {looks}; {as_it_is} accepts it as it is."
-        )
-    elif corpus.format is None and not (corpus.paragraphs or reader.verbatim) and looks_wrapped(head):
-        remedy = f"--paragraphs joins them; {as_it_is} accepts them as they are."
-        reader.notice(name, f"looks hard-wrapped, so its lines are fragments. {remedy}")
-    if _GUTENBERG.search(head):
-        remedy = "Keep only what lies between its *** START and *** END lines."
-        reader.notice(name, f"holds Project Gutenberg's header and licence, which are read as text. {remedy}")
-    # A perturbed line may be longer than its original.
-    lines = split_lines(chunks, name, MAX_LINE_CHARACTERS * (2 if reader.verbatim else 1))
-    return paragraphs(lines, name) if corpus.paragraphs else enumerate(lines, 1)

@@ -1,119 +1,207 @@
-"""Plain text: joining wrapped lines, and noticing a file that is not prose with a line for each unit."""
+"""Prose without what surrounds it: licences, ids, speaker tags, headings, HTML and wrapped lines."""
+# ruff: noqa: SIM905
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from html.parser import HTMLParser
+from itertools import chain, groupby, islice, pairwise
+
+import regex
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.words import is_unspaced
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS
-from recovery_hf.corpora.rows import TEXT_NAMES, called
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage
+from recovery_hf.corpora.rows import Reader, Records
+from recovery_hf.corpora.tables import DELIMITERS, splits_evenly
+from recovery_hf.corpora.text import split_lines
 
-_SAMPLE_LINES = 2000
-_NEARLY_ALL = 0.9
-_SENTENCE_END = re.compile(r"""[.!?…:。！？]["'”’»)\]_]*$""")
-_DELIMITERS = {"\t": "tabs", "|": "bars", ";": "semicolons", ",": "commas"}
-# Formats that we do not read: how the file begins, or what most of its lines hold.
-_FOREIGN_STARTS = {
-    "XML or HTML": re.compile(r"<\?xml|<!doctype|<(html|tei)\b", re.IGNORECASE),
-    "a Praat TextGrid": re.compile('File type = "ooTextFile'),
-    "SubStation subtitles": re.compile(r"\[Script Info\]"),
-    "AMR graphs": re.compile(r"# (::\w|AMR)"),
-    "LaTeX": re.compile(r"\\documentclass"),
-}
-_FOREIGN_LINES = {
-    "XML or HTML": re.compile(r"^</?[A-Za-z][^<>]*>$|</[A-Za-z][\w:]*>|^<\w+ [\w:]+=[\"']"),
-    "bracketed trees": re.compile(r"\([A-Z][A-Z$-]*\d? +[^\s()]*[()]"),
-    "tagged text": re.compile(r"^(\S+[/_][^\s/_]+ +){2}\S+[/_][^\s/_]"),
-    "a token on each line": re.compile(
-        r"^\S+\s(\S+\s){0,9}(O|[BI]-\w+)$|^\S+\t[A-Z][A-Z\d$]+(\t\S+)*$|^\d+\s\S+\s\S+\s[A-Z]+\s.*\s\d+\s\S"
-    ),
-    "Toolbox records": re.compile(r"^\\\w+ "),
-    "text with timestamps": re.compile(r"^[\[(]?\d+:\d\d:\d\d"),
-}
-_CHAT_LINE = re.compile(r"[*%]\w+:\s|@\w")
+_SAMPLE_LINES = 1000
+_AS_IT_IS = "To take each line as it is, give --format text."
+_GUTENBERG = re.compile(r"\s*\*{3} ?(START|END) OF TH(E|IS) .{0,10}PROJECT GUTENBERG", re.IGNORECASE)
+_GUTENBERG_SIGN_OFF = re.compile(r"End of (the |this )?Project Gutenberg", re.IGNORECASE)
+_NUMBERED = re.compile(r"^\s*\d+(\t|[.)]\s+)(?=[^\t]+$)")
+_TAGS = re.compile(r"</[A-Za-z][\w:]*>|^<\w+ [\w:]+=[\"']")
+_CHAT_TIER = re.compile(r"^%\w+:\s|^\*\w+:\s.* \S*[.?!](?<!\w.)( \x15.*)?$")
+# BabyLM's and WikiText's: a speaker's tag; a heading; a note on what is done; and a mark inside a word.
+_SPEAKER = re.compile(r"^(\*[A-Z][A-Z\d]*:(\s+|$)|[A-Z]:\t)")
+_HEADING = re.compile(r"^(= |==)[= ]*+[^=]+=[= ]*$")
+_NOTE = re.compile(r"\[[^\[\]]*\]$|%[a-z]+:\s")
+_ESCAPE = re.compile(r" @([-,.])@ ")
+_CLAUSE_END = regex.compile(r"""[\p{Sentence_Terminal}…:;,][\s"'_\p{Pi}\p{Pf}\p{Pe}]*$""")
+_INLINE = "a abbr b big br c cite code em font hi i img mark q ruby small span strong sub sup u w".split()
+_NOT_PROSE = "aside button footer h1 h2 h3 h4 header nav noscript rt script style svg teiheader title".split()
 
 
-def blocks(lines: Iterable[str], name: str) -> Iterator[tuple[int, list[str]]]:
-    """Each run of lines between blank ones, stripped, with the number of its first."""
-    numbered = enumerate((line.strip() for line in lines), 1)
-    for filled, run in groupby(numbered, key=lambda line: bool(line[1])):
-        block, size = list[str](), 0
-        for number, line in run if filled else ():
-            block.append(line)
-            start, size = number + 1 - len(block), size + len(line) + 1
-            if size > MAX_LINE_CHARACTERS:
-                raise RecoveryError(
-                    f"The paragraph at line {start:,} of {name} is longer than the limit of "
-                    f"{MAX_LINE_CHARACTERS:,} characters. Put a blank line between paragraphs."
-                )
-        if block:
-            yield start, block
+def plain_lines(chunks: Iterator[str], name: str, reader: Reader) -> Records:
+    corpus = reader.corpus
+    # A perturbed line may be longer than its original.
+    limit = 2 * MAX_LINE_CHARACTERS if reader.verbatim else MAX_LINE_CHARACTERS
+    lines: Records = enumerate(split_lines(chunks, name, limit), 1)
+    if corpus.format is None:
+        lines = _clean_lines(lines, name, reader)
+    return paragraphs(lines, name) if corpus.paragraphs else lines
 
 
-def paragraphs(lines: Iterable[str], name: str) -> Iterator[tuple[int, str]]:
-    for number, block in blocks(lines, name):
-        text = "\n".join(block)
-        # A word that was broken after its hyphen is one word again. Chinese is broken where it has no space.
-        between = "" if " " not in text and is_unspaced(text) else " "
-        yield number, re.sub(r"(?<=\w-)\n|\xad\n", "", text).replace("\n", between)
+def _clean_lines(lines: Records, name: str, reader: Reader) -> Records:
+    """Lines that go with those of another file, being `verbatim`, are never changed: only refused."""
+    if not reader.verbatim:
+        lines = _without_licence(lines, name, reader.dropped)
+    head = list(islice(lines, _SAMPLE_LINES))
+    lines = chain(head, lines)
+    filled = [line.strip()[:1000] for _, line in head if line.strip()]
+    if not filled:
+        return lines
+    is_numbered = len(filled) > 1 and _NUMBERED.match(filled[0]) and _share(filled, _NUMBERED) >= 0.8
+    if is_numbered and not reader.verbatim:
+        return ((number, _NUMBERED.sub("", line.rstrip())) for number, line in lines)
+    if _share(filled, _TAGS) >= 0.5:
+        raise tags_refused(name)
+    if _share(filled, _CHAT_TIER) >= 0.5 and not reader.verbatim:
+        raise RecoveryError(f"{name} looks like CHAT. For its utterances, give --format chat. {_AS_IT_IS}")
+    if _is_table([_SPEAKER.sub("", line) for line in filled], reader.verbatim):
+        remedy = "For one column, give --format csv and --column, with --no-header if no row names them."
+        raise RecoveryError(f"{name} looks like a table. {remedy} {_AS_IT_IS}")
+    if not (reader.corpus.paragraphs or reader.verbatim) and _is_wrapped([line.rstrip() for _, line in head]):
+        remedy = "To join them, give --paragraphs."
+        raise RecoveryError(f"{name} looks hard-wrapped, so its lines are fragments. {remedy} {_AS_IT_IS}")
+    return lines
 
 
-def hidden_structure(head: str) -> str | None:
-    """What the start of a file looks like, if not prose, and the remedy."""
-    lines = [
-        text[:1000] for line in head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if (text := line.strip())
-    ]
-    if not lines:
-        return None
-    if _share(lines, _CHAT_LINE) >= _NEARLY_ALL:
-        return "CHAT. For the utterances alone, give --format chat"
-    foreign = [kind for kind, start in _FOREIGN_STARTS.items() if start.match(head)]
-    foreign += [kind for kind, sign in _FOREIGN_LINES.items() if _share(lines, sign) >= 0.5]
-    if foreign:
-        return f"{foreign[0]}, whose markup is being read as words. Save the text alone in a plain file"
-    for delimiter, plural in _DELIMITERS.items():
-        if _is_table(lines, delimiter):
-            form = "--format tsv" if delimiter == "\t" else "--format csv"
-            return f"a table split by {plural}. For one column, give {form} and --column"
-    return None
+def tags_refused(name: str) -> RecoveryError:
+    remedy = "For the text between its tags, give --format html."
+    return RecoveryError(f"{name} looks like a web page or XML. {remedy} {_AS_IT_IS}")
 
 
 def _share(lines: Sequence[str], sign: re.Pattern[str]) -> float:
     return sum(bool(sign.search(line)) for line in lines) / len(lines)
 
 
-def _is_table(lines: Sequence[str], delimiter: str) -> bool:
-    counts = Counter(line.count(delimiter) for line in lines)
-    if len(lines) < 2 or counts[0] > max(len(lines) * (1 - _NEARLY_ALL), len(lines) > 2):
-        return False
-    if delimiter in "\t|":
-        return True
-    # Prose has commas too, but with spaces after them.
-    names = lines[0].split(delimiter)
-    is_header = len(names) > 1 and (called(names, *TEXT_NAMES) or all(name.isidentifier() for name in names))
-    tight = re.compile(rf'{delimiter}[^\W\d]|\D{delimiter}\d|\d{delimiter}"')
-    return bool(is_header) or _share(lines, tight) >= _NEARLY_ALL
+def _is_table(lines: Sequence[str], may_be_shuffled: bool) -> bool:
+    """Prose has commas too, but in no fixed number and with spaces after them."""
+    for delimiter in DELIMITERS:
+        if len(lines) > 1 and splits_evenly(lines, delimiter):
+            has_header = all(name.strip('"').isidentifier() for name in lines[0].split(delimiter))
+            tight = re.compile(rf"[{delimiter}][A-Za-z]|\D[{delimiter}]\d|^\d+[{delimiter}][^\d\s]|\|.*\w")
+            if delimiter == "\t" or has_header or (_share(lines, tight) >= 0.9 and not may_be_shuffled):
+                return True
+    return False
 
 
-def looks_wrapped(head: str) -> bool:
-    """Whether many lines stop in mid-sentence, just where the next word would pass a common margin."""
-    lines = [line.rstrip() for line in head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
+def _is_wrapped(lines: Sequence[str]) -> bool:
+    """Whether many lines stop in mid-clause, and do so where the next word would pass a common margin."""
     lengths = sorted(len(line) for line in lines if line)
-    margin = lengths[len(lengths) * 19 // 20] if lengths else 0
-    if (
-        not 30 <= margin <= 140
-        or sum(bool(re.search(r"[.!?。！？]", line)) for line in lines) < len(lengths) / 10
-    ):
+    margin = lengths[len(lengths) * 19 // 20]
+    punctuated = sum(bool(regex.search(r"\p{Sentence_Terminal}", line)) for line in lines)
+    if not 30 <= margin <= 140 or punctuated < len(lengths) / 10:
         return False
-    broken = sum(
-        len(line) + 1 + _first_word_length(after) > 0.8 * margin and not after.lstrip()[0].isupper()
-        for line, after in pairwise(lines)
-        if line and after and not _SENTENCE_END.search(line)
+    unfinished = full = running_on = 0
+    for line, after in pairwise(lines):
+        if line and after and not _CLAUSE_END.search(line):
+            word = after.strip()[0] if is_unspaced(after) else after.split()[0]
+            unfinished += 1
+            if len(line) + 1 + len(word) > 0.85 * margin:
+                full += 1
+                running_on += not word[0].isupper()  # Each line of verse may begin with a capital.
+    return running_on >= max(2, len(lengths) / 5) and full >= 0.7 * unfinished
+
+
+def paragraphs(lines: Iterable[tuple[int, str]], name: str) -> Records:
+    """Each run of numbered lines between blank ones, joined, with the number of its first."""
+    for filled, run in groupby(lines, key=lambda line: bool(line[1].strip())):
+        start, text = 0, ""
+        for number, line in run if filled else ():
+            start = start or number
+            text += line.strip() + "\n"
+            if len(text) > MAX_LINE_CHARACTERS:
+                raise RecoveryError(
+                    f"The paragraph at line {start:,} of {name} is longer than the limit of "
+                    f"{MAX_LINE_CHARACTERS:,} characters. Put a blank line between paragraphs."
+                )
+        if text:
+            yield start, _unwrapped(text.strip())
+
+
+def _unwrapped(text: str) -> str:
+    """A word that was broken after its hyphen is one word again. Chinese is broken where it has no space."""
+    between = "" if " " not in text and is_unspaced(text) else " "
+    return re.sub("[ \t]+", " ", re.sub(r"(?<=\w-)\n|\xad\n", "", text).replace("\n", between))
+
+
+def _without_licence(lines: Records, name: str, dropped: Counter[str]) -> Records:
+    """Of one or more books from Project Gutenberg, what lies between the START and END lines."""
+    head = list(islice(lines, _SAMPLE_LINES))
+    first_marker = next(filter(None, (_GUTENBERG.match(line) for _, line in head)), None)
+    is_book = first_marker is not None and first_marker[1].upper() == "START"
+    is_text = not is_book
+    for number, line in chain(head, lines):
+        marker = _GUTENBERG.match(line)
+        if marker and not is_book:
+            raise RecoveryError(
+                f"Line {number:,} of {name} marks a Project Gutenberg licence, but the file does not begin "
+                f"as their books do. Remove the licence. {_AS_IT_IS}"
+            )
+        if marker or (is_book and _GUTENBERG_SIGN_OFF.match(line)):
+            is_text = marker is not None and marker[1].upper() == "START"
+        elif is_text:
+            yield number, line
+            continue
+        dropped["of Project Gutenberg's header and licence"] += 1
+
+
+def without_markup(passages: Iterator[Passage], dropped: Counter[str]) -> Iterator[Passage]:
+    """BabyLM and WikiText come as tables too, so this serves any format. A stray heading is no layout."""
+    head = list(islice(passages, _SAMPLE_LINES))
+    lines = [passage.text.strip() for passage in head if passage.text.strip() and passage.words is None]
+    is_marked = bool(lines) and (
+        _HEADING.match(lines[0]) or any(_share(lines, sign) >= 0.01 for sign in (_SPEAKER, _HEADING, _ESCAPE))
     )
-    return broken >= max(2, len(lengths) / 4)
+    for passage in chain(head, passages):
+        text = passage.text.strip()
+        if not is_marked:
+            yield passage
+        elif _HEADING.match(text) or _NOTE.match(text):
+            dropped["headings and notes"] += 1
+        else:
+            yield passage._replace(text=_ESCAPE.sub(r"\1", _SPEAKER.sub("", text)))
 
 
-def _first_word_length(line: str) -> int:
-    return 1 if is_unspaced(line) else len(line.split()[0])
+class _Page(HTMLParser):
+    """The text of each block of a page, less what is not its prose."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks, self.left_out = [""], 0
+        self._within: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in _NOT_PROSE:
+            self._within.append(tag)
+        elif tag == "br":
+            self.blocks[-1] += "\n"
+        elif tag not in _INLINE:
+            self.blocks.append("")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in self._within:
+            del self._within[self._within.index(tag) :]
+        elif tag not in _INLINE:
+            self.blocks.append("")
+
+    def handle_data(self, data: str) -> None:
+        if not self._within:
+            self.blocks[-1] += data
+        elif data.strip():
+            self.left_out += 1
+
+
+def html_paragraphs(text: str, name: str, dropped: Counter[str]) -> Records:
+    page = _Page()
+    try:
+        page.feed(text)
+        page.close()
+    except AssertionError as error:  # The parser's way to refuse a declaration.
+        raise RecoveryError(f"{name} is not valid HTML ({error}). Mend it.") from None
+    dropped["of headings, menus and scripts"] += page.left_out
+    blocks = (_unwrapped(block.strip()) for block in page.blocks if block.strip())
+    return _without_licence(enumerate(blocks, 1), name, dropped)

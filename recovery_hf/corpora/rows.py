@@ -1,18 +1,18 @@
 """What every reader yields, and how its columns are found."""
 
-import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 
-log = logging.getLogger(__name__)
-
 # `text` wins over the others; two of the others are ambiguous.
 TEXT_NAMES = ("text", "sentence", "sentences", "utterance", "paragraph", "content")
+# The number and the value of each row of one file.
+Records = Iterator[tuple[int, Any]]
 
 
 class Row(NamedTuple):
@@ -39,7 +39,7 @@ class Reader:
     """The user's options, and what the caller needs. Its `columns` show which row is the header.
 
     A `table` is never plain lines. `verbatim` cells keep their spaces, as perturbed lines must. Rows that
-    are `held` in memory have a limit.
+    are `held` in memory have a limit, which `max_bytes` may lower.
     """
 
     corpus: Corpus
@@ -49,17 +49,6 @@ class Reader:
     held: bool = True
     dropped: Counter[str] = field(default_factory=Counter)
     max_bytes: int | None = None
-    _noticed: set[str] = field(default_factory=set)
-
-    def notice(self, name: str, doubt: str, detail: str = "") -> None:
-        """Warn once, though every file of a folder may raise the same doubt."""
-        if doubt not in self._noticed:
-            self._noticed.add(doubt)
-            log.warning("%s %s%s", name, doubt, detail)
-
-    @property
-    def whole_lines(self) -> str:
-        return "" if self.table else " To read whole lines, give --format text."
 
 
 def called(names: Collection[str], *wanted: str) -> list[str]:
@@ -72,7 +61,7 @@ def is_number(column: str) -> bool:
     return column.isdecimal() and len(column) < 10
 
 
-def find_column(names: Collection[str], column: str | int | None, source: str, option: str = "") -> str:
+def find_column(names: Collection[str], column: str | int | None, source: str, flag: str = "--column") -> str:
     """The name of `column`, itself a name or a number from 1. By default, the column that holds text."""
     if column is None:
         matches = called(names, "text") or called(names, *TEXT_NAMES) or list(names)
@@ -83,14 +72,12 @@ def find_column(names: Collection[str], column: str | int | None, source: str, o
             matches = list(names)[int(column) - 1 : int(column)]
     if len(matches) == 1:
         return matches[0]
-    listed = ", ".join(repr(name[:30]) for name in list(names)[:12]) + ", ..." * (len(names) > 12)
-    cause = (
-        f"{source} has no column {column!r}."
-        if column is not None and not matches
-        else f"It is not clear which column of {source} holds the text."
-    )
-    option = option or "--column"
-    raise RecoveryError(f"{cause} Choose one with {option}, by name or number: {listed or 'there is none'}.")
+    if column is not None and not matches:
+        cause = f"{source} has no column {column!r}."
+    else:
+        cause = f"It is not clear which column of {source} holds the text."
+    listed = shorten(", ".join(repr(name[:30]) for name in names), 300, placeholder=" ...")
+    raise RecoveryError(f"{cause} Choose one with {flag}, by name or number: {listed or 'there is none'}.")
 
 
 def used_columns(names: list[str], reader: Reader) -> list[str]:

@@ -5,26 +5,36 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
-from itertools import compress, islice, pairwise
+from importlib.util import find_spec
+from itertools import accumulate, chain, compress, groupby, islice, pairwise
 from pathlib import Path
 from typing import Any
 
+import regex
+from icu4py.breakers import SentenceBreaker
 from numpy.random import default_rng
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import find_lang
+from recovery_hf.core.words import is_unspaced
 from recovery_hf.corpora.corpus import Corpus, as_corpus
-from recovery_hf.corpora.heads import with_tree_options
 from recovery_hf.corpora.lengths import word_count
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
-from recovery_hf.corpora.prose import paragraphs
+from recovery_hf.corpora.prose import paragraphs, without_markup
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
 from recovery_hf.corpora.spool import spooled
+from recovery_hf.corpora.streams import shown
+from recovery_hf.corpora.treebanks import with_tree_options
 
 log = logging.getLogger(__name__)
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+# Matched backwards from a sentence's first word. French sets its quotation marks apart with spaces.
+_OPENING_MARKS = regex.compile(r"(?r)(?:(?<=\s)[\p{Ps}\p{Pi}¿¡—–]+\s+|[\p{Ps}\p{Pi}])*")
+# A quotation that its sentence goes on after: « Quoi ? » dit-il.
+_GOES_ON = regex.compile(r"""(?<=["\p{Pi}\p{Pf}—–]\s+)\p{Ll}""")
 
 
 def read_lines(corpus: Corpus | str | Path, dropped: Counter[str] | None = None) -> Iterator[str]:
@@ -43,9 +53,9 @@ def read_passages(
     columns = TEXT_NAMES if corpus.column is None else (str(corpus.column),)
     ids = () if corpus.id_column is None else (str(corpus.id_column),)
     rows = read_rows(Reader(corpus, (*columns, *ids), held=False, dropped=counts))
-    passages = _stripped(row_passages(rows, corpus.column, counts, corpus.id_column), corpus, counts)
+    passages = _lines(rows, corpus, counts)
     if corpus.sentences:
-        passages = split_sentences(passages)
+        passages = split_sentences(passages, corpus.lang)
     if corpus.straight_quotes:
         passages = map(_with_straight_quotes, passages)
     passages = _of_length(passages, corpus, counts, treebank_words)
@@ -62,7 +72,7 @@ def read_passages(
         why = f" Dropped: {describe_dropped(counts)}." if counts else ""
         filtered = any(reason.endswith(" words") for reason in counts)
         hint = " Change --min-words or --max-words." if filtered else ""
-        raise RecoveryError(f"The corpus {corpus.source} is empty: it has no usable line.{why}{hint}")
+        raise RecoveryError(f"The corpus {shown(corpus.source)} is empty: it has no usable line.{why}{hint}")
     if corpus.first is not None and kept < corpus.first and corpus.sample is None:
         log.warning("%s has only %d of the %d lines asked for.", corpus.name, kept, corpus.first)
     if dropped is None:
@@ -95,7 +105,8 @@ def row_passages(
             key = keys[row.source] = keys.get(row.source) or find_column(value, column, row.source)
             if not (found := [key] if key in value else called(value, key)):
                 raise row.error(f"has no key {key!r}, which earlier rows have.")
-            if (value := value[found[0]]) is None and dropped is not None and any(row.value.values()):
+            value = value[found[0]]
+            if value is None and dropped is not None and any(row.value.values()):
                 dropped["with no text cell"] += 1
                 continue
         elif type(value) is list:
@@ -116,49 +127,77 @@ def _id_of(row: Row, column: str) -> str:
     return row.checked(str(cell).strip())
 
 
-def _stripped(passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
-    for raw, number, words, line_id in passages:
-        # A table's cell may hold a whole document.
-        lines = _LINE_BREAK.split(raw.strip()) if "\n" in raw or "\r" in raw else [raw]
-        if corpus.paragraphs and len(lines) > 1:
-            lines = [paragraph for _, paragraph in paragraphs(lines, f"row {number:,} of {corpus.name}")]
-        for line in lines:
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise too_long(corpus.name, number)
-            if text := line.strip():
-                yield Passage(text, number, words, line_id)
+def _lines(rows: Iterable[Row], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
+    for _, of_one_file in groupby(rows, key=lambda row: row.source):
+        lines = _split_cells(row_passages(of_one_file, corpus.column, dropped, corpus.id_column), corpus)
+        if corpus.format is None and not corpus.synthetic:
+            lines = without_markup(lines, dropped)
+        for text, number, words, line_id in lines:
+            if text.strip():
+                yield Passage(text.strip(), number, words, line_id)
             else:
                 dropped["blank"] += 1
 
 
-@cache
-def _splitter() -> Any:
-    import spacy
+def _split_cells(passages: Iterable[Passage], corpus: Corpus) -> Iterator[Passage]:
+    """A table's cell may hold a whole document."""
+    for text, number, words, line_id in passages:
+        lines = _LINE_BREAK.split(text.strip())
+        if corpus.paragraphs and len(lines) > 1:
+            lines = [line for _, line in paragraphs(enumerate(lines, 1), f"row {number:,} of {corpus.name}")]
+        for line in lines:
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise too_long(corpus.name, number)
+            yield Passage(line, number, words, line_id)
 
-    # Rules rather than a parser: they are quick, and the same for every user.
-    splitter = spacy.blank("en")
-    splitter.add_pipe("sentencizer")
-    return splitter
 
-
-def split_sentences(passages: Iterable[Passage]) -> Iterator[Passage]:
-    for passage in passages:
+def split_sentences(passages: Iterable[Passage], lang: str | None = "en") -> Iterator[Passage]:
+    """With no `lang`, the first lines show it."""
+    passages = iter(passages)
+    head = list(islice(passages, 200))
+    if not head:
+        return
+    lang = lang or find_lang(passage.text for passage in head)
+    for passage in chain(head, passages):
         if passage.words is not None:
             yield passage
             continue
-        for start, end in pairwise(_cuts(passage.text)):
+        for start, end in pairwise(_cuts(passage.text, lang)):
             if sentence := passage.text[start:end].strip():
                 yield passage._replace(text=sentence)
 
 
+@cache
+def _splitter(lang: str) -> Any:
+    """Rules rather than a parser: they are quick, and the same for every user."""
+    import spacy
+
+    # spaCy's tokenizers for these five need other packages, or cut a line of Latin script into letters.
+    has_rules = lang not in ("ja", "ko", "th", "vi", "zh") and find_spec(f"spacy.lang.{lang}")
+    splitter = spacy.blank(lang if has_rules else "en")
+    splitter.add_pipe("sentencizer")
+    return splitter
+
+
 # A study reads its corpus once for each cell, and splitting takes ten times as long as all the rest.
 @lru_cache(maxsize=100_000)
-def _cuts(text: str) -> tuple[int, ...]:
-    splitter = _splitter()  # Not before the first line, so that a bad file is refused at once.
-    with splitter.memory_zone():
-        starts = [sentence.start_char for sentence in splitter(text).sents]
-    # A cut inside a run of characters would split an opening quotation mark from its sentence.
-    return tuple(sorted({text.rfind(" ", 0, start) + 1 for start in starts} | {0, len(text)}))
+def _cuts(text: str, lang: str) -> tuple[int, ...]:
+    text = re.sub("[\xa0\u202f]", " ", text)
+    if is_unspaced(text):
+        starts = list(accumulate(map(len, SentenceBreaker(text, "und"))))[:-1]
+    else:
+        with _splitter(lang).memory_zone():
+            starts = [text.rfind(" ", 0, sentence.start_char) + 1 for sentence in _splitter(lang)(text).sents]
+    cuts = {0, len(text)}
+    for start in starts:
+        if lang != "en" and _GOES_ON.match(text, start):
+            continue
+        before = text[: _OPENING_MARKS.match(text, 0, start).start()]
+        # A straight quotation mark opens if it has no partner before it.
+        if before.endswith((' " ', '"')) and before.count('"') % 2:
+            before = before.rstrip()[:-1]
+        cuts.add(len(before))
+    return tuple(sorted(cuts))
 
 
 def _with_straight_quotes(passage: Passage) -> Passage:

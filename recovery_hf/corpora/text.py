@@ -1,8 +1,6 @@
 """From bytes to lines in one pass, so that a pipe reads as a file does."""
 
-import codecs
 import io
-import logging
 import re
 from collections.abc import Iterable, Iterator
 
@@ -11,94 +9,58 @@ from charset_normalizer import from_bytes
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.passage import too_long
 
-log = logging.getLogger(__name__)
-
 CHUNK_CHARACTERS = 1 << 20
 MAX_BLANK_CHARACTERS = 1_000_000
-_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
-# Short Finnish or French lines score up to 0.8 for mess as cp1252, and Russian ones over 1.
-_MOST_MESS = 0.9
-_BINARY_STARTS = (
-    b"%PDF-",
-    b"PK\x03\x04",
-    b"\xd0\xcf\x11\xe0",
-    b"\x89PNG",
-    b"\xff\xd8\xff",
-    b"{\\rtf",
-)
-# 7-Zip, RAR, LZ4, LZMA, Unix's compress, and gzip within gzip.
-_PACKED_STARTS = (b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18", b"]\0\0\x80", b"\x1f\x9d", b"\x1f\x8b")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-# CHAT marks its times with \x15, and its underlining with \x01 and \x02.
-_CONTROL = re.compile("[\x03-\x08\x0e-\x14\x16-\x19\x1c-\x1f]")
-_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+# JSON lists and subtitles are parsed whole, and take several times their size in memory.
+MAX_DOCUMENT_CHARACTERS = 500_000_000
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+# A byte that does not decode is kept as a surrogate, so that its line can be named.
+_UNDECODED = re.compile("[\udc80-\udcff]|\x1b\\$[@B)]")  # ISO 2022 hides in ASCII, behind an escape.
 
 
 def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Iterator[str]:
     """The text of `file` in pieces, with every line ending in a bare newline."""
-    head = file.peek()
-    if head.startswith(_BINARY_STARTS):
-        raise _binary(name)
-    if head.startswith(_PACKED_STARTS):
-        raise RecoveryError(f"{name} is a binary file, packed in a way that cannot be read. Unpack it first.")
-    encoding = encoding or next((wide for marks, wide in _MARKS.items() if head.startswith(marks)), None)
-    if encoding is None and head.count(0) > len(head) / 10:
-        # Cut where no character can be cut in two.
-        encoding = _guess(head[: head.rfind(0) // 2 * 2], ["utf_16_le", "utf_16_be"], name)
-    # A byte that does not decode is kept as a surrogate, so that its line can be named.
-    text = io.TextIOWrapper(file, encoding or "utf-8", "surrogateescape", newline="\n")
+    encoding = encoding or _unicode_form(file.peek())
+    text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="\n")
+    invalid = f"is not valid {encoding}. If it is text, name its encoding (such as cp1252) with --encoding."
     lines_before = 0
     try:
         while chunk := text.read(CHUNK_CHARACTERS) + text.readline(CHUNK_CHARACTERS):
-            # ASCII is the same in UTF-8 and cp1252, so the choice waits for the first chunk that is not.
-            if encoding is None and not chunk.isascii():
-                encoding = _narrow_encoding(chunk, name)
-            if encoding == "cp1252" != text.encoding:
-                chunk = chunk.encode(errors="surrogateescape").decode(encoding, "surrogateescape")
             # Python's csv module doubles the CR on Windows, and DOS programs end a file with Ctrl-Z.
             chunk = re.sub(r"\r\r\n|\r\n?", "\n", chunk).removesuffix("\x1a").removeprefix("\ufeff")
-            if not lines_before and len(_CONTROL.findall(chunk[:4096])) > max(2, len(chunk[:4096]) / 50):
-                raise _binary(name)
-            if fault := _NOT_TEXT.search(chunk):
+            if "\0" in chunk or chunk.startswith(("%PDF-", "{\\rtf")):
+                raise RecoveryError(f"{name} is binary or damaged. Unpack it, or save it as plain text.")
+            if fault := _UNDECODED.search(chunk):
                 number = lines_before + chunk.count("\n", 0, fault.start()) + 1
-                if fault[0] == "\0":
-                    raise RecoveryError(f"{name} is binary or damaged: line {number:,} holds a NUL byte.")
-                raise _invalid(f"Line {number:,} of {name}", encoding)
+                raise RecoveryError(f"Line {number:,} of {name} {invalid}")
             lines_before += chunk.count("\n")
             yield chunk
     except UnicodeError:
-        raise _invalid(name, encoding) from None
+        raise RecoveryError(f"{name} {invalid}") from None
 
 
-def _narrow_encoding(chunk: str, name: str) -> str:
-    """UTF-8 with a stray byte is still UTF-8: read as cp1252, all its other accents would break."""
-    runs = _NOT_ASCII.findall(chunk)
-    if 2 * sum(bool(_NOT_TEXT.search(run)) for run in runs) <= len(runs):
+def _unicode_form(head: bytes) -> str:
+    """UTF-16 and UTF-32 show by their byte-order mark or their NUL bytes. All else must be UTF-8."""
+    if b"\0" not in head and not head.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "utf-8"
-    return _guess(chunk.encode(errors="surrogateescape"), ["cp1252"], name)
+    matches = [
+        match
+        for sample in (head, head[:-2])  # The head may end in the middle of a surrogate pair.
+        for match in from_bytes(sample, cp_isolation=_UNICODE, threshold=1.0, enable_fallback=False)
+    ]
+    return min(matches).encoding if matches else "utf-8"
 
 
-def _guess(sample: bytes, candidates: list[str], name: str) -> str:
-    match = from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS).best()
-    option = "--encoding"
-    if match is None:
-        raise RecoveryError(
-            f"{name} is binary, or neither Unicode nor Western text. Name its encoding with {option}."
-        )
-    log.warning("%s is not UTF-8. Reading it as %s, a guess that %s overrides.", name, match.encoding, option)
-    return match.encoding
-
-
-def _binary(name: str) -> RecoveryError:
-    return RecoveryError(f"{name} is a binary file, not text. Save it as plain text, CSV or JSON Lines.")
-
-
-def _invalid(what: str, encoding: str | None) -> RecoveryError:
-    remedy = "Mend it, or name the file's encoding with --encoding."
-    return RecoveryError(f"{what} is not valid {encoding}. {remedy}")
+def whole_text(chunks: Iterable[str], name: str) -> str:
+    text = ""
+    for chunk in chunks:
+        text += chunk
+        if len(text) > MAX_DOCUMENT_CHARACTERS:
+            raise RecoveryError(
+                f"{name} is over the limit of {MAX_DOCUMENT_CHARACTERS:,} characters for one document. "
+                "Split it, or save it as JSON Lines."
+            )
+    return text
 
 
 def split_lines(chunks: Iterable[str], name: str, limit: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 
 from conllu import Token, TokenList
@@ -11,10 +12,12 @@ from conllu.parser import DEFAULT_FIELDS, parse_token_and_metadata
 from rapidfuzz.distance import Levenshtein
 
 from recovery_hf.core.errors import RecoveryError, first_line
-from recovery_hf.core.sentences import Sentence, Word
+from recovery_hf.core.sentences import Sentence, Word, has_tree
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 
 _COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
+_LIFTED = ("cc", "case", "cop", "mark")
 
 
 def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Iterator[Passage]:
@@ -81,7 +84,8 @@ def _spelled_out(sentence: TokenList) -> tuple[str, list[tuple[Token, int, int, 
         first = words[len(places)]
         token = ranges.get(first["id"], first)
         count = 1 if token is first else max(1, token["id"][2] - first["id"] + 1)
-        parts, multiword = words[len(places) : len(places) + count], token["form"] * (token is not first)
+        parts = words[len(places) : len(places) + count]
+        multiword = "" if token is first else token["form"]
         # The words of `don't` have characters of their own. Those of `du` share the token's.
         divides = "".join(word["form"] for word in parts) == token["form"]
         start = len(text)
@@ -89,7 +93,9 @@ def _spelled_out(sentence: TokenList) -> tuple[str, list[tuple[Token, int, int, 
             end = start + len(word["form"] if divides else token["form"])
             places.append((word, start, end, multiword))
             start = end if divides else start
-        text += token["form"] + " " * ((token.get("misc") or {}).get("SpaceAfter") != "No")
+        text += token["form"]
+        if (token.get("misc") or {}).get("SpaceAfter") != "No":
+            text += " "
     return text, places
 
 
@@ -99,3 +105,68 @@ def _alignment(spelled: str, text: str) -> list[int]:
     for step in Levenshtein.opcodes(spelled, text):
         places += [min(step.dest_start + k, step.dest_end) for k in range(step.src_end - step.src_start)]
     return [*places, len(text)]
+
+
+def with_tree_options(
+    passages: Iterable[Passage], corpus: Corpus, dropped: Counter[str]
+) -> Iterator[Passage]:
+    """Gold trees as Hahn, Jurafsky and Futrell (2020) use them: with function heads, or no punctuation."""
+    trees, treeless = 0, 0
+    for text, number, words, line_id in passages:
+        if words is None:
+            raise _no_trees(corpus)
+        if not has_tree(words) or len(words.top_down()) < len(words):
+            treeless += 1
+            dropped["with no heads, or with a cycle of them"] += 1
+            continue
+        trees += len(words) > 1
+        if corpus.function_heads:
+            words = with_function_heads(words)
+        if not corpus.punctuation:
+            text, words = without_punctuation(text, words)
+        if words:
+            yield Passage(text, number, words, line_id)
+        else:
+            dropped["of punctuation alone"] += 1
+    if treeless and not trees:
+        raise _no_trees(corpus)
+
+
+def with_function_heads(sentence: Sentence) -> Sentence:
+    """A function word takes its head's head and relation, and the old head attaches to it."""
+    words = list(sentence)
+    for relation in _LIFTED:
+        for index in range(len(words)):
+            word = words[index]
+            if word.head is not None and word.relation.partition(":")[0] == relation:
+                head = words[word.head]
+                words[index] = replace(word, head=head.head, relation=head.relation)
+                words[word.head] = replace(head, head=index, relation=f"lifted_{relation}")
+    return Sentence(words)
+
+
+def without_punctuation(text: str, words: Sentence) -> tuple[str, Sentence]:
+    """`punct` words go with their subtrees, from the text too. A space stands where they stood."""
+    gone: set[int | None] = set()
+    for index in words.top_down():
+        if words[index].relation.partition(":")[0] == "punct" or words[index].head in gone:
+            gone.add(index)
+    numbers: dict[int | None, int] = {}
+    kept, rewritten, end = list[Word](), "", 0
+    for index, word in enumerate(words):
+        if index not in gone:
+            start, stop = word.span
+            if rewritten and start > end:
+                rewritten += " "
+            # The words of a fused token share its characters, which are written once.
+            rewritten += text[max(start, end) : stop]
+            end, numbers[index] = max(end, stop), len(kept)
+            kept.append(replace(word, span=(len(rewritten) - (end - start), len(rewritten) - (end - stop))))
+    return rewritten, Sentence(replace(word, head=numbers.get(word.head)) for word in kept)
+
+
+def _no_trees(corpus: Corpus) -> RecoveryError:
+    flag = "--function-heads" if corpus.function_heads else "--no-punctuation"
+    return RecoveryError(
+        f"{flag} changes gold trees, and {corpus.name} has lines with none. Give a CoNLL-U file with heads."
+    )

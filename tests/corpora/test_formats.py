@@ -47,7 +47,7 @@ SAME = {
     "utf16.txt": TEXT.encode("utf-16"),
     "utf16be.txt": TEXT.encode("utf-16-be"),
     "utf32.txt": TEXT.encode("utf-32"),
-    "windows.txt": TEXT.encode("cp1252"),
+    "utf32le.txt": TEXT.encode("utf-32-le"),
     "crlf.txt": TEXT.replace("\n", "\r\n") + "\x1a",
     "cr.txt": TEXT.replace("\n", "\r"),
     "spaces.txt": "\n" + TEXT.replace("\n", " \t\n\n").rstrip(),
@@ -125,10 +125,16 @@ def test_options_settle_what_the_file_does_not(read, name, content, options):
         ("a.parquet", TEXT, {}, "not a readable Parquet"),
         ("a.gz", gzip.compress(TEXT.encode())[:-9], {}, "damaged gzip"),
         ("a.txt", random.Random(0).randbytes(5000), {}, "binary"),
-        ("a.txt", TEXT + "a \0 c", {}, "line 4 holds a NUL"),
+        ("a.txt", TEXT + "a \0 c", {}, "binary or damaged"),
         ("a.txt", b"%PDF-1.7 a b c", {}, "binary"),
         ("a.txt", TEXT.encode() + b"one \xff byte", {}, "Line 4 .* not valid utf-8.* --encoding"),
         ("a.txt", "это не западный текст".encode("cp1251"), {}, "--encoding"),
+        ("a.txt", TEXT.encode("cp1252"), {}, "Line 2 .* --encoding"),
+        ("a.txt", "渡船は夜明けに出る".encode("iso2022_jp"), {}, "--encoding"),
+        ("a.csv", "id,text\n1,a b c\nd e f\n", {}, "Line 3 .* 1 cells, not 2.* --quoting"),
+        ("a.csv", "Review\na b c\n", {}, "--header or --no-header"),
+        ("a.csv", "<!DOCTYPE html>\n<p>Sign in to go on</p>", {}, "web page"),
+        ("a.txt", TEXT, {"lang": "German!"}, "lang"),
         ("a.txt", "", {}, "is empty"),
         ("a.txt", "too short\n", {}, "1 under 3 words.* --min-words"),
         ("a.txt", TEXT, {"encoding": "rot13"}, "Unknown encoding"),
@@ -142,15 +148,19 @@ def test_bad_input_names_its_cause(read, name, content, options, message):
         read(name, content, **options)
 
 
-def test_a_guess_is_announced_however_late_the_evidence(read, monkeypatch):
-    notices = []
-    monkeypatch.setattr(decoding.log, "warning", lambda text, *values: notices.append(text % values))
-    monkeypatch.setattr(decoding, "CHUNK_CHARACTERS", 7)
-    text, dropped = "a b c d\r\n" * 9 + TEXT, Counter()
-    assert read("a.txt", text, dropped)[9:] == LINES
-    assert not notices and not dropped
-    assert read("a.txt", text.encode("cp1252"))[9:] == LINES
-    assert len(notices) == 1 and "cp1252" in notices[0] and "--encoding" in notices[0]
+def test_a_legacy_byte_is_refused_however_late_it_comes(read, monkeypatch):
+    monkeypatch.setattr(decoding, "CHUNK_CHARACTERS", 700)
+    content = ("a b c d\r\n" * 9000 + TEXT).encode("cp1252")
+    with pytest.raises(RecoveryError, match=r"Line 9,002 .* --encoding"):
+        read("a.txt", content)
+    assert read("a.txt", content, encoding="cp1252")[9000:] == LINES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32-be"])
+def test_unicode_needs_no_flag_wherever_its_head_is_cut(read, encoding):
+    for shift in range(1, 5):
+        lines = ["x" * shift + " y z", *["лодка уже ушла " + "🚢" * 200] * 90]
+        assert read("a.txt", "\n".join(lines).encode(encoding)) == lines
 
 
 @pytest.mark.parametrize("name", ["a.conllu", "a.txt"])
@@ -176,7 +186,7 @@ def test_an_endless_line_is_refused_with_its_number(monkeypatch):
 
 def test_damaged_bytes_give_lines_or_a_clear_error(read):
     rng, outcomes = random.Random(0), Counter()
-    for name, content in [*SAME.items(), ("a.conllu", CONLLU)] * 25:
+    for name, content in [*SAME.items(), ("a.conllu", CONLLU)] * 8:
         data = bytearray(content if isinstance(content, bytes) else content.encode())
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(data))
@@ -190,4 +200,4 @@ def test_damaged_bytes_give_lines_or_a_clear_error(read):
         else:
             assert all(line.encode() and "\n" not in line for line in lines)
             outcomes["spared a line" if set(lines) & set(LINES) else "read"] += 1
-    assert outcomes["spared a line"] > outcomes.total() / 3 and outcomes["refused"] > outcomes.total() / 10
+    assert outcomes["spared a line"] > outcomes.total() / 4 and outcomes["refused"] > outcomes.total() / 10

@@ -8,12 +8,12 @@ from recovery_hf import Corpus, RecoveryError, load_study, read_lines
 
 
 @pytest.fixture(params=["folder", "zip"])
-def shelf(request, tmp_path):
+def books(request, tmp_path):
     for name in ("tales/b.txt", "tales/a.txt", "tales/c.txt", "tales/a.regions.csv", "novels/a.txt"):
-        file = tmp_path / "shelf/repo-1f2e" / name
+        file = tmp_path / "books/repo-1f2e" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"This is {name}\n")
-    folder = tmp_path / "shelf"
+    folder = tmp_path / "books"
     return folder if request.param == "folder" else shutil.make_archive(tmp_path / "all", "zip", folder)
 
 
@@ -25,13 +25,13 @@ def shelf(request, tmp_path):
         (["a.txt", "b.txt"], ["novels/a.txt", "tales/a.txt", "tales/b.txt"]),
     ],
 )
-def test_patterns_choose_the_files(shelf, members, read):
-    assert list(read_lines(Corpus(shelf, members=members))) == [f"This is {name}" for name in read]
+def test_patterns_choose_the_files(books, members, read):
+    assert list(read_lines(Corpus(books, members=members))) == [f"This is {name}" for name in read]
 
 
-def test_a_pattern_that_matches_nothing_is_refused(shelf):
+def test_a_pattern_that_matches_nothing_is_refused(books):
     with pytest.raises(RecoveryError, match=r"No file in .* matches '!d\.txt'"):
-        list(read_lines(Corpus(shelf, members=("*.txt", "!d.txt"))))
+        list(read_lines(Corpus(books, members=("*.txt", "!d.txt"))))
     with pytest.raises(RecoveryError, match="is one file"):
         list(read_lines(Corpus(__file__, members=("*.txt",))))
 

@@ -124,6 +124,16 @@ def test_urls(server):
             list(read_lines(f"{server.url}/{file}"))
 
 
+@pytest.mark.parametrize("file", ["gone.txt", "cut.txt", "page.txt", "empty.txt", "bad.csv", "bad.zip"])
+def test_no_message_shows_the_key_of_a_url(server, file):
+    server.files |= {"cut.txt": b"a b c\n", "page.txt": b"<html>", "empty.txt": b"", "bad.csv": b"a,b\n1,2"}
+    server.files["bad.zip"] = b"PK\x03\x04 and no more"
+    url = server.url.replace("//", "//me:SECRET@")
+    with pytest.raises(RecoveryError, match=f"{server.url}/{file}") as refusal:
+        list(read_lines(f"{url}/{file}?token=SECRET#SECRET"))
+    assert "SECRET" not in str(refusal.value)
+
+
 def test_hub_corpora_and_pair_datasets(server, tmp_path):
     server.files |= {
         "README.md": CARD.encode(),

@@ -16,10 +16,10 @@ def numbered(tmp_path):
 
 
 def test_every_dropped_line_is_counted(tmp_path):
-    (tmp_path / "a.csv").write_text("Title\nid,text\n1,a b\n2,a b c\n3,\n\n4\n5,a b c d\n6,a b c d e\n")
+    (tmp_path / "a.csv").write_text("Title\nid,text\n1,a b\n2,a b c\n3,\n\n5,a b c d\n6,a b c d e\n")
     dropped = Counter()
     assert list(read_lines(Corpus(tmp_path / "a.csv", max_words=4), dropped)) == ["a b c", "a b c d"]
-    reasons = ["above the header", "under 3 words", "with no text cell", "over 4 words"]
+    reasons = ["above the header", "under 3 words", "over 4 words"]
     assert dropped == dict.fromkeys(reasons, 1) | {"blank": 2}
 
 
@@ -27,6 +27,24 @@ def test_paragraphs_split_into_sentences(tmp_path):
     expected = ["Mr. Hale left at 3.5 knots.", '"Is he gone?"', "“He is,” said Ann.", "Nobody minded much!"]
     (tmp_path / "a.txt").write_text(" ".join(expected), encoding="utf-8")
     assert list(read_lines(Corpus(tmp_path / "a.txt", sentences=True))) == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "expected"),
+    [
+        ("", ["渡船已经开走了。", "他说：“我们明天再来。”", "“那就明天见吧！”", "你还要等多久？"]),
+        ("", ["船はもう出ました。", "「明日また来ましょう。」", "海は静かでした。"]),
+        (" ", ["Le bateau est parti.", "« Nous reviendrons demain. »", "« Vraiment ? » demanda sa fille."]),
+        (" ", ["Le bateau est parti.", "«\xa0Nous reviendrons demain.\xa0»", "La mer était calme."]),
+        (" ", ["Das Boot fuhr am 3. Mai z.B. nach Kiel.", "»Wir kommen wieder.«", "Dann war es still."]),
+        (" ", ["Лодка уже ушла.", "— Куда она ушла? — спросил старик.", "Никто не знал."]),
+        (" ", ["The boat has left .", '" We will come back . "', "The sea was calm ."]),
+    ],
+    ids=range(7),
+)
+def test_sentences_keep_their_marks_in_any_script(tmp_path, between, expected):
+    (tmp_path / "a.txt").write_text(between.join(expected), encoding="utf-8")
+    assert list(read_lines(Corpus(tmp_path / "a.txt", sentences=True, min_words=0))) == expected
 
 
 def test_quotation_marks_can_be_made_straight(tmp_path):

@@ -3,7 +3,7 @@
 import bz2
 import gzip
 import io
-import logging
+import json
 import lzma
 import tarfile
 import textwrap
@@ -13,7 +13,7 @@ from collections import Counter
 import pytest
 
 from recovery_hf import Corpus, RecoveryError, read_lines
-from recovery_hf.corpora import formats, quoting
+from recovery_hf.corpora import formats, tables
 
 LINES = ["The ferry leaves at dawn.", "Nobody saw the señora board it."]
 TEXT = "\n".join(LINES) + "\n"
@@ -55,15 +55,6 @@ def tarred(files):
 
 
 @pytest.fixture
-def notices(monkeypatch):
-    """The warnings given so far."""
-    found, handler = [], logging.Handler(logging.WARNING)
-    handler.emit = lambda record: found.append(record.getMessage())
-    monkeypatch.setattr(logging.getLogger("recovery_hf"), "handlers", [handler])
-    return found
-
-
-@pytest.fixture
 def read(tmp_path):
     def read(name, content, **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -74,6 +65,10 @@ def read(tmp_path):
 
 CHINESE = "渡船天亮以前就开走了" * 4
 TWO_WORDS = "1\tWe\t_\t_\t_\t_\t2\tnsubj\t_\t_\n2\tgo\t_\t_\t_\t_\t0\troot\t_\t_\n"
+BOOK = (
+    "Free for all to use.\n*** START OF THE PROJECT GUTENBERG EBOOK FERRIES ***\n{}\n"
+    "End of Project Gutenberg's Ferries\n*** END OF THE PROJECT GUTENBERG EBOOK FERRIES ***\nTerms of use\n"
+)
 PARTS = {"c/2.csv": f"id,text\n7,{LINES[1]}\n", "c/1.txt": LINES[0], "c/README_en": "not this text"}
 SAME = {
     "a.zip": zipped(PARTS | {"__MACOSX/c/._1.txt": "\0\5"}),
@@ -84,13 +79,43 @@ SAME = {
     "a.srt": SRT,
     "subtitles.txt": SRT.replace("dawn.\n\n", "dawn.\n"),
     "a.vtt": "WEBVTT\n\nNOTE by hand\n\n" + SRT.replace(",", ".").replace("00:00:", "00:"),
+    "named.vtt": f"WEBVTT\n\nfirst\n00:01.0 --> 00:02.0\n&lrm;{LINES[0]}\u200f\n\nNOTE cut\nhere\n\n"
+    f"00:02.0 --> 00:03.0\n\nlast cue\n00:03.0 --> 00:04.0 line:0\n<v Ann>{LINES[1]}",
+    "scrolling.vtt": f"WEBVTT\n\n00:01.0 --> 00:02.0\n \nThe<00:01.5><c>{LINES[0][3:]}</c>\n\n"
+    f"00:02.0 --> 00:02.1\n{LINES[0]}\n \n\n00:02.1 --> 00:04.0\n{TEXT}",
+    "gap.srt": SRT.replace("000\n", "000\n\n"),
+    "seconds.txt": SRT.replace(",500", "").replace(",000", ""),
+    "leipzig.txt": f"17\t{LINES[0]}\n18\t{LINES[1]}\n",
+    "list.txt": f"1. {LINES[0]}\n2. {LINES[1]}\n",
+    "babylm.train": f"= = = talk/one.cha = = =\n*ADU:\t{LINES[0]}\n[waves at the boat]\n*KID: {LINES[1]}\n",
+    "calls.train": f"A:\t{LINES[0]}\nB:\t{LINES[1]}\n",
+    "books.txt": "".join(BOOK.format(line) for line in LINES),
+    "book.html": BOOK.format(TEXT).replace("\n", "<p>"),
+    "page.html": "<title>Boats of the north</title><nav><p>Back to all boats</nav><h1>All about it</h1>"
+    "<script>let a = 1 < 2</script><p>The <b>ferry</b>\n leaves<br>at dawn."
+    "<div>Nobody saw the se&ntilde;ora board it.",
 }
 
 
 @pytest.mark.parametrize("name", SAME)
-def test_every_form_gives_the_clean_lines(read, notices, name):
+def test_every_form_gives_the_clean_lines(read, name):
     assert read(name, SAME[name]) == LINES
-    assert not notices
+
+
+@pytest.mark.parametrize("name", ["leipzig.txt", "babylm.train", "books.txt", "page.html"])
+def test_format_text_takes_any_file_as_it_is(read, name):
+    assert read(name, SAME[name], format="text", min_words=0) == [*map(str.strip, SAME[name].splitlines())]
+
+
+def test_wikitext_is_cleaned_in_any_format(read):
+    lines = [" = Ferries of the north = ", " ", " A flat @-@ bottomed boat takes 2 @.@ 5 hours . "]
+    for name, content in {"a.raw": "\n".join(lines), "a.json": json.dumps(lines, indent=1)}.items():
+        assert read(name, content) == ["A flat-bottomed boat takes 2.5 hours ."]
+
+
+def test_a_cue_that_is_said_twice_stays(read):
+    cues = "".join(f"{k}\n00:00:0{k},000 --> 00:00:0{k},900\nRow, row, row.\n\n" for k in range(3))
+    assert read("a.srt", cues) == ["Row, row, row."] * 3
 
 
 @pytest.mark.parametrize("name", ["a.cha", "a.txt"])
@@ -99,12 +124,7 @@ def test_chat_gives_whole_utterances_without_codes(read, name):
 
 
 def test_chat_loses_its_marks_of_voice_and_its_copied_times(read):
-    assert read("a.cha", "*KID:\tno:: °not° the ba^nana . •10_90•\n") == ["no not the banana ."]
-
-
-def test_a_column_is_not_ignored_in_silence(read, notices):
-    assert read("a.conllup", PLUS, column="UPOS") == ["Ferries leave early"]
-    assert len(notices) == 1 and "--column does not apply" in notices[0]
+    assert read("a.cha", "*KID:\tno:: # °not° #1_5 the ba^nana . •10_90•\n") == ["no not the banana ."]
 
 
 def test_a_header_may_begin_with_an_empty_cell(read):
@@ -114,11 +134,6 @@ def test_a_header_may_begin_with_an_empty_cell(read):
 def test_a_line_break_is_no_space_in_chinese_or_after_a_soft_hyphen(read):
     text = f"{CHINESE}\n{CHINESE}\n\nThe fer\xad\nry is\nlate.\n\n渡船 已经\n开走 了\n"
     assert read("a.txt", text, paragraphs=True) == [CHINESE * 2, "The ferry is late.", "渡船 已经 开走 了"]
-
-
-def test_project_gutenbergs_licence_is_noticed(read, notices):
-    read("a.txt", f"Free for all to use.\n*** START OF THE PROJECT GUTENBERG EBOOK FERRIES ***\n{TEXT}")
-    assert len(notices) == 1 and "licence" in notices[0]
 
 
 @pytest.mark.parametrize("name", ["a.conllup", "a.tsv"])
@@ -133,45 +148,58 @@ def test_a_treebanks_folder_gives_each_sentence_once(tmp_path):
     assert list(read_lines(tmp_path)) == ["Ferries leave early"]
 
 
-def test_wrapped_lines_are_noticed_and_joined(read, notices):
-    assert read("a.txt", WRAPPED, paragraphs=True) == PARAGRAPHS
+def test_wrapped_lines_are_joined(read):
+    assert read("a.txt", BOOK.format(WRAPPED.replace(". ", ".  ")), paragraphs=True) == PARAGRAPHS
     assert read("a.csv", f'id,text\n1,"{WRAPPED}"', paragraphs=True) == PARAGRAPHS
-    assert len(read("a.txt", WRAPPED, format="text")) > 2 and not notices
-    read("a.txt", WRAPPED)
-    assert len(notices) == 1 and "--paragraphs" in notices[0]
+
+
+COLUMN_2 = {"format": "csv", "column": 2, "header": False}
+HTML = {"format": "html"}
 
 
 @pytest.mark.parametrize(
-    ("content", "remedy"),
+    ("content", "flag", "options", "clean"),
     [
-        ("3\tThe ferry is late.\n4\tSo are we, sadly.\n", "--format tsv and --column"),
-        ("who,said\nA,the ferry is late\nB,so are we\n", "--format csv and --column"),
-        ("A|the ferry is late|x\nB|so are we|y\n", "--format csv and --column"),
-        ("*ADU:\tfeed the ducks .\n%com:\tat the pond\n", "--format chat"),
-        ("<?xml version='1.0'?>\n<text>\nThe ferry is late.\n</text>\n", "XML or HTML"),
-        ("<p>The ferry is late.</p>\n<p>So are we.</p>\n", "XML or HTML"),
-        ("(S (NP (NN rain)) (VP (VBZ falls)))\n", "bracketed trees"),
-        ("The/DT ferry/NN left/VBD ./.\n", "tagged text"),
-        ("Oslo NNP B-LOC\nsleeps VBZ O\n", "a token on each line"),
-        ("<s>\nThe\tDT\tthe\nferry\tNN\tferry\nleft\tVBD\tleave\n</s>\nWe go now\n", "a token on each line"),
-        ("0:00:01.500,0:00:03.000\nThe ferry is late.\n", "timestamps"),
-        ("# ::snt Ferries leave.\n(l / leave-11\n  :ARG0 (f / ferry))\n", "AMR"),
-        (f"{CHINESE}\n{CHINESE}\n{CHINESE}。\n", "--paragraphs"),
+        (f"s3\t{LINES[0]}\ns4\t{LINES[1]}\n", "--no-header", COLUMN_2, LINES),
+        (f"who,said\nA,{LINES[0]}\nB,{LINES[1]}\n", "--column", {"column": "said"}, LINES),
+        (f"A|{LINES[0]}|x\nB|{LINES[1]}|y\n", "--format csv", COLUMN_2, LINES),
+        ("*ADU:\tfeed &-uh them .\n%com:\tx\n", "--format chat", {"format": "chat"}, ["feed them ."]),
+        (f"<?xml version='1.0'?>\n<s>{LINES[0]}</s><s>{LINES[1]}</s>", "--format html", HTML, LINES),
+        (f"<p>{LINES[0]}</p>\n<p>{LINES[1]}</p>\n", "--format html", HTML, LINES),
+        (WRAPPED, "--paragraphs", {"paragraphs": True}, PARAGRAPHS),
+        (f"{CHINESE}\n{CHINESE}\n{CHINESE}。\n", "--paragraphs", {"paragraphs": True}, [CHINESE * 3 + "。"]),
     ],
-    ids=range(13),
+    ids=range(8),
 )
-def test_structure_read_as_prose_is_noticed(read, notices, content, remedy):
-    read("a.txt", content, format="text")
-    assert not notices
-    read("a.txt", content)
-    assert len(notices) == 1 and remedy in notices[0]
+def test_a_doubtful_layout_is_refused_with_a_flag_that_cleans_it(read, content, flag, options, clean):
+    with pytest.raises(RecoveryError, match=flag):
+        read("a.txt", content)
+    assert read("a.txt", content, **options) == clean
+    assert read("a.txt", content, format="text", min_words=0)[0] == content.splitlines()[0]
 
 
-def test_real_corpora_raise_no_alarm(shared, notices):
-    for pattern in ("study/1*", "books/*.gz", "bibles/*", "wikipedia/*.gz"):
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The tide comes creeping up the sand", "And lifts the boats that lie at rest."] * 5,
+        ["the tide", "comes in. and", "goes out", "again and again"] * 3,
+        ["well I was going down to the harbour", "and then he said that it was too late"] * 5,
+        ["Yes, it is late.", "No, it is early.", "About 1,000 came."],
+        ["天亮了,船开走了。", "天黑了,船回来了。"],
+        ["नाव चली गई |", "हम घर गए |"],
+        [*LINES * 60, "= = = a stray heading = = =", "4\ta stray tab", "<b>a stray tag</b>", "[a note]"],
+    ],
+    ids=range(7),
+)
+def test_ordinary_lines_need_no_flag(read, lines):
+    assert read("a.txt", "\n".join(lines), min_words=0) == lines
+
+
+def test_real_corpora_are_read_as_they_are(shared):
+    for pattern in ("study/10k*", "books/*.gz", "wikipedia/*.gz", "ordering/*.txt"):
         for file in (shared / "data").glob(pattern):
-            assert len(list(read_lines(Corpus(file, first=500, min_words=1), Counter()))) == 500
-    assert not notices
+            found = read_lines(Corpus(file, first=100), Counter())
+            assert list(found) == list(read_lines(Corpus(file, first=100, format="text"), Counter()))
 
 
 STRAY = 'id\ttext\n1\t"Row out to me\n2\tThe tide turned.\n3\tand be quick"\n'
@@ -179,31 +207,28 @@ FILLER = "0\tNothing to see.\n" * 1500
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "last", "doubt"),
+    ("content", "options", "last"),
     [
-        (STRAY, {}, ['"Row out to me', "The tide turned.", 'and be quick"'], "give --quoting"),
-        (STRAY, {"quoting": False}, ['and be quick"'], None),
-        (STRAY, {"quoting": True}, ["3\tand be quick"], None),
-        (STRAY.replace("\t", ","), {}, ["3,and be quick"], "give --no-quoting"),
-        ('id\ttext\n1\t"Row out to me."\n', {}, ["Row out to me."], "give --no-quoting"),
-        ('"id"\t"text"\n1\t"Row out to me."\n', {}, ["Row out to me."], None),
-        ('id\ttext\n1\t"Row out to me\nand be quick"\n', {}, ["Row out to me", "and be quick"], None),
-        (f'id\ttext\n{FILLER}1\t"Row," she said.\n', {}, ['"Row," she said.'], None),
-        (f'id\ttext\n1\t"Row to me."\n{FILLER}2\t"Now," she said.\n', {}, ['"Now," she said.'], None),
-        (f'id\ttext\n{FILLER}1\t"She said ""row"" twice."\n', {}, ['She said "row" twice.'], None),
-        ('A|"Row," she said, "now."|x\nB|and so on|y\n', {"column": 2, "header": False}, ["and so on"], None),
-        ("a b c;d e, f g\nh i j;k l, m n\n", {"column": 1, "header": False}, ["h i j"], "--delimiter"),
-        ("id~text\n1~a, b; c d\n", {"delimiter": "~"}, ["a, b; c d"], None),
+        (STRAY, {"quoting": False}, ['and be quick"']),
+        (STRAY, {"quoting": True}, ["3\tand be quick"]),
+        ('"id"\t"text"\n1\t"Row out to me."\n', {}, ["Row out to me."]),
+        ('id\ttext\n1\t"Row out, to me."\n', {}, ["Row out, to me."]),
+        ('id\ttext\n1\t"Row out to me\nand be quick"\n', {}, ["Row out to me", "and be quick"]),
+        (f'id\ttext\n{FILLER}1\t"Row," she said.\n', {}, ['"Row," she said.']),
+        (f'id\ttext\n1\t"Row to me."\n{FILLER}2\t"Now," she said.\n', {}, ['"Now," she said.']),
+        (f'id\ttext\n{FILLER}1\t"She said ""row"" twice."\n', {}, ['She said "row" twice.']),
+        ('A|"Row," she said, "now."|x\nB|and so on|y\n', {"column": 2, "header": False}, ["and so on"]),
+        ("id~text\n1~a, b; c d\n", {"delimiter": "~"}, ["a, b; c d"]),
+        ("text,note\nRow out to me\n", {}, ["Row out to me"]),
     ],
-    ids=range(13),
+    ids=range(11),
 )
-def test_two_readings_are_never_settled_in_silence(read, notices, content, options, last, doubt):
+def test_a_table_shows_whether_it_quotes_or_is_told(read, content, options, last):
     assert read("a.tsv", content, **options)[-len(last) :] == last
-    assert [doubt in notice for notice in notices] == ([True] if doubt else [])
 
 
-def test_a_quote_beyond_the_look_ahead_names_the_flag(read, monkeypatch):
-    monkeypatch.setattr(quoting, "_LOOK_AHEAD_CHARACTERS", 100)
+def test_a_quote_beyond_the_head_names_the_flag(read, monkeypatch):
+    monkeypatch.setattr(tables, "_HEAD_CHARACTERS", 100)
     with pytest.raises(RecoveryError, match=r"Line 1,503 .* --no-quoting"):
         read("a.tsv", f'id\ttext\n1\t"a ""b"" c"\n{FILLER}2\t"Now," she said.\n')
 
@@ -213,7 +238,7 @@ def test_a_quote_beyond_the_look_ahead_names_the_flag(read, monkeypatch):
     [
         ("a.docx", zipped({"[Content_Types].xml": "<a/>"}), {}, "binary document"),
         ("a.zip", zipped(PARTS)[:-30], {}, "archive that cannot be read"),
-        ("a.zip", zipped({"inner.zip": zipped(PARTS)}), {}, "inner.zip is a binary file"),
+        ("a.zip", zipped({"inner.zip": zipped(PARTS)}), {}, "inner.zip is binary"),
         ("a.zip", zipped({"a.txt": "a b c\n" * 5000}), {}, "limit of 20,000 bytes"),
         ("a.xz", lzma.compress(TEXT.encode())[:-9], {}, "damaged"),
         ("a.gz", gzip.compress(b"\n" * 3_000_000), {}, "limit of 1,000,000 blank"),
@@ -223,8 +248,15 @@ def test_a_quote_beyond_the_look_ahead_names_the_flag(read, monkeypatch):
         ("a.conllu", TWO_WORDS * 2, {}, "blank line between sentences"),
         ("a.conllu", TWO_WORDS.replace("We", "_").replace("go", "_"), {}, "1 whose words are withheld"),
         ("a.lzma", lzma.compress(TEXT.encode(), lzma.FORMAT_ALONE), {}, "Unpack it"),
+        ("a.conllup", PLUS, {"column": "UPOS"}, "Leave out --column"),
+        ("a.tsv", STRAY, {}, "--quoting"),
+        ("a.csv", STRAY.replace("\t", ","), {}, "--no-quoting"),
+        ("a.tsv", 'id\ttext\n1\t"Row out to me."\n', {}, "two ways. Give --quoting"),
+        ("a.csv", "a b c;d e, f g\nh i j;k l, m n\n", {"column": 1, "header": False}, "--delimiter"),
+        ("a.srt", "Not a cue at all\n\n" * 2 + SRT, {}, "not valid SubRip"),
+        ("a.txt", BOOK.format(TEXT).replace("START", "TOP"), {}, "Remove the licence"),
     ],
-    ids=range(12),
+    ids=range(19),
 )
 def test_bad_input_names_its_cause(read, monkeypatch, name, content, options, message):
     monkeypatch.setattr(formats, "MAX_COPIED_BYTES", 20_000)
