@@ -98,13 +98,6 @@ class Corpus:
         return re.sub(r"[^\w.-]+", "_", f"{stem}_{self.config}" if self.config else stem) or "corpus"
 
 
-def with_reading(source: Corpus | str | Path, reading: Mapping[str, Any]) -> Corpus:
-    """A file that is read whole, with some of the `READING` options."""
-    for key in reading.keys() - READING:
-        raise unknown("reading option", key, READING)
-    return replace(as_corpus(source), **reading)
-
-
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 

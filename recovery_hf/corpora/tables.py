@@ -207,7 +207,10 @@ def parquet_rows(file: IO[bytes], name: str, reader: Reader, max_bytes: int) -> 
     try:
         table = pq.ParquetFile(file, pre_buffer=False)
         names, number, size = table.schema_arrow.names, 0, 0
-        for batch in table.iter_batches(100, columns=used_columns(names, reader) or names[:1]):
+        columns = used_columns(names, reader) or names[:1]
+        if reader.table:  # Its caller may look for text under a name that it does not know.
+            columns += [field.name for field in table.schema_arrow if field.type in ("string", "large_string")]
+        for batch in table.iter_batches(100, columns=list(dict.fromkeys(columns))):
             size += batch.nbytes
             check_size(name, size, max_bytes)
             for row in batch.to_pylist():
