@@ -2,7 +2,6 @@
 impossible language: Ordinary text, rearranged by a rule that no human language follows, such as reversing half of each line.
 language: A named rule that perturbs a line, such as `partial-reverse`.
 natural language: One that people speak, such as German.
-unit: What a rule moves. It is a token, a word or a character.
 pair: A line and its perturbed form, with a record of where each unit went.
 recovery: Putting a perturbed line back as it was.
 prediction: A system's guess at the original line.

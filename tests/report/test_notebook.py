@@ -29,3 +29,9 @@ def test_a_pair_with_no_order_draws_the_original_alone():
     [pair] = perturb_lines(LANGUAGE, ["Sam keeps the dirty books."])
     html = replace(pair, order=None)._repr_html_()
     assert "nsubj 1" in html and "The same arcs after" not in html
+
+
+def test_text_with_no_parser_gets_no_english_arcs():
+    [pair] = perturb_lines(LANGUAGE, ["Старото куче спи в градината."], lang="bg")
+    for html in (pair._repr_html_(), replace(pair, order=None)._repr_html_()):
+        assert "<svg" not in html and "\ufffd" not in html and "no parser for" in html

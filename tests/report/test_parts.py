@@ -41,7 +41,7 @@ def test_text_stays_text_in_the_page_the_csv_and_the_latex(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<i>" not in page and "<u>" not in page
     assert (tmp_path / "tables/t.csv").read_text() == "line,value\n'=SUM(A1),-0.5\n<i>50% & a_b,\n"
-    assert r"50\% \& a\_b & --" in (tmp_path / "tables/t.tex").read_text()
+    assert r"50\% \& a\_b & –" in (tmp_path / "tables/t.tex").read_text()
 
 
 def test_a_term_is_defined_once_in_the_first_part_that_uses_it(tmp_path):

@@ -6,6 +6,7 @@ from recovery_hf import get_language, load_model, perturb_lines, recover
 from recovery_hf.cli import main
 
 SENTENCE = "Sam keeps the dirty books."
+BULGARIAN = "Старото куче спи в градината."
 
 
 def shown(capsys, *arguments):
@@ -22,9 +23,23 @@ def test_it_gives_the_perturbation_and_damage_that_can_be_counted(capsys):
     assert "5 of 5" in shown(capsys, "no-shuffle", SENTENCE)
 
 
-def test_broken_characters_are_explained_and_words_stay_whole(capsys):
-    assert "cuts some characters" in shown(capsys, "full-reverse", "I don’t know.")
-    assert "\ufffd" not in shown(capsys, "full-reverse", "I don’t know.", "--unit", "word")
+@pytest.mark.parametrize(
+    "sentence", ["I don’t know 👍🏽.", "Старото куче спи в градината.", "老狗在花园里睡觉。"]
+)
+def test_no_character_is_broken(capsys, monkeypatch, sentence):
+    monkeypatch.setattr("recovery_hf.report.terminal._damage", lambda *_: "")
+    text = shown(capsys, "full-reverse", sentence)
+    assert "\ufffd" not in text and text.count(sentence[-2]) >= 2
+
+
+def test_the_broken_characters_of_kallinis_exact_rule_are_explained(capsys):
+    assert "exact rule" in shown(capsys, "full-reverse", "I don’t know.", "--unit", "token")
+
+
+def test_a_sentence_with_no_parser_moves_its_words_and_gets_no_arcs(capsys):
+    text = shown(capsys, "full-reverse", BULGARIAN, "--lang", "bg")
+    assert "Surviving arcs" not in text and "градината" in text.split("full-reverse")[-1]
+    assert "arcs are left out" in text and "--parser" in text
 
 
 @pytest.mark.parametrize("decoder", ["free", "bag"])
@@ -41,6 +56,12 @@ def test_a_model_answers_as_it_does_in_recover(capsys, tiny_model, decoder):
     [
         (["full-shuffle", " "], "Give one sentence"),
         (["full-shuffle", "One.\nTwo."], "on one line"),
+        (["head-final", BULGARIAN, "--lang", "bg"], "no parser for the natural language `bg`"),
+        (
+            ["full-shuffle", "Die Katze trinkt morgens gern Milch.", "--parser", "en_core_web_sm"],
+            "is in `de`",
+        ),
+        (["full-shuffle", SENTENCE, "--lang", "english"], "ISO 639"),
         (["full-shufle", SENTENCE], "full-shuffle"),
         (["full-shuffle", SENTENCE, "--decoder", "bag"], "goes with --model"),
         (["full-shuffle", SENTENCE, "--model", "MODEL"], "was trained on partial-reverse"),

@@ -1,5 +1,6 @@
 """The criteria, on simulated results in which each claim is true, false, or lost in noise."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws, smallest
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
-from recovery_hf.experiments.recovery.claims.rulers import agreement
 from recovery_hf.experiments.recovery.results import CELL
 from recovery_hf.report.claims import judge
 
@@ -64,17 +64,24 @@ def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
                 earlier.append(model | early | {"step": 1})
             good, useless = f1 + 10 * seed_spread * rng.standard_normal(), rng.random()
             arcs, length = (good, useless) if right else (useless, good)
-            damage.append(cell | {"paper_surviving_arcs": arcs, "paper_input_adl": 5 - length})
+            damage.append(cell | {"exact_surviving_arcs": arcs, "exact_input_adl": 5 - length})
+            # The paper's measures tell the opposite story.
+            damage[-1] |= {"paper_surviving_arcs": length, "paper_input_adl": 5 - arcs}
     frames = (pd.concat(map(pd.DataFrame, sets), ignore_index=True) for sets in (final, earlier))
     invertible = {language: language in INVERTIBLE for language in SHORT}
-    return Evidence(*frames, pd.DataFrame(damage).set_index(CELL), invertible)
+    langs = {corpus: "en" for corpus, _ in scores}
+    return Evidence(*frames, pd.DataFrame(damage).set_index(CELL), invertible, langs, "exact")
+
+
+def judged(evidence):
+    return {finding.number: finding for finding in judge("recovery paper", CLAIMS, evidence).findings}
 
 
 @cache
 def findings(world):
     scores = FALSE if world == "fails" else TRUE
     evidence = simulate(scores, right=world != "fails", seed_spread=0.2 if world == "undecided" else 0.002)
-    return {finding.number: finding for finding in judge("recovery paper", CLAIMS, evidence).findings}
+    return judged(evidence)
 
 
 @pytest.mark.parametrize("world", ["holds", "fails", "undecided"])
@@ -89,15 +96,38 @@ def test_the_estimates_are_the_simulated_effects():
     fluency = np.log(5000 / 200) / np.log(5000 / 50)
     expected = {1: 0.2, 2: 0.1, 3: 0.75, 4: 0.2 / 0.9 - 0.05, 5: fluency, 6: 0.2, 8: 0.75 - 0.125, 9: 0.15}
     assert {n: findings("holds")[n].estimate for n in expected} == pytest.approx(expected, abs=0.02)
-    assert findings("holds")[9].languages == "local-shuffle-w2, local-shuffle-w3, local-shuffle-w10"
-    assert (findings("holds")[2].corpus, findings("holds")[8].train_size) == ("short, long", "100, 1000")
+    columns = {number: finding.columns for number, finding in findings("holds").items()}
+    assert columns[9]["languages"] == "local-shuffle-w2, local-shuffle-w3, local-shuffle-w10"
+    assert (columns[2]["corpus"], columns[8]["train_size"]) == ("short, long", "100, 1000")
+
+
+def test_the_papers_measures_are_used_only_where_they_are_asked_for_and_then_named():
+    exact = findings("holds")[7]
+    paper = judged(replace(simulate({("short", 1000): SHORT}), convention="paper"))[7]
+    assert (exact.verdict, paper.verdict) == ("holds", "fails")
+    assert "paper" not in exact.figures + exact.note
+    assert "input ADL (paper)" in paper.figures and "the paper's conventions" in paper.note
+
+
+def test_corpora_in_two_natural_languages_are_not_compared_and_each_has_its_own_score():
+    evidence = simulate({("short", 1000): {LOCAL: 0.6}, ("long", 1000): dict.fromkeys(PAPER, 0.5)})
+    evidence = replace(evidence, langs={"short": "en", "long": "bg"})
+    assert 2 not in judged(replace(evidence))
+    evidence.lines["bleu"] = evidence.lines.f1
+    evidence.lines.loc[evidence.lines.corpus == "long", ["f1", "adl", "perplexity"]] = np.nan
+    found = judged(evidence)
+    assert {n: finding.columns["corpus"] for n, finding in found.items()} == {
+        1: "long",
+        4: "short",
+        6: "short",
+    }
+    assert "BLEU" in found[1].measure and "triple F1" in found[4].measure
+    assert np.isfinite([finding.estimate for finding in found.values()]).all()
 
 
 def test_models_that_do_not_beat_copy_decide_nothing_about_difficulty():
     scores = {key: {name: f1 / 10 for name, f1 in cell.items()} for key, cell in TRUE.items()}
-    found = {
-        finding.number: finding for finding in judge("recovery paper", CLAIMS, simulate(scores)).findings
-    }
+    found = judged(simulate(scores))
     assert found.pop(5).verdict == "holds"
     assert {finding.verdict for finding in found.values()} == {"undecided"}
     assert all("too weak to judge by" in finding.note for finding in found.values())
@@ -105,11 +135,7 @@ def test_models_that_do_not_beat_copy_decide_nothing_about_difficulty():
 
 def test_a_collapse_without_the_simple_rules_does_not_show_its_cause():
     scores = {key: {name: cell[name] for name in PAPER} for key, cell in TRUE.items()}
-    [finding] = [
-        finding
-        for finding in judge("recovery paper", CLAIMS, simulate(scores)).findings
-        if finding.number == 3
-    ]
+    finding = judged(simulate(scores))[3]
     assert (finding.verdict, finding.ci_low > finding.threshold) == ("undecided", True)
     assert "full-reverse" in finding.note
 
@@ -119,15 +145,15 @@ def test_a_small_grid_tests_what_it_can_and_says_what_the_rest_need():
     assert [finding.number for finding in judgement.findings] == [2, 4, 6]
     assert list(judgement.untested) == [1, 3, 5, 7, 8, 9]
     assert "two training sizes" in judgement.untested[8]
-    assert judgement.findings[0].corpus == "mixed (4 to 9 words), mixed (10 to 20 words)"
+    assert judgement.findings[0].columns["corpus"] == "mixed (4 to 9 words), mixed (10 to 20 words)"
     assert all("over lines alone" in finding.note for finding in judgement.findings)
 
 
-def test_a_ruler_gets_no_credit_for_telling_which_languages_lose_information():
+def test_a_damage_metric_gets_no_credit_for_telling_which_languages_lose_information():
     scores = {name: (0.8 if name in INVERTIBLE else 0.3) + f1 / 100 for name, f1 in SHORT.items()}
     evidence = simulate({("short", 1000): scores})
-    evidence.damage["paper_surviving_arcs"] = [float(name in INVERTIBLE) for name in scores]
-    assert agreement(evidence.groups[0], "paper_surviving_arcs", list(scores))[0] == 0
+    evidence.damage["exact_surviving_arcs"] = [float(name in INVERTIBLE) for name in scores]
+    assert evidence.groups[0].agreement("exact_surviving_arcs", list(scores))[0] == 0
 
 
 @pytest.mark.parametrize(("seed_spread", "line_spread"), [(0.1, 0.01), (0.0, 0.3), (0.05, 0.3)])

@@ -2,7 +2,10 @@
 
 import re
 import shutil
-from itertools import permutations
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import permutations, product
+from threading import Thread
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,51 +16,78 @@ from tiny import STUDY, drawn_figures, kallini_stand_in
 
 from recovery_hf import load_study, read_predictions, run_study
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.experiments.recovery import report
 from recovery_hf.experiments.recovery.results import Results
-from recovery_hf.experiments.recovery.sections.damage import entropy_caption
-from recovery_hf.experiments.recovery.sections.dose import rank_correlation
-from recovery_hf.experiments.recovery.sections.length import sentence_length
+from recovery_hf.experiments.recovery.sections.curves import sentence_length
+from recovery_hf.experiments.recovery.sections.damage import damage, rank_correlation
 from recovery_hf.experiments.recovery.sections.opening import invertible_apart
+from recovery_hf.experiments.recovery.sections.scores import published_values
 from recovery_hf.report.page import Figure
 from recovery_hf.runs.config import overlay
 
 LANGUAGES = ["local-shuffle-w2", "local-shuffle-w3", "full-shuffle"]
+KEY = "s3cr3t"
+# spaCy has no parser for Bulgarian.
+BULGARIAN = [
+    " ".join(words)
+    for words in product(
+        ["Детето", "Учителят", "Баба ми", "Съседът", "Котката"],
+        ["вижда", "търси", "носи", "рисува", "обича"],
+        ["червената ябълка.", "стария хляб вкъщи."],
+    )
+]
 
 
 @pytest.fixture(scope="module")
 def grid(tmp_path_factory):
+    """The one report of a study whose figures are really drawn."""
     folder, lines = tmp_path_factory.mktemp("grid"), sentences(300)
     short = [line for line in lines if len(line.split()) < 7][:50]
     long = [f"=1+1 <img src=x> $a_b$ {line}" for line in lines if len(line.split()) >= 7][:50]
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     corpora = []
-    for name, text in {"bnc_spoken": short, "gutenberg": long}.items():
+    for name, text in {"bnc_spoken": short, "gutenberg": long, "bulgarian": BULGARIAN}.items():
         for part, kept in {"small": text[:20], "large": text[:40], "test": text[40:]}.items():
-            (folder / f"{name}.{part}").write_text("\n".join(kept))
-        sizes = {10_000: f"{folder / name}.small", 100_000: f"{folder / name}.large"}
-        corpora.append({"name": name, "train_by_size": sizes, "test": f"{folder / name}.test"})
-    scoring = {
-        "metrics": ["exact_match", "f1", "adl", "perplexity"],
-        "perplexity_model": str(kallini_stand_in(folder / "lm")),
-    }
-    train = {"steps": 2, "save_every": 1, "objective": "bag", "decoders": ["bag"], "keep_checkpoints": 0}
+            (folder / f"{name}-{part}.txt").write_text("\n".join(kept), "utf-8")
+        sizes = {10_000: f"{folder / name}-small.txt", 100_000: f"{folder / name}-large.txt"}
+        test = f"http://127.0.0.1:{server.server_port}/{name}-test.txt?token={KEY}"
+        corpora.append({"name": name, "train_by_size": sizes, "test": test})
+    corpora[-1]["lang"] = "bg"
     changes = {
         "corpora": corpora,
         "languages": LANGUAGES,
+        "only": [
+            {"corpora": ["bnc_spoken"], "train_sizes": [100_000]},
+            {"corpora": ["bnc_spoken"], "train_sizes": [10_000], "languages": LANGUAGES[1:]},
+            {"corpora": ["gutenberg", "bulgarian"], "train_sizes": [100_000], "languages": ["full-shuffle"]},
+        ],
         "validation_share": 0.3,
-        "scoring": scoring,
-        "train": train,
+        "controls": True,
+        "scoring": {"metrics": [], "perplexity_model": str(kallini_stand_in(folder / "lm"))},
+        "pretrain": {"steps": 1},
+        "train": {
+            "steps": 2,
+            "save_every": 1,
+            "objective": "bag",
+            "decoders": ["bag"],
+            "keep_checkpoints": 0,
+        },
     }
-    config = load_study(settings=overlay(STUDY, changes | {"pretrain": {"steps": 0}}))
-    with drawn_figures():
-        assert not run_study(config, folder / "out").failures
+    with server, drawn_figures():
+        assert not run_study(load_study(settings=overlay(STUDY, changes)), folder / "out").failures
+        server.shutdown()
     return folder / "out"
+
+
+@pytest.fixture
+def results(grid):
+    return Results(grid)
 
 
 def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
     page = (grid / "report.html").read_text()
-    shown, left_out = page.split("<h2>Left out")
-    assert shown.count('<section id="section-') == shown.count('class="answer"') == 14
-    assert left_out.count("<li>") == 1 and "Needs a study that pre-trains" in left_out
+    assert page.count('<section id="section-') == page.count('class="answer"') == 15
     links = set(re.findall(r'href="((?:figures|tables)/[^"]+)"', page))
     assert links == {
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
@@ -65,6 +95,54 @@ def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
     assert all(path.read_bytes().startswith(b"%PDF") for path in grid.glob("figures/*"))
     assert "<img src=x>" not in page and "&lt;img" in page
     assert not re.search(r'(src|href)="(https?:)?//', page) and str(grid.parent) not in page
+    words = re.sub(r'"data:[^"]*"', "", page)
+    assert not re.search(r"\bnan\b|\ufffd|ruler|\(paper\)", words)
+
+
+def test_each_corpus_is_reported_by_the_metrics_that_it_has(grid):
+    corpora = pd.read_csv(grid / "tables/corpora.csv").set_index("corpus")
+    assert corpora.loc["bulgarian", ["natural language", "unit"]].tolist() == ["bg", "word"]
+    assert corpora.loc["gutenberg", ["natural language", "unit"]].tolist() == ["en", "subword"]
+    metrics = pd.read_csv(grid / "tables/recovery.csv").groupby("corpus").metric.agg(set)
+    assert metrics["gutenberg"] - metrics["bulgarian"] == {"f1", "adl"}
+    assert "bulgarian" not in set(pd.read_csv(grid / "tables/damage-arcs.csv").corpus)
+    assert re.findall("Left out for (.*)</p>", (grid / "report.html").read_text()) == [
+        "bulgarian: triple F1 and output ADL. For its natural language, name a spaCy pipeline in "
+        "scoring.parser."
+    ]
+
+
+def test_a_urls_key_is_in_nothing_that_is_made_to_be_shared(grid, results):
+    shared = [grid / "report.html", *grid.glob("*.csv"), *grid.glob("tables/*")]
+    assert [path.name for path in shared if KEY in path.read_text()] == []
+    assert "/gutenberg-test.txt" in (grid / "tables/settings.csv").read_text()
+    reason = f"https://me:{KEY}@example.org/a.txt?sig={KEY} failed with url: /a.txt?sig={KEY} (503)"
+    results.failures[results.runs[0]] = reason
+    assert report._notes(results)[0].endswith("https://example.org/a.txt failed with url: /a.txt (503)")
+
+
+def test_only_the_papers_own_measures_are_set_against_its_values(results):
+    def compared():
+        return set(published_values(results).blocks[0].frame.metric)
+
+    assert compared() == {"exact_match", "f1", "adl"}
+    inputs = results.table.metric == "exact_input_adl"
+    results.table.loc[inputs, "metric"] = "paper_input_adl"
+    assert compared() == {"exact_match", "f1", "adl", "paper_input_adl"}
+    assert "paper_input_adl" not in damage(results).blocks[0].frame
+
+
+def test_scores_with_unknown_names_or_no_values_are_passed_over(grid, tmp_path):
+    results = Results(shutil.copytree(grid, tmp_path / "out", ignore=shutil.ignore_patterns("*.safetensors")))
+    for score in (score for scored in results.sets for score in scored.record["scores"]):
+        if score["metric"] in ("f1", "perplexity"):
+            score["metric"] += "_of_old"
+        elif score["metric"] in ("adl", "bleu"):
+            score |= {"value": None, "ci_low": None, "ci_high": None}
+            score["per_line"] = score["per_line"] and [None] * len(score["per_line"])
+    shown, left_out = report._write(results).read_text().split("<h2>Left out")
+    assert left_out.count("<li>") == 1 and "Needs f1 among the metrics" in left_out
+    assert "of old" not in shown and not re.search(r"\bnan\b", shown)
 
 
 def test_the_tables_agree_with_the_predictions(grid):
@@ -121,24 +199,12 @@ def test_invertible_languages_are_set_apart_only_where_they_all_do_better(scores
     assert [finding.split(": ")[1] for finding in found] == said
 
 
-def test_a_doubt_about_the_entropies_names_the_sizes_that_it_concerns():
-    def caption(*signatures):
-        table = pd.DataFrame({"split": "train", "train_size": [2000, 30000], "signature": signatures})
-        return entropy_caption(SimpleNamespace(table=table))
-
-    small = "|sample:small"
-    assert "only at 2,000 training lines. The sample is too small" in caption(small, "")
-    assert "too small" in caption(small, small) and "only at" not in caption(small, small)
-    assert "too small" not in caption("", "")
-
-
 def test_three_languages_get_no_correlation(grid):
-    assert not list(grid.glob("tables/correlations-*")) and not (grid / "tables/rulers.csv").exists()
+    assert not list(grid.glob("tables/correlations-*")) and not (grid / "tables/damage-metrics.csv").exists()
     assert np.isnan(rank_correlation(pd.Series([1, 2, 3]), pd.Series([1, 2, 3]))).all()
 
 
-def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(grid):
-    results = Results(grid)
+def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(results):
     results.lines["words"] = results.lines.line.map(dict(enumerate([15] * 5 + [3] * 5)))
     [_, _, figure, *_, table] = sentence_length(results).blocks
     assert table.frame.words.tolist()[:2] == ["≤5", "11–20"]
