@@ -10,8 +10,7 @@ import pytest
 from tiny import STUDY
 
 from recovery_hf import RecoveryError, load_study, run_study
-from recovery_hf.experiments.recovery.controls import with_controls
-from recovery_hf.experiments.recovery.grid import runs_of
+from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
 
 ONLY = overlay(
@@ -82,16 +81,18 @@ def test_a_begun_study_cannot_start_to_share_its_base_models(outcome):
 def test_languages_share_a_control_unless_their_units_or_recipes_differ(tmp_path):
     languages = ["full-shuffle", "even-odd-shuffle", "head-final", "word-hop", "local-shuffle-w3"]
     overrides = {"local-shuffle-w3": {"pretrain": {"steps": 8}}}
-    config = load_study(settings=ONLY | {"languages": languages, "overrides": overrides, "seeds": [0]})
-    grid = runs_of(config, tmp_path)
-    controls = [run.cell for run in with_controls(config, tmp_path, grid)[len(grid) :]]
+    config = load_study(
+        settings=ONLY
+        | {"languages": languages, "overrides": overrides, "seeds": [0], "parsing": {"parser": "small"}}
+    )
+    controls = [run.cell for run in plan(config, tmp_path).runs[len(languages) :]]
     assert [(cell.folder.parent.name, cell.units.unit, cell.pretraining.steps) for cell in controls] == [
-        ("no-shuffle", None, 4),
+        ("no-shuffle", "subword", 4),
         ("no-shuffle-by-word", "word", 4),
-        ("no-hop", None, 4),
-        ("no-shuffle-for-local-shuffle-w3", None, 8),
+        ("no-hop", "subword", 4),
+        ("no-shuffle-for-local-shuffle-w3", "subword", 8),
     ]
-    assert with_controls(replace(config, controls=False), tmp_path, grid) == grid
+    assert len(plan(replace(config, controls=False), tmp_path).runs) == len(languages)
 
 
 @pytest.mark.parametrize(

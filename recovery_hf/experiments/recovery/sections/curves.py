@@ -192,7 +192,7 @@ def _within_corpus(bins: pd.DataFrame) -> str:
 def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> tuple[str, Table] | None:
     """The corpora with the shortest and the longest lines, in the natural language that has the most."""
     words = lines.groupby("corpus").words.mean().sort_values()
-    by_lang = words.groupby(lambda corpus: results.scoring[corpus].lang)
+    by_lang = words.groupby(lambda corpus: results.scoring[corpus].lang, dropna=False)
     corpora = max((same.index for _, same in by_lang), key=len)
     short, long = corpora[0], corpora[-1]
     scores = results.final.groupby(["language", "train_size", "setup", "corpus"], sort=False)[metric].mean()
