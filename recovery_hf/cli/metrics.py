@@ -1,3 +1,5 @@
+"""`recovery-hf metrics`"""
+
 import argparse
 import logging
 from pathlib import Path
@@ -24,9 +26,16 @@ def run(arguments: argparse.Namespace) -> int:
         print("\n".join(metric_names()))
         return 0
 
-    from recovery_hf.scoring.published import CORPORA, as_text, reproduce
+    from tabulate import tabulate
+
+    from recovery_hf.scoring.published import CORPORA, reproduce
 
     corpora = [arguments.corpus] if arguments.corpus else CORPORA
     figures = reproduce(arguments.data, corpora, perplexity=not arguments.no_perplexity)
-    print(as_text(figures))
+    rows = [
+        (f.corpus, f.name, f"{f.ours:.4f}", f.expected, f.published, "yes" if f.agrees else "NO")
+        for f in figures
+    ]
+    header = ("corpus", "figure", "ours", "expected", "published", "agrees")
+    print(tabulate(rows, header, tablefmt="github", disable_numparse=True))
     return 0 if all(figure.agrees for figure in figures) else 1

@@ -40,7 +40,7 @@ def estimate(
         (np.arange(len(table)),),
         lambda lines, axis: statistic(table[lines]),
         n_resamples=resamples,
-        batch=_batch(table),
+        batch=math.ceil(_CELLS_AT_ONCE / table.size),
         method="percentile",
         rng=np.random.default_rng(seed),
     ).confidence_interval
@@ -151,7 +151,7 @@ def _p_value(rows: np.ndarray, difference: Statistic, resamples: int, seed: int)
         permutation_type="samples",
         alternative="greater",
         n_resamples=resamples,
-        batch=_batch(rows),
+        batch=math.ceil(_CELLS_AT_ONCE / rows.size),
         rng=np.random.default_rng(seed),
     )
     return test.pvalue.item()
@@ -162,7 +162,3 @@ def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:
     listed = checked_list(name, values, object, remedy)
     checked_list(name, [0 if value is None else value for value in listed], Real, remedy)
     return listed
-
-
-def _batch(table: np.ndarray) -> int:
-    return math.ceil(_CELLS_AT_ONCE / table.size)

@@ -22,7 +22,6 @@ _SHARED = ("per_line", "resamples", "seed", "convention", "lang", "parser", "mod
 # These options have a value for each line, so they may be added with their lines.
 _BY_LINE = ("sources", "order", "trees")
 _TEXTS = ("predictions", "references", "sources")
-_MOST_RESAMPLES = 10**6
 _COMMON_HELP = """
     convention: `paper` follows the recovery paper's code, flaws included. Default `exact`.
     per_line: Also return `per_line`, each line's value under each key. Default False.
@@ -78,9 +77,8 @@ class LineMetric(evaluate.Metric, ABC):
     def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
         """Add lines, to be scored by the next `compute`. A batch may be empty."""
         lines = checked_lines("predictions", predictions)
-        batch = (
-            {"references": _column("references", references, lines)} if "references" in self.inputs else {}
-        )
+        if "references" in self.inputs:
+            references = _column("references", references, lines)
         columns = {"predictions": lines}
         for name, values in kwargs.items():
             if name not in _BY_LINE:
@@ -89,7 +87,9 @@ class LineMetric(evaluate.Metric, ABC):
                 columns[name] = _column(name, values, lines)
         # `evaluate` gathers only the columns that every caller must give, so the extras travel inside one.
         rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-        super().add_batch(predictions=[json.dumps(row, default=_plain) for row in rows], **batch)
+        super().add_batch(
+            predictions=[json.dumps(row, default=_plain) for row in rows], references=references
+        )
 
     def compute(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> dict | None:
         """Score the lines given here, and those added since the last call."""
@@ -97,14 +97,9 @@ class LineMetric(evaluate.Metric, ABC):
         if predictions is not None or references is not None or self.writer is None:
             lines = checked_lines("predictions", predictions)
             # Extras of another length are for all the lines, with those added earlier.
-            own = [
-                name
-                for name in _BY_LINE
-                if isinstance(kwargs.get(name), Sized) and len(kwargs[name]) == len(lines)
-            ]
-            self.add_batch(
-                predictions=lines, references=references, **{name: kwargs.pop(name) for name in own}
-            )
+            sized = [name for name in _BY_LINE if isinstance(kwargs.get(name), Sized)]
+            extras = {name: kwargs.pop(name) for name in sized if len(kwargs[name]) == len(lines)}
+            self.add_batch(predictions=lines, references=references, **extras)
         try:
             return super().compute(**self._defaults | kwargs)
         except RecoveryError:
@@ -140,14 +135,13 @@ class LineMetric(evaluate.Metric, ABC):
     def _compute(
         self, *, per_line: bool = False, resamples: int = RESAMPLES, seed: int = 0, **given: Any
     ) -> dict:
-        check_whole("resamples", resamples, least=2, most=_MOST_RESAMPLES)
+        check_whole("resamples", resamples, least=2, most=10**6)
         check_whole("seed", seed, least=0, most=2**128)
         found = self.measure(given | _unpacked(given["predictions"]))
         result: dict[str, Any] = {}
         for key in found.columns:
-            result[key], result[f"{key}_ci_low"], result[f"{key}_ci_high"] = found.estimate(
-                key, resamples, seed
-            )
+            value, low, high = found.estimate(key, resamples, seed)
+            result |= {key: value, f"{key}_ci_low": low, f"{key}_ci_high": high}
         result["n"] = len(given["predictions"]) - found.counts.get("without_reference", 0)
         result |= {**found.counts, "signature": found.signature(resamples, seed)}
         if per_line:
@@ -178,9 +172,7 @@ def _column(name: str, values: Any, predictions: Sequence[str]) -> list:
     column = list(values)
     if len(column) != len(predictions):
         lengths = f"predictions and {name} differ in length: {len(predictions)} and {len(column)}"
-        if not predictions or not column:
-            lengths += f" ({name if predictions else 'predictions'} is empty)"
-        raise RecoveryError(f"{lengths}.")
+        raise RecoveryError(f"{lengths}." if predictions else f"{lengths} (predictions is empty).")
     return column
 
 
@@ -195,9 +187,7 @@ def _unpacked(packed: Sequence[str]) -> dict[str, list]:
         raise RecoveryError("predictions is empty: there is nothing to score.")
     for name in _BY_LINE:
         if len({name in row for row in rows}) > 1:
-            raise RecoveryError(
-                f"Only some lines were added with {name}. Give it with every batch, or with none."
-            )
+            raise RecoveryError(f"Only some lines were added with {name}. Give it with every batch, or none.")
     return {name: [row[name] for row in rows] for name in rows[0]}
 
 

@@ -42,10 +42,7 @@ def _with_spans_in(text: str, tree: Sentence) -> Sentence:
 
 def given_trees(trees: Trees, *, whole: bool) -> list[Sentence | None]:
     """A `whole` tree has relations and spans too."""
-    return [
-        None if tree is None else _sentence(tree, f"trees[{index}]", whole)
-        for index, tree in enumerate(trees)
-    ]
+    return [None if tree is None else _sentence(tree, f"trees[{n}]", whole) for n, tree in enumerate(trees)]
 
 
 def origin(trees: Sequence[Sentence | None]) -> str:
@@ -57,9 +54,7 @@ def _sentence(tree: Any, name: str, whole: bool) -> Sentence:
     tree = tree if isinstance(tree, Mapping) else {}
     words, heads = tree.get("words"), tree.get("heads", ())
     if not (isinstance(words, list | tuple) and all(isinstance(word, str) for word in words)):
-        raise RecoveryError(
-            f"{name} needs `words`, a list of strings, and `heads`, as in a dataset's `tree`."
-        )
+        raise RecoveryError(f"{name} needs `words`, a list of strings, as in a dataset's `tree`.")
     if not _fits(heads, words, Integral) or not all(
         0 <= head <= len(words) and head != number for number, head in enumerate(heads, 1)
     ):
@@ -67,11 +62,8 @@ def _sentence(tree: Any, name: str, whole: bool) -> Sentence:
             f"{name} needs `heads`, one for each of its {len(words)} words: another word's number, counted "
             "from 1, or 0 for a root, as in CoNLL-U."
         )
-    columns: dict[str, list] = {
-        "relations": [""] * len(words),
-        "starts": [0] * len(words),
-        "ends": [0] * len(words),
-    }
+    count = len(words)
+    columns: dict[str, list] = {"relations": [""] * count, "starts": [0] * count, "ends": [0] * count}
     for key in [key for key in columns if whole or key in tree]:
         if not _fits(tree.get(key), words, str if key == "relations" else Integral):
             raise RecoveryError(f"{name} needs `{key}`, one for each word, as in a dataset's `tree`.")

@@ -9,8 +9,7 @@ from tabulate import tabulate
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import Measures, PairedTest, paired_test, pooled_paired_test
 from recovery_hf.core.words import visible
-from recovery_hf.decoding.copy import copy_text
-from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import Score, config_for, have_inputs, measure, score_of
 

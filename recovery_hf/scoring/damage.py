@@ -1,13 +1,10 @@
 """How much a language damages its lines, by metrics that need no training; and languages side by side."""
 
 import logging
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
@@ -27,9 +24,9 @@ from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_
 from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
 from recovery_hf.pairs.stream import Annotation
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
-from recovery_hf.scoring.catalogue import CATALOGUE, defined, headline, measuring, title
+from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig, settle
-from recovery_hf.scoring.entropy import TOO_LITTLE_TEXT, local_entropies
+from recovery_hf.scoring.entropy import local_entropies
 from recovery_hf.scoring.modules import load_metric
 from recovery_hf.scoring.scores import Score, module_options, score_of
 from recovery_hf.scoring.trees import have_trees, pair_ranks, pair_trees, settled_for
@@ -39,7 +36,6 @@ log = logging.getLogger(__name__)
 # Its values are computed here, with no wait for `evaluate` and torch.
 _ARC_MODULE = "arc_survival"
 _NATURAL = {"exact_input_adl": "adl", "exact_pooled_input_adl": "pooled_adl"}
-_WIDTH = 100
 
 
 def damage(
@@ -60,7 +56,10 @@ def damage(
         scores += _exact_damage(pairs, config)
         hops = bool(language.markers) and not language.permutes_ids
         if config.convention == "paper" and not hops:
-            scores += _paper_damage(pairs, config)
+            trees, source = pair_trees(pairs, config, "paper")
+            sides = zip(pairs, trees, strict=True)
+            positions = [paper_positions(tree or Sentence(), pair.perturbed) for pair, tree in sides]
+            scores += _arc_scores(trees, positions, source, "paper", config)
     given = module_options(config)
     given |= {"predictions": [pair.perturbed for pair in pairs], "references": [pair.text for pair in pairs]}
     for key in measuring("damage"):
@@ -99,14 +98,6 @@ def _exact_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
                 )
                 return []
     return _arc_scores(trees, positions, source, "exact", config)
-
-
-def _paper_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
-    trees, source = pair_trees(pairs, config, "paper")
-    positions = [
-        paper_positions(tree or Sentence(), pair.perturbed) for pair, tree in zip(pairs, trees, strict=True)
-    ]
-    return _arc_scores(trees, positions, source, "paper", config)
 
 
 def _arc_scores(
@@ -153,30 +144,34 @@ def compare_languages(
         chosen = replace(chosen, unit="word" if take_words else "subword")
     say_chosen(lang, units, chosen)
     tokenizer = tokenizer_for(chosen, passages)
-    perturbed = [_perturbed(language, passages, tokenizer, seed, lang) for language in languages]
+    parsers = [_parser_of(language, passages) for language in languages]  # Refuses before a parser loads.
     config = settle(config, lang, any(has_tree(passage.words) for passage in passages), predictions=False)
-    original = _measured(_perturbed(NoShuffle(), passages, tokenizer, seed, lang), config)
-    natural = [replace(one, metric=_NATURAL[one.metric]) for one in original.scores if one.metric in _NATURAL]
-    original = replace(original, language="original", scores=natural + original.scores)
-    return [original, *(_measured(lines, config) for lines in perturbed)]
+    rows = [
+        _measured(language, parser, passages, tokenizer, seed, config)
+        for language, parser in zip([NoShuffle(), *languages], ["gold", *parsers], strict=True)
+    ]
+    natural = [replace(one, metric=_NATURAL[one.metric]) for one in rows[0].scores if one.metric in _NATURAL]
+    return [replace(rows[0], language="original", scores=natural + rows[0].scores), *rows[1:]]
 
 
-@dataclass(frozen=True)
-class _Perturbed:
-    language: Language
-    pairs: list[Pair]
-    parser: str
-    notes: list[str]
-
-
-def _perturbed(
-    language: Language, passages: Sequence[Passage], tokenizer: Tokenizer, seed: int, lang: str
-) -> _Perturbed:
+def _parser_of(language: Language, passages: list[Passage]) -> str:
     annotation = Annotation(language)
-    passages = list(annotation.watch(passages))
+    for passage in passages:
+        annotation.add(passage)
     settings = annotation.settings()
+    return settings.get("parser", settings.get("annotation", "gold"))
+
+
+def _measured(
+    language: Language,
+    parser: str,
+    lines: list[Passage],
+    tokenizer: Tokenizer,
+    seed: int,
+    config: ScoreConfig,
+) -> DamagedLanguage:
     pairs, rejected = list[Pair](), Counter[str]()
-    for outcome in perturb_passages(language, passages, seed, [0], tokenizer, lang):
+    for outcome in perturb_passages(language, lines, seed, [0], tokenizer, config.lang):
         if isinstance(outcome, Rejected):
             rejected[outcome.reason] += 1
         else:
@@ -184,61 +179,15 @@ def _perturbed(
     notes = [f"Lines left out of {language.name}: {count:,} ({why})." for why, count in rejected.items()]
     if not pairs:
         raise RecoveryError(f"No line is left to measure. {' '.join(notes)}")
-    unchanged = why_unchanged(language, pairs)
-    if unchanged:
-        notes.append(unchanged)
-    return _Perturbed(language, pairs, settings.get("parser", settings.get("annotation", "gold")), notes)
-
-
-def _measured(lines: _Perturbed, config: ScoreConfig) -> DamagedLanguage:
     # A tree language stores its parses with the pairs. Here it is still known whose they are.
     scores = [
-        replace(score, signature=score.signature.replace("parser:stored", f"parser:{lines.parser}"))
-        for score in damage(lines.pairs, lines.language.info, config)
+        replace(score, signature=score.signature.replace("parser:stored", f"parser:{parser}"))
+        for score in damage(pairs, language.info, config)
     ]
-    notes = list(lines.notes)
     treeless = max(score.counts.get("without_tree", 0) for score in scores)
     if treeless:
         notes.append(f"Lines with no gold tree, which count only for the entropies: {treeless:,}.")
-    return DamagedLanguage(
-        lines.language.name, lines.pairs[0].tokenizer.unit, len(lines.pairs), scores, notes
-    )
-
-
-def damage_table(rows: Sequence[DamagedLanguage], corpus: str) -> str:
-    """The table, what its columns mean, the lines left out and the signatures."""
-    scores = [{score.metric: score for score in row.scores} for row in rows]
-    columns = [key for key in headline("damage") if key in scores[0]]
-    cells = [
-        [row.language, row.unit, f"{row.n:,}", *(_shown(found.get(key)) for key in columns)]
-        for row, found in zip(rows, scores, strict=True)
-    ]
-    headers = ["language", "unit", "lines", *(textwrap.fill(title(key), 10) for key in columns)]
-    meanings = [
-        "Each word but a sentence's root depends on another, its head, and an arc joins the two. "
-        "ADL is average dependency length, in words.",
-        *map(defined, columns),
-    ]
-    notes = list(dict.fromkeys(note for row in rows for note in row.caveats))
-    shown = [found[key] for key in columns for found in scores if key in found]
-    if any(score.value is None and CATALOGUE[score.metric].module is None for score in shown):
-        notes.append(TOO_LITTLE_TEXT)
-    parts = [
-        f"What each language does to {corpus}. After ±, half the width of a 95% bootstrap interval.",
-        tabulate(cells, headers, disable_numparse=True),
-        _wrapped(meanings),
-        _wrapped(notes),
-        "\n".join(dict.fromkeys(score.signature for score in shown)),
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
-def _shown(score: Score | None) -> str:
-    if score is None or score.value is None or score.ci_low is None or score.ci_high is None:
-        return "no value"
-    digits = 3 if score.value < 100 else 1
-    return f"{score.value:.{digits}f} ±{(score.ci_high - score.ci_low) / 2:.{digits}f}"
-
-
-def _wrapped(paragraphs: Sequence[str]) -> str:
-    return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in paragraphs)
+    unchanged = why_unchanged(language, pairs)
+    if unchanged:
+        notes.append(unchanged)
+    return DamagedLanguage(language.name, tokenizer.unit, len(pairs), scores, notes)

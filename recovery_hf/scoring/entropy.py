@@ -103,12 +103,3 @@ def _one_of_each(gram: np.ndarray, among: np.ndarray) -> np.ndarray:
     place = np.full(len(gram), -1)
     place[gram[among]] = np.flatnonzero(among)
     return place[place >= 0]
-
-
-# GOING
-def is_plug_in(signature: str) -> bool:
-    return False
-
-
-def entropy_caveats(signatures: object) -> list[str]:
-    return []

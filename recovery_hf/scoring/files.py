@@ -10,8 +10,7 @@ from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.corpora.corpus import Format, as_corpus
 from recovery_hf.corpora.rows import Row
 from recovery_hf.corpora.streams import shown
-from recovery_hf.decoding.copy import copy_text
-from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_rows, table_rows, to_pairs
 from recovery_hf.pairs.pair import Pair
 

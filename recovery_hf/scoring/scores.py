@@ -8,8 +8,7 @@ from typing import Any
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import Measures
 from recovery_hf.core.words import visible
-from recovery_hf.decoding.copy import copy_text
-from recovery_hf.decoding.predictions import Prediction, checked_predictions
+from recovery_hf.decoding.predictions import Prediction, checked_predictions, copy_text
 from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import load_metric

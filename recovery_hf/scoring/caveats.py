@@ -1,3 +1,0 @@
-# GOING
-def scoring_caveats(pairs: object, signatures: object) -> list[str]:
-    return []
