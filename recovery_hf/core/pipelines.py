@@ -14,6 +14,7 @@ from spacy.language import Language
 from .errors import RecoveryError, first_line
 from .fetching import NotFetched, fetched_pipeline, pipeline_folder
 from .files import files_digest
+from .lang import AUTO, SMALL, NoParser
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,6 @@ _digests: WeakKeyDictionary[Language, str] = WeakKeyDictionary()
 
 def choose_parser(parser: Parser, lang: str) -> Parser:
     """A pipeline that loads and is for the natural language `lang`. Settles `AUTO` and `SMALL` as a name."""
-    from .lang import AUTO, SMALL
-
     code = _SPACY_CODES.get(lang, lang)
     if parser in (AUTO, SMALL):
         if lang != "en":
@@ -47,8 +46,6 @@ def choose_parser(parser: Parser, lang: str) -> Parser:
 
 def _published_parser(code: str) -> str:
     """The smallest pipeline that is on this machine, or else the smallest that can be fetched."""
-    from .lang import NoParser
-
     if code not in _PUBLISHED:
         raise NoParser(
             f"spaCy publishes no parser for the natural language `{code}`. Give a pipeline's folder with "

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 Triple = tuple[str, str, str]
-_COLUMNS = ("words", "lemmas", "pos", "features", "heads", "relations", "starts", "ends", "multiwords")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,37 +34,33 @@ class Sentence(tuple[Word, ...]):
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, list]) -> "Sentence":
-        rows = zip(*(columns[name] for name in _COLUMNS), strict=True)
         return cls(
             Word(
-                text,
-                lemma,
-                features,
-                (start, end),
-                head - 1 if head else None,
-                relation,
-                pos,
-                multiword=token,
+                text=columns["words"][index],
+                lemma=columns["lemmas"][index],
+                features=columns["features"][index],
+                span=(columns["starts"][index], columns["ends"][index]),
+                head=head - 1 if head else None,
+                relation=columns["relations"][index],
+                pos=columns["pos"][index],
+                multiword=columns["multiwords"][index],
             )
-            for text, lemma, pos, features, head, relation, start, end, token in rows
+            for index, head in enumerate(columns["heads"])
         )
 
     def columns(self) -> dict[str, list]:
         """As datasets store it. Heads count from 1 there, and a root's is 0, as in CoNLL-U."""
-        rows = [
-            (
-                w.text,
-                w.lemma,
-                w.pos,
-                w.features,
-                0 if w.head is None else w.head + 1,
-                w.relation,
-                *w.span,
-                w.multiword,
-            )
-            for w in self
-        ]
-        return {name: [row[place] for row in rows] for place, name in enumerate(_COLUMNS)}
+        return {
+            "words": [word.text for word in self],
+            "lemmas": [word.lemma for word in self],
+            "pos": [word.pos for word in self],
+            "features": [word.features for word in self],
+            "heads": [0 if word.head is None else word.head + 1 for word in self],
+            "relations": [word.relation for word in self],
+            "starts": [word.span[0] for word in self],
+            "ends": [word.span[1] for word in self],
+            "multiwords": [word.multiword for word in self],
+        }
 
     def arcs(self) -> list[tuple[int, int]]:
         """(dependent, head) for every word but a root. In spaCy's parses, white space may head itself."""

@@ -29,15 +29,26 @@ def parse_docs(texts: Sequence[str], parser: Parser) -> list[Doc]:
 
 def _sentence(columns: Columns) -> Sentence:
     words, start = [], 0
-    for text, space, head, relation, tag, pos, lemma, features in zip(*columns.values(), strict=True):
-        span, head = (start, start + len(text)), None if relation == "ROOT" else head
-        words.append(Word(text, lemma, features, span, head, relation, pos, tag))
-        start += len(text) + space
+    for index, text in enumerate(columns["words"]):
+        relation = columns["deps"][index]
+        word = Word(
+            text=text,
+            lemma=columns["lemmas"][index],
+            features=columns["morphs"][index],
+            span=(start, start + len(text)),
+            head=None if relation == "ROOT" else columns["heads"][index],
+            relation=relation,
+            pos=columns["pos"][index],
+            tag=columns["tags"][index],
+        )
+        words.append(word)
+        start += len(text) + int(columns["spaces"][index])
     return Sentence(words)
 
 
 def _parses(texts: Sequence[str], nlp: Language) -> list[Columns]:
-    if (longest := max(map(len, texts), default=0)) > nlp.max_length:
+    longest = max(map(len, texts), default=0)
+    if longest > nlp.max_length:
         raise RecoveryError(
             f"A line has {longest:,} characters; the parser takes {nlp.max_length:,}. Split it."
         )

@@ -22,6 +22,14 @@ def anchors(text: str, offsets: Sequence[tuple[int, int]]) -> list[int]:
     return [visible[bisect_right(visible, start - 1)] for start, _ in offsets]
 
 
+def covering(line: Line, starts: Sequence[int]) -> list[list[int]]:
+    """The indices of the ids that cover each word. `starts` gives where the words begin."""
+    found: list[list[int]] = [[] for _ in starts]
+    for index, anchor in enumerate(anchors(line.text, line.spans) if starts else ()):
+        found[max(bisect_right(starts, anchor) - 1, 0)].append(index)
+    return found
+
+
 def encode_anew(
     line: Line, starts: Sequence[int], pieces: Sequence[Piece | int]
 ) -> tuple[list[int], list[int]]:
@@ -30,11 +38,8 @@ def encode_anew(
     A word whose tokens are unchanged keeps them one for one; all of a rewritten word's tokens point to
     its first. `starts` gives where each source word begins.
     """
-    offsets = line.spans
-    source = defaultdict(list)
-    for index, anchor in enumerate(anchors(line.text, offsets)):
-        source[bisect_right(starts, anchor) - 1].append(index)
-    ends = [end for _, end in offsets]
+    source = covering(line, starts)
+    ends = [end for _, end in line.spans]
     ids, owners = _encode(pieces, line.tokenizer)
     places = defaultdict(list)
     for place, word in enumerate(owners):

@@ -49,7 +49,7 @@ def example_ids(language: Language, tokenizer: Tokenizer = GPT2, rng: Generator 
     words = _words()
     rng = rng or default_rng(_SEED)
     phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
-    if tokenizer.unit not in ("word", "character"):
+    if tokenizer.moves_tokens:
         line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
         return checked_perturb(language, line, rng).ids
     texts, spans = zip(*units_of(EXAMPLE, tokenizer.unit, words), strict=True)

@@ -113,7 +113,8 @@ def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
     ]
     incomplete = False
     for verb in reversed(range(len(words))):
-        if (marker := markers[verb]) is not None:
+        marker = markers[verb]
+        if marker is not None:
             passed = list(islice((at for at in range(verb + 1, len(pieces)) if _counts(pieces[at])), hop))
             incomplete |= len(passed) < hop
             place = max(passed, default=verb) + 1

@@ -1,6 +1,5 @@
 """What a language that orders words by their tree has to define, and what it gets for free."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ from numpy.random import Generator
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import Sentence, has_tree
-from recovery_hf.languages.alignment import anchors
+from recovery_hf.languages.alignment import covering
 from recovery_hf.languages.base import Line, Perturbed, Rejected
 from recovery_hf.languages.options import ParsingLanguage
 from recovery_hf.languages.units import UnitLine
@@ -70,8 +69,8 @@ class TreeLanguage(ParsingLanguage):
         if sorted(order) != list(range(len(words))):
             raise RecoveryError(f"its order is not a permutation of the {len(words)} words: {order[:30]}")
         if order and not (isinstance(line, UnitLine) and line.unit == "word"):
-            covering = _covering(line, line.words)
-            order = [index for word in order for index in covering[word]]
+            ids_of = covering(line, [word.span[0] for word in words])
+            order = [index for word in order for index in ids_of[word]]
         return Perturbed([line.ids[index] for index in order], order)
 
     def annotate(self, lines: Sequence[Line]) -> Sequence[Line | Rejected]:
@@ -92,12 +91,3 @@ class TreeLanguage(ParsingLanguage):
 
 def _has_cycle(words: Sentence | None) -> bool:
     return words is not None and len(words.top_down()) < len(words)
-
-
-def _covering(line: Line, words: Sentence) -> list[list[int]]:
-    """The tokens or characters of each word. White space goes with the word after it."""
-    starts = [word.span[0] for word in words]
-    covering: list[list[int]] = [[] for _ in words]
-    for index, anchor in enumerate(anchors(line.text, line.spans)):
-        covering[max(bisect_right(starts, anchor) - 1, 0)].append(index)
-    return covering

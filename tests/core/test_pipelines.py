@@ -61,10 +61,11 @@ def test_a_spacy_transformers_pipeline_in_another_language_serves(tmp_path):
     }
     german(40, model={"tok2vec": encoder}).to_disk(tmp_path / "pipeline")
     result = load_metric("average_dependency_length").compute(
-        predictions=[GERMAN, ""], parser=tmp_path / "pipeline", per_line=True
+        predictions=[GERMAN], parser=tmp_path / "pipeline", per_line=True
     )
-    assert result["per_line"]["adl"] == [1.0, 0.0]
-    assert [t.dep_ for t in parse([GERMAN], tmp_path / "pipeline")[0]] == ["nk", "sb", "ROOT", "mo"]
+    assert result["per_line"]["adl"] == [1.0]
+    parses = parse([GERMAN, ""], tmp_path / "pipeline")
+    assert [[t.dep_ for t in doc] for doc in parses] == [["nk", "sb", "ROOT", "mo"], []]
     assert "parser:de_pipeline-0.0.0@" in result["signature"]
 
 

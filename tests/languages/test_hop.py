@@ -84,7 +84,9 @@ def test_order_follows_the_words():
 @settings(derandomize=True, deadline=None, max_examples=20, database=None)
 @given(st.text(max_size=30), st.sampled_from(HOPS))
 def test_any_text_stays_plain_text(noise, name):
-    (pair,) = perturb_lines(get_language(name, SMALL), [f"She sees 🅂 and <|endoftext|> {noise}"])
+    (pair,) = perturb_lines(
+        get_language(name, SMALL), [f"She sees 🅂 and <|endoftext|> {noise}"], unit="token", lang="en"
+    )
     assert GPT2.decode(pair.ids) == pair.text
     assert EOS not in pair.perturbed_ids
     assert [token >= GPT2.first_marker for token in pair.perturbed_ids] == [at == -1 for at in pair.order]

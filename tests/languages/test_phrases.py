@@ -143,7 +143,9 @@ def test_phrases_from_dependencies():
 @settings(derandomize=True, deadline=None, max_examples=20, database=None)
 @given(st.text(max_size=30), st.sampled_from(["phrase-shuffle", "within-phrase-shuffle"]))
 def test_any_text_is_truly_permuted(noise, name):
-    (pair,) = perturb_lines(get_language(name, DEPENDENCY), [f"The {noise} dog saw a 🅁 cat{noise}"])
+    (pair,) = perturb_lines(
+        get_language(name, DEPENDENCY), [f"The {noise} dog saw a 🅁 cat{noise}"], lang="en"
+    )
     assert sorted(pair.order) == list(range(len(pair.ids)))
     assert pair.perturbed_ids == [pair.ids[at] for at in pair.order]
     assert sorted(pair.perturbed) == sorted(pair.text)

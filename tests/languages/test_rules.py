@@ -65,7 +65,7 @@ def test_known_orders(name, order):
 @example("".join(TRAPS).strip(), 0)
 def test_order_is_true_and_the_line_comes_back_whole(text, seed):
     for language in map(get_language, PERMUTING):
-        (pair,) = perturb_lines(language, [text], seed)
+        (pair,) = perturb_lines(language, [text], seed, unit="token", lang="en")
         assert GPT2.decode(pair.ids) == text
         assert max(pair.ids, default=0) < EOS
         assert sorted(pair.order) == [-1] * len(language.markers) + list(range(len(pair.ids)))
@@ -84,14 +84,14 @@ def test_order_is_true_and_the_line_comes_back_whole(text, seed):
 @quick
 @given(texts, st.integers(2, 12), st.sampled_from(["", "deterministic-"]))
 def test_tokens_stay_in_their_window(text, window, kind):
-    (pair,) = perturb_lines(get_language(f"{kind}local-shuffle-w{window}"), [text])
+    (pair,) = perturb_lines(get_language(f"{kind}local-shuffle-w{window}"), [text], unit="token", lang="en")
     assert all(place // window == source // window for place, source in enumerate(pair.order))
 
 
 @quick
 @given(texts)
 def test_word_shuffle_keeps_the_words_and_points_at_them(text):
-    (pair,) = perturb_lines(get_language("word-shuffle"), [text])
+    (pair,) = perturb_lines(get_language("word-shuffle"), [text], lang="en")
     assert sorted(pair.perturbed.split(" ")) == sorted([*filter(is_visible, text.split())] or [""])
     assert pair.perturbed_ids == GPT2.encode(pair.perturbed) == GPT2.without_markers(pair.perturbed_ids)
     assert len(pair.order) == len(pair.perturbed_ids)
@@ -111,8 +111,8 @@ def test_a_rewritten_word_points_to_its_first_token():
 @given(st.lists(texts, max_size=4))
 def test_a_pair_does_not_depend_on_its_batch(lines):
     for language in map(get_language, ["local-shuffle-w3", "partial-reverse", "word-shuffle"]):
-        alone = [perturb_lines(language, [line], 7)[0] for line in lines]
-        assert perturb_lines(language, lines[::-1], 7) == alone[::-1]
+        alone = [perturb_lines(language, [line], 7, lang="en")[0] for line in lines]
+        assert perturb_lines(language, lines[::-1], 7, lang="en") == alone[::-1]
 
 
 def test_seed_draw_text_and_language_each_change_the_generator():
@@ -126,7 +126,9 @@ def test_seed_draw_text_and_language_each_change_the_generator():
 )
 def test_random_languages_are_uniform(name, outcomes):
     language = get_language(name)
-    seen = Counter(perturb_lines(language, ["a b c"], draw=draw)[0].perturbed for draw in range(1200))
+    seen = Counter(
+        perturb_lines(language, ["a b c"], draw=draw, lang="en")[0].perturbed for draw in range(1200)
+    )
     assert len(seen) == outcomes
     assert all(abs(count - 1200 / outcomes) < 55 for count in seen.values())
 
