@@ -27,18 +27,6 @@ class ParserOptions:
     weights: str | None = option(None, "For grammar-table: a table with relation, side and distance.")
 
 
-@dataclass(frozen=True)
-class Units:
-    """What a rule moves, and the ids that stand for it."""
-
-    unit: Literal["token", "word", "character"] | None = option(
-        None, "What a rule moves: token, word or character. Default: token; word for the tree languages."
-    )
-    tokenizer: str | None = option(
-        None, "A fast tokenizer's Hub id or folder; or bpe-N, to train one of N tokens. Default: GPT-2's."
-    )
-
-
 class ParsingLanguage(Language):
     """Takes a line's annotation from its treebank where that suffices, and else from a parser."""
 

@@ -29,9 +29,7 @@ def sources(cache, server, tmp_path, monkeypatch):
     }
     monkeypatch.setattr(spacy.about, "__compatibility__", urls["__compatibility__"])
     (tmp_path / "sitecustomize.py").write_text(
-        "import sys\nif 'spacy' in sys.orig_argv:\n"
-        "    sys.modules['torch'] = None\n"  # A download needs none, and it is slow to import.
-        f"    import spacy\n    vars(spacy.about).update({urls})\n"
+        f"import sys\nif 'spacy' in sys.orig_argv:\n    import spacy\n    vars(spacy.about).update({urls})\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
