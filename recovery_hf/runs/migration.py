@@ -46,7 +46,7 @@ def migrated(record: Record, folder: Path) -> Record:
     elif kind == "pair dataset":
         _dataset(record["settings"])
     elif kind == "study" and "config" in record:
-        _study(record)
+        _study(record, folder)
     elif kind == "redundancy study":
         _redundancy_study(record, folder)
     elif kind == "redundancy stage":
@@ -78,7 +78,7 @@ def _dataset(settings: Record) -> None:
         rule["missing_features"] = NOT_RECORDED
 
 
-def _study(manifest: Record) -> None:
+def _study(manifest: Record, folder: Path) -> None:
     config = manifest["config"]
     _fill(config, _OLDER["study"])
     if config["pretrain"]:
@@ -96,7 +96,10 @@ def _study(manifest: Record) -> None:
             "unit": entry.get("unit") or config["unit"] or "token",
             "tokenizer": entry.get("tokenizer") or config["tokenizer"] or "openai-community/gpt2",
         }
-        manifest["settled"][entry["name"]] = {"lang": None, "units": units, "scoring": config["scoring"]}
+        datasets = sorted((folder / "runs" / entry["name"]).glob("*/*/dataset"))
+        lang = _lang_near(datasets[0]) if datasets else None
+        scoring = config["scoring"] | {"lang": lang}
+        manifest["settled"][entry["name"]] = {"lang": lang, "units": units, "scoring": scoring}
 
 
 def _is_plain_text(corpus: Record) -> bool:
@@ -113,7 +116,7 @@ def _scoring(stored: Record) -> Record:
 def _score_record(stored: Record, folder: Path) -> Record:
     """A set of scores had its settings among its facts, and no format version."""
     facts = deepcopy(stored)
-    settings = _scoring(facts.pop("scoring")) | {"older_definitions": True}
+    settings = _scoring(facts.pop("scoring")) | {"lang": NOT_RECORDED, "older_definitions": True}
     overlong = facts.get("flagged", {}).get("overlong")
     for score in facts["scores"]:
         name, signature = score["metric"], score["signature"]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import datasets
@@ -37,6 +38,12 @@ def assert_reports_what_it_stored(study):
     assert main(["report", str(study)]) == 0
     pd.testing.assert_frame_equal(pd.read_csv(study / "results.csv")[stored.columns], stored)
     assert files == {path: path.read_bytes() for path in study.rglob("*.json")}
+
+
+def assert_recovers(model, pairs, stored):
+    # Rows of formats 1 and 2 name no natural language.
+    stored = [replace(line, pair=replace(line.pair, lang=pairs[0].lang)) for line in stored]
+    assert recover(load_model(model), pairs, "bag") == stored != []
 
 
 def test_a_study_gives_the_results_that_it_stored(samples):
@@ -75,7 +82,7 @@ def test_a_dataset_and_its_models_give_the_predictions_that_they_stored(samples,
     pairs = load_pairs(cell / "dataset").pairs("test")
     assert datasets.load_dataset(str(cell / "dataset"))["test"]["text"][:] == [pair.text for pair in pairs]
     stored = read_predictions(cell / "seed-0/predictions/test.bag.2.jsonl")
-    assert recover(load_model(cell / "seed-0"), pairs, "bag") == stored != []
+    assert_recovers(cell / "seed-0", pairs, stored)
     command = (
         f"train small --dataset {cell}/dataset --base-model {cell}/base --steps 1 --out {tmp_path}/again"
     )
@@ -99,5 +106,5 @@ def test_words_trees_and_a_trained_tokenizer_open_with_an_empty_cache(tmp_path, 
     stored = read_predictions(cell / "seed-0/predictions/test.bag.2.jsonl")
     pairs = load_pairs(cell / "dataset").pairs("test")
     assert all(pair.tree["heads"] == [2, 0, 2] and len(pair.units) == 3 for pair in pairs)
-    assert recover(load_model(cell / "seed-0"), pairs, "bag") == stored != []
+    assert_recovers(cell / "seed-0", pairs, stored)
     assert_reports_what_it_stored(study)
