@@ -22,8 +22,8 @@ from recovery_hf.pairs.dataset import KIND, Contents, PairDataset, load_pairs, s
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.options import GO_ON, SPLITS, Splits, Units
 from recovery_hf.pairs.perturb import why_unchanged
-from recovery_hf.pairs.splitting import read_splits, sample_of
-from recovery_hf.pairs.stream import Annotation, perturber, sample_pairs
+from recovery_hf.pairs.splitting import read_splits
+from recovery_hf.pairs.stream import Annotation, perturber, repeats_itself, sample_pairs
 from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for, trained_size
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import begun, claim, is_finished, refuse_occupied
@@ -57,15 +57,14 @@ def survey(
         read = read_splits(
             stack, corpus, splits, test, extras, moves_words=by_word, lang=corpus.lang, ids=ids
         )
-        sample = sample_of(read.lines("train"), read.count("train"))
+        sample = read.sample()
         has_trees = any(has_tree(passage.words) for lines in read.sources for passage in lines)
     if read.lang == "en":
         lengths = [len(GPT2.encode(passage.text)) for passage in sample]
     else:
         lengths = [len(units_of(passage.text, "word", passage.words)) for passage in sample]
-    return Survey(
-        read.lang, {split: read.count(split) for split in SPLITS}, fmean(lengths), has_trees, sample
-    )
+    counts = {split: read.count(split) for split in SPLITS}
+    return Survey(read.lang, counts, fmean(lengths), has_trees, sample)
 
 
 def try_language(language: Language, survey: Survey, units: Units, *, checks: bool = True) -> None:
@@ -155,7 +154,7 @@ def write_pairs(
         language = language.for_lang(read.lang)
         units = choose_units(language, read.lang, asked, own_tokenizer=True)
         if not is_finished(out):
-            _try(language, sample_of(read.lines("train"), read.count("train")), units, checks)
+            _try(language, read.sample(), units, checks)
         digest, annotation = hashlib.sha256(), Annotation(language)
         for lines in read.sources:
             for passage in annotation.watch(lines):
@@ -201,16 +200,17 @@ def write_pairs(
             write_dataset(
                 out, tables, settings, {"dropped": read.dropped, "dropped_test": read.dropped_test}, facts
             )
-        # A user's rule may lean on anything outside its class, so only its pairs show a change.
-        elif (
-            checks
-            and not language.built_in
-            and Contents.of(tables).fingerprint != stored_facts(out)["fingerprint"]
-        ):
-            raise RecoveryError(
-                f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
-                "Choose another output folder, or remove this one."
-            )
+        elif not language.built_in and (checks or repeats_itself(language, read.sample(), chosen)):
+            _refuse_other_pairs(language, out, Contents.of(tables))
+
+
+def _refuse_other_pairs(language: Language, out: Path, contents: Contents) -> None:
+    """A user's rule may lean on anything outside its class, so only its pairs show whether it has changed."""
+    if contents.fingerprint != stored_facts(out)["fingerprint"]:
+        raise RecoveryError(
+            f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
+            "Choose another output folder, or remove this one."
+        )
 
 
 def import_pairs(
@@ -271,7 +271,10 @@ def _as_begun(
     refuse_occupied(out, KIND)
     if manifest := begun(out):
         stored = tokenizer_of(manifest["settings"], out)
-        unit, tokenizer, lang = unit or stored.unit, tokenizer or stored.name, lang or manifest.get("lang")
+        unit, lang = unit or stored.unit, lang or manifest.get("lang")
+        # The folder's `bpe-N` need not be trained again.
+        if tokenizer is None or (trained_size(str(tokenizer)) and stored.name.startswith(f"{tokenizer}@")):
+            tokenizer = stored.name
     return build(Units, {"unit": unit, "tokenizer": tokenizer and str(tokenizer)}), lang
 
 

@@ -72,7 +72,6 @@ class PairDataset:
     counts: dict[str, Any]
     tokenizer: Tokenizer
     lang: str
-    caveats = ()
 
     def pairs(self, split: str) -> list[Pair]:
         if split not in self.splits:

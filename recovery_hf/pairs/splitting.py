@@ -56,6 +56,9 @@ class SplitLines:
     def count(self, split: str) -> int:
         return sum(int(mask.sum()) for _, mask in self.parts[split])
 
+    def sample(self) -> list[Passage]:
+        return sample_of(self.lines("train"), self.count("train"))
+
 
 def sample_of(lines: Iterable[Passage], count: int) -> list[Passage]:
     """Some of the `count` lines, from all over, and the same ones each time."""

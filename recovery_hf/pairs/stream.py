@@ -89,13 +89,18 @@ def sample_pairs(language: Language, sample: Sequence[Passage], tokenizer: Token
             f"{garbled[0].text!r:.80}. The text is, or once was, read in the wrong encoding: check "
             f"--encoding, or find a clean copy. {GO_ON}"
         )
-    outcomes = perturb_passages(language, sample, 0, [0], tokenizer)
-    if not language.built_in and outcomes != perturb_passages(language, sample, 0, [0], tokenizer):
+    if not (language.built_in or repeats_itself(language, sample, tokenizer)):
         raise RecoveryError(
             f"The language {language.name} gives other pairs each time, so no seed could make them again. "
             f"Draw all of its chance from the `rng` that it is given. {GO_ON}"
         )
+    outcomes = perturb_passages(language, sample, 0, [0], tokenizer)
     return [outcome[0] for outcome in outcomes if not isinstance(outcome, Rejected)]
+
+
+def repeats_itself(language: Language, sample: Sequence[Passage], tokenizer: Tokenizer) -> bool:
+    first, second = (perturb_passages(language, sample, 0, [0], tokenizer) for _ in range(2))
+    return first == second
 
 
 @contextmanager

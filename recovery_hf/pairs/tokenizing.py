@@ -65,7 +65,8 @@ def tokenizer_for(units: Units, training_lines: Iterable[Passage] | None = None)
     """For what `choose_units` gave: a Hub id, a folder, a tokenizer.json, or a `bpe-N` to train."""
     unit, name = str(units.unit), str(units.tokenizer)
     path, size = Path(name).expanduser(), trained_size(name)
-    if size and training_lines is not None:
+    is_kept = any(file.is_file() for file in Tokenizer(name).files.values())
+    if size and training_lines is not None and not is_kept:
         tokenizer = kept_tokenizer(name.partition("@")[0], _train(size, unit, training_lines).to_str())
     elif size and "@" not in name:
         raise RecoveryError(f"{name} is trained on a dataset's training lines. Make a dataset, with --out.")
@@ -86,10 +87,6 @@ def choose_tokenizer(
 ) -> Tokenizer:
     units = choose_units(language, "en", Units(unit, name), own_tokenizer=False)
     return tokenizer_for(units, training_lines)
-
-
-def choose_unit(language: Language, unit: str | None) -> str:
-    return str(choose_units(language, "en", Units(unit), own_tokenizer=False).unit)
 
 
 def refuse_unspelled(tokenizer: Tokenizer, lines: Iterable[Line]) -> None:

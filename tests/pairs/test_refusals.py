@@ -115,22 +115,24 @@ class Rotate(Language):
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "status", "message"),
+    ("first", "then", "flags", "status", "message"),
     [
-        ("1", "1", 0, "holds"),
-        ("1", "2 if n > 16 else 1", 2, "rotate has changed"),
-        ("random.randrange(n)", "random.randrange(n)", 2, "from the `rng`"),
+        ("1", "1", [], 0, "holds"),
+        ("1", "2 if n > 16 else 1", [], 2, "rotate has changed"),
+        ("0", "1", ["--no-checks"], 2, "rotate has changed"),
+        ("random.randrange(n)", "random.randrange(n)", ["--no-checks"], 0, "holds"),
+        ("random.randrange(n)", "random.randrange(n)", [], 2, "from the `rng`"),
     ],
 )
 def test_a_change_outside_a_plugins_class_is_noticed(
-    capsys, tmp_path, monkeypatch, first, then, status, message
+    capsys, tmp_path, monkeypatch, first, then, flags, status, message
 ):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     for step in (first, then):
         monkeypatch.setenv("RECOVERY_HF_PLUGINS", str(tmp_path / "mine.py"))
         monkeypatch.setattr(registry, "_REGISTERED", {})
         (tmp_path / "mine.py").write_text(PLUGIN.format(step=repr(step)))
-        found = perturb(capsys, tmp_path, "rotate", sentences(60), "--out", tmp_path / "pairs")
+        found = perturb(capsys, tmp_path, "rotate", sentences(60), "--out", tmp_path / "pairs", *flags)
         for name in [name for name in sys.modules if name.startswith("recovery_hf_plugin_")]:
             del sys.modules[name]
     assert found[0] == status and message in found[2]

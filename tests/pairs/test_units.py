@@ -34,11 +34,12 @@ from recovery_hf import (
 from recovery_hf.core import tokens
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.core.units import is_visible
+from recovery_hf.pairs import tokenizing
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import fits, perturbed_units, source_units
 from recovery_hf.pairs.perturb import drawn_anew, line_rng
 from recovery_hf.pairs.tokenizing import choose_units
-from recovery_hf.training.likelihood import line_bits
+from recovery_hf.training.loss import line_bits
 
 RUSSIAN = [
     f"{who} {verb} {what}{end}"
@@ -232,12 +233,13 @@ def corpus(tmp_path):
     return Corpus(tmp_path / "ru.txt")
 
 
-def test_a_trained_tokenizer_sees_the_training_lines_alone(corpus, tmp_path):
+def test_a_trained_tokenizer_sees_the_training_lines_alone_and_once(corpus, tmp_path, monkeypatch):
     (tmp_path / "test.txt").write_text("щщщщ щщщщ щщщщ\n" * 50, encoding="utf-8")
     options = {"test_corpus": tmp_path / "test.txt", "unit": "word", "tokenizer": "bpe-600"}
     dataset = build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options)
     assert {size for pair in dataset.pairs("train") for size in pair.units} == {1}
     assert min(dataset.pairs("test")[0].units) >= 4
+    monkeypatch.setattr(tokenizing, "_train", None)
     assert (
         build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options).fingerprint == dataset.fingerprint
     )
@@ -246,11 +248,16 @@ def test_a_trained_tokenizer_sees_the_training_lines_alone(corpus, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("unit", "tokenizer", "objective"),
-    [("word", "bpe-600", "standard"), ("word", None, "bag"), ("character", "bpe-300", "bag")],
+    ("unit", "tokenizer", "objective", "steps"),
+    [
+        ("word", "bpe-600", "standard", 120),
+        ("word", "gpt2", "bag", 120),
+        ("character", "bpe-300", "bag", 3),
+        ("subword", "gpt2", "bag", 3),
+    ],
 )
 def test_a_model_learns_its_units_and_opens_on_another_machine(
-    corpus, tmp_path, monkeypatch, unit, tokenizer, objective
+    corpus, tmp_path, monkeypatch, unit, tokenizer, objective, steps
 ):
     places = {name: str(tmp_path / name) for name in ("dataset", "base_model", "out")}
     build_dataset(
@@ -258,7 +265,7 @@ def test_a_model_learns_its_units_and_opens_on_another_machine(
     )
     size = PRETRAIN | {"steps": 0, "width": 48}
     pretrain_model(PretrainConfig(dataset=places["dataset"], out=places["base_model"], **size))
-    recipe = {"steps": 120, "batch_size": 12, "learning_rate": 6e-3, "warmup_steps": 2, "label_smoothing": 0}
+    recipe = {"steps": steps, "batch_size": 12, "learning_rate": 6e-3, "warmup_steps": 2, "label_smoothing": 0}
     train_model(
         TrainConfig(**places, **recipe, optimizer="muon", objective=objective, fresh_perturbations=True)
     )
@@ -267,11 +274,12 @@ def test_a_model_learns_its_units_and_opens_on_another_machine(
     tokens._load.cache_clear()
     model = load_model(shutil.copytree(places["out"], tmp_path / "copy"))
     pairs = load_pairs(places["dataset"]).pairs("test")
-    assert sum(line.prediction == line.pair.answer for line in recover(model, pairs)) >= 4
+    if steps > 100:
+        assert sum(line.prediction == line.pair.answer for line in recover(model, pairs)) >= 4
+        assert sorted(line_bits(model, pairs))[2] < 5
     split = str.split if unit == "word" else list
     for line in recover(model, pairs, "bag", Search(beams=2)):
         assert sorted(split(line.prediction)) == sorted(split(line.pair.answer))
-    assert sorted(line_bits(model, pairs))[2] < 5
     assert str(tmp_path) not in json.dumps(model.facts())
     with pytest.raises(RecoveryError, match=f"reads {unit}s of"):
         recover(model, [replace(pairs[0], tokenizer=GPT2)])

@@ -1,1 +1,0 @@
-from recovery_hf.pairs.files import pair_from_text as typed_pair  # noqa: F401
