@@ -47,7 +47,9 @@ def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: 
     # `token` is Kallini's exact rule, and so keeps their tokenizer.
     if name is None and own_tokenizer and lang != "en" and unit != "token":
         name = _OWN_TOKENIZER
-    return Units(unit, GPT2.name if name in (None, "gpt2") else str(name))
+    if name in (None, "gpt2"):
+        name = GPT2.name
+    return Units(unit, str(name))  # type: ignore[arg-type]
 
 
 def moves_words(language: Language, units: Units, lang: str) -> bool:

@@ -265,7 +265,13 @@ def test_a_model_learns_its_units_and_opens_on_another_machine(
     )
     size = PRETRAIN | {"steps": 0, "width": 48}
     pretrain_model(PretrainConfig(dataset=places["dataset"], out=places["base_model"], **size))
-    recipe = {"steps": steps, "batch_size": 12, "learning_rate": 6e-3, "warmup_steps": 2, "label_smoothing": 0}
+    recipe = {
+        "steps": steps,
+        "batch_size": 12,
+        "learning_rate": 6e-3,
+        "warmup_steps": 2,
+        "label_smoothing": 0,
+    }
     train_model(
         TrainConfig(**places, **recipe, optimizer="muon", objective=objective, fresh_perturbations=True)
     )
