@@ -86,6 +86,8 @@ def _study(manifest: Record, folder: Path) -> None:
     if "base_seed" not in manifest:
         manifest["base_seed"] = None
         config |= {"shared_base_model": True, "controls": False}
+    if config["parsing"]["parser"] == "en_core_web_trf":
+        config["parsing"]["parser"] = "auto"  # For English, that is the same pipeline.
     config["scoring"] = _scoring(config["scoring"])
     manifest |= {"inherited": None, "settled": {}}
     for entry in config["corpora"]:

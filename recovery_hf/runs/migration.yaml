@@ -26,7 +26,6 @@ study:
   unit: null
   tokenizer: null
   lang: null
-  checks: false
   only: []
   prompted: []
   pretrain_only: false

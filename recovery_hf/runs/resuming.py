@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recovery_hf.runs.config import C, Settings, as_settings, build, overlay
+from recovery_hf.runs.config import C, Settings, as_settings, build
 from recovery_hf.runs.storage import changes
 
 log = logging.getLogger(__name__)
@@ -27,13 +27,16 @@ def resumed(config: Any, folder: Path, stored: Settings, earlier: Settings | Non
         return config
     today = as_settings(config)
     kept = _kept(stored, today, config.inherited["values"], earlier["values"] if earlier else stored)
+    going_on = build(type(config), kept)
+    kept = as_settings(going_on)
     if changed := changes(kept, today):
         log.info(
             "%s goes on with the settings that it stored (%s). For today's, choose another output folder.",
-            *(folder, "; ".join(changed)),
+            folder,
+            "; ".join(changed),
         )
-    inherited = overlay(config.inherited, {"values": _only(kept, config.inherited["values"])})
-    return replace(build(type(config), kept), inherited=inherited)
+    values = _only(kept, config.inherited["values"])
+    return replace(going_on, inherited=config.inherited | {"values": values})
 
 
 def _presets(own: Settings, prefix: str = "") -> Iterator[str]:

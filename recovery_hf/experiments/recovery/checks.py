@@ -1,6 +1,6 @@
 """What a plan refuses: a grid that cannot run, a model that does not fit, or a change to begun work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -17,7 +17,7 @@ from recovery_hf.pairs.build import Survey
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.tokenizing import choose_units, tokenizer_for
-from recovery_hf.runs.storage import refuse_changes
+from recovery_hf.runs.storage import is_finished, read_manifest, refuse_changes
 from recovery_hf.training.jobs import decoders_for, locate_base_model, recipe_settings, redraw_for
 
 # A run has its own seed, and stores the other two as its base model gives them.
@@ -94,6 +94,22 @@ def check_models(
             )
     if cell.scoring.perplexity_model:
         locate(cell.scoring.perplexity_model, weights=weights)
+
+
+def refuse_other_splits(surveys: Mapping[Cell, Survey]) -> None:
+    """Languages are compared line by line, so a new dataset must be split as its corpus's stored ones are."""
+    growing = {cell.text for cell in surveys if not is_finished(cell.dataset)}
+    for cell, survey in surveys.items():
+        if cell.text not in growing or not is_finished(cell.dataset):
+            continue
+        counts = read_manifest(cell.dataset)["counts"]
+        is_whole = "rejected by the parser" not in counts["dropped"] | counts["dropped_test"]
+        if is_whole and any(counts[split] != lines for split, lines in survey.lines.items()):
+            raise RecoveryError(
+                f"{cell.corpus} now splits otherwise than in {cell.dataset}: the text or its settings have "
+                "changed, or it has near-copies that were once split apart. New languages would not compare "
+                "with the stored ones, so give them another output folder."
+            )
 
 
 def refuse_other_inputs(config: StudyConfig, cell: Cell, language: Language) -> None:

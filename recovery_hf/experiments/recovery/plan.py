@@ -9,7 +9,12 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.experiments.recovery.checks import check_grid, check_models, refuse_other_inputs
+from recovery_hf.experiments.recovery.checks import (
+    check_grid,
+    check_models,
+    refuse_other_inputs,
+    refuse_other_splits,
+)
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.corpora import Corpora
 from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, control_of, runs_of, shard_of
@@ -125,6 +130,7 @@ def plan(
     datasets = {cell: _dataset_plan(config, cell, surveys[cell.text]) for cell in cells_of(runs)}
     controls = _control_runs(config, datasets)
     datasets |= {cell: _dataset_plan(config, cell, surveys[cell.text]) for cell in cells_of(controls)}
+    refuse_other_splits({cell: dataset.survey for cell, dataset in datasets.items()})
     if extent in ("fetch", "data"):
         runs, cells = [], shard_of(list(datasets), shard)
     else:

@@ -6,6 +6,8 @@ corpora:
     source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
     members: [ChiLit/*.txt, "!ChiLit/girls.txt", "!ChiLit/howwhy.txt"]
     local_copy: books/childrens.txt.gz
+    format: text
+    paragraphs: true
     sentences: true
     straight_quotes: true
     min_words: 4

@@ -12,12 +12,15 @@ corpora:
         source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
         members: [ChiLit/*.txt, "!ChiLit/girls.txt", "!ChiLit/howwhy.txt"]
         local_copy: books/childrens.txt.gz
+        format: text
+        paragraphs: true
         label: childrens
         max_words: 30
       - &novels
         source: https://github.com/mahlberg-lab/corpora/archive/64b4590bb73c24ba8994bc23f700a36a1c78866c.zip
         members: [19C/*.txt]
         local_copy: books/novels.txt.gz
+        format: text
         label: novels
         max_words: 30
   - name: gutenberg

@@ -98,3 +98,11 @@ def test_a_file_with_nested_presets_keeps_its_recipe_while_its_grid_grows(tmp_pa
     added = json.loads(next(tmp_path.rglob("seed-2/recovery.json")).read_text())
     assert added["settings"]["schedule"] == "linear"
     assert main([*command, "--set", "train.schedule=cosine"]) == 2
+
+
+def test_an_older_study_whose_near_copies_straddle_its_splits_does_not_grow(tmp_path):
+    out = shutil.copytree(SAMPLES / "format-2/study", tmp_path / "study")
+    manifest = out / "runs/grammar/partial-reverse/all/dataset/recovery.json"
+    manifest.write_text(manifest.read_text().replace('"train": 24', '"train": 25'))
+    with pytest.raises(RecoveryError, match="splits otherwise"):
+        plan(load_study(settings=SAMPLE | {"languages": ["partial-reverse", "full-shuffle"]}), out)

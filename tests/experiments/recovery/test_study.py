@@ -230,7 +230,7 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
         (["--jobs", "0"], "from 1 to 512"),
         (["--jobs", "2", "--launcher", "accelerate launch"], "not both"),
         (["--unit", "word", "--languages", "word-hop"], "its unit can only be the token"),
-        (["--set", "scoring.parser=null"], "needs a parser"),
+        (["--set", "scoring.parser=null"], "f1 cannot be computed"),
     ],
 )
 def test_mistakes_give_one_message_before_any_training(tmp_path, capsys, flags, message):
