@@ -1,14 +1,15 @@
 """The manual's Python examples run, its configs and commands are accepted, and its links lead somewhere."""
 
 import json
+import os
 import re
 import runpy
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
+import evaluate
 import pytest
+from faults import forked
 from recovery_hf.demo.config import demo_config
 from tiny import tiny_reorderer
 
@@ -34,10 +35,17 @@ def demo_url():
     app.close(verbose=False)
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch, demo_url):
-    """In one fresh process, since some examples register a language or load metrics by name."""
-    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
-    monkeypatch.setenv("HF_EVALUATE_OFFLINE", "1")
+def run_examples(examples, folder):
+    os.chdir(folder)
+    evaluate.config.HF_EVALUATE_OFFLINE = True
+    evaluate.config.HF_MODULES_CACHE = folder / "modules"
+    assert main(["metrics", "install"]) == 0
+    for text in examples:
+        exec(text, {"__name__": "__main__"})
+
+
+def test_the_python_examples_run(tmp_path, demo_url):
+    """In a process of their own, since some examples register a language or load metrics by name."""
     reorderer = tiny_reorderer(tmp_path / "reorderer")
     config = json.loads((reorderer / "config.json").read_text())
     config["reordering_base_model"] = str(reorderer.with_name("t5"))
@@ -46,10 +54,10 @@ def test_the_python_examples_run(tmp_path, monkeypatch, demo_url):
     examples = [
         re.sub("|".join(stand_ins), lambda name: stand_ins[name[0]], text) for text in blocks("python")
     ]
-    script = "from recovery_hf.cli import main\nassert main(['metrics', 'install']) == 0\n"
-    script += "".join(f"exec({text!r}, {{'__name__': '__main__'}})\n" for text in examples)
     assert len(examples) >= 8
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    process = forked(run_examples, examples, tmp_path)
+    process.join()
+    assert process.exitcode == 0
 
 
 @pytest.mark.parametrize("page", ["training.md", "study.md", "units.md"])

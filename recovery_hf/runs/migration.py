@@ -42,7 +42,8 @@ def migrated(record: Record, folder: Path) -> Record:
     kind = record.get("kind")
     _fill(record, _OLDER["manifests"].get(kind, {}))
     if kind in ("base model", "recovery model"):
-        record["lang"] = _lang_near(folder)
+        is_checkpoint = folder.parent.name == "checkpoints"
+        record["lang"] = record.get("lang") or _lang_near(folder.parents[1] if is_checkpoint else folder)
     elif kind == "pair dataset":
         _dataset(record["settings"])
     elif kind == "study" and "config" in record:

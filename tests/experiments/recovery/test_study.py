@@ -209,8 +209,11 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
         set(trained.base_model) == {"mission-impossible-lms/partial-reverse-gpt2"}
         and not trained.english_control.any()
     )
-    assert pd.read_csv(tmp_path / "out/tables/published.csv").published.tolist() == [0.29, 0.52]
-    assert "steps 2 (study: 5000)" in (tmp_path / "out/report.html").read_text()
+    assert pd.read_csv(tmp_path / "out/tables/published.csv").published.tolist() == [
+        *(0.29, 3.32, 0.48),
+        *(0.52, 6.9, 0.62),
+    ]
+    assert "steps 2 (paper: 5000)" in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize(
