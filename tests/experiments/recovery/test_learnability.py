@@ -64,7 +64,7 @@ def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*.safetensors")}
     more = {"pretrain_only": False, "seeds": [4], "languages": ["full-shuffle", "no-shuffle"], "train": train}
     report = run_study(
-        load_study(settings=overlay(ONLY, more | {"scoring": {"metrics": ["bleu"]}})), out
+        load_study(settings=overlay(ONLY, more | {"scoring": {"metrics": ["bleu"], "parser": None}})), out
     ).report
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in before.items())
     assert json.loads((cell / "seed-4/recovery.json").read_text())["origin"]["base_model"].startswith(

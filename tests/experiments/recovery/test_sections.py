@@ -53,7 +53,6 @@ def grid(tmp_path_factory):
         sizes = {10_000: f"{folder / name}-small.txt", 100_000: f"{folder / name}-large.txt"}
         test = f"http://127.0.0.1:{server.server_port}/{name}-test.txt?token={KEY}"
         corpora.append({"name": name, "train_by_size": sizes, "test": test})
-    corpora[-1]["lang"] = "bg"
     changes = {
         "corpora": corpora,
         "languages": LANGUAGES,

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from recovery_hf.core.intervals import paired_test
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, objection
 from recovery_hf.experiments.recovery.claims.evidence import with_values
-from recovery_hf.experiments.recovery.grid import Run
+from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
 from recovery_hf.experiments.recovery.results import CELL, Results
 from recovery_hf.experiments.recovery.sections.parts import names_of, readable, readable_table
 from recovery_hf.report.page import Block, Section, Table, Unsupported
@@ -22,42 +24,7 @@ from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import recipe_settings
 
 _KEYS = [*CELL, "setup"]
-_PHRASES = {"exact_match": 0.30, "paper_bleu": 0.75, "f1": 0.80, "adl": 3.158}
-_PUBLISHED = {
-    ("bnc_spoken", "partial-reverse", 100_000): {"exact_match": 0.29, "f1": 0.67},
-    ("bnc_spoken", "local-shuffle-w3", 100_000): {"exact_match": 0.17, "f1": 0.53, "adl": 2.28},
-    ("bnc_spoken", "full-shuffle", 100_000): {"exact_match": 0.23, "f1": 0.51},
-    ("bnc_spoken", "word-hop", 100_000): {"exact_match": 0.33, "paper_bleu": 0.60},
-    ("gutenberg", "partial-reverse", 100_000): {"exact_match": 0.52, "paper_bleu": 0.79, "f1": 0.84},
-    ("gutenberg", "local-shuffle-w3", 100_000): {"exact_match": 0.25, "f1": 0.77},
-    ("gutenberg", "full-shuffle", 100_000): {"exact_match": 0.01, "f1": 0.14},
-    ("gutenberg", "word-hop", 100_000): {"exact_match": 0.38, "paper_bleu": 0.77},
-    ("gutenberg", "phrase-shuffle", 100_000): _PHRASES,
-    ("gutenberg", "within-phrase-shuffle", 100_000): _PHRASES,
-    ("bnc_spoken", "partial-reverse", 10_000): {"exact_match": 0.05},
-    ("bnc_spoken", "local-shuffle-w3", 10_000): {"exact_match": 0.04},
-    ("bnc_spoken", "word-hop", 10_000): {"exact_match": 0.30},
-    ("gutenberg", "partial-reverse", 10_000): {"exact_match": 0.01},
-    ("gutenberg", "local-shuffle-w3", 10_000): {"exact_match": 0.00},
-    ("gutenberg", "word-hop", 10_000): {"exact_match": 0.25},
-}
-_PUBLISHED_DAMAGE = {
-    ("bnc_spoken", "partial-reverse"): {"paper_input_adl": 3.32, "paper_surviving_arcs": 0.48},
-    ("bnc_spoken", "local-shuffle-w3"): {"paper_surviving_arcs": 0.36},
-    ("bnc_spoken", "full-shuffle"): {"paper_input_adl": 3.34, "paper_surviving_arcs": 0.18},
-    ("gutenberg", "partial-reverse"): {"paper_input_adl": 6.90, "paper_surviving_arcs": 0.62},
-    ("gutenberg", "local-shuffle-w3"): {"paper_input_adl": 3.59, "paper_surviving_arcs": 0.49},
-    ("gutenberg", "full-shuffle"): {"paper_input_adl": 15.26, "paper_surviving_arcs": 0.29},
-}
-_PHRASE_NOTE = "The paper moves whole phrases; its released code shuffles the words inside them."
-_LANGUAGE_NOTES = {
-    "partial-reverse": "The paper's code puts spaces between subwords, and places the marker by line "
-    "length alone.",
-    "word-hop": "The paper's code also marks first- and second-person verbs, and keeps the spacing, so that "
-    "copy alone scores 0.55 on its pairs. Ours respaces punctuation, as Kallini et al. do.",
-    "phrase-shuffle": _PHRASE_NOTE,
-    "within-phrase-shuffle": _PHRASE_NOTE,
-}
+_PUBLISHED = yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())
 _SCALED = ("steps", "warmup_steps")
 _UNCOMPARED = ("seed", "save_every", "validation_lines", "test_every_checkpoint", "base_model", "decoders")
 
@@ -175,7 +142,7 @@ def _notes(results: Results) -> list[str]:
 
 
 def published_values(results: Results) -> Section:
-    runs = [run for run in results.models if _is_published(results, run)]
+    runs = [run for run in results.models if _published(run.cell)]
     frame = pd.DataFrame(_matches(results, runs))
     if frame.empty:
         raise Unsupported(
@@ -201,22 +168,24 @@ def published_values(results: Results) -> Section:
     )
 
 
-def _is_published(results: Results, run: Run) -> bool:
-    cell = run.cell
-    return (cell.corpus, cell.language, cell.size) in _PUBLISHED and cell.lang in ("en", None)
+def _published(cell: Cell) -> dict[str, float]:
+    scores = _PUBLISHED["scores"].get(cell.corpus, {}).get(cell.language, {}).get(cell.size)
+    if not scores or cell.lang not in ("en", None):
+        return {}
+    return scores | _PUBLISHED["damage"][cell.corpus].get(cell.language, {})
 
 
 def _matches(results: Results, runs: list[Run]) -> Iterator[dict[str, object]]:
     """Only the paper's own variant of a metric is set against its value, and only where the study has it."""
     floor, inputs = results.reference("copy"), results.reference("input")
-    for cell in dict.fromkeys((run.cell.corpus, run.cell.language, run.cell.size) for run in runs):
-        by_setup = results.final.groupby(CELL).get_group(cell).set_index("setup")
-        by_setup = pd.concat([by_setup, inputs.loc[[cell]].set_axis(["input"])])
-        published = _PUBLISHED[cell] | _PUBLISHED_DAMAGE.get(cell[:2], {})
+    for cell in cells_of(runs):
+        key, published = (cell.corpus, cell.language, cell.size), _published(cell)
+        by_setup = results.final.groupby(CELL).get_group(key).set_index("setup")
+        by_setup = pd.concat([by_setup, inputs.loc[[key]].set_axis(["input"])])
         for metric in with_values(by_setup, published):
             for setup, ours in by_setup[metric].dropna().items():
-                values = {"published": published[metric], "ours": ours, "copy": floor.loc[cell].get(metric)}
-                yield dict(zip(CELL, cell, strict=True)) | {"setup": setup, "metric": metric} | values
+                values = {"published": published[metric], "ours": ours, "copy": floor.loc[key].get(metric)}
+                yield results.labels(cell) | {"setup": setup, "metric": metric} | values
 
 
 def _differences(results: Results, run: Run) -> Iterator[str]:
@@ -230,7 +199,7 @@ def _differences(results: Results, run: Run) -> Iterator[str]:
         yield "Scores follow our conventions. The paper's BLEU and arcs need scoring.convention: paper."
     if unit != "token":
         yield f"The rule moves the unit {unit}, not token."
-    if note := _LANGUAGE_NOTES.get(run.cell.language):
+    if note := _PUBLISHED["differences"].get(run.cell.language):
         yield note
     if "phrase" in run.cell.language and config.parsing.phrases != "benepar":
         yield "Phrases come from a dependency parse, not from benepar."
