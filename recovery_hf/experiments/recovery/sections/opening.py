@@ -68,8 +68,8 @@ def _sentences(results: Results) -> Iterator[Markup]:
     for cell in results.datasets if results.config.pretrain_only else (run.cell for run in results.models):
         cells.setdefault(cell.language, cell)
     text = None
-    for language, cell in cells.items():
-        pairs = _test_pairs(cell)
+    for language in sorted(cells, key=results.config.languages.index):
+        pairs = _test_pairs(cells[language])
         pair = min(pairs, key=lambda one: (one.text != text, abs(word_count(one.text) - EXAMPLE_WORDS)))
         if pair.text != text:
             text = pair.text
