@@ -10,15 +10,32 @@ from recovery_hf.core.files import cache_folder
 __all__ = ["cache", "parser", "server", "tiny_lm"]
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
-    """An empty cache for each test, but for the pipelines, which are fetched once a machine."""
+def empty_cache(tmp_path_factory):
+    """But for the pipelines, which are fetched once a machine."""
     pipelines = cache_folder() / "pipelines"
     pipelines.mkdir(parents=True, exist_ok=True)
     folder = tmp_path_factory.mktemp("cache")
     (folder / "pipelines").symlink_to(pipelines.resolve())
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """An empty cache for each test."""
+    folder = empty_cache(tmp_path_factory)
     monkeypatch.setenv("RECOVERY_HF_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def session_cache(tmp_path_factory):
+    return empty_cache(tmp_path_factory)
+
+
+@pytest.fixture(autouse=True)
+def common_cache(session_cache, monkeypatch):
+    """One cache for many tests, so that a pipeline in it is loaded once."""
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(session_cache))
 
 
 @pytest.fixture

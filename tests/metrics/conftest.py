@@ -1,1 +1,1 @@
-from scoring_fixtures import *  # noqa: F403
+from scoring_fixtures import common_cache, parser, server, session_cache, tiny_lm  # noqa: F401

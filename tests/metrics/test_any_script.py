@@ -64,7 +64,7 @@ def test_arcs_restored_from_a_parser(parser):
 @pytest.mark.parametrize(
     ("trees", "message"),
     [
-        (TREE, "a tree for each"),
+        (TREE, "an item for each line"),
         ([["a"]], "needs `words`"),
         ([TREE | {"heads": [1, 2, 2, 4, 2]}], "counted from 1"),
         ([TREE | {"heads": [2, 0]}], "each of its 5 words"),
@@ -103,3 +103,34 @@ def test_an_english_line_that_quotes_such_a_script_is_split_at_spaces():
         predictions=["They flew to 京都 today"], references=["They flew to 東京都 today"]
     )
     assert result["missing_word_rate"] == 0.2 and "unspaced" not in result["signature"]
+
+
+TURKISH = ["Küçük kardeşim her sabah okula yürüyerek gidiyor.", "Dün akşam güzel bir kitap okudum."]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["arc_survival", "arcs_restored", "average_dependency_length", "dependency_triple_f1", "naturalness"],
+)
+def test_other_text_is_never_taken_for_english(name, parser):
+    lines = {"predictions": TURKISH, "references": TURKISH}
+    with pytest.raises(RecoveryError, match="`tr`"):
+        load_metric(name).compute(**lines)
+    with pytest.raises(RecoveryError, match="`tr`"):
+        load_metric(name, parser=parser).compute(**lines)
+    with pytest.raises(RecoveryError, match="`hi`"):
+        load_metric(name, lang="hi").compute(predictions=[LINE], references=[LINE])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("می\u200cروم", "میروم"),
+        ("👩\u200d💻", "👩💻"),
+        ("x²", "x2"),
+        ("a  b", "a b"),
+        ("It’s", "It's"),
+    ],
+)
+def test_a_difference_that_shows_still_counts(first, second):
+    assert load_metric("recovery_match").compute(predictions=[first], references=[second])["exact_match"] == 0

@@ -1,7 +1,6 @@
 """Lines that come in batches, from several ranks, or in another process."""
 
 import pickle
-import subprocess
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.scoring.modules import METRICS
+from recovery_hf.scoring.modules import METRICS, _metric_class
 
 LINES = {
     "predictions": ["dog The barks.", "We sing now.", "It rains"],
@@ -54,13 +53,14 @@ def test_one_rank_may_have_no_lines(tmp_path, empty):
         assert list(ranks.map(rank, (0, 1))) == [load_metric("recovery_match").compute(**LINES), None]
 
 
-def test_a_pickled_metric_computes_in_a_fresh_process():
-    script = (
-        "import pickle, sys; metric, lines = pickle.load(sys.stdin.buffer); print(metric.compute(**lines))"
-    )
+def test_a_pickled_metric_loads_its_own_module(monkeypatch):
     metric = load_metric("recovery_match", resamples=7)
-    printed = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps((metric, LINES)))
-    assert printed.decode().strip() == str(metric.compute(**LINES))
+    pickled = pickle.dumps(metric)
+    # As in a fresh process, where the class cannot be imported by its name.
+    monkeypatch.delitem(sys.modules, type(metric).__module__)
+    _metric_class.cache_clear()
+    loaded = pickle.loads(pickled)
+    assert type(loaded) is not type(metric) and loaded.compute(**LINES) == metric.compute(**LINES)
 
 
 def test_requirements_are_the_packages_own_bounded_ranges():

@@ -1,6 +1,7 @@
 """What every module promises to users of `evaluate`."""
 
 import json
+import shutil
 
 import evaluate
 import numpy as np
@@ -15,7 +16,7 @@ REFERENCES = [
     "We left early.",
     "Birds sing, and we listen.",
 ]
-PREDICTIONS = ["The dog chased a cat.", "She old reads books night at.", "", "Birds listen , and we sing"]
+PREDICTIONS = ["The dog chased a cat.", "She old reads books night at.", "", "Birds listen , and we sing."]
 MAIN_KEY = {
     "arc_survival": "surviving_arcs",
     "average_dependency_length": "adl",
@@ -31,10 +32,10 @@ def metric(request, parser, tiny_lm):
     return load_metric(request.param, parser=parser, model_id=tiny_lm)
 
 
-def test_scores_depend_on_neither_batches_nor_line_order(metric, cache, tmp_path, monkeypatch):
+def test_scores_depend_on_neither_batches_nor_line_order(metric, session_cache):
     whole = metric.compute(predictions=PREDICTIONS, references=REFERENCES)
-    monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path))
-    (tmp_path / "pipelines").symlink_to(cache / "pipelines")
+    for kind in ("parses", "perplexities"):
+        shutil.rmtree(session_cache / kind, ignore_errors=True)
     for line in (3, 1):  # Computed alone, so in other batches than before.
         metric.compute(predictions=[PREDICTIONS[line]], references=[REFERENCES[line]])
     metric.add(prediction=PREDICTIONS[3], reference=REFERENCES[3])
@@ -50,9 +51,9 @@ def test_every_score_has_an_interval_and_an_empty_prediction_is_counted(metric):
     assert result[f"{key}_ci_low"] < result[key] < result[f"{key}_ci_high"]
     scores = [name for name, value in result.items() if isinstance(value, float) and "_ci_" not in name]
     assert all(result[f"{name}_ci_low"] <= result[f"{name}_ci_high"] for name in scores)
-    assert result["per_line"][key][2] == (None if key == "perplexity" else 0)
+    assert result["per_line"][key][2] == (0 if key in ("f1", "accuracy", "bleu") else None)
     assert (result["n"], result["empty_predictions"]) == (4, 1)
-    assert result["signature"].startswith(f"{metric.name}:1.0|")
+    assert result["signature"].startswith(f"{metric.name}:2.0|")
     assert json.loads(json.dumps(result, allow_nan=False)) == result
 
 
@@ -77,6 +78,7 @@ def test_bad_predictions_are_refused(name, predictions, message):
     ("given", "message"),
     [
         ({"references": ["a"]}, "differ in length: 2 and 1"),
+        ({"references": [" ", ""]}, "every reference is empty"),
         ({"references": None}, "references must be a list"),
         ({"references": ["a", ["b", "c"]]}, r"references\[1\] is a list"),
         ({"references": ["a", "b"], "sources": ["a"]}, "predictions and sources differ"),
@@ -89,6 +91,28 @@ def test_a_refused_call_leaves_no_lines_behind(given, message):
     with pytest.raises(RecoveryError, match=message):
         metric.compute(predictions=["a", "b"], **given)
     assert metric.compute(predictions=["a"], references=["a"])["n"] == 1
+
+
+def test_what_cannot_be_seen_changes_no_score(metric):
+    plain = ["Zoë met Dr. Núñez at the café.", "She reads old books at night."]
+    hidden = [
+        " Zoe\u0308 met Dr.\u00a0Nu\u0301ñez at the cafe\u0301.\n",
+        "\u200eShe rea\u00adds \u200b old\u202fbooks at night.\t",
+    ]
+    wanted = metric.compute(predictions=plain, references=plain)
+    assert metric.compute(predictions=hidden, references=plain) == wanted
+    assert metric.compute(predictions=plain, references=hidden) == wanted
+
+
+@pytest.mark.parametrize("name", ["arc_survival", "arcs_restored", "dependency_triple_f1", "recovery_match"])
+def test_a_line_with_no_reference_is_left_out_and_counted(name, parser):
+    metric = load_metric(name, parser=parser)
+    wanted = metric.compute(predictions=PREDICTIONS, references=REFERENCES, per_line=True)
+    found = metric.compute(
+        predictions=["Stray line.", *PREDICTIONS], references=[" ", *REFERENCES], per_line=True
+    )
+    assert found.pop("per_line") == {key: [None, *values] for key, values in wanted.pop("per_line").items()}
+    assert found == wanted | {"without_reference": 1}
 
 
 def test_compute_with_nothing_added_is_refused():

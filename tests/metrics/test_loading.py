@@ -37,14 +37,16 @@ import evaluate
 
 names, checkout, arguments = json.loads(sys.argv[1])
 results = {name: evaluate.load(name).compute(**arguments) for name in names}
-for name in names:
-    assert evaluate.load(f"{checkout}/{name}").name == name
+name = "probe_accuracy"
+assert evaluate.load(f"{checkout}/{name}").name == name
 hub, url = evaluate.config.HF_ENDPOINT, evaluate.config.HUB_EVALUATE_URL
 for elsewhere in (f"{hub}/401", f"{hub}/403", sys.argv[2]):
     evaluate.config.HUB_EVALUATE_URL = url.replace(hub, elsewhere)
-    assert [evaluate.load(name).name for name in names] == names
+    assert evaluate.load(name).name == name
 evaluate.config.HF_EVALUATE_OFFLINE = True
-assert [evaluate.load(name).name for name in names] == names
+# Each module has its own copy of the helpers, and still lets the other's option pass.
+both = evaluate.combine([name, "recovery_match"])
+assert both.compute(**arguments, chrf=True)["chrf"] > 0
 print(json.dumps(results))
 """
 

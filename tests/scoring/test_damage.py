@@ -28,29 +28,52 @@ def measured(name, config):
 
 @pytest.mark.parametrize("name", ["no-shuffle", "no-reverse"])
 def test_a_language_that_moves_nothing_keeps_every_arc(parser, name):
-    scores = measured(name, ScoreConfig(metrics=("f1",), parser=parser))
+    scores = measured(name, ScoreConfig(metrics=("f1",), parser=parser, convention="paper"))
     assert scores["exact_both_kept"].per_line == [1, 1, 1]
     assert scores["paper_arcs_seen"].value < scores["exact_arcs_seen"].value == 1
     assert "input_perplexity" not in scores
-    assert scores["local_entropy_m3"].n == len(GPT2.encode(LINES[2])) + 1 + (name == "no-reverse")
 
 
-def test_conventions_are_left_out_where_they_are_not_defined(parser, tiny_lm):
-    config = ScoreConfig(parser=parser, perplexity_model=tiny_lm)
-    info = get_language("full-shuffle").info
-    hop = replace(info, markers=("🅂", "🄿"), permutes_ids=False)
-    for pair, language, convention in (
-        (SWAPPED, hop, "exact"),
-        (replace(SWAPPED, order=None), info, "paper"),
-    ):
-        rulers = {score.metric.split("_")[0] for score in damage([pair], language, config)}
-        assert rulers == {convention, "input", "local"}
+@pytest.mark.parametrize(
+    ("perturbed", "order", "is_hop", "convention", "wanted"),
+    [
+        (SWAPPED.perturbed, SWAPPED.order, False, "exact", {"exact"}),
+        (SWAPPED.perturbed, SWAPPED.order, True, "paper", {"exact"}),
+        (SWAPPED.perturbed, None, False, "paper", {"exact", "paper"}),
+        ("The dog sed a cat cha.", None, False, "paper", {"paper"}),
+        ("The dog sed a cat cha.", None, False, "exact", set()),
+    ],
+)
+def test_conventions_are_left_out_where_they_are_not_defined(
+    parser, tiny_lm, perturbed, order, is_hop, convention, wanted
+):
+    config = ScoreConfig(parser=parser, perplexity_model=tiny_lm, convention=convention)
+    language = get_language("word-hop" if is_hop else "full-shuffle").info
+    scores = damage([replace(SWAPPED, perturbed=perturbed, order=order)], language, config)
+    assert {score.metric.split("_")[0] for score in scores} == wanted | {"input", "local"}
+
+
+def test_an_order_is_followed_through_characters_that_cannot_be_seen(parser):
+    plain = "Zoë paid 10 euros for the café."
+    hidden = "\u200eZoe\u0308 paid 10\u00a0euros for the cafe\u0301."
+    first, second = (
+        pair_arcs(pair, parser) for pair in perturb_lines("full-reverse", [plain, hidden], lang="en")
+    )
+    assert first == second and first.ranks == list(range(8))[::-1]
+
+
+def test_without_an_order_the_arc_table_has_only_what_the_text_shows(parser):
+    pairs = [replace(SWAPPED, order=None), replace(SWAPPED, order=None, perturbed="The dog sed a cat cha.")]
+    table = arc_table([Prediction(pair, CHASE, "free") for pair in pairs], parser)
+    assert list(table.length_after[table.line == 0]) == [1, 2, 1, 2, 3]
+    assert table.length_after[table.line == 1].isna().all() and table.recovered.all()
 
 
 def test_the_arc_table(parser):
     imported = replace(SWAPPED, order=None, perturbed="dog The chased a cat.")
     table = arc_table(
-        [Prediction(SWAPPED, "The dog chased a bird.", "free"), Prediction(imported, "", "free")], parser
+        [Prediction(SWAPPED, "The dog chased a bird.", "free"), Prediction(imported, "", "free")],
+        ScoreConfig(parser=parser, convention="paper"),
     )
     assert table.to_csv(index=False).splitlines() == [
         "line,dependent,relation,head,length_before,length_after,direction_kept,recovered,convention",

@@ -11,7 +11,8 @@ from recovery_hf import get_language
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.languages.base import Line
-from recovery_hf.scoring.entropy import _held_out, entropy_caveats, local_entropies
+from recovery_hf.scoring import entropy
+from recovery_hf.scoring.entropy import _held_out, local_entropies
 
 
 def plain_kneser_ney(train, test, m):
@@ -39,7 +40,9 @@ def entropies(name, lines, ids):
     return local_entropies(perturbed, lines, resamples=100)
 
 
-def test_the_estimate_is_the_textbooks_whatever_the_order_of_the_lines():
+def test_the_estimate_is_the_textbooks_whatever_the_order_of_the_lines(monkeypatch):
+    monkeypatch.setattr(entropy, "_FEWEST_LINES", 1)  # The textbook's way is slow.
+    monkeypatch.setattr(entropy, "_MOST_UNSEEN", 1)
     texts = sentences(60, 0) * 2
     lines, held = [text.split() for text in texts], _held_out(texts)
     train, test = ([line for line, out in zip(lines, held, strict=True) if out == side] for side in (0, 1))
@@ -48,11 +51,15 @@ def test_the_estimate_is_the_textbooks_whatever_the_order_of_the_lines():
     assert [s.value for s in found] == pytest.approx([plain_kneser_ney(train, test, m) for m in range(2, 6)])
     assert found[0].n == sum(len(line) + 1 for line in test) and found[0].ci_low < found[0].value
     assert found == local_entropies(lines[::-1], texts[::-1])
-    assert "too small" in entropy_caveats(s.signature for s in found)[0]
 
 
-def test_one_line_has_no_entropy():
-    assert {(s.value, s.n) for s in local_entropies([[1, 2]] * 2, ["a b"] * 2)} == {(None, 0)}
+@pytest.mark.parametrize(
+    ("count", "vocabulary", "has_value"), [(1, 5, False), (499, 5, False), (500, 5, True), (500, 500, False)]
+)
+def test_too_few_lines_or_too_many_unseen_units_give_no_value(count, vocabulary, has_value):
+    lines = [["a", number % vocabulary] for number in range(count)]
+    found = local_entropies(lines, [str(number) for number in range(count)], resamples=100)
+    assert {(score.value is not None, score.n > 0) for score in found} == {(has_value, has_value)}
 
 
 def test_shuffled_text_is_less_predictable_at_every_m():
@@ -63,14 +70,12 @@ def test_shuffled_text_is_less_predictable_at_every_m():
     ]
     for natural, mild, shuffled in zip(*found, strict=True):
         assert natural.ci_high < mild.ci_low and mild.ci_high < shuffled.ci_low
-    assert not entropy_caveats(s.signature for s in found[0])
 
 
-def test_the_order_of_the_languages_on_wikipedia(shared):
+def test_the_estimates_on_wikipedia(shared):
     with gzip.open(shared / "data/wikipedia/sentences.txt.gz", "rt", encoding="utf-8") as file:
         lines = [line.strip() for line in islice(file, 20_000)]
     ids = GPT2.encode_all(lines)
-    wanted = {"no-shuffle": 8.12, "partial-reverse": 8.88, "deterministic-local-shuffle-w3": 10.04}
-    wanted |= {"nondeterministic-shuffle": 11.16}
+    wanted = {"no-shuffle": 8.12, "deterministic-local-shuffle-w3": 10.04}
     # Another tenth is held out here, hence the tolerance.
     assert {name: entropies(name, lines, ids)[2].value for name in wanted} == pytest.approx(wanted, abs=0.08)

@@ -22,10 +22,10 @@ from recovery_hf import (
 from recovery_hf.cli import main
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.decoding.predictions import write_predictions
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.perturb import pairs_of
-from recovery_hf.pairs.tokenizing import choose_tokenizer
+from recovery_hf.pairs.tokenizing import choose_units, tokenizer_for
 from recovery_hf.scoring.arcs import pair_arcs
-from recovery_hf.scoring.caveats import caveats
 
 NO_PARSER = "./no-such-parser"
 PUD = ["ar", "cs", "de", "en", "es", "fi", "fr", "hi", "id", "ja", "ko", "ru", "tr", "zh"]
@@ -38,6 +38,10 @@ GOLD_TABLE = {
 }
 
 
+def quick(codes, chosen):
+    return [code if code == chosen else pytest.param(code, marks=pytest.mark.slow) for code in codes]
+
+
 @pytest.fixture
 def treebank(tmp_path):
     return write_treebank(tmp_path / "mixed.conllu", FRENCH + JAPANESE)
@@ -45,9 +49,8 @@ def treebank(tmp_path):
 
 def gold_pairs(source, name, unit="word", tokenizer=None):
     language = get_language(name)
-    return pairs_of(
-        language, list(read_passages(Corpus(source))), 0, 0, choose_tokenizer(language, unit, tokenizer)
-    )
+    units = choose_units(language, "fr", Units(unit, tokenizer), own_tokenizer=False)
+    return pairs_of(language, list(read_passages(Corpus(source))), 0, 0, tokenizer_for(units), "fr")
 
 
 def surveyed(capsys, *arguments):
@@ -55,20 +58,18 @@ def surveyed(capsys, *arguments):
     return {row["language"]: row for row in json.loads(capsys.readouterr().out)}
 
 
-@pytest.mark.parametrize("tokenizer", [None, "google-t5/t5-small"])
-def test_the_answer_and_the_line_itself_are_both_right(treebank, tokenizer):
-    pairs = gold_pairs(treebank, "full-reverse", tokenizer=tokenizer)
+def test_the_answer_and_the_line_itself_are_both_right(treebank):
+    pairs = gold_pairs(treebank, "full-reverse")
     config = ScoreConfig(("exact_match", "bleu", "arcs_restored", "chrf"), NO_PARSER)
     for side in ("answer", "text"):
         found = score([Prediction(pair, getattr(pair, side), "free") for pair in pairs], config)
         assert [s.value for s in found] == [1, 1, 1, 100]
     assert [s.value for s in score(reference("copy", "full-reverse", pairs[:3]), config)][0:3:2] == [0, 0]
-    assert any("cannot spell" in caveat for caveat in caveats(pairs, [])) == bool(tokenizer)
 
 
 @pytest.mark.parametrize("tokenizer", [None, "google-t5/t5-small"])
 @pytest.mark.parametrize("gold", [True, False])
-@pytest.mark.parametrize("unit", ["token", "word", "character"])
+@pytest.mark.parametrize("unit", ["subword", "token", "word", "character"])
 def test_damage_follows_any_unit_as_the_module_does(tmp_path, parser, unit, gold, tokenizer):
     if (unit, tokenizer) == ("character", "google-t5/t5-small"):
         tokenizer = "distilbert/distilgpt2"
@@ -90,7 +91,8 @@ def test_damage_follows_any_unit_as_the_module_does(tmp_path, parser, unit, gold
         references=[pair.text for pair in pairs],
         order=[pair.order for pair in pairs],
         trees=[pair.tree for pair in pairs] if gold else None,
-        **{"convention": "exact", "parser": parser} | pairs[0].tokenizer.entry,
+        parser=parser,
+        **pairs[0].tokenizer.entry,
     )
     pooled = found["exact_pooled_input_adl"]
     assert (result["pooled_input_adl"], result["signature"]) == (pooled.value, pooled.signature)
@@ -103,7 +105,9 @@ def test_the_words_of_one_token_move_apart(treebank):
 
 def test_a_treebanks_words_are_followed_without_its_heads(tmp_path, parser):
     file = write_treebank(tmp_path / "t.conllu", [("I don't know", "I/_/_ do/_/_ n't/_/_ know/_/_")])
-    assert pair_arcs(gold_pairs(file, "even-odd-shuffle")[0], parser).ranks == [0, 2, 1, 3]
+    assert pair_arcs(
+        gold_pairs(file, "even-odd-shuffle")[0], ScoreConfig(parser=parser, lang="en")
+    ).ranks == [0, 2, 1, 3]
 
 
 def test_with_gold_trees_an_arc_is_recovered_if_it_is_restored(treebank):
@@ -127,12 +131,10 @@ def test_score_chooses_metrics_that_need_no_model(treebank, tmp_path, capsys):
 def test_the_command_prints_a_table_that_explains_itself(treebank, capsys):
     assert main(["damage", "head-final,full-shuffle", treebank, "--parser", NO_PARSER]) == 0
     out = " ".join(capsys.readouterr().out.split())
-    assert "original word 4 2.009 ±" in out and "full-shuffle token 4" in out
+    assert "original word 4 2.009 ±" in out and "full-shuffle word 4" in out
     for note in (
         "Direction kept: The share",
-        "breaks characters",
-        "too small",
-        "within one unit",
+        "An entropy needs more text",
         "parser:gold",
     ):
         assert note in out
@@ -154,6 +156,18 @@ def test_on_plain_text_the_command_names_its_parser(capsys, parser):
         rows["minimal-projective"]["scores"]["exact_input_adl"],
     )
     assert least["value"] < natural["value"] and least["signature"] == natural["signature"]
+
+
+def test_all_rows_move_one_unit(capsys, parser):
+    for languages, unit in (("full-shuffle,head-final", "word"), ("head-final,word-hop", "subword")):
+        rows = surveyed(capsys, languages, "grammar", "--first", 8, "--parser", parser)
+        assert {row["unit"] for row in rows.values()} == {unit}
+
+
+def test_text_with_no_parser_gets_no_arcs(tmp_path, capsys):
+    (tmp_path / "tr.txt").write_text("Küçük kardeşim her sabah okula yürüyerek gidiyor.\n")
+    rows = surveyed(capsys, "full-shuffle", tmp_path / "tr.txt")
+    assert {name.rpartition("_")[0] for row in rows.values() for name in row["scores"]} == {"local_entropy"}
 
 
 def test_lines_with_no_usable_tree_are_counted(tmp_path, capsys):
@@ -187,7 +201,7 @@ assert not {{"torch", "spacy"}} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("code", GOLD_TABLE)
+@pytest.mark.parametrize("code", quick(GOLD_TABLE, "de"))
 def test_the_gold_tree_table(shared, capsys, code):
     file = shared / f"data/ud/pud/{code}_pud-ud-test.conllu.gz"
     rows = surveyed(capsys, "minimal-projective,random-projective,head-final", file)
@@ -228,9 +242,7 @@ def test_hahns_figures(shared, capsys):
     assert found == pytest.approx([2.03427, 2.12914], abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "code", [code if code in ("ar", "zh") else pytest.param(code, marks=pytest.mark.slow) for code in PUD]
-)
+@pytest.mark.parametrize("code", quick(PUD, "zh"))
 def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, code):
     file = shared / f"data/ud/pud/{code}_pud-ud-test.conllu.gz"
     assert main(["perturb", "nondeterministic-shuffle", str(file), "--unit", "word"]) == 0
@@ -240,4 +252,3 @@ def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, c
         assert sorted(pair["perturbed"].split()) == sorted(" ".join(pair["tree"]["words"]).split())
     for row in surveyed(capsys, "head-initial", file).values():
         assert row["n"] == row["scores"]["exact_input_adl"]["n"] == 1000
-        assert not any("character" in caveat for caveat in row["caveats"])

@@ -61,6 +61,18 @@ def test_inputs_add_the_copy_baseline(capsys):
     assert systems["copy"]["scores"]["excess_copying"]["value"] > 0.5
 
 
+@pytest.mark.parametrize("name", ["poor.txt", "refs.txt", "inputs.txt"])
+def test_blank_lines_at_the_end_of_any_file_change_nothing(capsys, tmp_path, name):
+    clean = scored(capsys, "poor.txt --inputs inputs.txt")
+    (tmp_path / name).write_text("\n".join(TEXTS[name]) + "\n\n \n")
+    assert scored(capsys, "poor.txt --inputs inputs.txt") == clean
+
+
+def test_a_blank_last_prediction_is_a_miss(capsys, tmp_path):
+    (tmp_path / "p.txt").write_text("\n".join(REFERENCES[:2]) + "\n\n\n")
+    assert scored(capsys, "p.txt")["p.txt"]["scores"]["exact_match"]["value"] == 2 / 3
+
+
 def test_a_file_saved_on_windows_scores_the_same(capsys, tmp_path):
     clean = scored(capsys, "poor.txt")
     (tmp_path / "poor.txt").write_bytes("\r\n".join(TEXTS["poor.txt"]).encode("utf-8-sig"))
@@ -70,7 +82,10 @@ def test_a_file_saved_on_windows_scores_the_same(capsys, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("long.txt --references refs.txt", "3 in refs.txt and 4 in long.txt. Line 2 of long.txt is blank"),
+        (
+            "long.txt --references refs.txt",
+            "3 in the references and 4 in long.txt. Line 2 of long.txt is blank",
+        ),
         ("good.txt --inputs inputs.txt", "goes with --references"),
         ("good.txt", "--references"),
         ("good.txt --references refs.txt --metrics excess_copying", "--inputs"),

@@ -19,7 +19,11 @@ def stored_parses(nlp, name, path: str):
 
 @pytest.mark.parametrize(
     ("corpus", "perplexity"),
-    [("bnc_spoken", True), ("gutenberg", False), pytest.param("gutenberg", True, marks=pytest.mark.slow)],
+    [
+        ("bnc_spoken", False),
+        pytest.param("bnc_spoken", True, marks=pytest.mark.slow),
+        pytest.param("gutenberg", True, marks=pytest.mark.slow),
+    ],
 )
 def test_the_figures_are_reproduced(shared, corpus, perplexity):
     data, nlp = shared / "data/study", spacy.blank("en")

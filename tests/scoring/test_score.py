@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from recovery_hf import RecoveryError, ScoreConfig, load_metric, read_predictions, score
 from recovery_hf.cli import main
-from recovery_hf.core import language_model, trees
-from recovery_hf.decoding.copy import copy_text
-from recovery_hf.decoding.predictions import Prediction, write_predictions
+from recovery_hf.core import line_cache
+from recovery_hf.decoding.predictions import Prediction, copy_text, write_predictions
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.scoring.config import _MODULE_OF
@@ -68,13 +67,11 @@ def test_every_key_is_scored_line_by_line_or_over_the_corpus(predictions, parser
 
 
 def test_a_later_checkpoint_costs_only_its_new_lines(predictions, parser, tiny_lm, monkeypatch):
-    config, seen = ScoreConfig(parser=parser, perplexity_model=tiny_lm), []
+    config, stored = ScoreConfig(parser=parser, perplexity_model=tiny_lm), []
     score(predictions, config)
-    for owner, name in ((trees, "_parse"), (language_model.LanguageModel, "_measure")):
-        real = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args, real=real: seen.append(args[-1]) or real(*args))
-    score([*predictions[:3], replace(predictions[3], prediction="Birds sing.", overlong=False)], config)
-    assert seen == [["Birds sing."]] * 2
+    monkeypatch.setattr(line_cache._Store, "write", lambda store, values: stored.append(len(values)))
+    score([*predictions[:3], replace(predictions[3], prediction="Birds hum.", overlong=False)], config)
+    assert stored == [1, 1]  # One parse and one perplexity.
 
 
 def test_only_the_models_of_the_metrics_asked_for_are_loaded(predictions):
@@ -121,7 +118,10 @@ def test_spaces_after_the_delimiter_are_padding_if_the_header_has_them(tmp_path)
         ("", "holds no predictions"),
         ("plain text", "not JSON, nor a table"),
         ('[{"input": "a", ', "not valid JSON"),
-        ('[{"input": "a", "output": "b", "actual": "c"}]', "Row 1 .* no text under prediction"),
+        ('[{"input": "a", "guess": "b", "actual": "c"}]', "Row 1 .* no text under prediction.* --column"),
+        ("perturbed,text,mine\nb a,a b,a b", "no text under prediction.* --column"),
+        ("output,hypothesis,reference\na,b,c", "both hypothesis and output.* --column"),
+        ("hypothesis,answer\na,b", "no original"),
         ('[{"input": "a", "prediction": null, "actual": "c"}]', "no text under prediction"),
         (
             '[{"input": "a", "prediction": "b", "actual": "c"}, ["a", "c"]]',
@@ -240,29 +240,34 @@ def test_lines_that_differ_only_in_spacing_are_counted(tmp_path, capsys):
     assert "0.250" in printed and "only in spacing: 2." in printed
 
 
-def test_what_makes_the_scores_meaningless_is_said_in_text_and_in_json(parser, tmp_path, capsys):
-    lines = ["Wczoraj wieczorem czytałam ciekawą książkę.", "Mój młodszy brat mieszka teraz w Krakowie."]
-    rows = [{"input": line, "prediction": line, "actual": line} for line in lines]
-    (tmp_path / "p.json").write_text(json.dumps(rows))
-    arguments = tmp_path / "p.json", "--metrics", "f1", "--parser", parser
-    unchanged, foreign = re.findall("^Caveat: (.*)", run(capsys, *arguments)[1], re.MULTILINE)
-    assert "leaves 2 of 2 lines unchanged" in unchanged and "looks like `pl`" in foreign
-    _, out, err = run(capsys, *arguments, "--json")
-    assert json.loads(out)[0]["caveats"] == [unchanged, foreign] == err.splitlines()[-2:]
+@pytest.mark.parametrize(
+    ("content", "systems"),
+    [
+        ("Hypothesis\tReference\nwe ran\twe ran\nran we\twe ran", ["model"]),
+        ("source,target,outputs\nran we,we ran,we ran\nran we,we ran,no", ["model", "copy"]),
+        ("text,perturbed,predictions\nwe ran,ran we,we ran\nwe ran,ran we,no", ["model", "copy"]),
+        ('{"pred": "we ran", "gold": "we ran"}\n{"pred": "no", "gold": "we ran"}', ["model"]),
+        ("id,input,target\n1,we ran,we ran\n2,ran we,we ran", ["copy"]),
+    ],
+)
+def test_other_tools_names_for_the_columns_are_understood(content, systems, tmp_path, capsys):
+    (tmp_path / "p").write_text(content)
+    found = json.loads(run(capsys, tmp_path / "p", "--metrics", "exact_match", "--json")[1])
+    assert [system["system"] for system in found] == systems
+    assert found[0]["scores"]["exact_match"]["value"] == 0.5
 
 
-def test_accents_in_two_encodings_and_garbled_text_are_named(tmp_path, capsys):
-    rows = "input,prediction,actual\nb a,un cafe\u0301,un caf\xe9\nd c,isnâ€™t it,isnâ€™t it\n"
-    (tmp_path / "p.csv").write_text(rows)
-    out = run(capsys, tmp_path / "p.csv", "--metrics", "exact_match")[1]
-    assert "1 of 2 predictions differ from the original only in how accents" in out
-    assert "1 of 2 original lines hold garbled" in out
-
-
-def test_sound_scores_have_no_caveat(predictions, parser, tmp_path, capsys):
-    write_predictions(tmp_path / "p.jsonl", predictions)
-    status, out, _ = run(capsys, tmp_path / "p.jsonl", "--metrics", "f1", "--parser", parser)
-    assert status == 0 and "Caveat" not in out
+def test_rows_with_no_original_are_left_out_of_every_metric_and_counted(parser, tiny_lm, tmp_path, capsys):
+    flags = "--metrics", ",".join(_MODULE_OF), "--parser", parser, "--perplexity-model", tiny_lm
+    stray = [{"input": "b a", "prediction": "Not scored at all.", "actual": text} for text in ("", None)]
+    found = []
+    for rows in (STUDY_ROWS, stray + STUDY_ROWS):
+        (tmp_path / "p").write_text(json.dumps(rows))
+        found.append(json.loads(run(capsys, tmp_path / "p", *flags, "--resamples", 100, "--json")[1]))
+    for without, with_stray in zip(*found, strict=True):
+        assert with_stray.pop("caveats") == ["Lines with no original, which are left out: 2."]
+        assert {one["counts"].pop("without_reference") for one in with_stray["scores"].values()} == {2}
+        assert without == with_stray | {"caveats": []}
 
 
 def test_litter_does_not_change_a_models_version(predictions, tiny_lm, tmp_path):
