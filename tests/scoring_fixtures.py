@@ -55,7 +55,7 @@ def tiny_lm(tmp_path_factory):
     torch.manual_seed(0)
     config = GPT2Config(n_layer=1, n_head=2, n_embd=16, n_positions=24, initializer_range=0.3)
     GPT2LMHeadModel(config).save_pretrained(folder)
-    PreTrainedTokenizerFast(tokenizer_object=GPT2.backend).save_pretrained(folder)
+    PreTrainedTokenizerFast(tokenizer_object=GPT2.backend, eos_token="<|endoftext|>").save_pretrained(folder)
     return str(folder)
 
 

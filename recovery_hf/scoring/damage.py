@@ -62,9 +62,10 @@ def damage(
             scores += _arc_scores(trees, positions, source, "paper", config)
     given = module_options(config)
     given |= {"predictions": [pair.perturbed for pair in pairs], "references": [pair.text for pair in pairs]}
+    at_hand = {None: True, "model": config.perplexity_model, "parser": config.parser, "trees": config.parser}
     for key in measuring("damage"):
         metric = CATALOGUE[key]
-        if metric.module in (None, _ARC_MODULE) or (metric.needs == "model" and not config.perplexity_model):
+        if metric.module in (None, _ARC_MODULE) or not at_hand.get(metric.needs):
             continue
         found = load_metric(str(metric.module)).measure(given)
         scores.append(replace(score_of(key.removeprefix("input_"), found, config), metric=key))

@@ -36,7 +36,7 @@ _OTHER_NAMES = {
     ),
     "input": ("inputs", "source", "sources", "src"),
 }
-_COLUMNS = (
+PREDICTION_COLUMNS = (
     *(*PAIR_COLUMNS, "prediction", "system", *_FLAGS),
     *(name for names in _OTHER_NAMES.values() for name in names),
 )
@@ -67,7 +67,7 @@ def read_predictions(
         quoting=quoting,
     )
     name = shown(str(path))
-    rows = pair_rows(map(_with_our_names, table_rows(corpus, _COLUMNS, "prediction")), corpus)
+    rows = pair_rows(map(_with_our_names, table_rows(corpus, PREDICTION_COLUMNS, "prediction")), corpus)
     if not rows:
         raise RecoveryError(f"{name} holds no predictions.")
     pairs = to_pairs(rows)
@@ -103,7 +103,7 @@ def _with_our_names(row: Row) -> Row:
 
 def _has_other_text(cells: Mapping[str, Any]) -> bool:
     """Whether a column that we do not know might hold predictions. Row numbers cannot."""
-    others = (cell for name, cell in cells.items() if name not in _COLUMNS and not name.isdecimal())
+    others = (cell for name, cell in cells.items() if name not in PREDICTION_COLUMNS and not name.isdecimal())
     return any(isinstance(cell, str | list) and not str(cell).strip().isdecimal() for cell in others)
 
 

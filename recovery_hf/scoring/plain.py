@@ -42,11 +42,8 @@ def systems_of(
     count = max(number for lines in columns for number, line in enumerate(lines, 1) if visible(line))
     count = min(count, *map(len, columns))
     sides = zip(references[:count], inputs[:count] if inputs else [""] * count, strict=True)
-    rows = [
-        Row("the references", n, {"text": text, "perturbed": given})
-        for n, (text, given) in enumerate(sides, 1)
-    ]
-    pairs = to_pairs(rows)
+    cells = ({"text": text, "perturbed": given} for text, given in sides)
+    pairs = to_pairs([Row("the references", number, row) for number, row in enumerate(cells, 1)])
     return [
         [Prediction(pair, lines[index], name) for index, pair in enumerate(pairs)]
         for name, lines in systems.items()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError, checked_list
 from recovery_hf.core.intervals import Measures
 from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, checked_predictions, copy_text
@@ -47,7 +47,7 @@ def score(predictions: Sequence[Prediction], config: ScoreConfig | None = None) 
 
 def config_for(predictions: Sequence[Prediction], config: ScoreConfig | None) -> ScoreConfig:
     """`config`, settled for these predictions. They may have come without their inputs."""
-    if not predictions:
+    if not checked_list("predictions", [line.prediction for line in predictions], str):
         raise RecoveryError("predictions is empty: there is nothing to score.")
     # `recover` leaves the original empty where it was given perturbed text alone.
     if not any(visible(line.pair.text) for line in predictions):

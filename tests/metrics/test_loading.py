@@ -25,7 +25,7 @@ NAMES = [
     "recovery_match",
 ]
 LINES = {
-    "predictions": ["A dog the chased cat.", "She reads."],
+    "predictions": ["a dog The chased cat.", "She reads."],
     "references": ["The dog chased a cat.", "She reads."],
 }
 

@@ -77,7 +77,7 @@ def test_damage_follows_any_unit_as_the_module_does(tmp_path, parser, unit, gold
         pairs = gold_pairs(write_treebank(tmp_path / "t.conllu", FRENCH[1:]), "full-reverse", unit, tokenizer)
     else:
         pairs = perturb_lines(
-            "full-reverse", ["Zoë reads unputdownable books."], unit=unit, tokenizer=tokenizer
+            "full-reverse", ["Zoé reads unputdownable books."], unit=unit, tokenizer=tokenizer
         )
     parser = NO_PARSER if gold else parser
     found = {

@@ -69,7 +69,8 @@ def test_every_key_is_scored_line_by_line_or_over_the_corpus(predictions, parser
 def test_a_later_checkpoint_costs_only_its_new_lines(predictions, parser, tiny_lm, monkeypatch):
     config, stored = ScoreConfig(parser=parser, perplexity_model=tiny_lm), []
     score(predictions, config)
-    monkeypatch.setattr(line_cache._Store, "write", lambda store, values: stored.append(len(values)))
+    write = line_cache._Store.write
+    monkeypatch.setattr(line_cache._Store, "write", lambda *args: stored.append(len(args[1])) or write(*args))
     score([*predictions[:3], replace(predictions[3], prediction="Birds hum.", overlong=False)], config)
     assert stored == [1, 1]  # One parse and one perplexity.
 
