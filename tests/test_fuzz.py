@@ -12,7 +12,6 @@ import os
 import random
 import tarfile
 import zipfile
-from dataclasses import asdict
 from functools import cache
 
 import pytest
@@ -21,7 +20,6 @@ from recovery_hf import (
     Corpus,
     RecoveryError,
     get_language,
-    load_pairs,
     load_study,
     perturb_lines,
     read_lines,
@@ -29,6 +27,7 @@ from recovery_hf import (
 )
 from recovery_hf.experiments.redundancy.config import redundancy_config
 from recovery_hf.experiments.redundancy.items import read_task
+from recovery_hf.pairs.files import read_pair_file
 from recovery_hf.runs.config import PRESETS, read_settings
 
 TRIES = 30 * int(os.environ.get("RECOVERY_HF_FUZZ", 1))
@@ -45,7 +44,7 @@ def damaged(content, rng):
 
 
 def pairs(path):
-    return load_pairs(path, language="partial-reverse").pairs("train")
+    return read_pair_file(Corpus(path), get_language("partial-reverse").markers)
 
 
 def task(path):
@@ -77,7 +76,7 @@ def samples():
     made = perturb_lines(get_language("partial-reverse"), [f"{k} {line}" for k in range(4) for line in LINES])
     rows = [{"text": line, "label": k % 2} for k, line in enumerate(LINES)]
     return {
-        "pairs.jsonl": (pairs, "\n".join(json.dumps(asdict(pair)) for pair in made)),
+        "pairs.jsonl": (pairs, "\n".join(json.dumps(pair.row) for pair in made)),
         "pairs.json": (pairs, json.dumps([[pair.perturbed, pair.text] for pair in made])),
         "pairs.csv": (pairs, "perturbed,text\n" + "".join(f"b {k} 🅁 a,b {k} a\n" for k in range(12))),
         "predictions.tsv": (read_predictions, 'input\tprediction\tactual\n"b a"\tb\ta b\nc\t"d ""e"""\tf\n'),

@@ -3,10 +3,9 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 from urllib.parse import unquote
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown

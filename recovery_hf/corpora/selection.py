@@ -18,12 +18,10 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
 from recovery_hf.core.words import is_unspaced
 from recovery_hf.corpora.corpus import Corpus, as_corpus
-from recovery_hf.corpora.lengths import word_count
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, spooled, too_long, word_count
 from recovery_hf.corpora.prose import paragraphs, without_markup
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
-from recovery_hf.corpora.spool import spooled
 from recovery_hf.corpora.streams import shown
 from recovery_hf.corpora.treebanks import with_tree_options
 

@@ -3,14 +3,15 @@
 import io
 import logging
 import sys
+import tarfile
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 from textwrap import shorten
 from typing import Any
 
-import fsspec
 import requests
 from xopen import xopen
 
@@ -126,18 +127,24 @@ def members(file: Any, name: str, max_bytes: int, patterns: Sequence[str]) -> It
     """The name and the stream of each text file in a zip or tar archive. Nothing is unpacked onto disk."""
     kind, fault = archive_kind(file.peek()), f"{name} is an archive that cannot be read"
     with seekable(file, name, max_bytes) as whole, _failing_as(fault):
-        archive = fsspec.filesystem(kind, fo=io.BufferedReader(_Stream(whole, fault, can_seek=True)))
-        entries = archive.find("", detail=True)
-        if _DOCUMENT_PARTS & entries.keys():
+        # Not fsspec, which lists a tar in quadratic time, reads its links twice and fails on absolute names.
+        if kind == "zip":
+            archive = zipfile.ZipFile(whole)
+            sizes = {entry.filename: entry.file_size for entry in archive.infolist() if not entry.is_dir()}
+        else:
+            tape = tarfile.TarFile(fileobj=whole)
+            sizes = {entry.name: entry.size for entry in tape if entry.isfile()}
+        if _DOCUMENT_PARTS & sizes.keys():
             raise RecoveryError(f"{name} is a binary document, not text. Save it as plain text or CSV.")
-        if len(entries) > MAX_MEMBERS:
+        if len(sizes) > MAX_MEMBERS:
             raise RecoveryError(f"{name} holds more than the limit of {MAX_MEMBERS:,} files. Unpack it.")
-        chosen = text_files(entries, name, patterns)
-        check_size(name, sum(entries[member]["size"] for member in chosen), max_bytes)
+        chosen = text_files(sizes, name, patterns)
+        check_size(name, sum(sizes[member] for member in chosen), max_bytes)
         if len(chosen) > 1:
             log.info("Reading the %d files in %s as one.", len(chosen), name)
         for member in chosen:
-            yield f"{name}/{member}", _decompressed(archive.open(member), f"{name}/{member}")
+            stream = archive.open(member) if kind == "zip" else tape.extractfile(member)
+            yield f"{name}/{member}", _decompressed(stream, f"{name}/{member}")
 
 
 def text_files(names: Iterable[str], container: str, patterns: Sequence[str] = ()) -> list[str]:

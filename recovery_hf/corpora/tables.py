@@ -63,7 +63,8 @@ def delimited_rows(lines: Iterator[str], name: str, reader: Reader) -> Records:
     try:
         for cells in rows:
             is_blank = not "".join(cells).strip()
-            if (len(cells) < least and not is_blank) or "".join(cells[width:]).strip():
+            is_short = len(cells) < (width if '"' in "".join(cells) and not quoted else least)
+            if (is_short and not is_blank) or "".join(cells[width:]).strip():
                 raise csv.Error(f"it has {len(cells)} cells, not {width}")
             if start + rows.line_num > number and not is_stated and _hides_rows(cells, delimiter):
                 raise csv.Error("its quoted cell seems to hold the next rows")
@@ -209,7 +210,9 @@ def parquet_rows(file: IO[bytes], name: str, reader: Reader, max_bytes: int) -> 
         names, number, size = table.schema_arrow.names, 0, 0
         columns = used_columns(names, reader) or names[:1]
         if reader.table:  # Its caller may look for text under a name that it does not know.
-            columns += [field.name for field in table.schema_arrow if field.type in ("string", "large_string")]
+            columns += [
+                field.name for field in table.schema_arrow if field.type in ("string", "large_string")
+            ]
         for batch in table.iter_batches(100, columns=list(dict.fromkeys(columns))):
             size += batch.nbytes
             check_size(name, size, max_bytes)

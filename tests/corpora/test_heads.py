@@ -6,7 +6,7 @@ import pytest
 from treebanks import FRENCH, write_treebank
 
 from recovery_hf import Corpus, RecoveryError, read_lines
-from recovery_hf.corpora.lengths import word_count
+from recovery_hf.corpora.passage import word_count
 from recovery_hf.corpora.selection import read_passages
 
 

@@ -26,7 +26,7 @@ configs:
 """
 CLIENT = """
 import json, datasets
-from recovery_hf import *
+from recovery_hf import Corpus, RecoveryError, load_pairs, read_lines
 datasets.config.USE_PARQUET_EXPORT = False  # It would ask another host.
 def attempt(work):
     try:
@@ -148,6 +148,7 @@ def test_hub_corpora_and_pair_datasets(server, tmp_path):
         "HF_ENDPOINT": server.url,
         "HF_HOME": str(tmp_path / "home"),
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        "USE_TORCH": "0",  # Or `datasets` would import it.
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }

@@ -13,7 +13,7 @@ from collections import Counter
 import pytest
 
 from recovery_hf import Corpus, RecoveryError, read_lines
-from recovery_hf.corpora import formats, tables
+from recovery_hf.corpora import sources, tables
 
 LINES = ["The ferry leaves at dawn.", "Nobody saw the señora board it."]
 TEXT = "\n".join(LINES) + "\n"
@@ -74,6 +74,7 @@ SAME = {
     "a.zip": zipped(PARTS | {"__MACOSX/c/._1.txt": "\0\5"}),
     "zip_without_extension": zipped({"inner.txt.gz": gzip.compress(TEXT.encode("utf-16"))}),
     "a.tgz": tarred(PARTS),
+    "absolute.tgz": tarred({"/data/a.txt": TEXT}),
     "a.csv.bz2": bz2.compress(f"id,text\n1,{LINES[0]}\n2,{LINES[1]}".encode()),
     "a.xz": lzma.compress(TEXT.encode()),
     "a.srt": SRT,
@@ -259,6 +260,6 @@ def test_a_quote_beyond_the_head_names_the_flag(read, monkeypatch):
     ids=range(19),
 )
 def test_bad_input_names_its_cause(read, monkeypatch, name, content, options, message):
-    monkeypatch.setattr(formats, "MAX_COPIED_BYTES", 20_000)
+    monkeypatch.setattr(sources, "MAX_COPIED_BYTES", 20_000)
     with pytest.raises(RecoveryError, match=message):
         read(name, content, **options)

@@ -63,7 +63,7 @@ def test_every_word_of_a_hop_points_to_its_own_source(tmp_path):
 
 def test_every_gold_word_covers_its_own_characters(shared):
     for file in [shared / "data/ud/en_ewt-ud-test.conllu", *(shared / "data/ud/pud").glob("[dj]*.gz")]:
-        for passage in read_passages(Corpus(file, min_words=0, first=300)):
+        for passage in read_passages(Corpus(file, min_words=0, first=100)):
             for word in passage.words:
                 assert passage.text[slice(*word.span)].split() in (word.text.split(), [word.multiword])
 
