@@ -147,15 +147,20 @@ def add_markers(tokenizer: PreTrainedTokenizerBase, markers: Sequence[str]) -> N
     tokenizer.add_tokens([AddedToken(marker, lstrip=True, normalized=False) for marker in markers])
 
 
+@cache
+def _gpt2_tables() -> tuple[dict[str, int], list[tuple[str, str]]]:
+    """Its ids and its merges."""
+    model = json.loads(GPT2.backend.to_str())["model"]
+    return model["vocab"], [tuple(merge) for merge in model["merges"]]
+
+
 def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2Tokenizer:
     """GPT-2's tokenizer, or one of at most `size` tokens that takes the `wanted` ids in turn while they fit.
 
     A token comes with every token that its merges pass through, so text made of kept tokens is split
     just as GPT-2 splits it. The bytes always stay, so any text can be encoded.
     """
-    model = json.loads(GPT2.backend.to_str())["model"]
-    ids = model["vocab"]
-    merges = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
+    ids, merges = _gpt2_tables()
     if wanted is not None:
         parts = {ids[left + right]: (ids[left], ids[right]) for left, right in merges}
         kept = {ids[text] for text in (*_characters(GPT2), END)}

@@ -12,8 +12,11 @@ from recovery_hf import (
     Observer,
     Prompting,
     RecoveryError,
+    Search,
+    Splits,
     TrainConfig,
     build_dataset,
+    get_language,
     load_model,
     load_pairs,
     perturb_lines,
@@ -23,9 +26,11 @@ from recovery_hf import (
     train_model,
 )
 from recovery_hf.cli import main
-from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.stepper import CausalStepper, Head, check_steppable
 from recovery_hf.models.prompt import Prefix
+from recovery_hf.models.vocabulary import Vocabulary
+from recovery_hf.pairs.files import pair_from_text
+from recovery_hf.training.base_model import find_base_model
 from recovery_hf.training.examples import Example
 from recovery_hf.training.loss import token_losses
 
@@ -38,7 +43,7 @@ def llama(tmp_path_factory):
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data") / "pairs"
-    build_dataset("partial-reverse", Corpus("grammar", first=40, max_words=6), folder)
+    build_dataset("partial-reverse", Corpus("grammar", first=40, max_words=5), folder, Splits(test_size=3))
     return str(folder)
 
 
@@ -111,6 +116,34 @@ def test_an_answer_ends_with_its_line(llama, data):
     assert not found.cut
 
 
+@pytest.mark.parametrize("search", [Search(), Search(beams=2), Search(temperature=0.5)])
+@pytest.mark.parametrize(("written", "expected"), [("\n \nSo it is\nmore", "So it is"), ("\n" * 99, "")])
+def test_an_answer_is_the_first_line_that_has_text(llama, search, written, expected):
+    model, pairs = prompt_model(llama), perturb_lines("full-shuffle", ["It is so, they say."])
+    script = iter(model.prompt.encode(written))
+
+    def scripted(layer, states, logits):
+        return logits.index_fill(-1, torch.tensor([next(script)]), 1e4)
+
+    with model.network.lm_head.register_forward_hook(scripted):
+        [found] = recover(model, pairs, search=search)
+    assert (found.prediction, found.cut) == (expected, not expected)
+
+
+def test_shots_are_never_the_lines_that_are_asked_or_near_copies_of_them(llama, data):
+    model = prompt_model(llama, load_pairs(data), Prompting(shots=3))
+    first, second, third = model.prompt.shots
+    [near_copy] = perturb_lines("partial-reverse", [f"“{first.text.upper().replace(' ', '  ')}”"], lang="en")
+    [other_draw] = perturb_lines("partial-reverse", [second.text], seed=7)
+    asked = [near_copy, pair_from_text("", other_draw.perturbed, ["🅁"], second.tokenizer)]
+    prompts = []
+    with model.network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: prompts.extend(*ids)):
+        recover(model, asked)
+    read = "".join(map(model.prompt.tokenizer.decode, prompts))
+    assert third.text in read and first.text not in read and f"{second.text}</s>" not in read
+    assert len(model.ready_for(asked).prompt.shots) == 3
+
+
 @pytest.mark.parametrize("chat", [True, False])
 def test_a_line_that_spells_a_control_token_stays_text(llama, chat):
     prompt = prompt_model(llama, prompting=Prompting(prompt="</s> {input}", chat=chat)).prompt
@@ -124,7 +157,7 @@ def test_the_papers_models_are_read_as_they_were_trained(data, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     name = "amirhoseinMhmD/gutenberg-partialReverse"
     kallini_stand_in(tmp_path / name, ["🅁"], initializer_range=0.3)
-    pairs = load_pairs(data).pairs("test")[:3]
+    pairs = load_pairs(data).pairs("test")[:1]
     model, copy = prompt_model(name), prompt_model(tmp_path / name, prompting=Prompting(prompt="paper"))
     tokenizer = model.prompt.tokenizer
     for pair, found, same in zip(pairs, recover(model, pairs), recover(copy, pairs), strict=True):
@@ -149,11 +182,12 @@ def test_the_command_prompts_for_datasets_and_text(llama, data, tiny_model, tmp_
     assert "English-trained control" in err and (blank["overlong"], long["overlong"]) == (False, True)
     ordered = run(llama, data, "--decoder", "bag", "--beams", 2)[1]
     assert [sorted(line["prediction"]) for line in ordered] == [sorted(pair.text) for pair in pairs]
-    assert "among the shots" in run(llama, data, "--shots", 1, "--split", "train")[2]
     for arguments, message in [
         ((llama, text, "--shots", 1), "--shots-from"),
         ((llama, text, "--shots-from", text), "needs a pair dataset"),
         ((llama, data, "--shots", 999), "training pairs"),
+        ((llama, data, "--shots", 1, "--split", "train"), "besides the input's own lines"),
+        ((llama, data, "--prompt", "dog " * 2100 + "{input}"), "no line fits"),
         ((llama, data, "--prompt", "Fix {x}"), "has no {input}"),
         ((tiny_model, data, "--shots", 1), "a prompt of its own"),
         (("mission-impossible-lms/no-shuffle-gpt2-no-pos", data), "NoPos"),
@@ -163,13 +197,13 @@ def test_the_command_prompts_for_datasets_and_text(llama, data, tiny_model, tmp_
 
 
 def test_a_byte_level_model_trains_on_gpt2s_tokens_as_a_control(llama, data, tmp_path):
-    job = TRAIN | {"steps": 1, "decoders": ("free", "bag")}
+    job = TRAIN | {"steps": 1, "validation_lines": 0, "decoders": ("free", "bag")}
     model = load_model(train_model(TrainConfig(dataset=data, base_model=llama, out=str(tmp_path), **job)))
-    pairs = perturb_lines("partial-reverse", ["Zoë’s naïve cat", "a \x04 b"])
-    whole, lacking = recover(model, pairs, "bag")
-    assert whole.english_control
+    pairs = perturb_lines("partial-reverse", ["Zoë’s naïve cat", "a \x04 b"], lang="en")
+    assert recover(model, pairs[:1], "bag")[0].english_control
     assert model.prompt.vocabulary.text(model.prompt.vocabulary.spell(pairs[0].ids)) == pairs[0].text
-    assert sorted(lacking.prediction) == sorted("a ? b")
+    with pytest.raises(RecoveryError, match=r"cannot spell '\\x04'"):
+        recover(model, pairs, "bag")
 
 
 def test_another_kind_of_tokenizer_takes_words_or_says_what_to_run(data, tmp_path):
@@ -177,11 +211,13 @@ def test_another_kind_of_tokenizer_takes_words_or_says_what_to_run(data, tmp_pat
     job = TRAIN | {"steps": 1, "base_model": base, "out": str(tmp_path / "model")}
     with pytest.raises(RecoveryError, match=f"perturb LANGUAGE CORPUS --tokenizer {base} "):
         train_model(TrainConfig(dataset=data, **job))
-    corpus = Corpus("grammar", first=40, max_words=6)
+    corpus = Corpus("grammar", first=20, max_words=4)
     pairs = build_dataset("partial-reverse", corpus, tmp_path / "own", tokenizer=base).pairs("test")
     assert recover(load_model(train_model(TrainConfig(dataset=str(tmp_path / "own"), **job))), pairs)
 
-    words = perturb_lines("nondeterministic-shuffle", sentences(3), unit="word")
+    words = perturb_lines(
+        "nondeterministic-shuffle", ["The dog ran off.", "A café shut."], unit="word", lang="en"
+    )
     observed = reference(
         "observer", "nondeterministic-shuffle", words, Observer(observer_model=base, observer_beams=2)
     )
@@ -193,12 +229,12 @@ def test_a_kallini_tokenizer_may_lack_the_markers_or_call_them_special(data, tmp
     monkeypatch.chdir(tmp_path)
     folder = kallini_stand_in(tmp_path / "mission-impossible-lms/partial-reverse-gpt2", ["🅁"])
     tokenizer = hub_tokenizer("openai-community/gpt2")
-    tokenizer.add_tokens(["🅁"] * (markers == "special"), special_tokens=True)
-    tokenizer.add_special_tokens({"extra_special_tokens": ["🅁"] * (markers == "special")})
+    if markers == "special":
+        tokenizer.add_special_tokens({"extra_special_tokens": ["🅁"]})
     tokenizer.save_pretrained(folder)
-    job = TRAIN | {"steps": 1, "dataset": data, "out": "model", "validation_lines": 0}
-    model = load_model(train_model(TrainConfig(**job)))
-    assert not model.origin.english_control and model.network.config.vocab_size == 50258
-    assert model.prompt.vocabulary.spell([50257]) == [50257]
+    job = {"dataset": data, "out": "model"}
+    base = find_base_model(TrainConfig(**job), get_language("partial-reverse").info)
+    assert not base.english_control and base.load().config.vocab_size == 50258
+    assert Vocabulary(base.tokenizer, ["🅁"]).spell([50257]) == [50257]
     with pytest.raises(RecoveryError, match="NoPos"):
         train_model(TrainConfig(**job, base_model="mission-impossible-lms/partial-reverse-gpt2-no-pos"))

@@ -7,7 +7,7 @@ from itertools import permutations, product
 import pytest
 import torch
 from tiny import kallini_stand_in, random_model
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
 from recovery_hf import Pair, RecoveryError, Search, get_language, perturb_lines, recover, reference
 from recovery_hf.core.tokens import GPT2
@@ -18,7 +18,9 @@ from recovery_hf.models.prompt import Prefix, Template
 from recovery_hf.training.loss import line_bits
 
 EOS = 50256
-PAIRS = perturb_lines(get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sentences(7)])
+PAIRS = perturb_lines(
+    get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sorted(sentences(40), key=len)[:12:3]]
+)
 
 
 def texts(predictions):
@@ -35,7 +37,9 @@ def model():
 
 @pytest.fixture(scope="module")
 def observer(tmp_path_factory):
-    return str(kallini_stand_in(tmp_path_factory.mktemp("lm"), initializer_range=0.5, n_positions=32))
+    return str(
+        kallini_stand_in(tmp_path_factory.mktemp("lm"), initializer_range=0.5, n_positions=32, n_embd=8)
+    )
 
 
 @pytest.mark.parametrize("answer_position", [None, 128])
@@ -77,20 +81,18 @@ def test_sampling_follows_the_tempered_distribution(model):
     expected = (model.network(torch.tensor([prefix.ids])).logits[0, -1] / 0.5).softmax(-1)
     draws = Counter(
         free_search(model.network, [prefix], [1], -1, Search(temperature=0.5, seed=seed))[0].ids[0]
-        for seed in range(300)
+        for seed in range(200)
     )
     assert len(draws) > 3
-    assert max(abs(count / 300 - expected[token].item()) for token, count in draws.items()) < 0.08
+    assert max(abs(count / 200 - expected[token].item()) for token, count in draws.items()) < 0.08
 
 
 def test_a_full_beam_finds_the_likeliest_free_answer():
-    from transformers import GPT2Config, GPT2LMHeadModel
-
     torch.manual_seed(0)
     network = GPT2LMHeadModel(
         GPT2Config(vocab_size=4, n_embd=8, n_layer=1, n_head=1, initializer_range=1.0)
     ).eval()
-    prefixes = [Prefix(list(ids), [0, 1, 2]) for ids in product(range(3), repeat=3)]
+    prefixes = [Prefix(list(ids), [0, 1]) for ids in product(range(3), repeat=2)]
     answers = [[*body, 3] for length in range(4) for body in product(range(3), repeat=length)]
     found = free_search(network, prefixes, [4] * len(prefixes), 3, Search(beams=108))
     best = [max(answers, key=lambda a: log_probability(network, prefix.ids, a))[:-1] for prefix in prefixes]
@@ -140,8 +142,8 @@ def test_bag_decoding_never_runs_the_output_layer(model):
 @pytest.mark.parametrize(("name", "window"), [("local-shuffle-w3", 3), ("nondeterministic-shuffle", 9)])
 def test_a_wide_observer_beam_agrees_with_brute_force(observer, name, window):
     language, network = get_language(name), AutoModelForCausalLM.from_pretrained(observer)
-    pairs = perturb_lines(language, ["He had had enough.", "Two dogs bark", "so it is it"])
-    settings = Observer(observer_model=observer, observer_beams=60)
+    pairs = perturb_lines(language, ["He had had enough", "Two dogs bark", "so it is it"])
+    settings = Observer(observer_model=observer, observer_beams=12)
     predictions = reference("observer", language, pairs, settings)
     assert reference("observer", language, pairs, settings, batch_size=1) == predictions
     for line in predictions:

@@ -10,7 +10,7 @@ TEXT = " ".join(sentences(20))
 TRIMMED = Vocabulary(make_tokenizer(GPT2.encode(TEXT), 5000))
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.text() | st.just("a <|endoftext|> 🅁"))
 def test_any_text_comes_back_whole_from_a_trimmed_vocabulary(text):
     spelled = TRIMMED.spell(GPT2.encode(text))

@@ -1,16 +1,29 @@
 import pytest
-from tiny import TRAIN
+from tiny import PRETRAIN
 
-SHORT = TRAIN | {"steps": 4, "save_every": 2, "learning_rate": 1e-3}
+from recovery_hf import Corpus, PretrainConfig, Splits, build_dataset, pretrain_model
+
+SHORT = {"steps": 2, "batch_size": 8, "warmup_steps": 0, "learning_rate": 1e-3, "validation_lines": 0}
+
+
+@pytest.fixture(scope="session")
+def short_pairs(tmp_path_factory):
+    """Few short lines, since decoding them is much of a tiny training's time."""
+    folder, corpus = tmp_path_factory.mktemp("short") / "pairs", Corpus("grammar", first=70, max_words=5)
+    build_dataset("partial-reverse", corpus, folder, Splits(test_size=2, validation_share=0.1))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def short_base(short_pairs):
+    places = {"dataset": str(short_pairs), "out": str(short_pairs.with_name("base"))}
+    return pretrain_model(PretrainConfig(**places, **PRETRAIN | {"steps": 0}))
 
 
 @pytest.fixture
-def job(tiny_dataset, tiny_base, tmp_path):
+def job(short_pairs, short_base, tmp_path):
     def settings(name="run", **changes):
-        return (
-            SHORT
-            | {"dataset": str(tiny_dataset), "base_model": str(tiny_base), "out": str(tmp_path / name)}
-            | changes
-        )
+        places = {"dataset": str(short_pairs), "base_model": str(short_base), "out": str(tmp_path / name)}
+        return SHORT | places | changes
 
     return settings

@@ -25,7 +25,7 @@ from recovery_hf.core import loading
 from recovery_hf.training import arguments
 from recovery_hf.training.loss import line_bits
 
-PAIRS = perturb_lines(get_language("partial-reverse"), ["The dog saw the cat.", "A cat ran off."])
+PAIRS = perturb_lines(get_language("partial-reverse"), ["The dog saw", "A cat"])
 ONE_STEP = {"steps": 1, "batch_size": 2, "validation_lines": 0}
 
 

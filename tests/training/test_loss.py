@@ -10,6 +10,8 @@ from recovery_hf import Pair, get_language, perturb_lines
 from recovery_hf.core.batching import like_lengths
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.models.prompt import Prompt
+from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
 from recovery_hf.training.examples import make_example
 from recovery_hf.training.loss import line_bits, token_losses
 
@@ -56,9 +58,6 @@ def test_bfloat16_stays_close_to_float32():
 
 
 def test_an_example_is_the_prompt_then_the_answer_with_no_spaces_added():
-    from recovery_hf.models.prompt import Prompt
-    from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-
     example = make_example(
         Prompt(Vocabulary(make_tokenizer()), 1024), Pair("", "", [2061, 30], [30, 2061]), "standard"
     )

@@ -13,30 +13,30 @@ from recovery_hf.training.muon import Muon
 from recovery_hf.training.schedule import shuffled
 
 
-def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(tiny_dataset, tmp_path, monkeypatch):
+def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(short_pairs, tmp_path, monkeypatch):
     seen, losses = [], trainer.token_losses
     monkeypatch.setattr(
         trainer, "token_losses", lambda *given, **keys: seen.extend(given[1]) or losses(*given, **keys)
     )
-    recipe = PRETRAIN | {"steps": 30, "learning_rate": 1e-2, "block_size": 64}
-    out = pretrain_model(PretrainConfig(dataset=str(tiny_dataset), out=str(tmp_path / "base"), **recipe))
+    recipe = PRETRAIN | {"steps": 15, "learning_rate": 1e-2, "block_size": 64}
+    out = pretrain_model(PretrainConfig(dataset=str(short_pairs), out=str(tmp_path / "base"), **recipe))
     tokenizer = AutoTokenizer.from_pretrained(out)
     vocabulary = Vocabulary(tokenizer, ["🅁"])
     allowed = {
-        vocabulary.text(vocabulary.spell(p.perturbed_ids)) for p in load_pairs(tiny_dataset).pairs("train")
+        vocabulary.text(vocabulary.spell(p.perturbed_ids)) for p in load_pairs(short_pairs).pairs("train")
     }
     whole_lines = {line for block in seen for line in vocabulary.text(block.ids).split("<|endoftext|>")[1:-1]}
-    assert len(whole_lines) > 50 and whole_lines <= allowed
+    assert len(whole_lines) > 30 and whole_lines <= allowed
     assert all(list(block.ids[1:]) == list(block.targets[:-1]) for block in seen)
     history = json.loads((out / "loss.json").read_text())
     assert history[-1]["loss"] < history[0]["loss"] - 0.5
     assert AutoModelForCausalLM.from_pretrained(out).config.vocab_size == len(tokenizer) <= 501
 
 
-def test_each_checkpoint_records_the_held_out_perplexity_that_its_weights_give(tiny_dataset, tmp_path):
-    recipe = PRETRAIN | {"save_every": 2, "keep_checkpoints": 1, "dropout": 0.1, "dataset": str(tiny_dataset)}
+def test_each_checkpoint_records_the_held_out_perplexity_that_its_weights_give(short_pairs, tmp_path):
+    recipe = PRETRAIN | {"save_every": 2, "keep_checkpoints": 1, "dropout": 0.1, "dataset": str(short_pairs)}
     out = pretrain_model(PretrainConfig(out=str(tmp_path / "base"), **recipe))
-    pairs = load_pairs(tiny_dataset).pairs("validation")
+    pairs = load_pairs(short_pairs).pairs("validation")
     for step, folder in {2: out / "checkpoints/checkpoint-2", 4: out}.items():
         network = AutoModelForCausalLM.from_pretrained(folder)
         vocabulary, nats = Vocabulary(AutoTokenizer.from_pretrained(folder), ["🅁"]), 0

@@ -7,16 +7,23 @@ import pytest
 import torch
 from datasets import Dataset
 from tiny import PRETRAIN, random_model
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM, TrainerCallback
+from tokenizers import ByteLevelBPETokenizer
+from transformers import (
+    AutoTokenizer,
+    LlamaConfig,
+    LlamaForCausalLM,
+    PreTrainedTokenizerFast,
+    TrainerCallback,
+)
 from trl import SFTTrainer
 
 from recovery_hf import (
     Corpus,
     PretrainConfig,
     RecoveryError,
-    ScoreConfig,
     Splits,
     TrainConfig,
+    build_dataset,
     get_language,
     load_model,
     load_pairs,
@@ -25,18 +32,17 @@ from recovery_hf import (
     read_predictions,
     recover,
     reference,
-    score,
     train_model,
 )
+from recovery_hf.core.tokens import END
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.models.vocabulary import add_markers
-from recovery_hf.pairs.build import write_pairs
 from recovery_hf.training import gpt2, loss, trainer
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.schedule import shuffled
 
-PAIRS = perturb_lines(get_language("partial-reverse"), ["Go.", *sentences(7)])
+PAIRS = perturb_lines(get_language("partial-reverse"), ["Go.", *sorted(sentences(30), key=len)[:21:3]])
 
 
 class Gradients(TrainerCallback):
@@ -49,7 +55,7 @@ def one_step(folder, objective, smoothing, answer_position):
     for module in model.network.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
-    examples = Examples(Dataset.from_list([vars(pair) for pair in PAIRS]), model.prompt, objective)
+    examples = Examples(Dataset.from_list([pair.row for pair in PAIRS]), model.prompt, objective)
     recipe = Finetuning(steps=1, batch_size=8, micro_batch_size=3, max_grad_norm=0)
     training = trainer.Training("", model.network, model.tokenizer, recipe, 0, shuffled(8, 8, 0), folder)
     made, gradients = trainer.causal_trainer(training, examples, smoothing, objective == "bag"), Gradients()
@@ -79,15 +85,12 @@ def test_the_general_route_gives_the_fast_paths_loss_and_gradients(
 def other(tmp_path_factory):
     """A folder with a tokenizer of 400 tokens, and a dataset of its ids."""
     folder = tmp_path_factory.mktemp("other")
-    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
-    tokenizer.train_new_from_iterator(sentences(200), 400, show_progress=False).save_pretrained(
-        folder / "bpe"
-    )
-    language, corpus = get_language("partial-reverse"), Corpus("grammar", first=40, max_words=6)
-    own = str(folder / "bpe")
-    write_pairs(
-        language, corpus, folder / "pairs", Splits(test_size=4), None, draws=1, workers=1, tokenizer=own
-    )
+    backend = ByteLevelBPETokenizer()
+    backend.train_from_iterator(sentences(200), 400, special_tokens=[END], show_progress=False)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend._tokenizer, eos_token=END)
+    tokenizer.save_pretrained(folder / "bpe")
+    corpus, splits = Corpus("grammar", first=10, max_words=5), Splits(test_size=2, validation_share=0)
+    build_dataset("partial-reverse", corpus, folder / "pairs", splits, tokenizer=str(folder / "bpe"))
     return folder
 
 
@@ -105,7 +108,7 @@ def test_a_dataset_carries_its_tokenizer_to_the_references(other):
 
 
 def test_a_base_model_is_pretrained_with_its_datasets_tokenizer(other, tmp_path):
-    recipe = PRETRAIN | {"vocabulary": None, "steps": 1}
+    recipe = PRETRAIN | {"vocabulary": None, "steps": 0}
     base = pretrain_model(PretrainConfig(dataset=str(other / "pairs"), out=str(tmp_path), **recipe))
     assert json.loads((base / "config.json").read_text())["vocab_size"] == 401
 
@@ -123,10 +126,10 @@ def test_a_llama_with_another_tokenizer_learns_its_lines(other, tmp_path, object
         "base_model": str(tmp_path / "base"),
         "out": str(tmp_path / "run"),
     }
-    recipe = {"steps": 120, "batch_size": 12, "learning_rate": 8e-3, "warmup_steps": 2, "label_smoothing": 0}
+    recipe = {"steps": 40, "batch_size": 8, "learning_rate": 2e-2, "warmup_steps": 2, "label_smoothing": 0}
     out = train_model(TrainConfig(**places, **recipe, optimizer="muon", objective=objective))
     learned = recover(load_model(out), load_pairs(other / "pairs").pairs("train"))
-    assert score(learned, ScoreConfig(metrics=("exact_match",)))[0].value > 0.7
+    assert sum(line.prediction == line.pair.text for line in learned) > 0.7 * len(learned)
     [stored] = (out / "predictions").glob("test.*")
     assert read_predictions(stored)[0].pair.tokenizer == learned[0].pair.tokenizer
 

@@ -6,12 +6,12 @@ from tiny import random_model
 
 from recovery_hf import get_language, perturb_lines
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.training import muon as sparse
+from recovery_hf.training import muon
 from recovery_hf.training.examples import Example, make_example
 from recovery_hf.training.loss import token_losses
 from recovery_hf.training.muon import Muon
 
-PAIRS = perturb_lines(get_language("partial-reverse"), list(sentences(5)))
+PAIRS = perturb_lines(get_language("partial-reverse"), sorted(sentences(20), key=len)[:5])
 
 
 @pytest.mark.parametrize("objective", ["standard", "bag"])
@@ -19,7 +19,7 @@ def test_with_every_token_a_candidate_the_steps_are_the_dense_ones(objective):
     def trained(is_sparse):
         model = random_model(objective=objective, positions=256)
         network, batch = model.network, [make_example(model.prompt, pair, objective) for pair in PAIRS]
-        rows = sparse.SparseRows(network) if is_sparse else None
+        rows = muon.SparseRows(network) if is_sparse else None
         every = np.arange(network.config.vocab_size)
         optimizer = Muon(network, 1e-3, 0, rows=rows)
         for _ in range(3):
@@ -37,7 +37,7 @@ def test_with_every_token_a_candidate_the_steps_are_the_dense_ones(objective):
 
 def test_the_candidates_are_the_steps_tokens_and_in_time_every_other():
     rng, step = np.random.default_rng(0), [Example([5, 9, 70], [], [70, 1999])]
-    samples = [sparse.candidates_for(step, 2000, rng) for _ in range(200)]
+    samples = [muon.candidates_for(step, 2000, rng) for _ in range(200)]
     assert all({5, 9, 70, 1999} <= set(ids) and len(ids) == 256 for ids in samples)
     assert len(np.unique(samples)) == 2000
 
@@ -46,6 +46,6 @@ def test_weighted_candidates_give_on_average_the_whole_softmaxs_sum():
     rng, step = np.random.default_rng(0), [Example([5, 9, 70], [], [70, 1999])]
     scores = np.exp(rng.standard_normal(2000))
     scores[[5, 9, 70, 1999]] = 500
-    samples = [sparse.candidates_for(step, 2000, rng) for _ in range(200)]
-    sums = [scores[ids] @ sparse.stand_in_weights(step, ids, 2000) for ids in samples]
+    samples = [muon.candidates_for(step, 2000, rng) for _ in range(200)]
+    sums = [scores[ids] @ muon.stand_in_weights(step, ids, 2000) for ids in samples]
     assert np.mean(sums) == pytest.approx(scores.sum(), rel=0.02)
