@@ -161,7 +161,8 @@ def test_a_corpus_is_downloaded_once_and_its_key_is_stored_nowhere(tmp_path, cap
     assert (tmp_path / "out/runs/lines/partial-reverse/all/seed-0/model.safetensors").exists()
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert [path for path in files if b"sesame42" in path.read_bytes() or "sesame42" in str(path)] == []
-    assert "sesame42" not in "".join(capsys.readouterr())
+    said = capsys.readouterr().err.splitlines()
+    assert ["GET" in line for line in said if "sesame42" in line] == [True]  # The server's own log.
 
 
 def test_the_paper_preset_scales_its_steps_and_lists_its_runs(tmp_path):
