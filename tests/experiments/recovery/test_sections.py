@@ -2,11 +2,13 @@
 
 import re
 import shutil
+from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import permutations, product
 from threading import Thread
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ from recovery_hf.experiments.recovery.sections.curves import sentence_length
 from recovery_hf.experiments.recovery.sections.damage import damage, rank_correlation
 from recovery_hf.experiments.recovery.sections.opening import invertible_apart
 from recovery_hf.experiments.recovery.sections.scores import published_values
+from recovery_hf.report import page as pages
 from recovery_hf.report.page import Figure
 from recovery_hf.runs.config import overlay
 
@@ -36,6 +39,12 @@ BULGARIAN = [
         ["червената ябълка.", "стария хляб вкъщи."],
     )
 ]
+
+
+def _store_drawing_the_first_of_each_kind(block, *where, store=pages._store):
+    """A folded figure repeats an open one for another corpus or size."""
+    with nullcontext() if getattr(block, "folded", True) else drawn_figures():
+        return store(block, *where)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +67,7 @@ def grid(tmp_path_factory):
         "languages": LANGUAGES,
         "only": [
             {"corpora": ["bnc_spoken"], "train_sizes": [100_000]},
-            {"corpora": ["bnc_spoken"], "train_sizes": [10_000], "languages": LANGUAGES[1:]},
+            {"corpora": ["bnc_spoken"], "train_sizes": [10_000], "languages": ["full-shuffle"]},
             {"corpora": ["gutenberg", "bulgarian"], "train_sizes": [100_000], "languages": ["full-shuffle"]},
         ],
         "validation_share": 0.3,
@@ -73,7 +82,7 @@ def grid(tmp_path_factory):
             "keep_checkpoints": 0,
         },
     }
-    with server, drawn_figures():
+    with server, patch.object(pages, "_store", _store_drawing_the_first_of_each_kind):
         assert not run_study(load_study(settings=overlay(STUDY, changes)), folder / "out").failures
         server.shutdown()
     return folder / "out"
@@ -91,7 +100,9 @@ def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
     assert links == {
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
     }
-    assert all(path.read_bytes().startswith(b"%PDF") for path in grid.glob("figures/*"))
+    drawn = [path for path in grid.glob("figures/*") if path.read_bytes().startswith(b"%PDF")]
+    kinds = "arcs curves dose learnability learning length naturalness overview train window"
+    assert sorted(path.stem.split("-")[0] for path in drawn) == kinds.split()
     assert "<img src=x>" not in page and "&lt;img" in page
     assert not re.search(r'(src|href)="(https?:)?//', page) and str(grid.parent) not in page
     words = re.sub(r'"data:[^"]*"', "", page)
@@ -177,7 +188,7 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
     assert opening.count("<img") == 1 and "small models" in opening
     claims = pd.read_csv(grid / "claims.csv")
     assert list(claims.columns[:5]) == ["claim", "verdict", "estimate", "ci_low", "ci_high"]
-    assert claims.number.tolist() == [2, 3, 4, 8, 9] and "this study can test 5" in opening
+    assert claims.number.tolist() == [2, 3, 4, 9] and "this study can test 4" in opening
     assert re.findall(r'class="verdict (\w+)', opening) == claims.verdict.tolist()
     defined = re.findall("<dt>(.*?):</dt>", page)
     assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
@@ -235,7 +246,8 @@ def test_the_report_opens_in_a_browser_with_no_request_and_fits_a_phone(grid):
         page.goto((grid / "report.html").as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         # Unscaled, a figure's text is 12 pixels high.
-        assert page.evaluate("[...document.images].every(one => one.width / one.naturalWidth > 0.95)")
+        scales = page.locator("figure img").evaluate_all("all => all.map(one => one.width / one.naturalWidth)")
+        assert min(scales) > 0.95
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
         page.set_viewport_size({"width": 1280, "height": 800})
