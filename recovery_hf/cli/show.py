@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     language = get_language(arguments.language, build(ParserOptions, given(arguments, ParserOptions)))
     units, seed = build(Units, given(arguments, Units)), build(Splits, {"seed": arguments.seed}).seed
 
-    from recovery_hf.report.terminal import show
+    from recovery_hf.report.sentence import show
 
     options = {name: getattr(arguments, name) for name in ("parser", "model", "decoder", "lang")}
     print(show(language, arguments.sentence, seed, units, **options))

@@ -11,10 +11,9 @@ from recovery_hf.core.trees import parse_sentences
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.pairs.pair import Pair, lang_of
 from recovery_hf.report import pieces
-from recovery_hf.report.arc_counts import counted_damage, sentence_arcs
-from recovery_hf.report.arcs import ARC_KEY, arc_diagram
-from recovery_hf.report.markup import WORD_KEY, marked_words
-from recovery_hf.report.threads import broken_characters
+from recovery_hf.report.pictures import ARC_KEY, arc_diagram, broken_characters
+from recovery_hf.report.pieces import WORD_KEY, marked_words
+from recovery_hf.report.sentence import counted_damage, sentence_arcs
 from recovery_hf.scoring.scores import reference_of
 from recovery_hf.scoring.trees import have_trees
 

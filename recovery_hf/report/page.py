@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from recovery_hf.core.files import listed
-from recovery_hf.report.glossary import Glossary
 from recovery_hf.report.plots import STYLE, as_svg, legend, stack
 from recovery_hf.report.tables import as_latex, as_text
+from recovery_hf.report.wording import Glossary
 from recovery_hf.runs.storage import whole_file, write_csv, write_text
 
 SPREAD = re.compile(r"(-?[\d.,]+) (\[.*\]|± .*)")
+# Takes a name, a sentence and a remark.
+SENTENCE = Markup('<div class="sentence"><strong>{}</strong><q dir="auto">{}</q><small>{}</small></div>')
 
 
 @dataclass(frozen=True)
@@ -144,3 +146,8 @@ def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
 
 def svg_address(svg: str) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
+def findings_list(findings: Iterable[str]) -> Markup:
+    items = Markup().join(Markup("<li>{}</li>").format(finding) for finding in findings)
+    return Markup('<h2>What was found</h2><ul class="findings">{}</ul>').format(items)

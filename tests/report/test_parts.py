@@ -2,9 +2,9 @@ import re
 
 import pandas as pd
 
-from recovery_hf.report.arcs import arc_diagram
-from recovery_hf.report.markup import marked_words
 from recovery_hf.report.page import Section, Table, write_report
+from recovery_hf.report.pictures import arc_diagram
+from recovery_hf.report.pieces import marked_words
 
 
 def test_words_are_marked_by_order_and_escaped():

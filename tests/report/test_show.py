@@ -27,7 +27,7 @@ def test_it_gives_the_perturbation_and_damage_that_can_be_counted(capsys):
     "sentence", ["I don’t know 👍🏽.", "Старото куче спи в градината.", "老狗在花园里睡觉。"]
 )
 def test_no_character_is_broken(capsys, monkeypatch, sentence):
-    monkeypatch.setattr("recovery_hf.report.terminal._damage", lambda *_: "")
+    monkeypatch.setattr("recovery_hf.report.sentence._damage", lambda *_: "")
     text = shown(capsys, "full-reverse", sentence)
     assert "\ufffd" not in text and text.count(sentence[-2]) >= 2
 

@@ -19,9 +19,8 @@ from recovery_hf.experiments.recovery.results import COLUMNS, Results
 from recovery_hf.experiments.recovery.sections import curves, damage, learning, opening, outputs, scores
 from recovery_hf.experiments.recovery.sections.parts import readable_table
 from recovery_hf.report.claims import Judgement, judge
-from recovery_hf.report.glossary import known_terms
 from recovery_hf.report.page import Block, Section, Table, write_report
-from recovery_hf.report.wording import counted, in_words
+from recovery_hf.report.wording import counted, in_words, known_terms
 from recovery_hf.runs.config import as_settings
 from recovery_hf.runs.storage import claim, is_finished, read_manifest, write_csv
 from recovery_hf.scoring.catalogue import CATALOGUE, title
@@ -108,7 +107,7 @@ def _notes(results: Results) -> list[str]:
     if results.has_older_scores:
         notes.append(
             "Some scores were made by an earlier definition of their metric. They are in results.csv under "
-            "names of their own. `recovery-hf study` on this folder computes them anew."
+            "names of their own. To compute them anew, run the study again on this folder."
         )
     if any(dataset["synthetic"] for dataset in results.datasets.values()):
         notes.append(

@@ -246,7 +246,9 @@ def test_the_report_opens_in_a_browser_with_no_request_and_fits_a_phone(grid):
         page.goto((grid / "report.html").as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         # Unscaled, a figure's text is 12 pixels high.
-        scales = page.locator("figure img").evaluate_all("all => all.map(one => one.width / one.naturalWidth)")
+        scales = page.locator("figure img").evaluate_all(
+            "all => all.map(one => one.width / one.naturalWidth)"
+        )
         assert min(scales) > 0.95
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert [url for url in requests if not url.startswith("data:")] == [page.url]

@@ -157,7 +157,7 @@ def sentence_length(results: Results) -> Section:
         blocks.insert(0, table)
     frame = bins.assign(bin=[_BINS[index] for index in bins.bin]).rename(columns={"bin": "words"})
     return Section(
-        f"The test lines, in bins by their number of words. A bin of under {FEWEST_LINES} is not drawn.",
+        f"The test lines, in bins by their number of words. A point needs {FEWEST_LINES} or more lines.",
         [*blocks, readable_table("length-bins", "All the bins, with their sizes.", frame, folded=True)],
         answer,
     )

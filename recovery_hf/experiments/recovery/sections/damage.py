@@ -42,10 +42,9 @@ def damage(results: Results) -> Section:
     inputs = largest("input", ["corpus", "language"])
     natural = largest("original", ["corpus"]).assign(language="(original)")
     natural = natural.rename(columns={"perplexity": "input_perplexity"})
-    if "adl" in natural:  # The parser's, which stands in where a corpus has no gold trees.
-        natural["exact_input_adl"] = natural.get("exact_input_adl", natural.adl).fillna(natural.adl)
-    if "exact_input_adl" in natural:
-        natural["paper_input_adl"] = natural.exact_input_adl
+    # The ADL of the gold trees, or else the parser's.
+    lengths = natural.reindex(columns=["exact_input_adl", "adl"])
+    natural[f"{results.config.scoring.convention}_input_adl"] = lengths.exact_input_adl.fillna(lengths.adl)
     frame = pd.concat([natural, inputs]).sort_values("corpus", kind="stable")
     metrics = _damage_metrics(results, inputs, measuring("damage"))
     of_arcs = [name for name in metrics if CATALOGUE[name].module == "arc_survival"]

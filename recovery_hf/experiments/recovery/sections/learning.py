@@ -115,6 +115,7 @@ def _against_recovery(results: Results, learned: Learnability, evidence: Evidenc
     for row in rows.itertuples():
         panel.plot(row.ratio, row.gain, **point_look(results, row.language))
     panel.set(xlabel="perplexity over the control's", ylabel=f"gain in {title(group.metric)}")
+    panel.locator_params("x", nbins=4)
     caption = (
         f"Ease of learning (left is easier) against ease of recovery (up is easier): {group.corpus}, "
         f"{group.size:,} lines, {group.setup}."

@@ -18,8 +18,8 @@ from recovery_hf.experiments.recovery.stored import EXAMPLE_WORDS
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.report.claims import Judgement, judge
-from recovery_hf.report.opening import SENTENCE, bars, findings_list
-from recovery_hf.report.page import Block, Figure, Section
+from recovery_hf.report.page import SENTENCE, Block, Figure, Section, findings_list
+from recovery_hf.report.plots import bars
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.training.config import Pretraining

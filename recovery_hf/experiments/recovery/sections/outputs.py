@@ -20,9 +20,9 @@ from recovery_hf.experiments.recovery.sections.parts import (
     readable_table,
 )
 from recovery_hf.experiments.recovery.stored import example_path
-from recovery_hf.report.arcs import ARC_KEY, arc_diagram
-from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
+from recovery_hf.report.pictures import ARC_KEY, arc_diagram
+from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.plots import panels
 from recovery_hf.report.tables import interval_columns, with_intervals
 from recovery_hf.report.wording import counted

@@ -17,7 +17,7 @@ from recovery_hf.report.plots import look
 from recovery_hf.report.wording import sorted_into
 from recovery_hf.scoring.catalogue import title
 
-_HEADINGS = {"train_size": "training lines", "setup": "system"}
+_HEADINGS = {"train_size": "training lines", "setup": "system", "english_control": "knew natural text"}
 # A point from fewer lines stays in the tables, and is not drawn.
 FEWEST_LINES = 5
 _MOST_LINES = 6
