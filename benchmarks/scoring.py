@@ -23,8 +23,8 @@ import torch
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from spacy.tokens import Doc
 
-from recovery_hf import ScoreConfig, load_metric, read_predictions, score
-from recovery_hf.core.language_model import load_language_model
+from recovery_hf import Corpus, ScoreConfig, load_metric, read_predictions, score
+from recovery_hf.core.loading import CAUSAL, load
 from recovery_hf.core.pipelines import load_parser
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.corpora.selection import read_lines
@@ -40,7 +40,7 @@ Checkpoint = list[Prediction]
 def simulate(lines: list[str]) -> list[Checkpoint]:
     rng = np.random.default_rng(0)
     checkpoints: list[Checkpoint] = [[] for _ in range(CHECKPOINTS)]
-    for pair in perturb_lines(get_language("local-shuffle-w3"), lines):
+    for pair in perturb_lines(get_language("local-shuffle-w3"), lines, unit="token"):
         windows = [pair.ids[start : start + WINDOW] for start in range(0, len(pair.ids), WINDOW)]
         guesses = list(windows)
         for step, chance in enumerate(np.linspace(0.6, 0.9, CHECKPOINTS)):
@@ -63,7 +63,7 @@ def sides(checkpoint: Checkpoint) -> tuple[list[str], list[str], list[str]]:
 
 def baseline(checkpoint: Checkpoint, config: ScoreConfig) -> list[float]:
     """References are parsed again, and each perplexity is a forward pass of its own."""
-    nlp, language_model = load_parser(config.parser), load_language_model(config.perplexity_model, None)
+    nlp, language_model = load_parser(config.parser), load(config.perplexity_model, CAUSAL)
     inputs, predictions, references = sides(checkpoint)
 
     @torch.inference_mode()
@@ -93,7 +93,7 @@ def baseline(checkpoint: Checkpoint, config: ScoreConfig) -> list[float]:
 
 def ours(checkpoint: Checkpoint, config: ScoreConfig) -> list[float]:
     inputs, _, references = sides(checkpoint)
-    naturalness = load_metric("naturalness", model_id=config.perplexity_model)
+    naturalness = load_metric("naturalness", model_id=config.perplexity_model, convention="paper")
     others = [naturalness.compute(predictions=lines)["perplexity"] for lines in (inputs, references)]
     return [found.value for found in score(checkpoint, config)] + others
 
@@ -107,8 +107,8 @@ def main() -> None:
     )
     parser.add_argument("--stored", action="store_true", help="Score a real run's predictions.")
     parser.add_argument("--lines", type=int, default=40, help="The size of a seeded sample of lines.")
-    parser.add_argument("--parser", default=ScoreConfig.parser)
-    parser.add_argument("--perplexity-model", default=ScoreConfig.perplexity_model)
+    parser.add_argument("--parser", default="en_core_web_trf")
+    parser.add_argument("--perplexity-model", default=GPT2.name)
     arguments = parser.parse_args()
 
     def sample(lines: list) -> list:
@@ -117,10 +117,13 @@ def main() -> None:
     if arguments.stored:
         checkpoints = [sample(read_predictions(file)) for file in arguments.files]
     else:
-        checkpoints = simulate(sample([line for file in arguments.files for line in read_lines(file)]))
-    metrics = ("exact_match", "bleu", "f1", "adl", "perplexity")
+        checkpoints = simulate(
+            sample([line for file in arguments.files for line in read_lines(Corpus(file, format="text"))])
+        )
+    metrics = ("exact_match", "paper_bleu", "f1", "adl", "perplexity")
     # By its folder, since a fetched parser lies in the cache that is about to be set aside.
-    config = ScoreConfig(metrics, str(load_parser(arguments.parser).path), arguments.perplexity_model)
+    folder = str(load_parser(arguments.parser).path)
+    config = ScoreConfig(metrics, folder, arguments.perplexity_model, lang="en", convention="paper")
     baseline(checkpoints[0][:1], config)  # Loads the models.
 
     seconds, values = {}, {}

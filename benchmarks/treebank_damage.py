@@ -31,9 +31,20 @@ PANELS = {
     ),
 }
 NAMES = {
-    **{"ar": "Arabic", "cs": "Czech", "de": "German", "en": "English", "es": "Spanish", "fi": "Finnish"},
-    **{"fr": "French", "hi": "Hindi", "id": "Indonesian", "ja": "Japanese", "ko": "Korean"},
-    **{"ru": "Russian", "tr": "Turkish", "zh": "Chinese"},
+    "ar": "Arabic",
+    "cs": "Czech",
+    "de": "German",
+    "en": "English",
+    "es": "Spanish",
+    "fi": "Finnish",
+    "fr": "French",
+    "hi": "Hindi",
+    "id": "Indonesian",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "ru": "Russian",
+    "tr": "Turkish",
+    "zh": "Chinese",
 }
 # A treebank's scores, by language and then by metric.
 Scores = dict[str, dict[str, dict]]
