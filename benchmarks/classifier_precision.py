@@ -14,7 +14,7 @@ from collections import Counter
 from recovery_hf.core.loading import load
 from recovery_hf.experiments.redundancy.classifiers import find_classifier
 from recovery_hf.experiments.redundancy.config import redundancy_config
-from recovery_hf.experiments.redundancy.items import read_task, scrambled_items
+from recovery_hf.experiments.redundancy.items import read_task
 from recovery_hf.runs.config import read_settings
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as os.environ["RECOVERY_HF_CACHE"]:
         for data in map(read_task, config.tasks):
             items = data.sample(config.seed)[: arguments.items]
-            scrambled = scrambled_items(items, data.task.texts, config.scramblings, config.seed)
+            scrambled = data.scrambled(items, config.scramblings, config.seed)
             inputs = [item.cells for item in items] + [cells for draws in scrambled for cells in draws]
             answers = {}
             for precision in ("fp32", "bf16"):

@@ -13,8 +13,14 @@ from recovery_hf.cli.flags import (
     with_assignments,
 )
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.experiments.redundancy.config import RedundancyConfig, load_redundancy
-from recovery_hf.experiments.redundancy.own_file import ITEMS, is_table, settings_for
+from recovery_hf.experiments.redundancy.config import (
+    TABLE_ITEMS,
+    RedundancyConfig,
+    filled_in,
+    is_table,
+    load_redundancy,
+    table_settings,
+)
 from recovery_hf.runs.config import overlay, own_settings, preset_names
 
 _TASK_FLAGS = ("second_column", "label", "labels", "classifier_labels", "prompt")
@@ -26,10 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tasks", type=lambda text: text.split(","), metavar="A,B", help="Use only these tasks."
     )
-    parser.add_argument("--check", action="store_true", help="Only read the tasks, and print what they hold.")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--dry-run", action="store_true", help="Check every input, and print the plan.")
+    mode.add_argument("--check", action="store_true", help="Only read the tasks, and print what they hold.")
     table = parser.add_argument_group(
         "for a table in place of a config",
-        f"It samples {ITEMS} items and writes to redundancy-NAME, unless --items and --out say otherwise.",
+        f"It samples {TABLE_ITEMS} items and writes to redundancy-NAME; --items and --out change that.",
         argument_default=argparse.SUPPRESS,
     )
     add_reading_flags(table, "the text (default: text)")
@@ -61,22 +69,24 @@ def _pairs(text: str) -> dict[str, str]:
 def run(arguments: argparse.Namespace) -> None:
     source, flags = arguments.config or "quickstart", given(arguments, RedundancyConfig)
     task = _task_settings(arguments, source)
-    is_own_file = bool(task) or is_table(source)
-    own = (
-        settings_for(source, task, flags)
-        if is_own_file
-        else overlay(own_settings(source, "redundancy"), flags)
-    )
-    config, begun = load_redundancy(with_assignments(own, arguments.set), arguments.tasks or ())
-    if arguments.check:
-        from recovery_hf.experiments.redundancy.items import read_task
-
-        for one in config.tasks:
-            print(json.dumps(read_task(one).describe(), ensure_ascii=False))
+    if task or is_table(source):
+        own = table_settings(source, task, flags)
     else:
-        from recovery_hf.experiments.redundancy.run import run_redundancy
+        own = overlay(own_settings(source, "redundancy"), flags)
+    config, only = load_redundancy(with_assignments(own, arguments.set)), arguments.tasks or ()
+    from recovery_hf.experiments.redundancy.items import read_task
+    from recovery_hf.experiments.redundancy.plan import plan
 
-        print(run_redundancy(config, begun))
+    if arguments.check:
+        for one in filled_in(config, only).tasks:
+            print(json.dumps(read_task(one).describe(), ensure_ascii=False))
+    elif arguments.dry_run:
+        print(*plan(config, only, weights=False).describe(), sep="\n")
+    else:
+        planned = plan(config, only)
+        from recovery_hf.experiments.redundancy.run import run as run_plan
+
+        print(run_plan(planned))
 
 
 def _task_settings(arguments: argparse.Namespace, source: str) -> dict[str, Any]:

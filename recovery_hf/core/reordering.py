@@ -4,8 +4,11 @@ Every probability is of a whole sentence, its end included, and is cached on dis
 """
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -21,13 +24,15 @@ from .loading import SEQ2SEQ, Loaded, load
 
 MAX_TOKENS = 512
 Words = list[Token]
+# The Hub models that the presets and the manual name, and their other sizes.
+_ENGLISH = re.compile(
+    r"((google|google-t5|openai-community|distilbert|FacebookAI)/)?"
+    r"((flan-)?t5-(v1_1-)?(small|base|large|x+l|\d+b)|(distil)?gpt2(-(medium|large|xl))?|roberta-(base|large)"
+    r"|distilbert-base-uncased-finetuned-sst-2-english)"
+)
 
 
-class Seq2Seq(Loaded):
-    @property
-    def objective(self) -> str:
-        return getattr(self.model.config, "reordering_objective", "standard")
-
+class WordReader(Loaded):
     def encode(self, texts: Sequence[str]) -> list[Words]:
         """Each line's words, encoded one by one so that a word has the same pieces wherever it stands."""
         words = list({word for text in texts for word in text.split()})
@@ -45,12 +50,19 @@ class Seq2Seq(Loaded):
     def has_unknown(self, line: Words) -> bool:
         return any(self.tokenizer.unk_token_id in word for word in line)
 
+
+class Seq2Seq(WordReader):
+    @property
+    def objective(self) -> str:
+        return getattr(self.model.config, "reordering_objective", "standard")
+
     def source(self, lines: Sequence[Words]) -> dict[str, Tensor]:
         return masked([[*chain(*line), self.tokenizer.eos_token_id] for line in lines], self.model.device)
 
     def nats(self, sources: Sequence[Words], targets: Sequence[Words], renormalise: bool) -> Tensor:
         """−ln q of each target."""
-        model, end = self.model, [] if renormalise else [self.tokenizer.eos_token_id]
+        model = self.model
+        end = [] if renormalise else [self.tokenizer.eos_token_id]
         labels = padded([[*chain(*line), *end] for line in targets], model.device)
         before = torch.nn.functional.pad(labels[:, :-1], (1, 0), value=model.config.decoder_start_token_id)
         inputs = self.source(sources) | {"decoder_input_ids": before.clamp(min=0), "use_cache": False}
@@ -81,7 +93,7 @@ class Seq2Seq(Loaded):
         return bits
 
 
-class Prior(Loaded):
+class Prior(WordReader):
     """p(s): an encoder-decoder given an empty source, or a causal model between start and end tokens."""
 
     def log2_p(self, texts: Sequence[str]) -> list[float | None]:
@@ -101,6 +113,79 @@ class Prior(Loaded):
             for index, value in zip(batch, nats.tolist(), strict=True):
                 bits[index] = -value / math.log(2)
         return bits
+
+
+@dataclass(frozen=True)
+class Bits:
+    """What the models make of one scrambling. A blind guess at the order needs `chance_bits`."""
+
+    log2_q: float
+    log2_p: float
+    pmi: float
+    pmi_per_word: float
+    order_information: float
+    chance_bits: float
+    redundancy: float | None
+
+
+def measure_bits(
+    model: Seq2Seq, prior: Prior, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool
+) -> list[Bits | None]:
+    """None for a line that is too long for either model."""
+    terms = model.log2_q(scrambled, texts, renormalise), prior.log2_p(texts)
+    among_orders = model.log2_q(scrambled, texts, renormalise=True)
+    found: list[Bits | None] = []
+    for text, log2_q, log2_p, renormalised in zip(texts, *terms, among_orders, strict=True):
+        if log2_q is None or log2_p is None or renormalised is None:
+            found.append(None)
+            continue
+        chance = chance_bits(text)
+        information = 0 - renormalised if chance else 0.0
+        bits = Bits(
+            log2_q=log2_q,
+            log2_p=log2_p,
+            pmi=log2_q - log2_p,
+            pmi_per_word=(log2_q - log2_p) / len(text.split()),
+            order_information=information,
+            chance_bits=chance,
+            redundancy=1 - information / chance if chance else None,
+        )
+        found.append(bits)
+    return found
+
+
+def chance_bits(text: str) -> float:
+    """log₂ of the number of distinct orders of its words."""
+    counts = Counter(text.split())
+    repeats = sum(math.lgamma(count + 1) for count in counts.values())
+    return (math.lgamma(counts.total() + 1) - repeats) / math.log(2)
+
+
+def with_unknown(model: Seq2Seq, prior: Prior, texts: Sequence[str]) -> list[bool]:
+    """Whether either model reads some of each text as <unk>, and so would score another sentence."""
+    lines = zip(model.encode(texts), prior.encode(texts), strict=True)
+    return [model.has_unknown(for_q) or prior.has_unknown(for_p) for for_q, for_p in lines]
+
+
+def model_lang(name: str, config: Any) -> str | None:
+    """The natural language that a model is for, if that is known."""
+    if trained_on := getattr(config, "reordering_lang", None):
+        return trained_on
+    return "en" if _ENGLISH.fullmatch(getattr(config, "reordering_base_model", None) or name) else None
+
+
+def check_lang(name: str, config: Any, lang: str, remedy: str) -> None:
+    known = model_lang(name, config)
+    if known and known != lang:
+        raise RecoveryError(
+            f"{name} is a model of `{known}`, and the text is in `{lang}`. Give a model of that natural "
+            f"language as {remedy}. If the text is in `{known}`, say so with --lang or `lang`."
+        )
+
+
+def check_models_lang(model: Seq2Seq, prior: Prior, lang: str) -> None:
+    for loaded, option in ((model, "`reordering_model`"), (prior, "`prior`")):
+        check_lang(loaded.version.rpartition("@")[0], loaded.model.config, lang, option)
 
 
 def size(line: Words) -> int:

@@ -11,10 +11,9 @@ from torch import Tensor
 from recovery_hf.core.errors import RecoveryError, unknown
 from recovery_hf.core.line_cache import cached
 from recovery_hf.core.loading import CAUSAL, SEQ2SEQ, from_folder, load, locate, version_of
-from recovery_hf.core.reordering import by_length
+from recovery_hf.core.reordering import by_length, check_lang, continuation_nats, masked, padded, summed_nats
 from recovery_hf.experiments.redundancy.items import Cells, TaskData
-from recovery_hf.experiments.redundancy.prompted import answer_scores
-from recovery_hf.experiments.redundancy.task import Task, fill
+from recovery_hf.experiments.redundancy.tasks import Task, fill
 
 MAX_INPUT_TOKENS = 2048
 SEQUENCE, CHOICE = "AutoModelForSequenceClassification", "AutoModelForMultipleChoice"
@@ -25,6 +24,7 @@ _KINDS = {
     "ForCausalLM": CAUSAL,
     "LMHeadModel": CAUSAL,
 }
+Ids = list[int]
 Request = list[list[str]]  # One or two texts for each sequence that the model reads or scores.
 
 
@@ -50,7 +50,7 @@ class Classifier:
     def predict(self, items: Sequence[Cells]) -> list[str | None]:
         """None for an item that is too long for the model. Nothing is cut."""
         keys = [json.dumps(self.request(cells)) for cells in items]
-        version = f"scores-1 {self.version}" + " bf16" * self.bf16
+        version = f"scores-1 {self.version} bf16" if self.bf16 else f"scores-1 {self.version}"
         scores = cached("classifications", version, keys, self._scores)
         return [None if row is None else self.labels[row.index(max(row))] for row in scores]
 
@@ -74,11 +74,12 @@ class Classifier:
         return [scores.get(index) for index in range(len(requests))]
 
 
-def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
+def find_classifier(data: TaskData, bf16: bool = False, *, weights: bool = True) -> Classifier:
     """Check that the task's classifier fits it, without loading any weights."""
     task, name = data.task, str(data.task.classifier)
-    folder = locate(name)
+    folder = locate(name, weights=weights)
     config = from_folder("AutoConfig", folder)
+    check_lang(name, config, data.lang, "--classifier")
     architecture = (config.architectures or ["model"])[0]
     kind = next((kind for ending, kind in _KINDS.items() if architecture.endswith(ending)), None)
     if kind is None:
@@ -116,9 +117,9 @@ def _mapped(task: Task, id2label: dict[int, str], labels: list[str]) -> list[str
         if key not in outputs and key not in map(str, id2label):
             raise unknown(f"label of {task.classifier}", key, outputs)
     given = task.classifier_labels
-    names = {name.casefold(): name for name in labels} | {
-        k.casefold(): v for k, v in task.labels.items() if given
-    }
+    names = {name.casefold(): name for name in labels}
+    if given:
+        names |= {value.casefold(): name for value, name in task.labels.items()}
     mapped = [
         names.get(given.get(name, given.get(str(i), name)).casefold()) for i, name in enumerate(outputs)
     ]
@@ -167,3 +168,45 @@ def token_limit(model: Any, tokenizer: Any) -> int:
     # RoBERTa and its kin number positions from after the padding id.
     unused = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
     return min(positions - unused, tokenizer.model_max_length, MAX_INPUT_TOKENS)
+
+
+def answer_scores(
+    model: Any, tokenizer: Any, requests: Sequence[Request], limit: int
+) -> list[list[float] | None]:
+    """The log-likelihood of each answer after its prompt. A request of over `limit` tokens gets None."""
+    seq2seq = model.config.is_encoder_decoder
+    control = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+
+    def ids(text: str) -> Ids:
+        plain = tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        # T5's own vocabulary spells `</s>`, so splitting special tokens is not enough to keep text as text.
+        return [tokenizer.unk_token_id if seq2seq and piece in control else piece for piece in plain]
+
+    # A causal model's prompt opens as its tokenizer would open it; T5's source and target both close.
+    start = [] if seq2seq else tokenizer("")["input_ids"][:1]
+    end = [tokenizer.eos_token_id] if seq2seq else []
+    prompts = [start + ids(request[0][0]) + end for request in requests]
+    answers = [
+        [ids(answer if seq2seq else f" {answer}") + end for _, answer in request] for request in requests
+    ]
+    sizes = [len(prompt) + max(map(len, options)) for prompt, options in zip(prompts, answers, strict=True)]
+    scores: dict[int, list[float]] = {}
+    for batch in by_length(sizes, model.device, limit, 1024 if seq2seq else 256):
+        pairs = [(prompts[index], answer) for index in batch for answer in answers[index]]
+        nats = _decoded(model, pairs, len(answers[0])) if seq2seq else continuation_nats(model, pairs)
+        scores.update(zip(batch, (-nats).view(len(batch), -1).tolist(), strict=True))
+    return [scores.get(index) for index in range(len(requests))]
+
+
+def _decoded(model: Any, pairs: list[tuple[Ids, Ids]], count: int) -> Tensor:
+    """A prompt is encoded once for all its `count` answers."""
+    source = masked([prompt for prompt, _ in pairs[::count]], model.device)
+    states = model.get_encoder()(**source).last_hidden_state
+    labels = padded([answer for _, answer in pairs], model.device)
+    logits = model(
+        encoder_outputs=(states.repeat_interleave(count, 0),),
+        attention_mask=source["attention_mask"].repeat_interleave(count, 0),
+        labels=labels,
+        use_cache=False,
+    ).logits
+    return summed_nats(logits, labels)

@@ -1,40 +1,38 @@
-"""The settings of `recovery-hf redundancy`."""
+"""The settings of `recovery-hf redundancy`, from a config or from a table of labelled texts."""
 
-import logging
+import codecs
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.corpora.corpus import GRAMMAR, Corpus
-from recovery_hf.experiments.redundancy.builtin_tasks import TASKS
+from recovery_hf.corpora.corpus import COMPRESSED, GRAMMAR, Corpus, without_secrets
 from recovery_hf.experiments.redundancy.grammar import SENTENCES_PER_TYPE
 from recovery_hf.experiments.redundancy.recipes import Estimation, Reordering
-from recovery_hf.experiments.redundancy.task import Task
+from recovery_hf.experiments.redundancy.tasks import TASKS, Task
 from recovery_hf.runs.config import (
     MANY,
     Settings,
     build,
     check_limit,
     check_ranges,
+    inherited_field,
     option,
     over_preset,
-    preset_names,
-    read_settings,
+    overlay,
 )
-from recovery_hf.runs.storage import as_begun, is_finished, read_manifest
-
-log = logging.getLogger(__name__)
+from recovery_hf.runs.resuming import resumed, with_inherited
+from recovery_hf.runs.storage import begun
 
 KIND = "redundancy study"
-# That release stored only digests of its settings, so its presets are kept.
-_FIRST_PRESETS = "redundancy-0.1.0"
 StageName = Literal["pairs", "model", "validation", "grammar", "consistency", "pmi", "regression", "report"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 Comparison = Literal["order_information", "redundancy", "released_code", "placebo"]
-# The defaults of release 0.1.0, which a folder that was begun under them keeps.
-FIRST_REGRESSION = {"predictor": "pmi", "scale": 1, "length_slopes": False, "comparisons": []}
+NEEDS_NUMPYRO = "The regression needs numpyro: install `recovery-hf[regression]` and run the same command."
+TABLE_ITEMS = 300
+_TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +55,7 @@ class RedundancyConfig:
     out: str = option("redundancy", "The output folder. An unfinished one is resumed.")
     stages: tuple[StageName, ...] = option((), f"Run only these of: {', '.join(STAGES)}.")
     data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
+    lang: str | None = option(None, "The texts' natural language, such as de. Default: found from each.")
     reordering_model: str | None = option(None, "Use this Hub id or folder, and train no reordering model.")
     classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
     classifier_precision: Literal["fp32", "bf16", "fastest"] = option(
@@ -74,10 +73,7 @@ class RedundancyConfig:
     )
     validation_sentences: int = option(1000, "Held-out sentences in the corpus estimate.", least=1, most=MANY)
     grammar_sentences: int = option(
-        SENTENCES_PER_TYPE,
-        "Sentences of each type in the grammar check.",
-        least=4,
-        below=SENTENCES_PER_TYPE + 1,
+        SENTENCES_PER_TYPE, "Sentences of each type in the grammar check.", least=4, most=SENTENCES_PER_TYPE
     )
     seed: int = option(0, "The data seed: samples, splits, scramblings and chains.", least=0, below=2**32)
     corpus: Corpus = field(default_factory=lambda: Corpus(GRAMMAR))
@@ -85,6 +81,7 @@ class RedundancyConfig:
     estimation: Estimation = field(default_factory=Estimation)
     regression: Regression = field(default_factory=Regression)
     tasks: tuple[Task, ...] = ()
+    inherited: dict | None = inherited_field()
 
     def __post_init__(self) -> None:
         check_ranges(self)
@@ -100,51 +97,46 @@ class RedundancyConfig:
             )
 
 
-def load_redundancy(own: Settings, only: Sequence[str]) -> tuple[RedundancyConfig, Settings]:
-    """The user's `own` settings over the preset and defaults of when the folder was begun.
-
-    Also gives what the folder's manifest must record of those.
-    """
-    config, name = redundancy_config(over_preset(own, "redundancy"), only), own.get("preset")
-    preset = read_settings(name, "redundancy")
-
-    def as_stored(manifest: Settings) -> RedundancyConfig:
-        nonlocal preset
-        if "preset" in manifest:
-            preset = manifest["preset"] or preset
-        elif name in preset_names(_FIRST_PRESETS):
-            preset = read_settings(name, _FIRST_PRESETS)
-        return redundancy_config(over_preset(own, "redundancy", preset), only)
-
-    out = Path(config.out)
-    config = as_begun(out, KIND, config, as_stored)
-    if first := _has_first_regression(out):
-        kept = {key: value for key, value in FIRST_REGRESSION.items() if key not in own.get("regression", {})}
-        config = replace(config, regression=build(Regression, asdict(config.regression) | kept))
-        log.info("%s keeps the regression of release 0.1.0. For today's, choose another output folder.", out)
-    return config, {"preset": preset, "analysis": 1 if first else 2}
-
-
-def _has_first_regression(out: Path) -> bool:
-    return is_finished(out) and read_manifest(out, KIND).get("analysis", 1) == 1
+def load_redundancy(own: Settings) -> RedundancyConfig:
+    """The user's `own` settings over their preset, or those that their output folder was begun with."""
+    config = build(RedundancyConfig, _with_whole_tasks(over_preset(own, "redundancy")))
+    config, out = with_inherited(config, own), Path(config.out)
+    manifest = begun(out)
+    if not manifest or manifest["kind"] != KIND or "config" not in manifest:
+        return config
+    return resumed(config, out, _with_whole_tasks(manifest["config"]), manifest["inherited"])
 
 
 def redundancy_config(settings: Settings, only: Sequence[str] = ()) -> RedundancyConfig:
-    """Validate `settings`. With `only`, keep or add just those tasks."""
-    entries = settings.get("tasks", [])
-    if not isinstance(entries, list | tuple):
-        raise RecoveryError("`tasks` must be a list of names, or of tasks with a `name` and a `source`.")
-    tasks = [_task_settings(entry) for entry in entries]
+    return filled_in(build(RedundancyConfig, _with_whole_tasks(settings)), only)
+
+
+def filled_in(config: RedundancyConfig, only: Sequence[str] = ()) -> RedundancyConfig:
+    """The corpus and each task with what they leave to the study. With `only`, just those tasks."""
+    tasks = list(config.tasks)
     if only:
-        named = {task.get("name"): task for task in tasks}
-        tasks = [named.get(name) or _task_settings(name, *map(str, named)) for name in only]
-    config = build(RedundancyConfig, {**settings, "tasks": tasks})
-    filled = [
-        replace(task, classifier=task.classifier or config.classifier, items=task.items or config.items)
-        for task in config.tasks
+        named = {task.name: task for task in tasks}
+        tasks = [named.get(name) or build(Task, _task_settings(name, *named)) for name in only]
+    tasks = [
+        replace(
+            task,
+            classifier=task.classifier or config.classifier,
+            items=task.items or config.items,
+            lang=task.lang or config.lang,
+        )
+        for task in tasks
     ]
-    config = replace(config, tasks=tuple(filled))
+    corpus = replace(config.corpus, lang=config.corpus.lang or config.lang)
+    config = replace(config, corpus=corpus, tasks=tuple(tasks))
     return config if config.data_dir is None else _local(config, Path(config.data_dir))
+
+
+def _with_whole_tasks(settings: Settings) -> Settings:
+    if "tasks" not in settings:
+        return settings
+    if not isinstance(settings["tasks"], list | tuple):
+        raise RecoveryError("`tasks` must be a list of names, or of tasks with a `name` and a `source`.")
+    return {**settings, "tasks": [_task_settings(entry) for entry in settings["tasks"]]}
 
 
 def _task_settings(entry: Any, *others: str) -> dict[str, Any]:
@@ -193,3 +185,33 @@ def _copy(folder: Path, stem: str) -> str:
     if len(files) != 1:
         raise RecoveryError(f"--data-dir needs one file {folder / stem}.*, and there are {len(files)}.")
     return str(files[0])
+
+
+def is_table(source: str) -> bool:
+    """A JSON file may be a config too, but a config is never a list."""
+    path = Path(source).expanduser()
+    if path.suffix.lower() == ".json" and path.is_file():
+        with path.open("rb") as file:
+            return file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    return _file_name(source).suffix.lower() in _TABLES
+
+
+def table_settings(source: str, task: Settings, given: Settings) -> dict[str, Any]:
+    """One task, named for its file. No reordering model is trained: without one, consistency is all."""
+    name = "-".join(re.findall(r"[A-Za-z0-9]+", _file_name(source).stem)) or "task"
+    if name in TASKS:
+        name = f"my-{name}"  # Else the built-in task would lend it its columns and labels.
+    settings = {
+        "out": f"redundancy-{name}",
+        "items": TABLE_ITEMS,
+        "tasks": [{"name": name, "source": source, **task}],
+    }
+    if given.get("reordering_model"):
+        settings.update(grammar_sentences=100, reconstructions=1, reconstructed_sentences=100)
+    else:
+        settings["stages"] = ["consistency", "report"]
+    return overlay(settings, given)
+
+
+def _file_name(source: str) -> Path:
+    return Path(re.sub(COMPRESSED.pattern, "", without_secrets(source), flags=re.IGNORECASE))

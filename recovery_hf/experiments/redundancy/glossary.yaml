@@ -18,8 +18,8 @@ log-odds: A scale for shares, on which 0 is a half, 1 is 73% and 2 is 88%.
 standard deviation: How far values typically lie from their mean.
 posterior: The values that a regression's parameters may have, each as likely as the data make it.
 ROPE: The region of practical equivalence, ±0.18. The paper counts an effect within it as none.
-R-hat: How far independent runs of the fitting disagree. It should be under 1.01.
-effective sample size: How many independent draws a fit's draws are worth (ESS). It should be over 400.
+R-hat: How far independent runs of the fitting disagree. Over 1.05, the fit gives no estimates.
+effective sample size: How many independent draws a fit's draws are worth (ESS). Under 100, the fit gives no estimates.
 Bayes factor: How many times better one regression explains the data than another.
 held-out: Kept out of training.
 animacy: Whether a noun names a living thing.

@@ -5,7 +5,7 @@ No sentence has an opening capital or a full stop, since either would mark a wor
 """
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, islice, product
 from random import Random
 
 SENTENCES_PER_TYPE = 1000
@@ -71,13 +71,11 @@ def check_sentences(per_type: int = SENTENCES_PER_TYPE) -> list[CheckSentence]:
         _draw(rng, "B", "nouns", nouns),
         strict=True,
     )
-    return [
-        sentence for pairs in (type_a, type_b) for sentence in [s for pair in pairs for s in pair][:per_type]
-    ]
+    return [*islice(chain(*type_a), per_type), *islice(chain(*type_b), per_type)]
 
 
 def _the(noun: str, plural: bool) -> Phrase:
-    return f"the {noun}{'s' * plural}", plural
+    return f"the {noun}s" if plural else f"the {noun}", plural
 
 
 def _draw(rng: Random, kind: str, cue: str, frames: list) -> list[CheckSentence]:

@@ -1,31 +1,35 @@
-"""A task's items: labelled, sampled, and split into the sentences that are scrambled."""
+"""A task's items: read, labelled, sampled, and split into the sentences that are scrambled."""
 
-import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from numpy.random import default_rng
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.corpora.corpus import GRAMMAR, READING, Corpus, is_url, without_secrets
+from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
+from recovery_hf.corpora.rows import Reader, Row, find_column
 from recovery_hf.corpora.selection import describe_dropped, split_sentences
-from recovery_hf.experiments.redundancy.scrambling import scramble
-from recovery_hf.experiments.redundancy.task import Task
-from recovery_hf.experiments.redundancy.task_rows import task_cells
+from recovery_hf.corpora.sources import read_rows
+from recovery_hf.experiments.redundancy.tasks import TASKS, Task, synthetic_rows
+from recovery_hf.languages.words import WordShuffle
+from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.runs.storage import fingerprint
-
-log = logging.getLogger(__name__)
 
 MAX_LABELS = 100
 # How SNLI and GLUE mark a row on whose label the annotators did not agree, or whose label is withheld;
 # and how R, pandas and spreadsheets write a missing value.
 _NO_LABEL = ("-1", "-", "na", "n/a", "nan", "null", "#n/a")
-# From this many items on, a label that only one has is more likely a slip than a class.
-_MANY_ITEMS = 20
-Cells = Mapping[str, str]
+# Beside classes of this many items, a label that only one item has is more likely a slip than a class.
+_CLASS_ITEMS = 10
+Cells = dict[str, str]
 Sentences = dict[str, list[str]]  # By column.
 
 
@@ -44,16 +48,45 @@ class TaskData:
     items: list[Item]
     labels: list[str]
     dropped: Counter[str]
+    lang: str
 
     def sample(self, seed: int) -> list[Item]:
         """A smaller sample lies within a larger one."""
         chosen = default_rng(seed).permutation(len(self.items))[: self.task.items]
         return [self.items[index] for index in sorted(chosen)]
 
+    def sentences(self, items: Sequence[Item]) -> list[Sentences]:
+        columns = self.task.texts
+        cells = [item.cells[column] for item in items for column in columns]
+        found = defaultdict(list)
+        for sentence in split_sentences((Passage(cell, n) for n, cell in enumerate(cells)), self.lang):
+            found[sentence.number].append(sentence.text)
+        return [
+            {column: found[row * len(columns) + place] for place, column in enumerate(columns)}
+            for row in range(len(items))
+        ]
+
+    def scrambled(self, items: Sequence[Item], count: int, seed: int) -> list[list[Cells]]:
+        """Each item's cells at each draw. Sentences keep their places, and each is scrambled by itself."""
+        split = self.sentences(items)
+        texts = list({text for sentences in split for cell in sentences.values() for text in cell})
+        draws = dict(zip(texts, scramble(texts, count, seed), strict=True))
+
+        def at(draw: int, sentences: Sentences) -> dict[str, str]:
+            return {
+                column: " ".join(draws[text][draw] for text in cell) for column, cell in sentences.items()
+            }
+
+        return [
+            [item.cells | at(draw, sentences) for draw in range(count)]
+            for item, sentences in zip(items, split, strict=True)
+        ]
+
     def describe(self) -> dict[str, object]:
         counts = Counter(item.label for item in self.items)
         return {
             "task": self.task.name,
+            "lang": self.lang,
             "items": len(self.items),
             "labels": {label: counts[label] for label in self.labels},
             "words": sum(
@@ -65,11 +98,12 @@ class TaskData:
 
 
 def read_task(task: Task, train: bool = False) -> TaskData:
-    source = (task.train_source if train else None) or task.source
+    address = task.train_source if train and task.train_source else task.source
+    source = without_secrets(address)
     spellings = {_folded(name): name for name in task.labels.values()}
     spellings |= {_folded(value): name for value, name in task.labels.items()}
     items, dropped = [], Counter[str]()
-    for number, cells in task_cells(task, source, "train" if train else task.split, dropped):
+    for number, cells in _cells(task, address, "train" if train else task.split, dropped):
         if empty := [column for column, cell in cells.items() if not cell]:
             dropped["blank" if len(empty) == len(cells) else f"with an empty {empty[0]}"] += 1
             continue
@@ -91,21 +125,25 @@ def read_task(task: Task, train: bool = False) -> TaskData:
         why = f" Dropped: {describe_dropped(dropped)}." if dropped else ""
         raise RecoveryError(f"{source} has no usable row.{why}")
     labels = list(dict.fromkeys(task.labels.values())) or sorted(spellings.values())
-    if not task.labels and len(labels) > 2 and (doubtful := _doubtful_labels(items)):
-        log.warning(
-            "In %s, %s is taken for a class. If it means no label, list the others in %s.",
-            *(source, min(doubtful), "--labels"),
-        )
     if not 2 <= len(labels) <= MAX_LABELS:
         raise RecoveryError(
             f"A task needs 2 to {MAX_LABELS} labels, and {task.label!r} in {source} has {len(labels):,}."
         )
-    return TaskData(task, items, labels, dropped)
+    if not task.labels and len(labels) > 2:
+        _refuse_stray_labels(items, source)
+    texts = (item.cells[column] for item in items for column in task.texts)
+    return TaskData(task, items, labels, dropped, checked_lang(task.lang) if task.lang else find_lang(texts))
 
 
-def _doubtful_labels(items: Sequence[Item]) -> list[str]:
-    counts, many = Counter(item.label for item in items), len(items) >= _MANY_ITEMS
-    return [label for label, count in counts.items() if label in _NO_LABEL or (many and count == 1)]
+def _refuse_stray_labels(items: Sequence[Item], source: str) -> None:
+    counts = Counter(item.label for item in items)
+    large_classes = len(items) > _CLASS_ITEMS * (len(counts) - 1)
+    for item in items:
+        if item.label in _NO_LABEL or (large_classes and counts[item.label] == 1):
+            raise RecoveryError(
+                f"Row {item.row:,} of {source} has the label {item.label[:40]!r}, which may be a class, "
+                "a slip or a missing value. Correct the row, or list the classes with --labels."
+            )
 
 
 def _folded(label: str) -> str:
@@ -114,34 +152,45 @@ def _folded(label: str) -> str:
 
 
 def digest(items: Sequence[Item]) -> str:
-    return fingerprint([(item.row, dict(item.cells), item.label) for item in items])
+    return fingerprint([(item.row, item.cells, item.label) for item in items])
 
 
-def sentences_of(items: Sequence[Item], columns: Sequence[str]) -> list[Sentences]:
-    cells = [item.cells[column] for item in items for column in columns]
-    found = defaultdict(list)
-    for sentence in split_sentences(Passage(cell, number) for number, cell in enumerate(cells)):
-        found[sentence.number].append(sentence.text)
-    return [
-        {column: found[row * len(columns) + place] for place, column in enumerate(columns)}
-        for row in range(len(items))
+def scramble(sentences: Sequence[str], scramblings: int, seed: int) -> list[list[str]]:
+    """Each sentence's scramblings: those that a pair dataset with this data seed holds."""
+    # The rule is the same in every natural language, so none has to be found.
+    draws = [
+        perturb_lines(WordShuffle(), sentences, seed, draw, unit="token", lang="en")
+        for draw in range(scramblings)
     ]
+    return [[pair.perturbed for pair in pairs] for pairs in zip(*draws, strict=True)]
 
 
-def scrambled_items(
-    items: Sequence[Item], columns: Sequence[str], count: int, seed: int
-) -> list[list[Cells]]:
-    """Each item's cells at each draw. Sentences keep their places, and each is scrambled by itself."""
-    split = sentences_of(items, columns)
-    texts = list({text for sentences in split for cell in sentences.values() for text in cell})
-    draws = dict(zip(texts, scramble(texts, count, seed), strict=True))
-    return [
-        [
-            {
-                **item.cells,
-                **{name: " ".join(draws[s][draw] for s in cell) for name, cell in sentences.items()},
-            }
-            for draw in range(count)
-        ]
-        for item, sentences in zip(items, split, strict=True)
-    ]
+def _cells(task: Task, source: str, split: str, dropped: Counter[str]) -> Iterator[tuple[int, Cells]]:
+    """Each row's number, and its cells as text with single spaces. A missing cell is empty."""
+    keys, name = dict.fromkeys(task.columns, ""), without_secrets(source)
+    for row in _rows(task, source, split, dropped):
+        if not isinstance(row.value, dict | None):
+            raise row.error("is not an object with named columns.")
+        if row.value and not any(keys.values()):
+            option = {column: "--label" if column == task.label else "--column" for column in keys}
+            keys = {column: find_column(row.value, column, name, option[column]) for column in keys}
+        yield row.number, {column: _text(row, (row.value or {}).get(key)) for column, key in keys.items()}
+
+
+def _rows(task: Task, source: str, split: str, dropped: Counter[str]) -> Iterator[Row]:
+    if source == GRAMMAR and TASKS.get(task.name, {}).get("source") == GRAMMAR:
+        return (Row(source, *row) for row in enumerate(synthetic_rows(task.name), 1))
+    if Path(source).expanduser().exists() or is_url(source):
+        corpus = Corpus(source, **{key: getattr(task, key) for key in READING if key != "column"})
+    elif is_hub_id(source):
+        corpus = Corpus(source, config=task.config, split=split)
+    else:
+        raise RecoveryError(f"The task {task.name} has no file at {source}.")
+    return read_rows(Reader(corpus, tuple(task.columns), table=True, dropped=dropped))
+
+
+def _text(row: Row, value: Any) -> str:
+    if not isinstance(value, str | int | float | None):
+        raise row.error(f"holds {value!r:.40} where text or a label should be.")
+    missing = value is None or value != value
+    return "" if missing else " ".join(row.checked(str(value)).split())

@@ -1,44 +1,50 @@
-"""What the reordering model makes of held-out sentences, of the grammar, and of a task's sentences."""
+"""What the stages measure: PMI and reconstructions of sentences, and a classifier's consistency."""
 
 from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import pandas as pd
 from numpy.random import default_rng
+from scipy.stats import binomtest
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.reordering import MAX_TOKENS
+from recovery_hf.core.reordering import MAX_TOKENS, Bits
+from recovery_hf.corpora.hub import is_hub_id
+from recovery_hf.experiments.redundancy.classifiers import Classifier
 from recovery_hf.experiments.redundancy.config import RedundancyConfig
 from recovery_hf.experiments.redundancy.grammar import check_sentences
-from recovery_hf.experiments.redundancy.items import TaskData, sentences_of
-from recovery_hf.experiments.redundancy.order_information import order_columns
-from recovery_hf.experiments.redundancy.scrambling import scramble
+from recovery_hf.experiments.redundancy.items import TaskData, read_task, scramble
 from recovery_hf.experiments.redundancy.sentence import Reorderer
+from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.runs.stage import Outcome
 from recovery_hf.scoring.modules import load_metric
 
 
 def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:
-    """One row for each scrambling of each `text`. An overlong sentence keeps its rows, with no values."""
+    """One row for each scrambling of each `text`. A sentence that cannot be scored has no values."""
     texts = sentences.text.tolist()
     sentences = sentences.assign(
-        words=[len(text.split()) for text in texts],
-        has_unknown=[reorderer.model.has_unknown(line) for line in reorderer.model.encode(texts)],
-        log2_p=pd.array(reorderer.prior.log2_p(texts), dtype=float),
+        words=[len(text.split()) for text in texts], has_unknown=reorderer.with_unknown(texts)
     )
     table = _scrambled(sentences, config.scramblings, config.seed)
-    pairs = table.scrambled.tolist(), table.text.tolist()
-    table["log2_q"] = pd.array(reorderer.log2_q(*pairs), dtype=float)
-    table["pmi"] = table.log2_q - table.log2_p
-    table["pmi_per_word"] = table.pmi / table.words
-    if table.pmi.isna().all():
-        raise RecoveryError(f"Every sentence is over the reordering model's limit of {MAX_TOKENS} tokens.")
-    among_orders = pd.Series(reorderer.model.log2_q(*pairs, renormalise=True), dtype=float)
-    table = table.join(order_columns(table.text, among_orders))
-    table["control_accuracy"] = _accuracy(*pairs)
+    read = table if config.estimation.keep_unknown else table[~table.has_unknown]
+    found = reorderer.bits(read.scrambled.tolist(), read.text.tolist())
+    if not any(found):
+        raise RecoveryError(
+            f"No sentence can be scored: each is over {MAX_TOKENS} tokens, or has characters that the "
+            "reordering model or the prior cannot read."
+        )
+    columns = [field.name for field in fields(Bits)]
+    values = pd.DataFrame([vars(bits) if bits else {} for bits in found], read.index, columns, dtype=float)
+    table = table.join(values)
+    table["control_accuracy"] = _accuracy(table.scrambled.tolist(), table.text.tolist())
     facts = {
         "sentences": len(texts),
         "with_unknown": int(sentences.has_unknown.sum()),
-        "too_long": int(table[table.pmi.isna()].sentence.nunique()),
+        "too_long": int(read[values.pmi.isna()].sentence.nunique()),
     }
     return table.join(_reconstructed(reorderer, _to_reconstruct(table, config))), facts
 
@@ -48,17 +54,6 @@ def _to_reconstruct(table: pd.DataFrame, config: RedundancyConfig) -> pd.DataFra
     rows = table[(table.scrambling <= (config.reconstructions or config.scramblings)) & table.pmi.notna()]
     sample = default_rng(config.seed).permutation(rows.sentence.unique())[: config.reconstructed_sentences]
     return rows[rows.sentence.isin(sample)]
-
-
-def task_sentences(data: TaskData, seed: int) -> pd.DataFrame:
-    items = data.sample(seed)
-    rows = [
-        (item.row, column, text)
-        for item, sentences in zip(items, sentences_of(items, data.task.texts), strict=True)
-        for column, cell in sentences.items()
-        for text in cell
-    ]
-    return pd.DataFrame(rows, columns=["row", "column", "text"])
 
 
 def check_grammar(reorderer: Reorderer, per_type: int, scramblings: int, seed: int) -> Outcome:
@@ -88,3 +83,56 @@ def _accuracy(lines: Sequence[str], texts: Sequence[str]) -> list[float]:
         predictions=lines, references=texts, per_line=True, resamples=2
     )
     return scores["per_line"]["accuracy"]
+
+
+def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int, seed: int) -> Outcome:
+    """One row an item. `prediction_N` is the answer at scrambling N. Only `correct` items are counted."""
+    items = data.sample(seed)
+    table = pd.DataFrame({"row": [item.row for item in items], "label": [item.label for item in items]})
+    table["prediction"] = classifier.predict([item.cells for item in items])
+    table["correct"] = table.prediction == table.label
+    scored = table.dropna(subset="prediction")
+    if scored.empty:
+        raise RecoveryError(f"Every item of {data.task.name} is too long for {data.task.classifier}.")
+    # The paper's released code needs the scrambled answers to the items that are wrong, too.
+    versions = data.scrambled([items[index] for index in scored.index], scramblings, seed)
+    answers = classifier.predict([cells for draws in versions for cells in draws])
+    names = [f"prediction_{draw + 1}" for draw in range(scramblings)]
+    for draw, name in enumerate(names):
+        table[name] = pd.Series(answers[draw::scramblings], index=scored.index, dtype="str")
+    table["scramblings"] = table[names].notna().sum(axis=1) * table.correct
+    table["consistent"] = table[names].eq(table.label, axis=0).sum(axis=1) * table.correct
+    split = data.sentences(data.items)
+    lengths = [len(text.split()) for sentences in split for cell in sentences.values() for text in cell]
+    facts = {
+        **plain_accuracy(scored.label.tolist(), int(scored.correct.sum())),
+        "too_long_items": len(table) - len(scored),
+        "too_long_scramblings": answers.count(None),
+        "bf16": classifier.bf16,
+        "dropped_rows": dict(data.dropped),
+        "items": len(data.items),
+        "sentences": len(lengths),
+        "mean_words": fmean(lengths),
+        "train_items": _train_items(data),
+    }
+    return table, facts
+
+
+def plain_accuracy(labels: Sequence[str], correct: int) -> dict[str, Any]:
+    """Near chance means: not significantly above always giving the commonest label (one-sided, 5%)."""
+    chance = max(map(labels.count, set(labels))) / len(labels)
+    low, high = binomtest(correct, len(labels)).proportion_ci(method="wilson")
+    return {
+        "accuracy": correct / len(labels),
+        "accuracy_ci_low": float(low),
+        "accuracy_ci_high": float(high),
+        "chance": chance,
+        "near_chance": bool(binomtest(correct, len(labels), chance, alternative="greater").pvalue > 0.05),
+    }
+
+
+def _train_items(data: TaskData) -> int | None:
+    """Known where the task names a training file, or is one of the paper's and on the Hub."""
+    task = data.task
+    on_hub = task.name in PAPER_TASKS and not Path(task.source).exists() and is_hub_id(task.source)
+    return len(read_task(task, train=True).items) if task.train_source or on_hub else None

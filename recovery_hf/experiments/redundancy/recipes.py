@@ -1,5 +1,6 @@
 """The settings of the two trainings and of the estimate. Defaults are the paper's, where it gives them."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +18,7 @@ class Recipe(Optimization):
     seed: int = option(0, "Seeds dropout and the order of the examples.", least=0, below=2**32)
 
     def steps_for(self, examples: int) -> int:
-        steps = self.steps or self.epochs * -(-examples // self.batch_size)
+        steps = self.steps or self.epochs * math.ceil(examples / self.batch_size)
         self.check_length(steps)
         return steps
 
@@ -60,6 +61,7 @@ class Estimation:
 
     prior: str | None = option(None, "p(s): a T5 or a causal LM. Default: the reordering model's base.")
     renormalise: bool | None = option(None, "Normalise q over the input's own words. Default: as trained.")
+    keep_unknown: bool = option(False, "Also score sentences that a model reads in part as <unk>.")
     decoder: Literal["bag", "free"] = option("bag", "`bag` gives only orders of the input's words.")
     beams: int = option(4, "The width of the beam search.", least=1, most=1024)
     reranker: str | None = option(None, "A causal LM that helps to choose among the beam's orders.")

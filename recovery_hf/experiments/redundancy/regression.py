@@ -10,29 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import digamma, expit, logsumexp
+from scipy.stats import betabinom
 
-from recovery_hf.core.errors import RecoveryError
 from recovery_hf.experiments.redundancy.config import Regression
 
 ROPE = 0.18
-MIN_ITEMS = 10
 _PRIOR_SD = {"intercept": 2.5, "pmi": 2.5, "length": 1.0}
+_TASK_SD_SCALE, _LKJ = 1.5, 2
+_PRIOR_DRAWS = 20_000
 _CENTRED_FROM = 150  # Items a task.
-
-
-def obstacle(items: pd.DataFrame) -> str | None:
-    """Why these items cannot be fitted, if they cannot."""
-    if len(items) < MIN_ITEMS:
-        return f"It needs {MIN_ITEMS} items that the classifier gets right, and has {len(items)}."
-    if np.isclose(items.pmi.std(), 0):
-        return "It needs items that differ in PMI."
-    return None
 
 
 def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The posterior draws, a column a parameter, and what is needed to read them."""
-    if reason := obstacle(items):
-        raise RecoveryError(f"The regression cannot be fitted. {reason}")
     codes, tasks = pd.factorize(items.task)
     scales = {
         name: (float(items[name].mean()), settings.scale * float(items[name].std()))
@@ -52,16 +43,18 @@ def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFr
     columns |= {name: samples[name] for name in (*overall, "intercept_pmi_correlation") if name in samples}
     for name in varying:
         columns |= {f"{name}[{task}]": samples[f"task_{name}"][:, i] for i, task in enumerate(tasks)}
+    draws = pd.DataFrame(columns)
     facts = {
         "tasks": list(tasks),
         "items": len(items),
-        "scale": settings.scale,
         "scales": scales,
         "divergences": divergences,
         "length_pmi_correlation": float(items.pmi.corr(items.length)) if "length" in standard else None,
-        "log_bayes_factor_length": log_bayes_factor(samples["length"]) if "length" in standard else None,
+        "log_bayes_factor_length": log_bayes_factor(items, standard, draws.mean())
+        if "length" in standard
+        else None,
     }
-    return pd.DataFrame(columns), facts
+    return draws, facts
 
 
 def _sample(model: Callable, centred: bool, settings: Regression, seed: int) -> tuple[dict[str, Any], int]:
@@ -112,8 +105,8 @@ def _task_effects(overall: Mapping[str, Any], tasks: int) -> dict[str, Any]:
     from numpyro import distributions as dist
 
     intercept, *slopes = overall
-    sd = {name: sample(f"{name}_sd", dist.HalfNormal(1.5)) for name in overall}
-    cholesky = sample("cholesky", dist.LKJCholesky(len(overall), 2))
+    sd = {name: sample(f"{name}_sd", dist.HalfNormal(_TASK_SD_SCALE)) for name in overall}
+    cholesky = sample("cholesky", dist.LKJCholesky(len(overall), _LKJ))
     deterministic("intercept_pmi_correlation", cholesky[1, 0])
     around = dist.Normal(jnp.full(tasks, overall[intercept]), sd[intercept])
     effects = {intercept: sample("task_intercept", around.to_event(1))}
@@ -135,13 +128,60 @@ def beta_binomial(mean: Any, precision: Any, trials: np.ndarray, successes: np.n
     return jnp.log(jnp.where(made, balls / (precision + draw), 1)).sum()
 
 
-def log_bayes_factor(length: np.ndarray) -> float:
-    """ln of the evidence for the model with length over that without, by Savage and Dickey.
+def log_bayes_factor(items: pd.DataFrame, standard: Mapping[str, np.ndarray], means: pd.Series) -> float:
+    """ln of the evidence for the model with length over that with no effect of length, in any task.
 
-    The posterior's density at 0 is a normal one's: a kernel estimate fails in the tail.
+    The likelihood is taken as normal in the coefficients, around their posterior `means`. They are then
+    integrated out exactly, and the tasks' standard deviations and correlations by draws from their prior.
     """
-    mean, sd = float(length.mean()), float(length.std(ddof=1))
-    return float(np.log(sd / _PRIOR_SD["length"]) + (mean / sd) ** 2 / 2)
+    names = ["intercept", *standard]
+    design = np.column_stack([np.ones(len(items)), *standard.values()])
+    likelihoods = []
+    for task, rows in items.groupby("task").indices.items():
+        centre = np.array([means.get(f"{name}[{task}]", means[name]) for name in names])
+        # With one scrambling an item, the correlation has no effect and is not fitted.
+        precision = 1 / means.get("item_correlation", 0.5) - 1
+        likelihoods.append(_as_normal(items.iloc[rows], design[rows], centre, precision))
+    rng = np.random.default_rng(0)
+    # Products of random unit vectors of this length have the LKJ distribution.
+    factors = rng.normal(size=(_PRIOR_DRAWS, len(names), len(names) + 2 * _LKJ - 1))
+    factors /= np.linalg.norm(factors, axis=-1, keepdims=True)
+    varying = [f"{name}_sd" in means for name in names]
+    task_sd = np.where(varying, np.abs(rng.normal(0, _TASK_SD_SCALE, (_PRIOR_DRAWS, len(names)))), 0)
+
+    def log_evidence(present: list[bool]) -> float:
+        scaled = np.where(present, task_sd, 0)[..., None] * factors
+        by_task = [
+            _integrated(linear, information, scaled @ scaled.mT) for linear, information in likelihoods
+        ]
+        total, linear, information = (np.sum(parts, axis=0) for parts in zip(*by_task, strict=True))
+        overall = np.diag(np.where(present, [_PRIOR_SD[name] ** 2 for name in names], 0))
+        return float(logsumexp(total + _integrated(linear, information, overall)[0]))
+
+    return log_evidence([True] * len(names)) - log_evidence([name != "length" for name in names])
+
+
+def _as_normal(items: pd.DataFrame, design: np.ndarray, centre: np.ndarray, precision: float) -> tuple:
+    """b and H, such that the log-likelihood of coefficients x near `centre` is bᵀx − xᵀHx/2 + c."""
+    mean, trials = expit(design @ centre), items.scramblings.to_numpy()
+    right, wrong = precision * mean, precision * expit(-design @ centre)
+
+    def score(count: np.ndarray) -> np.ndarray:
+        change = digamma(right + count) - digamma(right) - digamma(wrong + trials - count) + digamma(wrong)
+        return mean * wrong * change
+
+    counts = np.arange(trials.max() + 1)[:, None]
+    fisher = (betabinom.pmf(counts, trials, right, wrong) * score(np.minimum(counts, trials)) ** 2).sum(0)
+    information = design.T * fisher @ design
+    linear = design.T @ score(items.consistent.to_numpy()) + information @ centre
+    return linear[:, None], information
+
+
+def _integrated(linear: np.ndarray, information: np.ndarray, covariance: np.ndarray) -> tuple:
+    """The constant, b and H of such a likelihood as a function of m, where x is Normal(m, `covariance`)."""
+    shrink = np.linalg.inv(np.eye(information.shape[-1]) + information @ covariance)
+    constant = (linear.mT @ covariance @ shrink @ linear)[..., 0, 0] + np.linalg.slogdet(shrink).logabsdet
+    return constant / 2, shrink @ linear, shrink @ information
 
 
 def summarise(draws: pd.DataFrame) -> pd.DataFrame:

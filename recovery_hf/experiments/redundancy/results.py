@@ -1,27 +1,66 @@
-"""Everything that the stages have stored in one output folder."""
+"""What the stages have stored in one folder, less the numbers that would mean nothing."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import nan
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
+from scipy.stats import binomtest
 
 from recovery_hf.core.intervals import estimate, ratio
-from recovery_hf.experiments.redundancy.analyses import Tasks
-from recovery_hf.experiments.redundancy.config import KIND, Comparison
-from recovery_hf.experiments.redundancy.order_information import with_order_columns
+from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, Comparison
+from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.page import Unsupported
 from recovery_hf.report.tables import interval_columns
+from recovery_hf.report.wording import in_words
 from recovery_hf.runs.stage import Stage, Stored
-from recovery_hf.runs.storage import MANIFEST, read_manifest
+from recovery_hf.runs.storage import is_finished, read_manifest
+from recovery_hf.scoring import catalogue
 
 T = TypeVar("T")
-NEEDS_NUMPYRO = "The regression needs numpyro: install `recovery-hf[regression]` and run the same command."
+Interval = tuple[float, float, float]
+Tasks = Mapping[str, tuple[Stored, Stored]]  # Each task's consistency and PMI.
+_LEAST_ITEMS = 10
+# Beyond these, the error of the sampling is no longer small beside the width of an interval.
+_MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT = 1.05, 100, 0.01
 
 
-def stage_of(out: Path, name: str, task: str | None = None) -> Stage:
-    return Stage.in_folder(out / "tasks" / task / name if task else out / name)
+@dataclass(frozen=True)
+class Fit:
+    """A regression. `withheld` gives the reason for each parameter that has no `draws` or estimate."""
+
+    draws: pd.DataFrame
+    summary: pd.DataFrame
+    withheld: dict[str, str]
+    settings: dict[str, Any]
+    facts: dict[str, Any]
+
+    @property
+    def predictor(self) -> str:
+        return catalogue.title(self.settings["predictor"])
+
+    @property
+    def unit(self) -> str:
+        return "two standard deviations" if self.settings["scale"] == 2 else "one standard deviation"
+
+    def slope(self, name: str = "pmi") -> pd.Series:
+        """On the paper's scale of two standard deviations."""
+        return self.draws[name] * 2 / self.settings["scale"]
+
+    def curve(self, predictor: np.ndarray, task: str | None = None) -> np.ndarray:
+        """Consistency at the mean length, as [draws, points]."""
+        draws, (mean, unit) = self.draws, self.facts["scales"]["pmi"]
+        intercept, slope = (
+            draws.get(f"{name}[{task}]", draws[name]).to_numpy() for name in ("intercept", "pmi")
+        )
+        return expit(intercept[:, None] + slope[:, None] * (predictor - mean) / unit)
 
 
 @dataclass(frozen=True)
@@ -40,26 +79,72 @@ class Results:
     def tasks(self) -> Tasks:
         return {name: (found, self.pmi[name]) for name, found in self.consistency.items() if name in self.pmi}
 
+    @cached_property
+    def faults(self) -> dict[str, str]:
+        """Why a task has no slope: its classifier, or the reordering model, only guesses."""
+        found = {
+            name: classifier_fault(name, consistency) or reordering_fault(name, pmi)
+            for name, (consistency, pmi) in self.tasks.items()
+        }
+        return {name: fault for name, fault in found.items() if fault}
+
+    @cached_property
+    def fitted(self) -> tuple[Fit, pd.DataFrame]:
+        """The main fit, and its items."""
+        if not self.tasks:
+            raise Unsupported(
+                "It needs a reordering model, and the `consistency`, `pmi` and `regression` stages."
+            )
+        items, _ = regression_rows(
+            self.tasks, self.regression.settings["predictor"] if self.regression else "pmi"
+        )
+        if self.regression is None:
+            raise Unsupported(f"The `regression` stage has not run. {NEEDS_NUMPYRO}")
+        if items.task.unique().tolist() != self.regression.facts["tasks"]:
+            raise Unsupported("The stored regression is of other tasks. Remove its folder and run again.")
+        return self.as_fit(self.regression), items
+
+    def as_fit(self, stage: Stored) -> Fit:
+        summary = pd.read_json(io.StringIO(stage.facts["summary"])).set_index("parameter")
+        tasks = stage.facts["tasks"]
+        faulty = [task for task in tasks if task in self.faults]
+        withheld = {
+            name: self.faults[task] for task in faulty for name in summary.index if f"[{task}]" in name
+        }
+        if 2 * len(faulty) >= len(tasks):
+            reason = f"The classifier or the reordering model only guesses on {in_words(map(title, faulty))}."
+            withheld |= {name: reason for name in summary.index if "[" not in name}
+        # Wrong labels spoil the whole fit, since the tasks share its parameters.
+        spoiling = [self.faults[task] for task in faulty if seems_mislabelled(self.consistency[task])]
+        if spoiling:
+            withheld = dict.fromkeys(summary.index, spoiling[0])
+        elif not _converged(summary, stage.facts["divergences"] / len(stage.table)):
+            reason = "The chains did not converge. Raise `warmup` and `draws`, and remove `regression`."
+            withheld = dict.fromkeys(summary.index, reason) | withheld
+        summary.loc[list(withheld), ["estimate", "se", "ci_low", "ci_high", "outside_rope"]] = nan
+        draws = stage.table.assign(**dict.fromkeys(withheld, nan))
+        return Fit(draws, summary, withheld, stage.settings, stage.facts)
+
+
+def _converged(summary: pd.DataFrame, divergent: float) -> bool:
+    mixed = (summary.r_hat <= _MOST_R_HAT) & (summary.ess >= _LEAST_ESS)
+    return bool(mixed.all()) and divergent <= _MOST_DIVERGENT
+
 
 def read_results(out: Path) -> Results:
-    tasks, model = read_manifest(out, KIND).get("tasks", []), out / "model"
-    consistency, pmi = (
-        {task: found for task in tasks if (found := stage_of(out, stage, task).read())}
-        for stage in ("consistency", "pmi")
-    )
-    validation = stage_of(out, "validation").read()
+    def read(pattern: str, names: Iterable[str]) -> dict[str, Stored]:
+        found = {name: Stage.in_folder(out / pattern.format(name)).read() for name in names}
+        return {name: stage for name, stage in found.items() if stage}
+
+    tasks = read_manifest(out, KIND).get("tasks", [])
     return Results(
-        read_manifest(model, "reordering model").get("origin") if (model / MANIFEST).is_file() else None,
-        validation and with_order_columns(validation),
-        stage_of(out, "grammar").read(),
-        consistency,
-        {task: with_order_columns(found) for task, found in pmi.items()},
-        stage_of(out, "regression").read(),
-        {
-            name: found
-            for name in get_args(Comparison)
-            if (found := stage_of(out, f"regression/{name}").read())
-        },
+        model=read_manifest(out / "model")["origin"] if is_finished(out / "model") else None,
+        validation=Stage.in_folder(out / "validation").read(),
+        grammar=Stage.in_folder(out / "grammar").read(),
+        consistency=read("tasks/{}/consistency", tasks),
+        pmi=read("tasks/{}/pmi", tasks),
+        regression=Stage.in_folder(out / "regression").read(),
+        comparisons=read("regression/{}", get_args(Comparison)),
     )
 
 
@@ -70,17 +155,122 @@ def needed(result: T | None, stage: str) -> T:
     return result
 
 
-def consistency_of(stage: Stored) -> tuple[float, float, float]:
-    """With its 95% interval, which resamples items."""
-    counts = stage.table[stage.table.scramblings > 0][["consistent", "scramblings"]].to_numpy().tolist()
-    return estimate(counts, ratio) if counts else (float("nan"),) * 3
+def seems_mislabelled(stage: Stored) -> bool:
+    """Accuracy is significantly below blind guessing, or would be far higher with the answers renamed."""
+    facts, answered = stage.facts, stage.table.dropna(subset="prediction")
+    confusion = pd.crosstab(answered.prediction, answered.label).to_numpy()
+    renamed = int(confusion[linear_sum_assignment(confusion, maximize=True)].sum())
+    as_it_is = max(facts["accuracy"], facts["chance"])
+    # The best of all renamings flatters a classifier that only guesses, hence the strict level.
+    gains = binomtest(renamed, len(answered), as_it_is, alternative="greater").pvalue < 0.001
+    below = facts["accuracy_ci_high"] < 1 / len(set(stage.settings["outputs"]))
+    return bool(gains or (below and len(confusion) > 1))
 
 
-def by_sentence(table: pd.DataFrame, column: str) -> tuple[float, float, float]:
+def classifier_fault(name: str, stage: Stored) -> str:
+    """Why the answers that it has right say nothing of word order, if they do not."""
+    accuracy, chance = stage.facts["accuracy"], stage.facts["chance"]
+    figures = f"accuracy is {accuracy:.2f}, and the commonest label gives {chance:.2f}"
+    if seems_mislabelled(stage):
+        return (
+            f"On {title(name)} the classifier's answers are mapped to the wrong labels: {figures}. Correct "
+            "--classifier-labels (or --labels, or `answers:`), and choose another --out."
+        )
+    return f"On {title(name)} the classifier is near chance: {figures}." if stage.facts["near_chance"] else ""
+
+
+def reordering_fault(name: str, stage: Stored) -> str:
+    redundancy, low, _ = pooled_redundancy(stage.table)
+    if low <= 0:
+        return (
+            f"The reordering model is no better than chance on {title(name)}: redundancy is {redundancy:.2f}."
+        )
+    return ""
+
+
+def consistency_of(stage: Stored) -> Interval:
+    """With its 95% interval, which resamples items. A classifier that guesses has none."""
+    counts = stage.table[stage.table.scramblings > 0][["consistent", "scramblings"]]
+    return (nan, nan, nan) if classifier_fault("", stage) else _pooled(counts)
+
+
+def pooled_redundancy(table: pd.DataFrame) -> Interval:
+    """The share of all the chance bits that q saves. Its 95% interval resamples whole sentences."""
+    rows = table.assign(saved=table.chance_bits - table.order_information).dropna(subset="redundancy")
+    return _pooled(rows.groupby("sentence")[["saved", "chance_bits"]].sum())
+
+
+def by_sentence(table: pd.DataFrame, column: str) -> Interval:
     """The mean of a column and its 95% interval, resampling sentences with all their scramblings."""
-    groups = table.dropna(subset=column).groupby("sentence")[column]
-    return estimate(groups.agg(["sum", "count"]).to_numpy().tolist(), ratio)
+    return _pooled(table.dropna(subset=column).groupby("sentence")[column].agg(["sum", "count"]))
+
+
+def _pooled(fractions: pd.DataFrame) -> Interval:
+    return (nan, nan, nan) if fractions.empty else estimate(fractions.to_numpy().tolist(), ratio)
 
 
 def sentence_means(tables: Iterable[pd.DataFrame], column: str) -> pd.DataFrame:
     return pd.DataFrame(interval_columns(column, *by_sentence(table, column)) for table in tables)
+
+
+def with_ends(draws: pd.Series) -> Interval:
+    """The mean, and the ends of its 95% interval."""
+    return float(draws.mean()), float(draws.quantile(0.025)), float(draws.quantile(0.975))
+
+
+def regression_rows(tasks: Tasks, predictor: str, seed: int = 0) -> tuple[pd.DataFrame, int]:
+    """The rows for a predictor or a comparison, with the predictor as `pmi`; and how many had no value.
+
+    As the paper's text has it, a row is an item that is right unscrambled, unless the comparison differs.
+    """
+    tables, placebo = [], np.random.default_rng(seed) if predictor == "placebo" else None
+    for name, (consistency, pmi) in tasks.items():
+        if predictor in ("released_code", "placebo"):
+            rows = _released_code_rows(consistency.table, pmi.table, placebo)
+        else:
+            right = consistency.table.loc[consistency.table.correct, ["row", "scramblings", "consistent"]]
+            rows = right.join(_item_means(pmi.table, predictor), on="row")
+        tables.append(rows.assign(task=name)[["task", "row", "pmi", "length", "scramblings", "consistent"]])
+    every = pd.concat(tables, ignore_index=True)
+    rows = every[every.pmi.notna() & (every.scramblings > 0)].reset_index(drop=True)
+    if len(rows) < _LEAST_ITEMS:
+        raise Unsupported(
+            f"It needs {_LEAST_ITEMS} items with a right answer and a value, and has {len(rows)}."
+        )
+    if np.isclose(rows.pmi.std(), 0):
+        raise Unsupported("It needs items that differ in the predictor.")
+    if predictor in ("released_code", "placebo") and rows.consistent.all():
+        raise Unsupported("It needs an item that is answered wrongly as it stands, and rightly if scrambled.")
+    return rows, len(every) - len(rows)
+
+
+def _item_means(sentences: pd.DataFrame, predictor: str) -> pd.DataFrame:
+    means = sentences.groupby("row").mean(numeric_only=True, skipna=False)
+    if predictor == "redundancy":
+        # A ratio of sums, since a sentence of one word has no redundancy of its own.
+        means["redundancy"] = 1 - means.order_information / means.chance_bits.where(means.chance_bits > 0)
+    return pd.DataFrame({"pmi": means[predictor], "length": means.words})
+
+
+def _released_code_rows(
+    items: pd.DataFrame, sentences: pd.DataFrame, placebo: np.random.Generator | None
+) -> pd.DataFrame:
+    """A row is a scrambling that is answered rightly. Its outcome is whether the unscrambled item is too.
+
+    The placebo hands each item all the outcomes of a random other one.
+    """
+    items = items.dropna(subset="prediction")
+    right = items.filter(regex=r"^prediction_\d+$").eq(items.label, axis=0)
+    outcomes = right.set_axis(range(1, right.shape[1] + 1), axis=1).assign(plain_right=items.correct)
+    outcomes["row"] = placebo.permutation(items.row.to_numpy()) if placebo else items.row
+    answers = outcomes.melt(["row", "plain_right"], var_name="scrambling", value_name="scrambled_right")
+    per_word = sentences.assign(q=sentences.log2_q / sentences.words, p=sentences.log2_p / sentences.words)
+    groups = per_word.groupby(["row", "scrambling"])[["q", "p", "words"]]
+    means, minima = groups.mean(skipna=False), groups.min(skipna=False)
+    both = pd.DataFrame(
+        {"of_means": means.q - means.p, "of_minima": minima.q - minima.p, "length": means.words}
+    )
+    kept = answers[answers.scrambled_right].astype({"scrambling": int}).join(both, on=["row", "scrambling"])
+    # The step in question: which aggregate a row gets depends on its outcome.
+    predictor = kept.of_means.where(kept.plain_right, kept.of_minima)
+    return kept.assign(pmi=predictor, scramblings=1, consistent=kept.plain_right.astype(int))

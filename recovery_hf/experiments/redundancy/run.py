@@ -1,84 +1,150 @@
-"""Running the stages in order. What can be checked without a model is checked before torch is imported."""
+"""Running the stages that a plan names. Each is done once, and kept."""
 
 import logging
-from importlib.util import find_spec
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.loading import locate
-from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.experiments.redundancy.config import KIND, STAGES, RedundancyConfig, StageName
-from recovery_hf.experiments.redundancy.items import read_task
+from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig
+from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
+from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences, task_sentences
+from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
+from recovery_hf.experiments.redundancy.regression import fit, summarise
 from recovery_hf.experiments.redundancy.report import write_redundancy_report
-from recovery_hf.experiments.redundancy.results import NEEDS_NUMPYRO
-from recovery_hf.languages.words import WordShuffle
-from recovery_hf.pairs.build import build_dataset
-from recovery_hf.pairs.splits import Splits
-from recovery_hf.runs.config import Settings
-from recovery_hf.runs.storage import claim, refuse_occupied, write_manifest
+from recovery_hf.experiments.redundancy.results import classifier_fault, read_results, regression_rows
+from recovery_hf.experiments.redundancy.sentence import load_reorderer
+from recovery_hf.experiments.redundancy.start import train_reordering_model
+from recovery_hf.report.page import Unsupported
+from recovery_hf.runs.config import Settings, as_settings
+from recovery_hf.runs.stage import Outcome, Stage, Stored
+from recovery_hf.runs.storage import (
+    claim,
+    fingerprint,
+    is_finished,
+    read_manifest,
+    refuse_changes,
+    write_csv,
+    write_manifest,
+)
 
 log = logging.getLogger(__name__)
 
 
-def run_redundancy(config: RedundancyConfig, begun: Settings) -> Path:
-    """Run the stages that are asked for and not yet done. Gives the report, or else the folder."""
-    out, wanted = Path(config.out), _stages(config)
-    refuse_occupied(out, KIND)
-    tasks = [read_task(task) for task in config.tasks] if wanted & {"consistency", "pmi"} else []
-    for data in tasks:
-        report_dropped(data.task.name, data.dropped)
-        if (sampled := len(data.sample(config.seed))) < len(data.items):
-            log.info(
-                "%s: a random %d of its %d items. --items sets the number.",
-                data.task.name,
-                sampled,
-                len(data.items),
-            )
-    _fetch_models(config, wanted)
+def run(plan: Plan) -> Path:
+    """Gives the report, or else the folder."""
+    config, out = plan.config, plan.out
+    for reason in dict.fromkeys(plan.left_out.values()):
+        log.info(
+            "%s Left out: %s.", reason, ", ".join(s for s, why in plan.left_out.items() if why == reason)
+        )
     with claim(out, KIND, {}):
-        if wanted != {"report"}:
-            write_manifest(out, KIND, {}, tasks=[task.name for task in config.tasks], **begun)
-        if "pairs" in wanted:
-            splits = Splits(seed=config.seed, test_size=0)
-            build_dataset(WordShuffle(), config.corpus, out / "pairs", splits, draws=config.scramblings)
-        if wanted - {"pairs", "report"}:
-            from recovery_hf.experiments.redundancy.stages import MODEL_STAGES, Inputs
+        if plan.stages != ["report"]:
+            names, stored = [task.name for task in config.tasks], _without_keys(plan.asked)
+            write_manifest(out, KIND, {}, tasks=names, config=stored, inherited=plan.asked.inherited)
+        if "pairs" in plan.stages and not is_finished(out / "pairs"):
+            build_pairs(config)
+        if "model" in plan.stages:
+            recipe = asdict(config.training)
+            train_reordering_model(
+                ReorderingConfig(dataset=str(out / "pairs"), out=str(out / "model"), **recipe)
+            )
+        if "validation" in plan.stages:
+            corpus = read_manifest(out / "pairs")["corpus"]
+            _pmi(plan, "validation", "held-out sentences", held_out_sentences(config), {"corpus": corpus})
+        if "grammar" in plan.stages:
+            reorderer = load_reorderer(plan.reordering_model, config.estimation)
+            work = partial(
+                check_grammar, reorderer, config.grammar_sentences, config.scramblings, config.seed
+            )
+            _once(plan, "grammar", reorderer.versions(with_prior=False), work, "Running the grammar check")
+        if "consistency" in plan.stages:
+            _consistency(plan)
+        if "pmi" in plan.stages:
+            for data in plan.tasks:
+                _pmi(
+                    plan, f"tasks/{data.task.name}/pmi", data.task.name, task_sentences(data, config.seed), {}
+                )
+        if "regression" in plan.stages:
+            _regressions(plan)
+        return write_redundancy_report(out) if "report" in plan.stages else out
 
-            inputs = Inputs(config, tasks, classify="consistency" in wanted)
-            for name, do_stage in MODEL_STAGES.items():
-                if name in wanted:
-                    do_stage(config, inputs)
-        return write_redundancy_report(out) if "report" in wanted else out
+
+def _without_keys(config: RedundancyConfig) -> Settings:
+    stored = as_settings(config)
+    for entry in (stored["corpus"], *stored["tasks"]):
+        for key in ("source", "train_source"):
+            if entry.get(key):
+                entry[key] = without_secrets(entry[key])
+    return stored
 
 
-def _stages(config: RedundancyConfig) -> set[StageName]:
-    """A stage that cannot run is an error if it was asked for by name, and is passed over aloud if not."""
-    impossible: dict[StageName, str] = {}
-    if config.reordering_model:
-        impossible |= dict.fromkeys(STAGES[:3], "A trained reordering model was given.")
-    if not config.tasks:
-        impossible |= dict.fromkeys(STAGES[4:7], "There are no tasks.")
-    elif find_spec("numpyro") is None:
-        impossible["regression"] = NEEDS_NUMPYRO
-    for stage, reason in impossible.items():
-        if stage in config.stages:
-            raise RecoveryError(f"The `{stage}` stage cannot run. {reason}")
-    for reason in dict.fromkeys(() if config.stages else impossible.values()):
-        log.warning("%s Left out: %s.", reason, ", ".join(s for s in impossible if impossible[s] == reason))
-    return set(config.stages or STAGES) - impossible.keys()
+def _once(plan: Plan, folder: str, more: Settings, work: Callable[[], Outcome], title: str) -> Stored:
+    """`more` holds the settings that follow from earlier stages."""
+    settings = {**plan.settings[folder], **more}
+    refuse_changes(plan.out / folder, settings)
+    return Stage.in_folder(plan.out / folder).run(settings, work, title)
 
 
-def _fetch_models(config: RedundancyConfig, stages: set[StageName]) -> None:
-    """A mistyped name should show now, not after hours of training."""
-    names = [config.training.base_model] if "model" in stages else []
-    if stages & {"validation", "grammar", "pmi"}:
-        if (
-            not (config.reordering_model or config.estimation.prior)
-            and Path(config.training.base_model).is_dir()
-        ):
-            raise RecoveryError("The base model is a folder, so give `prior` under `estimation`.")
-        names += filter(None, (config.reordering_model, config.estimation.prior, config.estimation.reranker))
-    if "consistency" in stages:
-        names += (str(task.classifier) for task in config.tasks)
-    for name in dict.fromkeys(names):
-        locate(name)
+def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, more: Settings) -> None:
+    reorderer = load_reorderer(plan.reordering_model, plan.config.estimation)
+    more = {**more, **reorderer.versions(with_prior=True), "sentences": fingerprint(sentences.text.tolist())}
+    work = partial(measure_pmi, reorderer, sentences, plan.config)
+    facts = _once(plan, folder, more, work, f"Estimating PMI on {name}").facts
+    if facts["with_unknown"] or facts["too_long"]:
+        counts = name, facts["sentences"], facts["with_unknown"], facts["too_long"]
+        log.info("%s: of %d sentences, %d hold an <unk>, and %d are too long to score.", *counts)
+
+
+def _consistency(plan: Plan) -> None:
+    for data in plan.tasks:
+        name, config = data.task.name, plan.config
+        work = partial(measure_consistency, data, plan.classifiers[name], config.scramblings, config.seed)
+        stage = _once(plan, f"tasks/{name}/consistency", {}, work, f"Classifying {name}")
+        facts, table = stage.facts, stage.table
+        if facts["too_long_items"] or facts["too_long_scramblings"]:
+            counts = name, facts["too_long_items"], facts["too_long_scramblings"]
+            log.info("%s: %d items and %d scramblings are too long for the classifier.", *counts)
+        if fault := classifier_fault(name, stage):
+            log.warning("%s So it gets no consistency.", fault)
+        else:
+            counts = name, facts["accuracy"], table.consistent.sum(), table.scramblings.sum()
+            log.info("%s: accuracy %.3f; right answers survive %d of %d scramblings.", *counts)
+
+
+def _regressions(plan: Plan) -> None:
+    tasks = read_results(plan.out).tasks
+    for name, (consistency, pmi) in tasks.items():
+        if any(consistency.settings[key] != pmi.settings[key] for key in ("items", "scramblings", "seed")):
+            raise RecoveryError(f"The stages in {plan.out / 'tasks' / name} saw different items. Remove it.")
+    for folder in ("regression", *(f"regression/{name}" for name in plan.config.regression.comparisons)):
+        predictor = plan.settings[folder]["predictor"]
+        try:
+            rows, left_out = regression_rows(tasks, predictor, plan.config.seed)
+        except Unsupported as needs:
+            if folder == "regression" and plan.config.stages:
+                raise RecoveryError(f"The regression cannot be fitted. {needs}") from None
+            log.info("Left out: %s. %s", folder, needs)
+            if folder == "regression":
+                return
+        else:
+            work = partial(_fit, plan, folder, rows, left_out)
+            _once(
+                plan,
+                folder,
+                {"items": fingerprint(rows.to_csv())},
+                work,
+                f"Fitting the regression: {predictor}",
+            )
+
+
+def _fit(plan: Plan, folder: str, rows: pd.DataFrame, left_out: int) -> Outcome:
+    draws, facts = fit(rows, plan.config.regression, plan.config.seed)
+    summary = summarise(draws)
+    write_csv(plan.out / folder / "items.csv", rows)
+    write_csv(plan.out / folder / "summary.csv", summary)
+    return draws, facts | {"too_long_items": left_out, "summary": summary.to_json(orient="records")}

@@ -1,27 +1,27 @@
 """A reordering model and a prior, loaded once: sentences in; scramblings, reconstructions and PMI out."""
 
-import logging
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
-from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
-from recovery_hf.core.orders import chance_bits, no_better_than_chance, redundancy_of
-from recovery_hf.core.reordering import (
-    MAX_TOKENS,
-    Prior,
-    Seq2Seq,
-    load_prior,
-    load_seq2seq,
-    prior_name,
-    renormalises,
-)
-from recovery_hf.experiments.redundancy.recipes import Estimation
-from recovery_hf.experiments.redundancy.reconstruction import best_orders, generate
-from recovery_hf.experiments.redundancy.scrambling import SCRAMBLINGS, scramble
+import torch
 
-log = logging.getLogger(__name__)
+from recovery_hf.core import reordering
+from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.core.line_cache import cached
+from recovery_hf.core.reordering import MAX_TOKENS, Bits, Prior, Seq2Seq, Words, by_length, size
+from recovery_hf.decoding.search import bag_search
+from recovery_hf.decoding.stepper import Seq2SeqStepper
+from recovery_hf.experiments.redundancy.items import scramble
+from recovery_hf.experiments.redundancy.recipes import Estimation
+
+Candidate = tuple[str, float]  # An order, and log₂ of its renormalised q.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Scrambling:
 class Reordered:
     """`pmi` and `order_information` are in bits, and are means over the scramblings.
 
-    `has_unknown`: T5 read some of it as <unk>. `redundancy` is None if the words have only one order.
+    `has_unknown`: T5 read some of it as <unk>, as only `keep_unknown` allows.
+    `redundancy` is None if the words have only one order.
     """
 
     sentence: str
@@ -55,14 +56,35 @@ class Reorderer:
     reranker: Prior | None
     settings: Estimation
 
-    def log2_q(self, scrambled: Sequence[str], sentences: Sequence[str]) -> list[float | None]:
-        return self.model.log2_q(scrambled, sentences, renormalises(self.model, self.settings.renormalise))
+    @property
+    def renormalises(self) -> bool:
+        return reordering.renormalises(self.model, self.settings.renormalise)
+
+    def versions(self, with_prior: bool) -> dict[str, object]:
+        """What a stage stores of the models."""
+        versions = {
+            "reordering_model": self.model.version,
+            "reranker": self.reranker and self.reranker.version,
+        }
+        return (
+            versions | {"prior": self.prior.version, "renormalise": self.renormalises}
+            if with_prior
+            else versions
+        )
+
+    def bits(self, scrambled: Sequence[str], sentences: Sequence[str]) -> list[Bits | None]:
+        return reordering.measure_bits(self.model, self.prior, scrambled, sentences, self.renormalises)
+
+    def with_unknown(self, sentences: Sequence[str]) -> list[bool]:
+        return reordering.with_unknown(self.model, self.prior, sentences)
 
     def reconstruct(self, scrambled: Sequence[str]) -> list[str]:
         """The best order found for each line. An overlong line gets an empty one."""
+        beams = self.settings.beams
+        version = f"{self.settings.decoder}-1 {self.model.version} {beams}"
         if self.settings.decoder == "free":
-            return generate(self.model, scrambled, self.settings.beams)
-        found = best_orders(self.model, scrambled, self.settings.beams)
+            return cached("reconstructions", version, scrambled, partial(_generate, self.model, beams))
+        found = cached("reconstructions", version, scrambled, partial(best_orders, self.model, beams))
         if self.reranker:
             orders = list({order for candidates in found for order, _ in candidates})
             log2_p = dict(zip(orders, self.reranker.log2_p(orders), strict=True))
@@ -73,30 +95,38 @@ class Reorderer:
             ]
         return [max(candidates, key=lambda c: c[1])[0] if candidates else "" for candidates in found]
 
-    def reorder(self, sentence: str, scramblings: int = SCRAMBLINGS, seed: int = 0) -> Reordered:
+    def reorder(
+        self, sentence: str, scramblings: int = 6, seed: int = 0, lang: str | None = None
+    ) -> Reordered:
         """Scramble one sentence, put it together again, and say how much its order told."""
         check_kind("sentence", sentence, str)
         sentence = " ".join(sentence.split())
         if not sentence or scramblings < 1:
+            raise RecoveryError("Give a sentence of one word or more, and ask for at least one scrambling.")
+        found_lang = checked_lang(lang) if lang else find_lang([sentence])
+        # A sentence that is too short to tell is taken for English, which is no reason to refuse it.
+        if lang or found_lang != "en":
+            reordering.check_models_lang(self.model, self.prior, found_lang)
+        unread = list(compress(sentence.split(), self.with_unknown(sentence.split())))
+        if unread and not self.settings.keep_unknown:
             raise RecoveryError(
-                "Give a sentence with at least one word, and ask for at least one scrambling."
+                f"The model cannot read {unread[0][:40]!r}, so it cannot score this sentence."
             )
-        [scrambled], [log2_p] = scramble([sentence], scramblings, seed), self.prior.log2_p([sentence])
-        log2_q = [bits for bits in self.log2_q(scrambled, [sentence] * scramblings) if bits is not None]
-        if log2_p is None or not log2_q:
+        [scrambled] = scramble([sentence], scramblings, seed)
+        scores = [bits for bits in self.bits(scrambled, [sentence] * scramblings) if bits]
+        if not scores:
             raise RecoveryError(f"The sentence is over the limit of {MAX_TOKENS} tokens. Give a shorter one.")
-        rows = [
-            Scrambling(line, rebuilt, bits, bits - log2_p)
-            for line, rebuilt, bits in zip(scrambled, self.reconstruct(scrambled), log2_q, strict=True)
-        ]
-        unknown = self.model.has_unknown(self.model.encode([sentence])[0])
-        among_orders = self.model.log2_q(scrambled, [sentence] * scramblings, renormalise=True)
-        information = fmean(-bits for bits in among_orders if bits is not None)
-        redundancy = redundancy_of(information, chance_bits(sentence))
-        if redundancy is not None and redundancy <= 0:
-            log.warning(no_better_than_chance(self.model.version, "this sentence", redundancy))
-        pmi = fmean(row.pmi for row in rows)
-        return Reordered(sentence, rows, log2_p, pmi, unknown, information, redundancy)
+        rows = zip(scrambled, self.reconstruct(scrambled), scores, strict=True)
+        information, chance = fmean(bits.order_information for bits in scores), scores[0].chance_bits
+        return Reordered(
+            sentence=sentence,
+            scramblings=[Scrambling(line, rebuilt, bits.log2_q, bits.pmi) for line, rebuilt, bits in rows],
+            log2_p=scores[0].log2_p,
+            pmi=fmean(bits.pmi for bits in scores),
+            has_unknown=bool(unread),
+            order_information=information,
+            redundancy=1 - information / chance if chance else None,
+        )
 
 
 def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reorderer:
@@ -104,9 +134,48 @@ def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reo
     settings = settings or Estimation()
     checked_path("model", model)
     check_kind("settings", settings, Estimation)
-    loaded = load_seq2seq(str(model))
-    renormalises(loaded, settings.renormalise)
+    loaded = reordering.load_seq2seq(str(model))
+    reordering.renormalises(loaded, settings.renormalise)
     if settings.decoder == "free" and loaded.objective == "bag":
         raise RecoveryError(f"{model} was trained with the bag objective, so it needs the `bag` decoder.")
-    reranker = load_prior(settings.reranker) if settings.reranker else None
-    return Reorderer(loaded, load_prior(prior_name(loaded, settings.prior)), reranker, settings)
+    reranker = reordering.load_prior(settings.reranker) if settings.reranker else None
+    prior = reordering.load_prior(reordering.prior_name(loaded, settings.prior))
+    return Reorderer(loaded, prior, reranker, settings)
+
+
+@torch.inference_mode()
+def _generate(model: Seq2Seq, beams: int, texts: list[str]) -> list[str]:
+    lines, written = model.encode(texts), [""] * len(texts)
+    for batch in by_length(list(map(size, lines)), model.model.device, MAX_TOKENS, 4096 // beams):
+        limits = [size(lines[index]) + 5 for index in batch]
+        ids = model.model.generate(
+            **model.source([lines[index] for index in batch]),
+            num_beams=beams,
+            do_sample=False,
+            max_new_tokens=max(limits),
+        )
+        for index, row, limit in zip(batch, ids, limits, strict=True):
+            written[index] = model.tokenizer.decode(row[: 1 + limit], skip_special_tokens=True)
+    return written
+
+
+@torch.inference_mode()
+def best_orders(model: Seq2Seq, beams: int, texts: list[str]) -> list[list[Candidate]]:
+    """Up to `beams` orders of each line, best first; none for a line of over `MAX_TOKENS`."""
+    lines = model.encode(texts)
+    found: list[list[Candidate]] = [[] for _ in texts]
+    for batch in by_length(list(map(size, lines)), model.model.device, MAX_TOKENS, 4096 // beams):
+        stepper = Seq2SeqStepper(model.model, model.source([lines[index] for index in batch]), beams)
+        ranked = bag_search(stepper, [[lines[index]] for index in batch], renormalise=True)
+        for index, orders in zip(batch, ranked, strict=True):
+            spell = partial(_spell, texts[index], lines[index])
+            found[index] = [(spell(words), nats / math.log(2)) for words, nats in orders]
+    return found
+
+
+def _spell(text: str, line: Words, order: Words) -> str:
+    """The user's own spellings, so that a word which the tokenizer cannot read comes back whole."""
+    spellings = defaultdict(list)
+    for word, token in zip(text.split(), line, strict=True):
+        spellings[token].append(word)
+    return " ".join(spellings[token].pop(0) for token in order)

@@ -39,6 +39,6 @@ def train_classifier(config: ClassifierConfig) -> Path:
         )
     data, base = read_task(task, train=True), locate(config.base_model)
     report_dropped(task.name, data.dropped)
-    from recovery_hf.experiments.redundancy.classifier_training import finetune_classifier
+    from recovery_hf.experiments.redundancy.reordering_model import finetune_classifier
 
     return finetune_classifier(config, data, base)

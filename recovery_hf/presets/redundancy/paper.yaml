@@ -13,6 +13,7 @@ training:
 estimation:
   decoder: free
   beams: 1
+  keep_unknown: true
 # The paper classifies with RoBERTa: fine-tune one for each task with `recovery-hf train-classifier`,
 # and name it as the task's `classifier`.
 classifier: google/flan-t5-base

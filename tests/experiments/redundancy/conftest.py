@@ -1,8 +1,10 @@
 """Tiny real models, made here: no test of this folder downloads anything."""
 
 import json
+import shutil
 import string
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -60,6 +62,15 @@ def t5(tmp_path_factory, tokenizer):
 
 
 @pytest.fixture(scope="session")
+def english_t5(t5, tmp_path_factory):
+    """As if it had been fine-tuned from the Hub's t5-small."""
+    folder = shutil.copytree(t5, tmp_path_factory.mktemp("english") / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"reordering_base_model": "google-t5/t5-small"}))
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
 def gpt2(tmp_path_factory, tokenizer):
     torch.manual_seed(0)
     config = transformers.GPT2Config(
@@ -86,6 +97,22 @@ def roberta(tmp_path_factory, tokenizer):
         return save(getattr(transformers, head)(config), tmp_path_factory.mktemp("roberta"), tokenizer)
 
     return make
+
+
+@pytest.fixture
+def unsampled(monkeypatch):
+    """Independent draws stand in for the sampler, which takes seconds to compile and has its own tests."""
+
+    def sample(model, centred, settings, seed):
+        rng, count = np.random.default_rng(seed), settings.chains * settings.draws
+        _, varying, tasks, *_ = model.args
+        draws = {name: rng.normal(1, 0.1, count) for name in ("intercept", "pmi", "length")}
+        for name in varying:
+            draws[f"{name}_sd"] = rng.random(count)
+            draws[f"task_{name}"] = rng.normal(1, 0.1, (count, tasks.max() + 1))
+        return draws | {"item_correlation": rng.random(count)}, 0
+
+    monkeypatch.setattr("recovery_hf.experiments.redundancy.regression._sample", sample)
 
 
 @pytest.fixture

@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recovery_hf.experiments.redundancy.claims import judge
-from recovery_hf.experiments.redundancy.published import PAPER_TASKS
+from recovery_hf.experiments.redundancy.claims import CLAIMS
+from recovery_hf.experiments.redundancy.regression import summarise
 from recovery_hf.experiments.redundancy.results import Results
 from recovery_hf.experiments.redundancy.sections.answers import (
     where_order_matters,
     whether_redundancy_explains,
 )
+from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
+from recovery_hf.report.claims import judge
 from recovery_hf.runs.stage import Stored
 
 AS_PUBLISHED = {"slope": 1.5, "spread": 1.0, "kept": 0.97, "intercept": 1.5, "cued": 0.95, "link": 0.1}
@@ -44,8 +46,14 @@ def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, 
             f"intercept[{name}]": intercept,
         }
     draws = pd.DataFrame({name: rng.normal(mean, noise, 1000) for name, mean in means.items()})
-    facts = {"tasks": list(PAPER_TASKS), "items": 7 * count, "scale": 2, "length_pmi_correlation": link}
-    fit = Stored(draws, facts | {"scales": {"pmi": (0, 2)}}, {"predictor": "pmi_per_word"} | settings)
+    facts = {"tasks": list(PAPER_TASKS), "items": 7 * count, "length_pmi_correlation": link}
+    draws["chain"] = np.repeat([1, 2], 500)
+    facts |= {
+        "scales": {"pmi": (0, 2)},
+        "divergences": 0,
+        "summary": summarise(draws).to_json(orient="records"),
+    }
+    fit = Stored(draws, facts, {"predictor": "pmi_per_word", "scale": 2} | settings)
     exact = rng.random(2 * count) < np.repeat([cued, 0.5], count)
     grammar = pd.DataFrame(
         {"type": np.repeat(["A", "B"], count), "sentence": range(2 * count), "exact": exact}
@@ -54,7 +62,7 @@ def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, 
 
 
 def verdicts(results):
-    return {finding.number: finding.verdict for finding in judge(results).findings}
+    return {finding.number: finding.verdict for finding in judge("paper", CLAIMS, results).findings}
 
 
 @pytest.mark.parametrize(
@@ -73,13 +81,46 @@ def test_each_verdict_is_reached(world, verdict, words):
 
 def test_models_that_only_guess_decide_nothing():
     blind, guessing = simulate(**AS_PUBLISHED, saved=-0.1), simulate(**AS_PUBLISHED, guessing=["sst2", "rte"])
-    assert [number for number, verdict in verdicts(blind).items() if verdict == "undecided"] == [1, 2, 4, 5]
+    assert [number for number, verdict in verdicts(blind).items() if verdict == "undecided"] == [
+        1,
+        2,
+        4,
+        5,
+        6,
+        7,
+    ]
     assert "cannot say" in whether_redundancy_explains(blind)
     assert [number for number, verdict in verdicts(guessing).items() if verdict == "undecided"][:2] == [3, 4]
     assert "cannot be judged for SST-2 and RTE" in where_order_matters(guessing)
 
 
+def test_a_task_whose_classifier_guesses_has_no_slope_and_the_others_keep_theirs():
+    results = simulate(**AS_PUBLISHED, guessing=["rte"])
+    fit, _ = results.fitted
+    assert set(fit.summary.index[fit.summary.estimate.isna()]) == {"pmi[rte]", "intercept[rte]"}
+    finding = judge("paper", CLAIMS, results).findings[3]
+    assert np.isnan(finding.estimate) and not finding.figures and "near chance" in finding.note
+    assert [number for number, verdict in verdicts(results).items() if verdict != "holds"] == [4, 6]
+
+
+@pytest.mark.parametrize("fault", ["divergences", "chains", "labels"])
+def test_a_spoiled_fit_gives_no_estimate(fault):
+    results = simulate(**AS_PUBLISHED)
+    draws, facts = results.regression.table, results.regression.facts
+    if fault == "divergences":
+        facts["divergences"] = 50
+    elif fault == "chains":
+        facts["summary"] = summarise(draws.assign(pmi=draws.pmi + draws.chain)).to_json(orient="records")
+    else:
+        copa = results.consistency["copa"]
+        copa.table["prediction"] = copa.table.label.map({"a": "b", "b": "a"})
+        copa.facts.update(accuracy=0, accuracy_ci_high=0.02)
+    assert results.fitted[0].summary.estimate.isna().all()
+    assert ("wrong labels" if fault == "labels" else "not converge") in whether_redundancy_explains(results)
+    assert [number for number, verdict in verdicts(results).items() if verdict == "holds"] == [3, 7, 8]
+
+
 def test_a_fit_to_total_pmi_is_not_set_against_the_paper():
-    judgement = judge(simulate(**AS_PUBLISHED, predictor="pmi"))
+    judgement = judge("paper", CLAIMS, simulate(**AS_PUBLISHED, predictor="pmi"))
     assert [finding.number for finding in judgement.findings] == [3, 7]
     assert "The paper's predictor is PMI per word" in judgement.untested[1]

@@ -8,11 +8,9 @@ import yaml
 
 from recovery_hf import RecoveryError
 from recovery_hf.cli import main
-from recovery_hf.experiments.redundancy.chance import plain_accuracy
-from recovery_hf.experiments.redundancy.classifiers import Classifier, find_classifier
-from recovery_hf.experiments.redundancy.consistency import measure_consistency
-from recovery_hf.experiments.redundancy.items import read_task, scrambled_items
-from recovery_hf.experiments.redundancy.prompted import answer_scores
+from recovery_hf.experiments.redundancy.classifiers import Classifier, answer_scores, find_classifier
+from recovery_hf.experiments.redundancy.items import read_task
+from recovery_hf.experiments.redundancy.measures import measure_consistency, plain_accuracy
 
 REVIEWS = [
     {"text": f"{subject} was {degree}{verdict}", "label": verdict}
@@ -137,9 +135,7 @@ def test_only_right_answers_count_and_each_scrambling_is_compared(own_task, t5, 
     assert table.scramblings.tolist() == [6 * correct for correct in right]
     kept = [
         correct * by_first_word(None, draws).count(item.label)
-        for item, draws, correct in zip(
-            data.items, scrambled_items(data.items, ["text"], 6, 0), right, strict=True
-        )
+        for item, draws, correct in zip(data.items, data.scrambled(data.items, 6, 0), right, strict=True)
     ]
     assert table.consistent.tolist() == kept and 0 < sum(kept) < 6 * sum(right)
     assert (facts["accuracy"], facts["near_chance"]) == (0.5, True)

@@ -1,7 +1,10 @@
 """`recovery-hf redundancy reviews.csv --classifier MODEL`."""
 
 import json
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from itertools import permutations
+from threading import Thread
 
 import pandas as pd
 import pytest
@@ -13,6 +16,11 @@ TEXTS = [" ".join(order) for order in permutations(("film", "was", "good"))]
 ROWS = pd.DataFrame([{"review": text, "stars": stars} for text in TEXTS for stars in (0, 1)])
 COLUMNS = ["--column", "review", "--label", "stars"]
 LABELS = ["--labels", "0=negative,1=positive"]
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
 
 
 @pytest.fixture
@@ -33,8 +41,7 @@ def test_a_table_gives_consistency_and_a_reordering_model_adds_the_rest(command,
     more = ["--reordering-model", t5, "--set", f"estimation.prior={t5}", "--stages", "pmi,report"]
     assert command(*COLUMNS, *LABELS, "--items", "11", *more, "--reconstructed-sentences", "3") == 0
     assert pd.read_csv(out / "tasks/my-reviews/pmi/table.csv").reconstruction.notna().sum() == 3
-    for said in (capsys.readouterr().err, (out / "report.html").read_text()):
-        assert "is no better than chance on my-reviews" in said
+    assert "does no better than a blind guess" in (out / "report.html").read_text()
     assert pd.read_csv(out / "tables/models.csv").role.tolist()[1:] == ["reordering model (q)", "prior (p)"]
 
 
@@ -50,6 +57,25 @@ def test_a_table_gives_consistency_and_a_reordering_model_adds_the_rest(command,
 def test_a_mistake_names_its_cause(command, gpt2, capsys, flags, message):
     assert command(*(gpt2 if flag == "gpt2" else flag for flag in flags)) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_urls_key_is_in_no_file_and_no_message(command, tmp_path, capsys):
+    ROWS.to_csv("reviews.csv", index=False)
+    with HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/reviews.csv?token=sesame.sesame"
+        statuses = command(*COLUMNS, *LABELS, file=url), command(*COLUMNS, "--labels", "7=a,8=b", file=url)
+        server.shutdown()
+    assert statuses == (0, 2) and "sesame" not in "".join(capsys.readouterr())
+    files = [path for path in (tmp_path / "redundancy-reviews").rglob("*") if path.is_file()]
+    assert len(files) > 5 and not any(b"sesame" in path.read_bytes() for path in files)
+
+
+def test_text_that_scrambling_cannot_change_is_refused(command, capsys):
+    texts = ["这部电影非常好看。", "故事太无聊了。"] * 3
+    pd.DataFrame({"review": texts, "stars": [1, 0] * 3}).to_csv("unspaced.csv", index=False)
+    assert command(*COLUMNS, *LABELS, file="unspaced.csv") == 2
+    assert "no sentence of two words" in capsys.readouterr().err
 
 
 def test_a_json_list_is_a_table_and_a_json_object_is_a_config(command, tmp_path, capsys):

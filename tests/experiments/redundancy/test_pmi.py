@@ -2,6 +2,7 @@ import math
 import re
 import shutil
 from collections import Counter
+from functools import partial
 from itertools import permutations
 
 import evaluate
@@ -20,7 +21,7 @@ from recovery_hf import (
 )
 from recovery_hf.core.reordering import Prior, load_prior, load_seq2seq
 from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
-from recovery_hf.experiments.redundancy.reconstruction import best_orders
+from recovery_hf.experiments.redundancy.sentence import best_orders
 from recovery_hf.experiments.redundancy.start import train_reordering_model
 from recovery_hf.scoring.modules import stage_metric
 
@@ -64,7 +65,7 @@ def test_renormalised_q_sums_to_one_over_the_orders(t5):
 
 def test_a_wide_beam_ranks_every_order_as_q_does_in_any_batch(t5):
     model, lines = load_seq2seq(t5), [LINE, "dog", "bird a saw", "ñ é dog"]
-    found = best_orders(model, lines, 64)
+    found = best_orders(model, 64, lines)
     for line, candidates in zip(lines[:3], found, strict=False):
         every = orders(line)
         wanted = dict(zip(every, model.log2_q([line] * len(every), every, True), strict=True))
@@ -133,7 +134,11 @@ def test_unknown_and_overlong_lines_are_counted_and_control_tokens_stay_text(t5,
         1,
         4,
     )
-    assert [value is None for value in result["per_line"]["pmi"]] == [False, True, False, True]
+    assert [value is None for value in result["per_line"]["pmi"]] == [True, True, False, True]
+    kept = load_metric("word_order_pmi").compute(
+        predictions=lines[:1], references=lines[:1], reordering_model=t5, prior=t5, keep_unknown=True
+    )
+    assert kept["log2_q"] < 0 and kept["signature"] != result["signature"]
     assert all(tokenizer.eos_token_id not in word for word in load_seq2seq(t5).encode(["a </s> dog</s>"])[0])
 
 
@@ -185,13 +190,40 @@ def test_one_sentence_agrees_with_the_metric(t5):
         predictions=scrambled, references=[found.sentence] * 6, reordering_model=t5, prior=t5
     )
     assert found.pmi == pytest.approx(result["pmi"])
-    for sentence in (" ", "dog " * 513):
+    for sentence in (" ", "dog " * 513, "the ñ dog"):
         with pytest.raises(RecoveryError):
             reorderer.reorder(sentence)
 
 
+def test_lines_with_one_order_need_no_bits_and_have_no_redundancy(t5):
+    lines = ["dog", "cat cat"]
+    result = load_metric("word_order_pmi").compute(
+        predictions=lines, references=lines, reordering_model=t5, prior=t5
+    )
+    assert (result["order_information"], result["redundancy"]) == (0, None)
+    assert not result["no_better_than_chance"]
+
+
+def test_a_model_of_english_scores_no_other_text(english_t5):
+    text = "Meine Schwester hat gestern einen langen Brief an ihre alte Lehrerin geschrieben"
+    arguments = {
+        "predictions": [text],
+        "references": [text],
+        "reordering_model": english_t5,
+        "prior": english_t5,
+    }
+    reorderer = load_reorderer(english_t5, Estimation(prior=english_t5))
+    for call in (
+        partial(load_metric("word_order_pmi").compute, **arguments),
+        partial(reorderer.reorder, text),
+    ):
+        with pytest.raises(RecoveryError, match="is a model of `en`, and the text is in `de`"):
+            call()
+        assert call(lang="en")
+
+
 def test_a_model_without_its_tokenizer_is_refused(t5, tmp_path):
-    folder = shutil.copytree(t5, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    folder = shutil.copytree(t5, tmp_path / "weights", ignore=shutil.ignore_patterns("tokenizer*"))
     with pytest.raises(RecoveryError, match="no tokenizer files"):
         load_reorderer(folder, Estimation(prior=t5))
 

@@ -1,23 +1,32 @@
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import comb, expit
+from scipy.special import comb, expit, logsumexp
 from scipy.stats import betabinom
 
-from recovery_hf import RecoveryError
 from recovery_hf.experiments.redundancy.config import Regression
-from recovery_hf.experiments.redundancy.regression import beta_binomial, fit, summarise
+from recovery_hf.experiments.redundancy.regression import beta_binomial, fit, log_bayes_factor, summarise
 
-SHORT = Regression(chains=2, warmup=200, draws=250)
+SHORT = Regression(chains=2, warmup=100, draws=120)
 
 
-def simulate(count, intercepts, slopes, length_effect, item_correlation):
+@pytest.fixture(autouse=True)
+def quick_compilation():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+def simulate(count, intercepts, slopes, length_slopes, item_correlation):
     rng = np.random.default_rng(0)
     task, length = np.arange(count) % len(slopes), rng.normal(size=count)
     pmi = 0.5 * length + 0.75**0.5 * rng.normal(size=count)
-    mean = expit(np.take(intercepts, task) + np.take(slopes, task) * pmi + length_effect * length)
+    mean = expit(
+        np.take(intercepts, task) + np.take(slopes, task) * pmi + np.take(length_slopes, task) * length
+    )
     precision = 1 / item_correlation - 1
     consistent = rng.binomial(6, rng.beta(precision * mean, precision * (1 - mean)))
     columns = {"pmi": 100 + 30 * pmi, "length": 15 + 4 * length, "scramblings": 6, "consistent": consistent}
@@ -26,7 +35,7 @@ def simulate(count, intercepts, slopes, length_effect, item_correlation):
 
 def test_known_coefficients_are_recovered():
     intercepts, slopes = [0.0, 0.5, 1.5, 2.0], [1.6, 1.2, 0.8, 0.2]
-    draws, facts = fit(simulate(600, intercepts, slopes, -0.6, 0.2), SHORT, 0)
+    draws, facts = fit(simulate(600, intercepts, slopes, [-0.6] * 4, 0.2), SHORT, 0)
     summary = summarise(draws).set_index("parameter")
     # A slope is for two standard deviations.
     truth = {"length[t0]": -1.2, "item_correlation": 0.2}
@@ -43,7 +52,7 @@ def test_known_coefficients_are_recovered():
 
 
 def test_one_task_has_no_task_effects_and_nothing_is_found_where_there_is_nothing():
-    draws, facts = fit(simulate(1000, [0.0], [0.0], 0.0, 0.8), replace(SHORT, scale=1), 0)
+    draws, facts = fit(simulate(1000, [0.0], [0.0], [0.0], 0.8), replace(SHORT, scale=1), 0)
     summary = summarise(draws).set_index("parameter")
     assert list(summary.index) == ["intercept", "pmi", "length", "item_correlation"]
     assert summary.ci_low["pmi"] < 0 < summary.ci_high["pmi"]
@@ -59,6 +68,35 @@ def test_the_likelihood_is_beta_binomial():
     assert float(beta_binomial(mean, 3.0, trials, successes)) == pytest.approx(wanted.sum(), rel=1e-5)
 
 
-def test_too_few_items_are_refused():
-    with pytest.raises(RecoveryError, match="needs 10 items"):
-        fit(simulate(9, [0.0], [0.0], 0.0, 0.5), SHORT, 0)
+def bayes_factor(count, length_slopes):
+    """Expanded around the true coefficients, which is where a fit's means lie."""
+    tasks = len(length_slopes)
+    items = simulate(count, [0.5] * tasks, [0.0] * tasks, length_slopes, 0.2)
+    standard = {"pmi": (items.pmi - 100).to_numpy() / 30, "length": (items.length - 15).to_numpy() / 4}
+    means = {"intercept": 0.5, "pmi": 0, "length": np.mean(length_slopes), "item_correlation": 0.2}
+    if tasks > 1:
+        means |= {f"length[t{task}]": slope for task, slope in enumerate(length_slopes)}
+        means |= dict.fromkeys(("intercept_sd", "pmi_sd", "length_sd"), 1)
+    return items, standard, log_bayes_factor(items, standard, pd.Series(means))
+
+
+def test_length_is_favoured_though_its_slopes_cancel_and_not_where_it_has_none():
+    assert bayes_factor(400, [2.5, -2.5, 2.5, -2.5])[2] > 20
+    assert bayes_factor(400, [0, 0, 0, 0])[2] < -2
+
+
+@pytest.mark.parametrize("slope", [0, 0.4])
+def test_the_bayes_factor_is_the_ratio_of_the_two_models_evidence(slope):
+    items, standard, found = bayes_factor(40, [slope])
+    design = np.column_stack([np.ones(len(items)), *standard.values()])
+
+    def log_evidence(prior_sd):
+        # Importance sampling, with the exact likelihood.
+        draws = np.random.default_rng(0).normal(0, 0.5, (8000, len(prior_sd)))
+        log_weights = (
+            np.log(0.5 / np.array(prior_sd)) + ((draws / 0.5) ** 2 - (draws / prior_sd) ** 2) / 2
+        ).sum(1)
+        mean = expit(draws @ design[:, : len(prior_sd)].T)
+        return logsumexp(log_weights + betabinom.logpmf(items.consistent, 6, 4 * mean, 4 * (1 - mean)).sum(1))
+
+    assert found == pytest.approx(log_evidence([2.5, 2.5, 1]) - log_evidence([2.5, 2.5]), abs=0.3)

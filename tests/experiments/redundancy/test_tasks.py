@@ -9,9 +9,8 @@ import pytest
 from recovery_hf import RecoveryError
 from recovery_hf.cli import main
 from recovery_hf.experiments.redundancy.config import redundancy_config
-from recovery_hf.experiments.redundancy.items import read_task, scrambled_items
-from recovery_hf.experiments.redundancy.published import PAPER_TASKS
-from recovery_hf.experiments.redundancy.task import fill
+from recovery_hf.experiments.redundancy.items import read_task
+from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, fill
 from recovery_hf.runs.config import preset_names, read_settings
 
 ROWS = [{"text": "Good, very good.", "label": 1}, {"text": "Not {label} good", "label": 0}]
@@ -77,14 +76,14 @@ def test_a_bad_task_is_refused_by_name(own_task, rows, file, settings, message):
 def test_each_sentence_is_scrambled_by_itself_and_the_blank_survives(own_task):
     first, second = "One two three four five.", "Then _ saw six seven eight."
     rows = [{"text": f"{first} {second}", "hint": "left as it is", "label": label} for label in (0, 1)]
-    items = read_task(own_task(rows, prompt="{text} {hint}")).items
-    draws = scrambled_items(items, ["text"], 6, 0)[0]
+    data = read_task(own_task(rows, prompt="{text} {hint}"))
+    draws = data.scrambled(data.items, 6, 0)[0]
     assert len({cells["text"] for cells in draws}) == 6
     for cells in draws:
         words = cells["text"].split()
         assert (Counter(words[:5]), Counter(words[5:])) == (Counter(first.split()), Counter(second.split()))
         assert cells["hint"] == "left as it is"
-    assert scrambled_items(items[1:], ["text"], 6, 0) == [draws] != scrambled_items(items[1:], ["text"], 6, 1)
+    assert data.scrambled(data.items[1:], 6, 0) == [draws] != data.scrambled(data.items[1:], 6, 1)
 
 
 def test_braces_in_a_cell_stay_text():
@@ -121,11 +120,9 @@ def test_a_label_is_the_same_however_its_accents_are_encoded(own_task):
 
 
 @pytest.mark.parametrize("label", ["NA", "#DIV/0!"])
-def test_a_missing_or_stray_label_is_not_a_class_in_silence(own_task, monkeypatch, label):
-    said, rows = [], "text,label\n" + "a b,0\nc d,1\n" * 10
-    monkeypatch.setattr(
-        "recovery_hf.experiments.redundancy.items.log.warning", lambda *parts: said.append(parts[2])
-    )
-    assert len(read_task(own_task(f"{rows}e f,{label}\n", "a.csv")).labels) == 3
+def test_a_missing_or_stray_label_is_never_taken_for_a_class(own_task, label):
+    rows = "text,label\n" + "a b,0\nc d,1\n" * 10
+    with pytest.raises(RecoveryError, match=r"has the label .* --labels"):
+        read_task(own_task(f"{rows}e f,{label}\n", "a.csv"))
     named = read_task(own_task(f"{rows}e f,NaN\n", "a.csv", labels={0: "no", 1: "yes"}))
-    assert said == [label.lower()] and named.dropped == {"with no label": 1}
+    assert named.dropped == {"with no label": 1}

@@ -1,6 +1,5 @@
 import shutil
-import subprocess
-import sys
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 from socket import socket
@@ -8,11 +7,12 @@ from socket import socket
 import numpy as np
 import pytest
 import torch
+from faults import start
 from safetensors.torch import load_file
 
 from recovery_hf import Corpus, Estimation, RecoveryError, build_dataset, get_language, load_reorderer
-from recovery_hf.experiments.redundancy.bare import Bare
 from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
+from recovery_hf.experiments.redundancy.reordering_model import strip_position_cues
 from recovery_hf.experiments.redundancy.start import train_reordering_model
 from recovery_hf.runs.storage import read_manifest
 from recovery_hf.training.checkpoints import Checkpoints
@@ -49,7 +49,7 @@ def test_the_bag_objective_learns_an_order_and_the_folder_names_no_path(job, t5,
 def test_a_folder_that_is_trained_again_loads_with_its_new_weights(job, t5):
     def bits(steps):
         model = train_reordering_model(replace(job, steps=steps))
-        found = load_reorderer(model, Estimation(prior=t5)).log2_q(["saw Tom Zed"], ["Zed saw Tom"])
+        found = load_reorderer(model, Estimation(prior=t5)).bits(["saw Tom Zed"], ["Zed saw Tom"])
         shutil.rmtree(model)
         return found
 
@@ -77,17 +77,31 @@ def test_an_interrupted_training_resumes_to_the_same_weights(job, tmp_path, monk
     assert saved == [2, 4, 6]
 
 
-def test_two_launched_processes_train_the_model_that_one_does(job, tmp_path):
+def test_two_launched_processes_train_the_model_that_one_does(job, tmp_path, monkeypatch):
     job = replace(job, dropout=0, steps=3)
     with socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
     recipe = "--steps 3 --batch-size 8 --micro-batch-size 2 --learning-rate 5e-3 --warmup-steps 1 --dropout 0"
-    command = f"{launch} -m recovery_hf.train_reorderer {recipe} --objective bag".split()
+    command = f"train-reorderer {recipe} --objective bag".split()
     places = ["--dataset", job.dataset, "--base-model", job.base_model, "--out", str(tmp_path / "two")]
-    done = subprocess.run([sys.executable, *command, *places], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    launched = []
+    with monkeypatch.context() as patched:
+        # What `accelerate launch` gives each process.
+        for name, value in {
+            "WORLD_SIZE": 2,
+            "LOCAL_WORLD_SIZE": 2,
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": port,
+        }.items():
+            patched.setenv(name, str(value))
+        for rank in "01":
+            patched.setenv("RANK", rank)
+            patched.setenv("LOCAL_RANK", rank)
+            launched.append(start([*command, *places]))
+    for process in launched:
+        process.join()
+    assert [process.exitcode for process in launched] == [0, 0]
     assert_same_weights(train_reordering_model(job), tmp_path / "two", 5e-4)
 
 
@@ -111,7 +125,10 @@ def test_an_epoch_holds_every_example_in_batches_of_like_length():
     assert (batches != later).any()
 
 
-def test_a_bare_sentence_keeps_only_a_names_capital():
-    bare = Bare(["Then the dog saw Tom.", "So the cat ran."])
-    assert bare("The dog saw Tom.", "Tom. The saw dog") == ("the dog saw Tom", "Tom the saw dog")
-    assert bare("Tom ran!", "ran! Tom") == ("Tom ran!", "ran! Tom")
+def test_stripping_position_cues_keeps_only_a_names_capital():
+    inner = Counter(["the", "dog", "saw", "Tom"])
+    assert strip_position_cues("The dog saw Tom.", "Tom. The saw dog", inner) == (
+        "the dog saw Tom",
+        "Tom the saw dog",
+    )
+    assert strip_position_cues("Tom ran!", "ran! Tom", inner) == ("Tom ran!", "ran! Tom")

@@ -1,70 +1,63 @@
 """The two answers in plain words, and the report's opening."""
 
 from contextlib import suppress
-from math import isnan
 
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
-from recovery_hf.experiments.redundancy.chance import seems_mislabelled
-from recovery_hf.experiments.redundancy.claims import doubt_about
-from recovery_hf.experiments.redundancy.posterior import curve, fitted, predictor_of, scale_of, with_ends
-from recovery_hf.experiments.redundancy.published import title
 from recovery_hf.experiments.redundancy.regression import ROPE
-from recovery_hf.experiments.redundancy.results import Results, consistency_of
+from recovery_hf.experiments.redundancy.results import Fit, Results, consistency_of, with_ends
+from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.claims import Judgement
 from recovery_hf.report.opening import SENTENCE, bars, findings_list
 from recovery_hf.report.page import Block, Figure, Section, Unsupported
 from recovery_hf.report.wording import sorted_into
-from recovery_hf.runs.stage import Stored
 
 _MUCH, _LITTLE = 0.7, 0.9
 _EXAMPLE_WORDS = 9
 
 
 def where_order_matters(results: Results) -> str:
-    kinds: dict[str, list[str]] = {
-        "matters a lot to": [],
-        "matters somewhat to": [],
-        "hardly matters to": [],
-        "cannot be judged for": [],
+    kept = pd.Series({title(name): consistency_of(stage)[0] for name, stage in results.consistency.items()})
+    named = pd.Series([f"{task} ({share:.0%})" for task, share in kept.items()], kept.index)
+    kinds = {
+        "matters a lot to": named[kept < _MUCH],
+        "matters somewhat to": named[kept.between(_MUCH, _LITTLE, inclusive="left")],
+        "hardly matters to": named[kept >= _LITTLE],
+        "cannot be judged for": kept.index[kept.isna()],
     }
-    much, some, little, unknown = kinds.values()
-    for name, stage in results.consistency.items():
-        kept = consistency_of(stage)[0]
-        if isnan(kept) or stage.facts["near_chance"] or seems_mislabelled(stage):
-            unknown.append(title(name))
-        else:
-            (much if kept < _MUCH else some if kept < _LITTLE else little).append(
-                f"{title(name)} ({kept:.0%})"
-            )
-    why = ", where the classifier does no better than guessing" * bool(unknown)
-    key = " In brackets is the share of right answers that survive scrambling." * bool(much or some or little)
-    return f"Word order {sorted_into(kinds)}{why}.{key}"
+    answer = f"Word order {sorted_into(kinds)}"
+    answer += ", where the classifier does no better than guessing." if kept.hasnans else "."
+    if kept.count():
+        answer += " In brackets is the share of right answers that survive scrambling."
+    return answer
 
 
 def whether_redundancy_explains(results: Results) -> str:
-    fit, items = fitted(results)
-    if doubt := doubt_about(results, fit.facts["tasks"]):
-        return f"This run cannot say whether redundancy explains it. {doubt}"
+    fit, items = results.fitted
+    if "pmi" in fit.withheld:
+        return f"This run cannot say whether redundancy explains it. {fit.withheld['pmi']}"
     ends = items.pmi.mean() + items.pmi.std() * pd.Series([-1, 1]).to_numpy()
-    low, high = curve(fit, ends).mean(axis=0)
+    low, high = fit.curve(ends).mean(axis=0)
     answer = (
         f"{_direction(fit)} In a typical task, and at one length, {low:.0%} of right answers survive where "
-        f"{predictor_of(fit)} is low, and {high:.0%} where it is high."
+        f"{fit.predictor} is low, and {high:.0%} where it is high."
     )
-    if direct := results.comparisons.get("redundancy"):
+    direct = (
+        results.as_fit(results.comparisons["redundancy"]) if "redundancy" in results.comparisons else None
+    )
+    if direct and "pmi" not in direct.withheld:
         if _direction(direct) == _direction(fit):
             return f"{answer} Measuring redundancy directly, and not through PMI, gives the same answer."
         answer += f" Measured directly, and not through PMI: {_direction(direct).lower()}"
     return answer
 
 
-def _direction(fit: Stored) -> str:
+def _direction(fit: Fit) -> str:
     # More order information means less redundancy.
     sign = -1 if fit.settings["predictor"] == "order_information" else 1
-    _, low, high = with_ends(sign * fit.table.pmi * 2 / scale_of(fit))
+    _, low, high = with_ends(sign * fit.slope())
     if low > 0:
         return "Redundancy explains some of it."
     if high < 0:
@@ -104,11 +97,9 @@ def _example(results: Results) -> list[Markup]:
 
 
 def _overview(results: Results) -> Figure:
-    kept = {
-        title(name) + " (the classifier may be guessing)" * stage.facts["near_chance"]: consistency_of(stage)
-        for name, stage in results.consistency.items()
-    }
-    rows = pd.DataFrame(kept, index=["value", "low", "high"]).T.sort_values("value")
+    kept = pd.DataFrame({title(name): consistency_of(stage) for name, stage in results.consistency.items()})
+    rows = kept.T.set_axis(["value", "low", "high"], axis=1).sort_values("value")
+    rows.index = rows.index.where(rows.value.notna(), rows.index + " (cannot be judged)")
     figure, panel = bars(rows.value, "")
     panel.hlines(range(len(rows)), rows.low, rows.high, color="black")
     panel.set(xlim=(0, 1), xlabel="right answers that survive scrambling")

@@ -3,9 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.order_information import pooled_redundancy
-from recovery_hf.experiments.redundancy.published import CONTROL_ACCURACY, GRAMMAR_ACCURACY, title
-from recovery_hf.experiments.redundancy.results import Results, by_sentence, needed, sentence_means
+from recovery_hf.experiments.redundancy.results import (
+    Results,
+    by_sentence,
+    needed,
+    pooled_redundancy,
+    sentence_means,
+)
+from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import with_interval, with_intervals
@@ -13,33 +18,30 @@ from recovery_hf.scoring import catalogue
 
 _EXAMPLES, _EXAMPLE_WORDS = 10, 4
 _ACCURACIES = {"control_accuracy": "Control (scrambled)", "probe_accuracy": "Probe (reconstructed)"}
+# The paper's figures.
+GRAMMAR_ACCURACY, CONTROL_ACCURACY = {"A": 0.948, "B": 0.506}, 0.3
 _INTERVAL = ["value", "ci_low", "ci_high"]
 
 
 def corpus_estimate(results: Results) -> Section:
-    if (stage := results.validation) is None:
-        raise Unsupported(
-            "It needs the `validation` stage, and so a reordering model trained in this folder."
-        )
-    keys = ("pmi", "pmi_per_word", "log2_q", "log2_p", "exact", *_ACCURACIES)
-    rows = [(key, *by_sentence(stage.table, key)) for key in keys]
+    stage = needed(results.validation, "validation")
+    keys = ("pmi", "pmi_per_word", "log2_q", "log2_p", "exact", *_ACCURACIES, "order_information")
+    means = {key: by_sentence(stage.table, key) for key in keys} | {
+        "redundancy": pooled_redundancy(stage.table)
+    }
+    table = pd.DataFrame(means, index=_INTERVAL).T.reset_index(names="measure")
+    shown = pd.DataFrame({"measure": table.measure.map(catalogue.title)})
+    shown["mean [95%]"] = [with_interval(*mean) for mean in means.values()]
     answer = f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly."
-    if "redundancy" in stage.table:
-        rows.append(("order_information", *by_sentence(stage.table, "order_information")))
-        rows.append(("redundancy", *pooled_redundancy(stage.table)))
+    if stage.table.order_information.count():
         answer += (
             f" It needs {stage.table.order_information.mean():.1f} bits to pick a sentence's order, where a "
             f"blind guess needs {stage.table.chance_bits.mean():.1f}."
         )
-    table = pd.DataFrame(rows, columns=["measure", *_INTERVAL])
-    shown = pd.DataFrame({"measure": table.measure.map(catalogue.title)}).assign(
-        **{"mean [95%]": [with_interval(*row) for row in table[_INTERVAL].to_numpy()]}
-    )
     facts, settings = stage.facts, stage.settings
     return Section(
         f"On {facts['sentences']:,} held-out sentences of {settings['corpus']}, the mean PMI is "
-        f"{shown.iloc[0, 1]} bits. It is a lower bound on mutual information only if p is the sentences' "
-        "true distribution.",
+        f"{shown.iloc[0, 1]} bits under these two models.",
         [
             f"p comes from {settings['prior'].rpartition('@')[0]}, and q is "
             f"{'' if settings['renormalise'] else 'not '}renormalised over the input's words. "
@@ -127,26 +129,17 @@ def lowest_pmi(results: Results) -> Section:
     if rows.empty:
         raise Unsupported(f"It needs a sentence of {_EXAMPLE_WORDS} words or more.")
     columns = ["task", "text", "reconstruction", "pmi", "pmi_per_word"]
-    whole, per_word = (
-        rows.sort_values(key, kind="stable").drop_duplicates("text")[columns].head(_EXAMPLES)
-        for key in ("pmi", "pmi_per_word")
-    )
+    tables = []
+    for key, name, caption in (
+        ("pmi", "table-1-lowest-pmi", "Table 1. The lowest PMI, which favours short sentences."),
+        ("pmi_per_word", "lowest-pmi-per-word", "The lowest PMI per word."),
+    ):
+        lowest = rows.sort_values(key, kind="stable").drop_duplicates("text")[columns].head(_EXAMPLES)
+        tables.append(
+            Table(name, caption, lowest, lowest.rename(columns=catalogue.title), folded=key == "pmi")
+        )
     return Section(
         f"Of the reconstructed sentences of {_EXAMPLE_WORDS} words or more, those whose scramblings tell "
         "least. The paper's examples have negative PMI, and were chosen by hand.",
-        [
-            Table(
-                "table-1-lowest-pmi",
-                "Table 1. The lowest PMI, which favours short sentences.",
-                whole,
-                whole.rename(columns=catalogue.title),
-                folded=True,
-            ),
-            Table(
-                "lowest-pmi-per-word",
-                "The lowest PMI per word.",
-                per_word,
-                per_word.rename(columns=catalogue.title),
-            ),
-        ],
+        tables,
     )

@@ -1,19 +1,27 @@
-"""The tasks: accuracy and consistency, table 2, and PMI by task and length (figures 3 and 10)."""
+"""The tasks: consistency, PMI by task and length (figures 3 and 10), table 2, and the models used."""
 
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.chance import seems_mislabelled
-from recovery_hf.experiments.redundancy.order_information import pooled_redundancy
-from recovery_hf.experiments.redundancy.published import PAPER_TASKS, title
-from recovery_hf.experiments.redundancy.results import Results, consistency_of, needed, sentence_means
+from recovery_hf.experiments.redundancy.results import (
+    Results,
+    consistency_of,
+    needed,
+    pooled_redundancy,
+    sentence_means,
+)
 from recovery_hf.experiments.redundancy.sections.answers import where_order_matters
+from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.page import Figure, Section, Table
 from recovery_hf.report.plots import look, panels
 from recovery_hf.report.tables import interval_columns, number, with_intervals
-from recovery_hf.runs.stage import Stored
 from recovery_hf.scoring import catalogue
 
 _ACCURACY = ("accuracy", "accuracy_ci_low", "accuracy_ci_high", "chance", "near_chance")
+_ROLES = {
+    "reordering_model": "reordering model (q)",
+    "prior": "prior (p)",
+    "reranker": "helps to choose a reconstruction",
+}
 _TOO_LONG = ("too_long_items", "too_long_scramblings")
 
 
@@ -26,9 +34,10 @@ def consistency(results: Results) -> Section:
         row["counted"] = int((stage.table.scramblings > 0).sum())
         rows.append(row | interval_columns("consistency", *consistency_of(stage)))
     table = pd.DataFrame(rows)
-    shown = with_intervals(table).drop(columns=["near_chance", *_TOO_LONG])
-    shown["chance"] = list(map(_chance, results.consistency.values()))
-    shown = shown.rename(columns={"accuracy": "plain accuracy", "chance": "commonest label"})
+    headings = {"accuracy": "plain accuracy", "chance": "commonest label", "too_long_items": "too long"}
+    shown = (
+        with_intervals(table).drop(columns=["near_chance", "too_long_scramblings"]).rename(columns=headings)
+    )
     caption = (
         "Accuracy on the items as they stand, and consistency on those it got right, with 95% intervals."
     )
@@ -38,11 +47,6 @@ def consistency(results: Results) -> Section:
         [Table("consistency", caption, table, shown)],
         where_order_matters(results),
     )
-
-
-def _chance(stage: Stored) -> str:
-    remark = " (check the labels)" if seems_mislabelled(stage) else " (near)" * stage.facts["near_chance"]
-    return number(stage.facts["chance"]) + remark
 
 
 def pmi_by_task(results: Results) -> Section:
@@ -60,24 +64,17 @@ def pmi_by_task(results: Results) -> Section:
     panel.set(xlabel="PMI per word", ylim=(len(means) + 0.5, 0.5))
     scatter, [panel] = panels(1, height=3.2)
     for index, (name, rows) in enumerate(means.items()):
+        many = len(rows) > 500
         panel.scatter(
-            rows.words,
-            rows.pmi_per_word,
-            s=8,
-            alpha=0.5,
-            label=name,
-            rasterized=len(rows) > 500,
-            **look(index),
+            rows.words, rows.pmi_per_word, s=8, alpha=0.5, label=name, rasterized=many, **look(index)
         )
     panel.set(xlabel="Sentence length (words)", ylabel="PMI per word")
     table = pd.DataFrame({"task": title(name), **stage.facts} for name, stage in results.pmi.items())
     tables = [stage.table for stage in results.pmi.values()]
-    for key in ("pmi", "pmi_per_word", "log2_q", "order_information"):
-        if all(key in one for one in tables):
-            table = table.join(sentence_means(tables, key))
     table = table.join(
-        pd.DataFrame(interval_columns("redundancy", *pooled_redundancy(one)) for one in tables)
+        [sentence_means(tables, key) for key in ("pmi", "pmi_per_word", "log2_q", "order_information")]
     )
+    table = table.join(pd.DataFrame(interval_columns("redundancy", *pooled_redundancy(t)) for t in tables))
     shown = (
         with_intervals(table)
         .rename(columns={"with_unknown": "with an <unk>"})
@@ -106,10 +103,11 @@ def _given_away(redundancy: pd.Series) -> str:
         return ""
     if redundancy.max() <= 0:
         return "This reordering model cannot tell: it does no better than a blind guess."
-    ends = dict.fromkeys([redundancy.idxmax(), redundancy.idxmin()])
-    shares = " and the least, ".join(f"{max(redundancy[task], 0):.0%}, in {task}" for task in ends)
-    most = "the most, " * (len(ends) > 1)
-    return f"Of a sentence's order, the words alone give away {most}{shares}. A better model may find more."
+    most, least = (
+        f"{max(redundancy[task], 0):.0%} in {task}" for task in (redundancy.idxmax(), redundancy.idxmin())
+    )
+    shares = most if most == least else f"from {least} to {most}"
+    return f"Of a sentence's order, the words alone give away {shares}. A better model may find more."
 
 
 def statistics(results: Results) -> Section:
@@ -131,3 +129,25 @@ def statistics(results: Results) -> Section:
         "The tasks as they were read, before any sampling. Sentences are split by rule.",
         [Table("table-2-tasks", "Table 2. The paper's values are in brackets.", table, shown)],
     )
+
+
+def models(results: Results) -> Section:
+    rows = [
+        (f"classifier of {title(name)}", stage.settings["classifier"])
+        for name, stage in results.consistency.items()
+    ]
+    for stage in filter(None, (results.validation, results.grammar, *results.pmi.values())):
+        rows += [(role, stage.settings[key]) for key, role in _ROLES.items() if stage.settings.get(key)]
+    named = [
+        (role, *version.rpartition("@")[::2]) for role, version in dict.fromkeys(needed(rows, "consistency"))
+    ]
+    summary = "A version is a commit on the Hub, or a digest of a folder's files."
+    if any(stage.facts["bf16"] for stage in results.consistency.values()):
+        summary += " Classifiers ran in bf16, a faster and less exact arithmetic."
+    if origin := results.model:
+        summary += (
+            f" The reordering model was trained here, from {origin['base_model']}, on "
+            f"{origin['pairs_seen']:,} scrambled sentences of {origin['corpus']}."
+        )
+    table = pd.DataFrame(named, columns=["role", "model", "version"])
+    return Section(summary, [Table("models", "The models behind this report.", table)])
