@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 
+from .bags import Progress
+from .batching import like_lengths
+
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
 # It would take a comment after an import for a URL.
 # ruff: noqa: F401
-from .bags import Progress
-from .batching import like_lengths
 from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, estimate, ratio
 from .lang import checked_lang, find_lang
-from .line_cache import cached
+from .line_cache import not_stored
 from .line_metric import REDUNDANCY_PAPER, LineMetric
 from .loading import Loaded
 from .reordering import (

@@ -71,7 +71,7 @@ def test_the_placebo_keeps_only_the_effect_that_the_steps_make():
 def test_rows_that_cannot_be_fitted_say_what_they_lack(monkeypatch):
     _, scrambled, sentences = SMALL
     with pytest.raises(Unsupported, match="answered wrongly"):
-        regression_rows(task([True] * 3, scrambled, sentences), "released_code")
+        regression_rows(task([True] * 3, scrambled, sentences[1:]), "released_code")
     with pytest.raises(Unsupported, match="differ in the predictor"):
         regression_rows(task([True] * 3, scrambled, [(row, 2, -1, -9) for row in (1, 2, 3)]), "pmi_per_word")
     monkeypatch.undo()

@@ -1,5 +1,8 @@
 """The criteria, on simulated results that hold, fail and are too noisy to tell."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,7 @@ from recovery_hf.experiments.redundancy.sections.answers import (
     where_order_matters,
     whether_redundancy_explains,
 )
+from recovery_hf.experiments.redundancy.sections.effect import comparisons
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.report.claims import judge
 from recovery_hf.runs.stage import Stored
@@ -118,6 +122,13 @@ def test_a_spoiled_fit_gives_no_estimate(fault):
     assert results.fitted[0].summary.estimate.isna().all()
     assert ("wrong labels" if fault == "labels" else "not converge") in whether_redundancy_explains(results)
     assert [number for number, verdict in verdicts(results).items() if verdict == "holds"] == [3, 7, 8]
+
+
+def test_a_slope_on_shuffled_outcomes_is_put_down_to_the_released_code():
+    results = simulate(**AS_PUBLISHED)
+    others = {"released_code": results.regression, "placebo": simulate(**OPPOSITE).regression}
+    answer = comparisons(replace(results, comparisons=others)).answer
+    assert re.search(r"make an effect by themselves: .* give -0\.\d+ .* real ones 1\.\d+ ", answer)
 
 
 def test_a_fit_to_total_pmi_is_not_set_against_the_paper():

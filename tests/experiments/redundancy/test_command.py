@@ -37,7 +37,7 @@ def command(t5, tmp_path, unsampled):
         "classifier": t5,
         "validation_sentences": 4,
         "grammar_sentences": 8,
-        "regression": {"chains": 2, "draws": 200, "comparisons": ["placebo"]},
+        "regression": {"chains": 2, "draws": 200, "comparisons": ["redundancy"]},
         "tasks": [
             {"name": "toy-roles", "items": 8},
             {"name": "mine", "source": str(tmp_path / "mine.csv"), "prompt": "{text}"},
@@ -86,7 +86,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
     )
     assert mine.pmi.tolist() == pytest.approx(pmi.groupby("row").pmi_per_word.mean()[mine.index].tolist())
 
-    assert pd.read_csv(out / "tables/comparisons.csv").fit.tolist() == ["PMI per word", "placebo"]
+    assert pd.read_csv(out / "tables/comparisons.csv").fit.tolist() == ["PMI per word", "redundancy"]
     assert pd.read_csv(out / "claims.csv").number.tolist() == [1, 7, 8]
 
     with monkeypatch.context() as patched:
@@ -95,7 +95,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
         assert main(["report", str(out)]) == 0
     page = (out / "report.html").read_text()
     assert all(
-        text in page for text in ("rises with PMI per word", "1.87", "over that without", "shuffled outcomes")
+        text in page for text in ("rises with PMI per word", "1.87", "over that without", "the same answer")
     )
     assert pd.read_csv(out / "tables/task-effects.csv").pmi.tolist() == pytest.approx([1, 1], abs=0.05)
 

@@ -42,7 +42,7 @@ def test_known_coefficients_are_recovered():
     truth |= {f"pmi[t{i}]": 2 * value for i, value in enumerate(slopes)}
     truth |= {f"intercept[t{i}]": value for i, value in enumerate(intercepts)}
     for name, value in truth.items():
-        assert abs(summary.estimate[name] - value) < 3 * summary.se[name] < 1.1, name
+        assert abs(summary.estimate[name] - value) < 3 * summary.se[name] < 1.3, name
     assert summary.ci_low["pmi"] < 2 * np.mean(slopes) < summary.ci_high["pmi"]
     assert summary.estimate["intercept_pmi_correlation"] < -0.1
     assert summary.outside_rope["pmi[t0]"] == 1

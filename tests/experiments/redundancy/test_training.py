@@ -1,4 +1,7 @@
+import os
+import runpy
 import shutil
+import sys
 from collections import Counter
 from dataclasses import replace
 from itertools import product
@@ -7,7 +10,8 @@ from socket import socket
 import numpy as np
 import pytest
 import torch
-from faults import start
+from accelerate.state import AcceleratorState
+from faults import forked
 from safetensors.torch import load_file
 
 from recovery_hf import Corpus, Estimation, RecoveryError, build_dataset, get_language, load_reorderer
@@ -77,30 +81,28 @@ def test_an_interrupted_training_resumes_to_the_same_weights(job, tmp_path, monk
     assert saved == [2, 4, 6]
 
 
-def test_two_launched_processes_train_the_model_that_one_does(job, tmp_path, monkeypatch):
+def test_two_launched_processes_train_the_model_that_one_does(job, tmp_path):
     job = replace(job, dropout=0, steps=3)
     with socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     recipe = "--steps 3 --batch-size 8 --micro-batch-size 2 --learning-rate 5e-3 --warmup-steps 1 --dropout 0"
-    command = f"train-reorderer {recipe} --objective bag".split()
+    command = f"{recipe} --objective bag".split()
     places = ["--dataset", job.dataset, "--base-model", job.base_model, "--out", str(tmp_path / "two")]
-    launched = []
-    with monkeypatch.context() as patched:
-        # What `accelerate launch` gives each process.
-        for name, value in {
-            "WORLD_SIZE": 2,
-            "LOCAL_WORLD_SIZE": 2,
-            "MASTER_ADDR": "127.0.0.1",
-            "MASTER_PORT": port,
-        }.items():
-            patched.setenv(name, str(value))
-        for rank in "01":
-            patched.setenv("RANK", rank)
-            patched.setenv("LOCAL_RANK", rank)
-            launched.append(start([*command, *places]))
+
+    def launch(rank):
+        # What `accelerate launch` gives each process. A fork must first forget that its parent is alone.
+        AcceleratorState._reset_state(reset_partial_state=True)
+        os.environ.update(
+            RANK=rank, LOCAL_RANK=rank, WORLD_SIZE="2", MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port)
+        )
+        sys.argv = ["train_reorderer", *command, *places]
+        runpy.run_module("recovery_hf.train_reorderer", run_name="__main__")
+
+    launched = [forked(launch, rank) for rank in "01"]
     for process in launched:
-        process.join()
+        process.join(120)
+        process.kill()
     assert [process.exitcode for process in launched] == [0, 0]
     assert_same_weights(train_reordering_model(job), tmp_path / "two", 5e-4)
 
