@@ -226,18 +226,8 @@ def test_an_older_folder_resumes_with_nothing_done_again(version, t5, tmp_path, 
     monkeypatch.setattr(
         "recovery_hf.core.reordering.load_prior", lambda name: SimpleNamespace(version=stored["pmi"]["prior"])
     )
-    flags = [
-        "--classifier",
-        "t5",
-        "--validation-sentences",
-        "2",
-        "--grammar-sentences",
-        "4",
-        "--tasks",
-        "toy-roles",
-        "--out",
-        "out",
-    ]
+    sizes = ["--validation-sentences", "2", "--grammar-sentences", "4"]
+    flags = ["--classifier", "t5", "--tasks", "toy-roles", "--out", "out", *sizes]
     for setting in (
         "corpus.first=30",
         "training={base_model: t5, steps: 2}",
