@@ -30,7 +30,8 @@ class Learnability:
 def learnability_of(results: Results) -> Learnability:
     points, last, grid = [], [], cells_of(results.runs)
     for cell, dataset in results.datasets.items():
-        if not (own := _curves(cell, results.config.seeds)):
+        own = _curves(cell, results.config.seeds)
+        if not own:
             continue
         markers, unit = results.languages[cell.language].markers, tokenizer_of(dataset).unit
         control = control_of(cell, markers, unit, grid, results.config)
@@ -83,8 +84,5 @@ def _last_step(own: Curves, controls: Curves) -> dict[str, Any]:
     )
     row["control_perplexity"] = np.mean([controls[seed][-1].perplexity for seed in seeds])
     other_counts = int(np.not_equal(own[seeds[0]][-1].tokens, control.tokens).sum())
-    return (
-        row
-        | interval_columns("ratio", ratio.estimate, ratio.low, ratio.high)
-        | {"other_counts": other_counts}
-    )
+    row |= interval_columns("ratio", ratio.estimate, ratio.low, ratio.high)
+    return row | {"other_counts": other_counts}

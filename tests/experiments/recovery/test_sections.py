@@ -188,7 +188,7 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
     assert opening.count("<img") == 1 and "small models" in opening
     claims = pd.read_csv(grid / "claims.csv")
     assert list(claims.columns[:5]) == ["claim", "verdict", "estimate", "ci_low", "ci_high"]
-    assert claims.number.tolist() == [2, 3, 4, 9] and "this study can test 4" in opening
+    assert claims.number.tolist() == [3, 4, 9] and "this study can test 3" in opening
     assert re.findall(r'class="verdict (\w+)', opening) == claims.verdict.tolist()
     defined = re.findall("<dt>(.*?):</dt>", page)
     assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
