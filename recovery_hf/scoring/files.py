@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +19,15 @@ log = logging.getLogger(__name__)
 
 _FLAGS = [field.name for field in fields(Prediction) if field.default is False]
 # What other tools call the paper's three columns.
-_OTHER_NAMES = {
+OTHER_NAMES = {
     "prediction": (
         *("predictions", "predicted", "pred", "preds", "hypothesis", "hypotheses", "hyp"),
         *("output", "outputs", "generated", "generation", "candidate", "candidates"),
     ),
-    "actual": (
-        "reference",
-        "references",
-        "ref",
-        "refs",
-        "original",
-        "originals",
-        "target",
-        "targets",
-        "gold",
-    ),
+    "actual": ("reference", "references", "ref", "refs", "original", "target", "targets", "gold"),
     "input": ("inputs", "source", "sources", "src"),
 }
-PREDICTION_COLUMNS = (
-    *(*PAIR_COLUMNS, "prediction", "system", *_FLAGS),
-    *(name for names in _OTHER_NAMES.values() for name in names),
-)
+PREDICTION_COLUMNS = (*PAIR_COLUMNS, "prediction", "system", *_FLAGS, *chain(*OTHER_NAMES.values()))
 
 
 def read_predictions(
@@ -82,7 +70,7 @@ def _with_our_names(row: Row) -> Row:
     if not isinstance(row.value, dict):
         return row
     cells = {key.strip().lower(): cell for key, cell in row.value.items()}
-    for ours, theirs in _OTHER_NAMES.items():
+    for ours, theirs in OTHER_NAMES.items():
         found = [name for name in theirs if name in cells]
         is_pair = ours != "prediction" and "text" in cells and "perturbed" in cells
         if ours in cells or is_pair or not found:

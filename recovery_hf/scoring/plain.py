@@ -13,6 +13,7 @@ from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.pairs.files import to_pairs
+from recovery_hf.scoring.files import OTHER_NAMES
 
 
 def read_systems(files: Sequence[Path], references: Corpus, inputs: Path | None) -> list[list[Prediction]]:
@@ -66,11 +67,9 @@ def _check_counts(columns: Mapping[str, Sequence[str]]) -> None:
 def plain_lines(corpus: Corpus) -> list[str]:
     reader = Reader(corpus, TEXT_NAMES if corpus.column is None else (str(corpus.column),), verbatim=True)
     rows = list(read_file(corpus.source, reader))
-    tables = (row.value for row in rows if isinstance(row.value, dict))
-    if corpus.column is None and any(called(cells, "prediction") for cells in tables):
-        raise RecoveryError(
-            f"{corpus.name} holds predictions with their own references. Score it without --references."
-        )
+    tables = (row.value for row in rows if isinstance(row.value, dict) and len(row.value) > 1)
+    if corpus.column is None and any(called(row, "prediction", *OTHER_NAMES["prediction"]) for row in tables):
+        raise RecoveryError(f"{corpus.name} is a table of predictions. Drop --references, or give --column.")
     report_dropped(corpus.name, reader.dropped)
     return [passage.text for passage in row_passages(rows, corpus.column, None)]
 

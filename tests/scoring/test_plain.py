@@ -87,6 +87,7 @@ def test_a_file_saved_on_windows_scores_the_same(capsys, tmp_path):
             "3 in the references and 4 in long.txt. Line 2 of long.txt is blank",
         ),
         ("good.txt --inputs inputs.txt", "goes with --references"),
+        ("table.csv --references refs.txt", "table of predictions"),
         ("good.txt", "--references"),
         ("good.txt --references refs.txt --metrics excess_copying", "--inputs"),
         ("good.txt --references refs.txt --arcs refs.txt", "would overwrite"),
@@ -94,5 +95,6 @@ def test_a_file_saved_on_windows_scores_the_same(capsys, tmp_path):
 )
 def test_mistakes(capsys, tmp_path, arguments, message):
     (tmp_path / "long.txt").write_text("a\n\nb\nc\n")
+    (tmp_path / "table.csv").write_text("text,hypothesis\n" + "a b,b a\n" * 3)
     assert main(["score", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
