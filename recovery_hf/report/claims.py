@@ -149,7 +149,7 @@ def judge(paper: str, claims: Sequence[Claim[Evidence]], evidence: Evidence) -> 
             untested[number] = f"{claim.statement}. {needs}"
             continue
         estimate, low, high = found.interval
-        verdict, note = decide(estimate, low, high, claim.threshold, found.doubt, found.gap)
+        verdict, note = _decide(estimate, low, high, claim.threshold, found.doubt, found.gap)
         finding = Finding(
             claim=claim.statement,
             verdict=verdict,
@@ -169,8 +169,8 @@ def judge(paper: str, claims: Sequence[Claim[Evidence]], evidence: Evidence) -> 
     return Judgement(paper, findings, untested)
 
 
-def decide(
-    estimate: float, low: float, high: float, threshold: float, doubt: str = "", gap: str = ""
+def _decide(
+    estimate: float, low: float, high: float, threshold: float, doubt: str, gap: str
 ) -> tuple[Verdict, str]:
     """The verdict and its note."""
     if doubt or isnan(estimate):

@@ -58,7 +58,7 @@ def counted_damage(parse: PairArcs) -> list[Count]:
 def sentence_arcs(pair: Pair, parser: str) -> tuple[PairArcs | None, str]:
     """From the pair's own tree, or from a parser for its natural language; and a line to show with them."""
     try:
-        parse = pair_arcs(pair, None if have_trees([pair]) else choose_parser(parser, lang_of([pair])))
+        parse = pair_arcs(pair, None if have_trees([pair]) else str(choose_parser(parser, lang_of([pair]))))
     except NoParser as error:
         return None, f"The arcs are left out. {error}"
     unit = pair.tokenizer.unit

@@ -85,7 +85,7 @@ def _one_line(cell: object) -> str:
 def _character(character: str) -> str:
     if character in _SYMBOLS or character in _KNOWN:
         return _SYMBOLS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return rf"\{_ACCENTS[marks[0]]}{{{letter}}}"
     return rf"\codepoint{{{ord(character):04X}}}"
