@@ -122,11 +122,13 @@ def filled_in(config: RedundancyConfig, only: Sequence[str] = ()) -> RedundancyC
             task,
             classifier=task.classifier or config.classifier,
             items=task.items or config.items,
-            lang=task.lang or config.lang,
+            lang="en" if task.source == GRAMMAR else task.lang or config.lang,
         )
         for task in tasks
     ]
-    corpus = replace(config.corpus, lang=config.corpus.lang or config.lang)
+    corpus = replace(
+        config.corpus, lang="en" if config.corpus.synthetic else config.corpus.lang or config.lang
+    )
     config = replace(config, corpus=corpus, tasks=tuple(tasks))
     return config if config.data_dir is None else _local(config, Path(config.data_dir))
 

@@ -65,15 +65,16 @@ class Plan:
             lines.append(f"reordering model: {self.reordering_model}")
         for data in self.tasks:
             items = f"{len(data.sample(config.seed)):,} of {len(data.items):,} items"
-            lines.append(
-                f"{data.task.name} ({data.lang}): {items}, for the classifier {data.task.classifier}"
-            )
+            lines.append(f"{data.task.name} ({data.lang}): {items}, classified by {data.task.classifier}")
         lines.append(f"stages: {', '.join(self.stages)}")
         return lines + [f"left out: {stage}. {reason}" for stage, reason in self.left_out.items()]
 
 
 def plan(asked: RedundancyConfig, only: Sequence[str] = (), *, weights: bool = True) -> Plan:
-    """Nothing is stored but downloads. With `only`, just those tasks. A dry run needs few `weights`."""
+    """Nothing is stored but downloads. With `only`, just those tasks. A dry run fetches no `weights`.
+
+    A trained reordering model is always loaded, since only that tells its version.
+    """
     config, out = filled_in(asked, only), Path(asked.out)
     refuse_occupied(out, KIND)
     impossible = {}
@@ -90,12 +91,11 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = (), *, weights: bool = T
         if data.task.items and data.task.items < len(data.items):
             counts = data.task.name, data.task.items, len(data.items)
             log.info("%s: a random %d of its %d items. --items sets the number.", *counts)
-    draft = _without(
-        Plan(asked=asked, config=config, out=out, stages=stages, left_out={}, tasks=tasks), impossible
-    )
+    draft = Plan(asked=asked, config=config, out=out, stages=stages, left_out={}, tasks=tasks)
+    draft = _without(draft, impossible)
     _check_earlier_stages(draft)
     draft = _with_models(replace(draft, lang=_corpus_lang(draft)), weights)
-    if "grammar" in draft.stages and {draft.lang, config.lang, *(data.lang for data in tasks)} - {None, "en"}:
+    if "grammar" in draft.stages and {draft.lang, *(data.lang for data in tasks)} - {None, "en"}:
         draft = _without(draft, {"grammar": "The grammar check is in English, and this study's text is not."})
     return _with_settings(draft)
 
@@ -203,9 +203,9 @@ def _with_settings(draft: Plan) -> Plan:
     }
     settings = {"validation": scoring, "grammar": decoding | {"sentences": config.grammar_sentences}}
     if "validation" in draft.stages and is_finished(out / "validation"):
-        refuse_changes(
-            out / "validation", {"sentences": fingerprint(held_out_sentences(config).text.tolist())}
-        )
+        settings["validation"] = scoring | {
+            "sentences": fingerprint(held_out_sentences(config).text.tolist())
+        }
     for data in draft.tasks:
         name, items = data.task.name, data.sample(config.seed)
         sentences = fingerprint(task_sentences(data, config.seed).text.tolist())
@@ -244,7 +244,7 @@ def _refuse_other_tasks(out: Path, names: list[str]) -> None:
     if is_finished(out / "regression"):
         fitted = read_manifest(out / "regression")["facts"]["tasks"]
         new = [name for name in names if not is_finished(out / "tasks" / name / "pmi")]
-        if {*fitted, *new} != set(fitted) & set(names):
+        if set(new) - set(fitted) or set(fitted) - set(names):
             raise RecoveryError(
                 f"{out / 'regression'} is of other tasks ({', '.join(fitted)}). Remove it to fit these."
             )

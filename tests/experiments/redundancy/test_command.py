@@ -33,7 +33,7 @@ def command(t5, tmp_path, unsampled):
         "preset": "quickstart",
         "corpus": {"first": 60},
         "training": {"base_model": t5, "steps": 2},
-        "estimation": {"prior": t5},
+        "estimation": {"prior": t5, "keep_unknown": True},
         "classifier": t5,
         "validation_sentences": 4,
         "grammar_sentences": 8,
@@ -132,7 +132,9 @@ def test_a_given_model_is_not_trained_and_a_missing_extra_is_announced(
 ):
     monkeypatch.setattr(plan, "find_spec", lambda name: None)
     assert command("--stages", "regression") == 2
-    assert command("--reordering-model", t5, "--tasks", "mine") == 0
+    assert command("--reordering-model", t5, "--tasks", "mine", estimation={"prior": t5}) == 0
+    pmi = pd.read_csv(tmp_path / "out/tasks/mine/pmi/table.csv")
+    assert pmi.has_unknown.sum() == 12 and pmi.pmi[pmi.has_unknown].isna().all()
     assert capsys.readouterr().err.count("recovery-hf[regression]") == 2
     assert not (tmp_path / "out/model").exists() and (tmp_path / "out/figures/figure-7-grammar.pdf").exists()
 
@@ -185,6 +187,7 @@ def test_english_models_and_the_english_grammar_are_kept_from_other_text(
         ({"estimation": {"prior": english_t5}}, "`estimation.prior`"),
         ({"reordering_model": english_t5}, "The reordering model is for `en`, and mine is in `de`"),
         ({"tasks": ["toy-roles"]}, "The reordering model is for `de`, and toy-roles is in `en`"),
+        ({"corpus": {"first": 60}, "lang": "de"}, "The reordering model is for `en`, and mine is in `de`"),
         ({"stages": ["pairs", "model", "grammar"]}, "The grammar check is in English"),
     ):
         assert command(**{"corpus": corpus, "tasks": tasks} | changes) == 2
