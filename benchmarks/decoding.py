@@ -62,7 +62,7 @@ def main() -> None:
     sides = {
         "generate": lambda: generate(network, prefixes, limits),
         "free": lambda: [answer.ids for answer in free_search(network, prefixes, limits, EOS, Search())],
-        "bag": lambda: order_search(network, prefixes, bags, beams=1, batch_size=BATCH, renormalise=True),
+        "bag": lambda: order_search(network, prefixes, bags, Search(), renormalise=True),
     }
     tokens: list[int] = []
     network.transformer.wte.register_forward_hook(

@@ -95,8 +95,6 @@ def recover_input(
 def recover_pairs(model: str, pairs: Sequence[Pair], decoder: str | None) -> list[Prediction]:
     """By one of our models, or by any other causal LM with the default prompt."""
     ours = is_ours(model)
-    if not ours and decoder and SYSTEMS[decoder].needs_permutation:
-        raise RecoveryError(f"To use `{decoder}` with {model}, give `recovery-hf recover` a dataset.")
     from recovery_hf.decoding.prompted import prompt_model
     from recovery_hf.models.recovery_model import load_model
 

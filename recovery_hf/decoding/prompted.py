@@ -143,6 +143,3 @@ def _letters(pair: Pair) -> set[str]:
     """Each side's letters and digits, sorted: the same for a near-copy, and for any perturbation of one."""
     sides = [folded(side).decode() for side in (pair.text, copy_text(pair)) if side]
     return {"".join(sorted(filter(str.isalnum, side))) for side in sides}
-
-
-from recovery_hf.decoding.recover import predict as predict_prompted  # noqa: E402, F401

@@ -53,7 +53,9 @@ def predict(model: "Model", pairs: Sequence[Pair], decoder: str, search: Search)
     if model.language:
         require(decoder, model.language, model.objective)
     elif SYSTEMS[decoder].needs_permutation:
-        raise RecoveryError(f"`{decoder}` must know the language. Name a dataset in it, with --shots-from.")
+        raise RecoveryError(
+            f"`{decoder}` must know the language. Give `recover` a dataset, as its input or as --shots-from."
+        )
     ready, run = model.ready_for(pairs), SYSTEMS[decoder].predict
     return _predictions(decoder, pairs, lambda lines: run(ready, lines, search), model.english_control)
 

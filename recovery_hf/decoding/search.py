@@ -206,18 +206,16 @@ def order_search(
     network: PreTrainedModel,
     prefixes: Sequence[Prefix],
     lines: Sequence[Blocks],
-    *,
-    beams: int,
-    batch_size: int,
+    search: Search,
     renormalise: bool,
 ) -> list[list[Token]]:
     """`bag_search` under a causal LM, for any number of lines: the best order of each."""
     counts = [sum(len(token) for block in blocks for token in block) for blocks in lines]
     lengths = [len(prefix.ids) + count for prefix, count in zip(prefixes, counts, strict=True)]
     best: dict[int, list[Token]] = {}
-    for batch in batches(network, lengths, batch_size, beams):
+    for batch in batches(network, lengths, search.decode_batch_size, search.beams):
         batch.sort(key=lambda index: -counts[index])
-        stepper = CausalStepper(network, [prefixes[index] for index in batch], counts[batch[0]], beams)
+        stepper = CausalStepper(network, [prefixes[index] for index in batch], counts[batch[0]], search.beams)
         found = bag_search(stepper, [lines[index] for index in batch], renormalise=renormalise)
         for index, orders in zip(batch, found, strict=True):
             best[index] = orders[0].tokens

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,17 +57,6 @@ class Head:
         if self._scale != 1:
             logits = logits * self._scale
         return (logits / self._cap).tanh() * self._cap if self._cap else logits
-
-
-class Stepper(Protocol):
-    """Rows start as `beams` copies of each line. `head` turns their last states, `hidden`, into logits."""
-
-    beams: int
-    head: Head
-    hidden: Tensor
-
-    def step(self, rows: Tensor, tokens: Tensor) -> None:
-        """Make new row i the old row `rows[i]` followed by `tokens[i]`."""
 
 
 class Seq2SeqStepper:
@@ -192,6 +181,11 @@ class CausalStepper:
         (rows, new), end = ids.shape, self._mask.shape[1]
         self._origins[:rows, end - new : end] = torch.arange(rows, device=ids.device)[:, None]
         self.hidden = states.last_hidden_state[:, -1]
+
+
+# Rows start as `beams` copies of each line, and `head` turns their last states, `hidden`, into logits.
+# `step(rows, tokens)` makes new row i the old row `rows[i]` followed by `tokens[i]`.
+Stepper = CausalStepper | Seq2SeqStepper
 
 
 def _layers(config: Any) -> list[str]:

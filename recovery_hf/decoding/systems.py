@@ -5,10 +5,10 @@ needs torch itself, since commands read the table before they start any work.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from recovery_hf.core.errors import RecoveryError, unknown
 from recovery_hf.core.loading import CAUSAL, load
@@ -21,6 +21,8 @@ from recovery_hf.pairs.perturb import as_the_rule_sees
 
 if TYPE_CHECKING:
     from recovery_hf.decoding.prompted import Model
+    from recovery_hf.models.prompt import Question
+    from recovery_hf.models.vocabulary import Vocabulary
 
 # How many blank lines a prompted model may write before its answer.
 _MOST_BLANK_LINES = 8
@@ -68,28 +70,13 @@ def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output |
 
 
 def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | None]:
-    from recovery_hf.decoding.search import order_search
-
+    lines = []
+    for pair in pairs:
+        blocks = [[unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]]
+        _check_original(pair, blocks, "bag")
+        lines.append((pair, model.question(pair, ordering=True), blocks))
     vocabulary = model.vocabulary(pairs[0].tokenizer)
-    prefixes, units, bags = {}, {}, {}
-    for index, pair in enumerate(pairs):
-        units[index] = [unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]
-        _check_original(pair, [units[index]], "bag")
-        question, tokens = model.question(pair, ordering=True), vocabulary.units(units[index])
-        if sum(map(len, tokens)) < question.room:
-            prefixes[index], bags[index] = question.prefix, tokens
-    orders = order_search(
-        model.network,
-        list(prefixes.values()),
-        [[tokens] for tokens in bags.values()],
-        beams=search.beams,
-        batch_size=search.decode_batch_size,
-        renormalise=model.renormalises,
-    )
-    outputs: list[Output | None] = [None] * len(pairs)
-    for index, order in zip(bags, orders, strict=True):
-        outputs[index] = _in_order(pairs[index], units[index], bags[index], order)
-    return outputs
+    return _best_orders(model.network, vocabulary, lines, search, renormalise=model.renormalises)
 
 
 def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
@@ -110,39 +97,24 @@ def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
     """The source that a language model finds likeliest, among those that the rule allows."""
     known.observer.check_lang(lang_of(pairs))
     from recovery_hf.core.language_model import start_ids
-    from recovery_hf.decoding.search import order_search
     from recovery_hf.decoding.stepper import check_steppable
-    from recovery_hf.models.prompt import Prefix, positions_of
+    from recovery_hf.models.prompt import Prefix, Question, positions_of
     from recovery_hf.models.vocabulary import Respelling
 
     loaded = load(known.observer.observer_model, CAUSAL)
-    network, vocabulary = loaded.model, Respelling(loaded.tokenizer, pairs[0].tokenizer)
-    check_steppable(network)
+    check_steppable(loaded.model)
+    vocabulary = Respelling(loaded.tokenizer, pairs[0].tokenizer)
     # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
     start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
     line_break = vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]
-    outputs: list[Output | None] = [None] * len(pairs)
-    units, searched = {}, {}
-    for index, pair in enumerate(pairs):
+    lines = []
+    for pair in pairs:
         rule, given, unit_of = as_the_rule_sees(known.language, pair)
         blocks = [list(map(unit_of, block)) for block in rule.source_blocks(given)]
         _check_original(pair, blocks, "observer")
-        units[index] = list(chain.from_iterable(blocks))
-        if all(len(set(block)) <= 1 for block in blocks):
-            outputs[index] = Output(pair.tokenizer.decode(_ids(units[index])))
-        elif len(_ids(vocabulary.units(units[index]))) < positions_of(network):
-            searched[index] = [*map(vocabulary.units, blocks), [line_break] if line_break else []]
-    orders = order_search(
-        network,
-        [start] * len(searched),
-        list(searched.values()),
-        beams=known.observer.observer_beams,
-        batch_size=known.batch_size,
-        renormalise=False,
-    )
-    for index, order in zip(searched, orders, strict=True):
-        outputs[index] = _in_order(pairs[index], units[index], vocabulary.units(units[index]), order)
-    return outputs
+        lines.append((pair, Question(start, len(given), positions_of(loaded.model)), blocks))
+    search = Search(beams=known.observer.observer_beams, decode_batch_size=known.batch_size)
+    return _best_orders(loaded.model, vocabulary, lines, search, renormalise=False, end=line_break)
 
 
 @dataclass(frozen=True)
@@ -199,16 +171,40 @@ def require(name: str, language: LanguageInfo, objective: str = "standard") -> N
         raise RecoveryError(reason)
 
 
-def _ids(units: Sequence[Unit]) -> list[int]:
+def _ids(units: Iterable[Unit]) -> list[int]:
     return list(chain.from_iterable(units))
 
 
-def _in_order(pair: Pair, units: Sequence[Unit], spelled: Sequence[Unit], order: Sequence[Unit]) -> Output:
-    """The line's own `units` in the `order` of their spellings, so that no model's tokenizer alters them."""
-    waiting = defaultdict(list)
-    for unit, token in zip(units, spelled, strict=True):
-        waiting[token].append(unit)
-    return Output(pair.tokenizer.decode(_ids([waiting[token].pop(0) for token in order[: len(units)]])))
+def _best_orders(
+    network: Any,
+    vocabulary: "Vocabulary",
+    lines: Sequence[tuple[Pair, "Question", list[list[Unit]]]],
+    search: Search,
+    *,
+    renormalise: bool,
+    end: Unit = (),
+) -> list[Output | None]:
+    """Each line's units, ordered within their blocks. The model also scores its own ids `end` after them."""
+    from recovery_hf.decoding.search import order_search
+
+    outputs: list[Output | None] = [None] * len(lines)
+    prefixes, bags = {}, {}
+    for index, (pair, question, blocks) in enumerate(lines):
+        if all(len(set(block)) <= 1 for block in blocks):
+            outputs[index] = Output(pair.tokenizer.decode(_ids(chain(*blocks))))
+        elif len(_ids(vocabulary.units(chain(*blocks)))) < question.room:
+            prefixes[index] = question.prefix
+            bags[index] = [*map(vocabulary.units, blocks), [end] if end else []]
+    orders = order_search(network, list(prefixes.values()), list(bags.values()), search, renormalise)
+    for index, order in zip(bags, orders, strict=True):
+        # The text is made of the line's own ids, so that no model's tokenizer can alter it.
+        pair, _, blocks = lines[index]
+        units, spelled_as = list(chain(*blocks)), defaultdict(list)
+        for unit, token in zip(units, vocabulary.units(units), strict=True):
+            spelled_as[token].append(unit)
+        ids = _ids(spelled_as[token].pop(0) for token in order[: len(units)])
+        outputs[index] = Output(pair.tokenizer.decode(ids))
+    return outputs
 
 
 def _check_original(pair: Pair, blocks: Sequence[Sequence[Unit]], name: str) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain
 
-import numpy as np
 from tokenizers import AddedToken
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import GPT2Tokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
@@ -80,11 +79,6 @@ class Vocabulary:
 
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))
-
-    def piece_counts(self, ids: np.ndarray) -> np.ndarray:
-        """How many pieces each of these ids of the source takes."""
-        distinct, places = np.unique(ids, return_inverse=True)
-        return np.array([len(self.pieces(token)) for token in distinct.tolist()], dtype=np.int64)[places]
 
     def text(self, own_ids: Sequence[int]) -> str:
         return self.source.tidy(
@@ -172,6 +166,6 @@ def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2To
             if len(kept) + len(needed := missing(token)) <= size:
                 kept |= needed
         merges = [merge for merge in merges if ids["".join(merge)] in kept]
-        texts = sorted((text for text in ids if ids[text] in kept), key=ids.get)
+        texts = sorted((text for text in ids if ids[text] in kept), key=ids.__getitem__)
         ids = {text: index for index, text in enumerate(texts)}
     return GPT2Tokenizer(vocab=ids, merges=merges, pad_token=END)

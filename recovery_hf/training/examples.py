@@ -63,13 +63,8 @@ class Examples:
         return len(self._rows)
 
     def _pieces(self, column: str) -> list[int]:
-        sizes = []
-        for batch in self._pairs.iter(10_000):
-            lists = batch[column].combine_chunks()
-            counts = self._prompt.vocabulary.piece_counts(lists.flatten().to_numpy())
-            lines = np.repeat(np.arange(len(lists)), lists.value_lengths().to_numpy())
-            sizes += np.bincount(lines, counts, len(lists)).astype(int).tolist()
-        return sizes
+        spell = self._prompt.vocabulary.spell
+        return [len(spell(ids)) for batch in self._pairs.iter(10_000) for ids in batch[column].to_pylist()]
 
     def __call__(self, draws: Sequence[Draw]) -> list[Example]:
         rows = self._pairs[self._rows[[draw.example for draw in draws]].tolist()].to_pylist()

@@ -41,6 +41,7 @@ def test_text_and_tables_give_what_the_dataset_gives(unit, tokenizer, observer, 
         TrainConfig(dataset=data, base_model=base, out=model, **TRAIN | {"steps": 1, "validation_lines": 0})
     )
     (tmp_path / "lines.txt").write_text("".join(f"{pair.perturbed}\n" for pair in pairs), encoding="utf-8")
+    (tmp_path / "pairs.jsonl").write_text("".join(json.dumps(pair.row) + "\n" for pair in pairs))
     with (tmp_path / "table.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("perturbed", "text"), *((pair.perturbed, pair.text) for pair in pairs)])
 
@@ -51,8 +52,11 @@ def test_text_and_tables_give_what_the_dataset_gives(unit, tokenizer, observer, 
         return [line["prediction"] for line in lines]
 
     for system in ("free", "bag", "copy", "inverse", "observer"):
-        found = recovered(data, system)
-        assert found == recovered(tmp_path / "lines.txt", system) == recovered(tmp_path / "table.csv", system)
+        found = recovered(data if system == "free" else tmp_path / "pairs.jsonl", system)
+        if system in ("free", "inverse"):
+            assert found == recovered(tmp_path / "lines.txt", system)
+        if system in ("bag", "inverse"):
+            assert found == recovered(tmp_path / "table.csv", system)
         if system in ("inverse", "observer"):
             assert found == [pair.answer for pair in pairs]
         elif system != "free":

@@ -113,7 +113,11 @@ def test_bag_output_is_an_order_of_the_inputs_whole_tokens(model, beams):
     ]
     prefixes = [model.prompt.prefix(pair.perturbed_ids) for pair in PAIRS]
     orders = order_search(
-        model.network, prefixes, [[line] for line in lines], beams=beams, batch_size=4, renormalise=True
+        model.network,
+        prefixes,
+        [[line] for line in lines],
+        Search(beams=beams, decode_batch_size=4),
+        renormalise=True,
     )
 
     assert any(len(token) > 1 for line in lines for token in line)
