@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from stand_in import checkpoint_stand_in
 
-from recovery_hf import Search, get_language, perturb_lines, read_lines
+from recovery_hf import Corpus, Search, get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
 from recovery_hf.core.loading import best_device
 from recovery_hf.decoding.search import free_search, order_search
@@ -47,7 +47,9 @@ def main() -> None:
         "--max-tokens", type=int, default=64, help="Longer lines slow `generate` most, by padding."
     )
     arguments = parser.parse_args()
-    every = perturb_lines(get_language("local-shuffle-w3"), read_lines(arguments.corpus))
+    every = perturb_lines(
+        get_language("local-shuffle-w3"), read_lines(Corpus(arguments.corpus, format="text"))
+    )
     pairs = sorted(
         (pair for pair in every if len(pair.ids) <= arguments.max_tokens), key=lambda p: -len(p.ids)
     )

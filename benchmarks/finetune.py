@@ -32,7 +32,7 @@ from transformers import PreTrainedTokenizerFast, PrinterCallback, Trainer, Trai
 from transformers.pytorch_utils import Conv1D
 from trl import SFTConfig, SFTTrainer
 
-from recovery_hf import get_language, perturb_lines, read_lines
+from recovery_hf import Corpus, get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
 from recovery_hf.core.loading import best_device, device_name
 from recovery_hf.core.tokens import END
@@ -162,7 +162,7 @@ def random_lines(lines: int) -> list[Example]:
 
 def representative(corpus: str, lines: int, micro_batch: int) -> list[Example]:
     """Runs of neighbours in length order, at evenly spaced quantiles of the lines that fit 512 tokens."""
-    pairs = perturb_lines(get_language("local-shuffle-w3"), read_lines(corpus))
+    pairs = perturb_lines(get_language("local-shuffle-w3"), read_lines(Corpus(corpus, format="text")))
     pairs = sorted(
         (pair for pair in pairs if 2 * len(pair.ids) + 9 <= PADDED), key=lambda pair: len(pair.ids)
     )
