@@ -71,7 +71,10 @@ def test_a_system_that_needs_the_moved_tokens_refuses_text_that_hides_them(
     assert status == 2 and "Give the pair file" in err
     # With no original to score against, a model's guess claims nothing.
     status, _, err = run(capsys, tiny_model, tmp_path / "lines.txt", "--decoder", system, observer)
-    assert status == 0 if system == "bag" else (status == 2 and "Give the pair file" in err)
+    if system == "bag":
+        assert status == 0
+    else:
+        assert status == 2 and "Give the pair file" in err
 
 
 def test_the_inverse_of_pairs_without_ids_is_given_where_it_is_right(tmp_path, capsys):
