@@ -81,7 +81,7 @@ def arc_table(predictions: Sequence[Prediction], parser: str | ScoreConfig | Non
         convention = config.convention if pair.order is None else "exact"
         positions = pair_ranks(pair, tree) if convention == "exact" else paper_positions(tree, pair.perturbed)
         for (word, head), recovered in zip(tree.arcs(), came_back, strict=True):
-            row = {"line": line, "recovered": recovered, "convention": convention}
+            row: dict[str, object] = {"line": line, "recovered": recovered, "convention": convention}
             row |= {"dependent": tree[word].text, "relation": tree[word].relation, "head": tree[head].text}
             row["length_before"] = abs(word - head)
             start, end = (positions[word], positions[head]) if positions else (None, None)

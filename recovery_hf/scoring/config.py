@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from recovery_hf.core.errors import RecoveryError, checked_list, unknown
 from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
@@ -100,7 +100,7 @@ def settle(
         from recovery_hf.core.pipelines import choose_parser  # spaCy imports torch.
 
         try:
-            parser = choose_parser(parser, lang)
+            parser = cast(str, choose_parser(parser, lang))
         except NoParser as error:
             parser = None
             missing[str(error)] = [*parsed, "the damage to arcs"] if arcs and not has_trees else parsed
