@@ -6,13 +6,13 @@ import spaces  # Before torch, which it patches.
 from pathlib import Path
 
 from recovery_hf.demo.app import build_app, launch
-from recovery_hf.demo.exhibit import read_exhibit
+from recovery_hf.demo.config import read_config
 
 on_gpu = spaces.GPU(duration=20)
 # ZeroGPU refuses to start a Space with no such function, and a demo with no model has none of its own.
 on_gpu(lambda: None)
 # Models load here, at start-up. Only the functions that run them are given to `spaces.GPU`.
-demo = build_app(read_exhibit(Path(__file__).parent), on_gpu)
+demo = build_app(read_config(Path(__file__).parent), on_gpu)
 
 if __name__ == "__main__":
     launch(demo)

@@ -211,7 +211,12 @@ class Handler(BaseHTTPRequestHandler):
         return url
 
     def validate(self):
-        _check_card(json.loads(self.body)["content"])
+        try:
+            _check_card(json.loads(self.body)["content"])
+        except Refusal as refusal:
+            if self.headers.get("Accept") != "text/plain":
+                raise
+            return 400, refusal.headers["X-Error-Message"].encode()
         return {}
 
     def refs(self):
@@ -318,6 +323,8 @@ def _check_card(text):
     header = (yaml.safe_load(text.split("---\n")[1]) or {}) if text.startswith("---\n") else {}
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", header.get("base_model", "none")):
         raise Refusal(400, "base_model is not a model id")
+    if not all(re.fullmatch("[a-z]{2,3}", code) for code in header.get("language", [])):
+        raise Refusal(400, "language must be an ISO 639 code")
     licenses = header.get("license", [])
     if not set(licenses if isinstance(licenses, list) else [licenses]) <= _LICENSES:
         raise Refusal(400, f"license must be one of {sorted(_LICENSES)}")

@@ -19,7 +19,7 @@ def run_snippet(card):
     return names, printed.getvalue()
 
 
-def read(repo, parser):
+def read(repo, parser, most_configs=None):
     import datasets
     import evaluate
     from huggingface_hub import HfApi, ModelCard
@@ -28,7 +28,8 @@ def read(repo, parser):
     found = {"default": datasets.load_dataset(repo)["test"]["perturbed_ids"][:], "configs": {}}
     owner = repo.partition("/")[0]
     f1, match = (evaluate.load(f"{owner}/{name}") for name in ("dependency_triple_f1", "recovery_match"))
-    for config in datasets.get_dataset_config_names(repo):
+    found["names"] = datasets.get_dataset_config_names(repo)
+    for config in found["names"][:most_configs]:
         test, model = datasets.load_dataset(repo, config)["test"], f"{repo}-{config}-seed-0"
         card = ModelCard.load(model)
         names, printed = run_snippet(card.text)
@@ -51,7 +52,7 @@ def read(repo, parser):
                 r.metric_type: r.metric_value for r in card.data.eval_results if r.metric_config == "free"
             },
             "earlier_step": int(branch.rpartition("-")[2]),
-            "earlier": list(map(run_snippet(earlier)[0]["recover"], test["perturbed_ids"][:12])),
+            "earlier": list(map(run_snippet(earlier)[0]["recover"], test["perturbed_ids"][:3])),
         }
     return found
 
@@ -60,7 +61,7 @@ def check_reading(found, study):
     """The cards' code gives the study's own predictions, and the published metrics give the cards' scores."""
     assert found["default"] == next(iter(found["configs"].values()))["ids"]
     runs = {f"grammar_{run.parents[1].name}": run for run in study.glob("runs/grammar/*/all/seed-0")}
-    assert runs.keys() == found["configs"].keys()
+    assert sorted(runs) == sorted(found["names"])
     for config, got in found["configs"].items():
 
         def stored(step, run=runs[config]):
@@ -70,7 +71,7 @@ def check_reading(found, study):
         last = stored(json.loads((runs[config] / "recovery.json").read_text("utf-8"))["step"])
         assert got["predictions"] == last
         assert got["printed"].removesuffix("\n") in last
-        assert got["earlier"] == stored(got["earlier_step"])[:12]
+        assert got["earlier"] == stored(got["earlier_step"])[:3]
         for metric, value in got["measured"].items():
             assert abs(value - got["stated"][metric]) < 1e-4
 

@@ -2,9 +2,9 @@
 
 import argparse
 
+from recovery_hf.cli.demo import add_parser_flag
 from recovery_hf.cli.flags import add_flags, add_plugin_flag, given
-from recovery_hf.hub.config import Publishing
-from recovery_hf.report import PARSER
+from recovery_hf.hub.repo import Publishing
 from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
 
@@ -57,31 +57,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     demo.add_argument("repo", metavar=_ID, help="The Space.")
     demo.add_argument("models", nargs="*", metavar="model", help="Hub ids of recovery or reordering models.")
     demo.add_argument("--study", metavar="DIR", help="Show this study's curves.")
-    demo.add_argument("--parser", default=PARSER, help="A published spaCy pipeline. Default: %(default)s.")
+    add_parser_flag(demo)
 
 
 def run(arguments: argparse.Namespace) -> None:
     how = build(Publishing, given(arguments, Publishing))
-    scoring = given(arguments, ScoreConfig)
-    build(ScoreConfig, scoring)  # A mistake is named before the slow imports.
     from recovery_hf.hub import publish
 
-    def options(*names: str) -> dict:
-        return {name: getattr(arguments, name) for name in names}
-
     if arguments.what == "study":
-        parts: dict = {"metrics": not arguments.no_metrics, "demo": not arguments.no_demo}
         sent = publish.publish_study(
-            arguments.folder, arguments.repo, how, **options("source", "license"), **parts
+            arguments.folder,
+            arguments.repo,
+            how,
+            source=arguments.source,
+            license=arguments.license,
+            metrics=not arguments.no_metrics,
+            demo=not arguments.no_demo,
         )
     elif arguments.what == "dataset":
-        named = options("config", "default", "source", "license")
-        sent = publish.publish_dataset(arguments.folders, arguments.repo, how, scoring=scoring, **named)
+        sent = publish.publish_dataset(
+            arguments.folders,
+            arguments.repo,
+            how,
+            config=arguments.config,
+            default=arguments.default,
+            source=arguments.source,
+            license=arguments.license,
+            scoring=build(ScoreConfig, given(arguments, ScoreConfig)),
+        )
     elif arguments.what == "model":
-        named = options("base_model", "dataset", "dataset_config", "license")
-        sent = publish.publish_model(arguments.folder, arguments.repo, how, scoring=scoring, **named)
+        sent = publish.publish_model(
+            arguments.folder,
+            arguments.repo,
+            how,
+            base_model=arguments.base_model,
+            dataset=arguments.dataset,
+            dataset_config=arguments.dataset_config,
+            license=arguments.license,
+            scoring=build(ScoreConfig, given(arguments, ScoreConfig)),
+        )
     elif arguments.what == "metrics":
         sent = publish.publish_metrics(arguments.owner, how, arguments.names)
     else:
-        sent = publish.publish_demo(arguments.repo, how, arguments.models, arguments.study, arguments.parser)
+        sent = publish.publish_demo(arguments.repo, how, arguments.models, arguments.study, arguments.parsers)
     print(*sent, sep="\n")

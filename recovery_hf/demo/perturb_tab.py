@@ -1,15 +1,23 @@
 """Perturb: what a language does to a sentence's units and arcs. It needs no trained model."""
 
 import re
-from dataclasses import asdict
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
-from markupsafe import Markup
 
 from recovery_hf.core.errors import unknown
+from recovery_hf.core.lang import find_lang
 from recovery_hf.core.tokens import UNITS
-from recovery_hf.demo.terms import explained
+from recovery_hf.demo.answers import (
+    demo_language,
+    explained,
+    given_lang,
+    introduce,
+    lang_box,
+    lang_note,
+    parser_for,
+)
 from recovery_hf.demo.visitors import (
     PARSING,
     answering,
@@ -21,140 +29,118 @@ from recovery_hf.demo.visitors import (
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.examples import is_random
 from recovery_hf.languages.grammars import TableGrammar
-from recovery_hf.languages.options import ParserOptions
-from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
 from recovery_hf.languages.registry import get_language, language_names
-from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.report import pieces
-from recovery_hf.report.arc_counts import arcs_note, counted_damage
+from recovery_hf.report.arc_counts import counted_damage, sentence_arcs
 from recovery_hf.report.arcs import ARC_KEY
-from recovery_hf.report.threads import broken_characters, moving_units
-from recovery_hf.scoring.arcs import pair_arcs
-from recovery_hf.scoring.modules import load_metric
+from recovery_hf.report.threads import moving_units
+from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.damage import damage, natural_lengths
 
-_OPENING = ("The old dog sees a cat in the park.", "full-shuffle", 3, 0)
+_SENTENCE, _LANGUAGE, _WINDOW = "The old dog sees a cat in the park.", "full-shuffle", 3
 _WINDOWED = ("local-shuffle", "deterministic-local-shuffle")
 _WINDOWS = (2, 10)
+# `token` would break characters, and otherwise moves what `subword` moves.
+_UNITS = ["default", *(unit for unit in UNITS if unit != "token")]
 
 
-def demo_language(name: str, parser: str) -> Language:
-    """benepar is too slow to wait for, so phrases come from the dependency parse."""
-    return get_language(name, ParserOptions(parser=parser, phrases="dependency"))
+def perturb_tab(parsers: Sequence[str]) -> None:
+    # `grammar-table` needs a file of weights.
+    families = {name: re.sub(r"-w\d+$", "", name) for name in language_names() if name != TableGrammar.name}
+    names = [family if family in _WINDOWED else name for name, family in families.items()]
 
-
-def introduce(language: Language, more: str = "") -> Markup:
-    phrases = isinstance(language, PhraseShuffle | WithinPhraseShuffle)
-    text = language.info.description + " Here the phrases are read off a dependency parse." * phrases
-    return Markup("<p><strong>{}.</strong> {}{}</p>").format(language.name, text, more)
-
-
-def perturb_tab(parser: str) -> None:
-    names = [
-        family if (family := re.sub(r"-w\d+$", "", name)) in _WINDOWED else name
-        for name in language_names()
-        if name != TableGrammar.name  # It needs a file of weights.
-    ]
-
-    def chosen(name: str, window: int) -> Language:
+    def full_name(name: str, window: int) -> str:
         if name not in names:
             raise unknown("language", str(name), names)
-        suffix = f"-w{checked_number('window', window, *_WINDOWS)}" if name in _WINDOWED else ""
-        return demo_language(name + suffix, parser)
+        return f"{name}-w{checked_number('window', window, *_WINDOWS)}" if name in _WINDOWED else name
 
-    def perturb(sentence: str, language: str, window: int, seed: int) -> tuple[str, dict[str, Any]]:
-        """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
-        rule, sentence, seed = (
-            chosen(language, window),
-            checked_sentence(sentence),
-            checked_number("seed", seed),
-        )
-        with PARSING:
-            [pair] = perturb_lines(rule, [sentence], seed)
-            return _explain(pair, rule, parser), {
-                "language": rule.name,
-                **asdict(pair),
-                **_values(pair, parser),
-            }
-
-    def draw(sentence: str, language: str, window: int, seed: int, unit: str | None) -> str:
-        rule, sentence = chosen(language, window), checked_sentence(sentence)
+    def worked(
+        sentence: str, name: str, window: int, seed: int, lang: str, unit: str
+    ) -> tuple[Pair, Language, str | None]:
+        sentence = checked_sentence(sentence)
+        if unit not in _UNITS:
+            raise unknown("unit", str(unit), _UNITS)
+        lang = given_lang(lang) or find_lang([sentence])
+        parser = parser_for(lang, parsers)
+        rule = demo_language(full_name(name, window), lang, parser)
         seed = checked_number("seed", seed) if is_random(rule) else 0
+        [pair] = perturb_lines(rule, [sentence], seed, unit=None if unit == "default" else unit, lang=lang)
+        return pair, rule, parser
+
+    def perturb(
+        sentence: str, language: str, window: int, seed: int, lang: str
+    ) -> tuple[str, dict[str, Any]]:
+        """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
+        seed = checked_number("seed", seed)
         with PARSING:
-            return _explain(perturb_lines(rule, [sentence], seed, unit=unit)[0], rule, parser)
+            pair, rule, parser = worked(sentence, language, window, seed, lang, "default")
+            values = {"language": rule.name, **pair.row, **_values(pair, rule, parser)}
+            return _explain(pair, rule, parser), values
+
+    def draw(*inputs: Any) -> str:
+        with PARSING:
+            return _explain(*worked(*inputs))
 
     def fit(name: str, unit: str) -> tuple[gr.Slider, gr.Number, gr.Radio]:
-        """A rule that rewrites the line moves tokens alone, and a tree language starts out with words."""
-        rule = chosen(name, _OPENING[2])
-        unit = "word" if isinstance(rule, TreeLanguage) else unit if rule.permutes_ids else "token"
-        return (
-            gr.Slider(visible=name in _WINDOWED),
-            gr.Number(visible=is_random(rule)),
-            gr.Radio(value=unit, interactive=rule.permutes_ids),
-        )
+        """A rule that rewrites the line has no choice of unit."""
+        rule = get_language(full_name(name, _WINDOW))
+        units = gr.Radio(value=unit if rule.permutes_ids else "default", interactive=rule.permutes_ids)
+        return gr.Slider(visible=name in _WINDOWED), gr.Number(visible=is_random(rule)), units
 
     with gr.Row():
-        sentence = gr.Textbox(_OPENING[0], label="Sentence", scale=6, min_width=280, max_lines=3)
+        sentence = gr.Textbox(_SENTENCE, label="Sentence", scale=6, min_width=280, max_lines=3)
         language = gr.Dropdown(
-            names, value=_OPENING[1], label="Language", scale=3, min_width=190, filterable=False
+            names, value=_LANGUAGE, label="Language", scale=3, min_width=190, filterable=False
         )
-        seed = gr.Number(_OPENING[3], label="Seed", scale=1, min_width=80)
+        seed = gr.Number(0, label="Seed", scale=1, min_width=80)
     with gr.Row():
-        hint = "What the rule moves. A token is a word or a piece of one, as a model reads it."
-        unit = gr.Radio(list(UNITS), value="token", label="Unit", info=hint, min_width=280)
+        hint = "What the rule moves. A subword is a word or a piece of one, as a model reads it."
+        unit = gr.Radio(_UNITS, value="default", label="Unit", info=hint, scale=5, min_width=280)
         hint = "Units that are shuffled together."
-        window = gr.Slider(
-            *_WINDOWS, _OPENING[2], step=1, label="Window", info=hint, visible=False, min_width=280
-        )
+        window = gr.Slider(*_WINDOWS, _WINDOW, step=1, label="Window", info=hint, visible=False, scale=3)
+        lang = lang_box()
     button = gr.Button("Perturb", variant="primary")
     # Worked out now, which also warms the parser up.
-    view = gr.HTML(draw(*_OPENING, None), elem_id="perturbed")
-    inputs = [sentence, language, window, seed]
+    view = gr.HTML(draw(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "default"), elem_id="perturbed")
+    inputs = [sentence, language, window, seed, lang]
     fitted = language.change(
         answering(fit), [language, unit], [window, seed, unit], api_visibility="private", queue=False
     )
-    asked, typed = [button.click, sentence.submit, unit.input, fitted.success], [window.change, seed.change]
-    on_change(asked, typed, draw, [*inputs, unit], view, "perturb")
-    endpoint(perturb, inputs, "perturb")
+    asked = [button.click, sentence.submit, lang.submit, unit.input, fitted.success]
+    on_change(asked, [window.change, seed.change], draw, [*inputs, unit], view)
+    endpoint(perturb, inputs, view)
 
 
-def _explain(pair: Pair, language: Language, parser: str) -> str:
-    parse = pair_arcs(pair, parser)
-    inverse = (
-        " The rule can be undone exactly, so nothing is lost."
-        if language.invertible
-        else " The rule cannot be undone exactly, so getting the sentence back takes a guess."
-    )
-    counts, broken, unit = counted_damage(parse), broken_characters(pair), pair.tokenizer.unit
+def _explain(pair: Pair, language: Language, parser: str | None) -> str:
+    if language.invertible:
+        inverse = "The rule can be undone exactly, so nothing is lost."
+    else:
+        inverse = "The rule cannot be undone exactly, so getting the sentence back takes a guess."
+    opening = [introduce(language, inverse), pieces.labelled(("A model reads", pair.perturbed))]
+    moves = f"The {pair.tokenizer.unit}s move", moving_units(pair, language.markers)
+    terms = f"{language.info.description} {pair.tokenizer.unit}"
+    parse, note = sentence_arcs(pair, parser) if parser else (None, "")
+    if parse is None:
+        return pieces.page(*opening, pieces.side_by_side(moves), lang_note(pair.lang, None), explained(terms))
+    counts = counted_damage(parse)
     return pieces.page(
-        introduce(language, inverse),
-        pieces.labelled(("A model reads", pair.perturbed)),
-        pieces.note(broken, "notice") if broken else "",
+        *opening,
         pieces.tiles(*counts) if counts else pieces.note("This sentence has no arcs. Try a longer one."),
-        pieces.side_by_side(
-            (f"The {unit}s move", moving_units(pair, language.markers)), *pieces.arcs_before_and_after(parse)
-        ),
+        pieces.side_by_side(moves, *pieces.arcs_before_and_after(parse)),
         ARC_KEY,
-        pieces.note(arcs_note(pair, parser)),
-        explained(
-            f"{language.info.description} {unit} arc relation parser",
-            relations=(arc.relation for arc in parse.arcs),
-        ),
+        lang_note(pair.lang, parser, note),
+        explained(f"{terms} arc relation parser", relations=(arc.relation for arc in parse.arcs)),
     )
 
 
-def _values(pair: Pair, parser: str) -> dict[str, Any]:
-    """What the metric modules make of the pair."""
-    before = load_metric("average_dependency_length").compute(predictions=[pair.text], parser=parser)
-    after = load_metric("arc_survival").compute(
-        predictions=[pair.perturbed],
-        references=[pair.text],
-        parser=parser,
-        convention="exact",
-        order=[pair.order],
-        trees=pair.tree and [pair.tree],
-        **pair.tokenizer.entry,
-    )
-    keys = ("input_adl", "surviving_arcs", "direction_kept", "length_kept", "signature")
-    return {"adl": before["adl"], **{key: after[key] for key in keys}}
+def _values(pair: Pair, language: Language, parser: str | None) -> dict[str, Any]:
+    """The original's ADL and the damage to its arcs, as `recovery-hf damage` measures them."""
+    if parser is None:
+        return {}
+    config = ScoreConfig(parser=parser, perplexity_model=None, lang=pair.lang)
+    arcs = [score for score in damage([pair], language, config) if score.metric.startswith("exact_")]
+    before = natural_lengths([pair], config)[0]
+    values = {score.metric.removeprefix("exact_"): score.value for score in arcs}
+    return values | {"adl": before.value, "signature": before.signature}

@@ -1,22 +1,19 @@
 """Recover: a model's reconstruction against the original, beside what doing nothing would score."""
 
-from operator import ne
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
 
 from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.lang import find_lang
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.decoding.config import DECODERS, Search
-from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.decoding.recover import predict
-from recovery_hf.decoding.references import reference
-from recovery_hf.decoding.systems import require
-from recovery_hf.demo.examples import stock_sentences
-from recovery_hf.demo.perturb_tab import demo_language
-from recovery_hf.demo.recover_view import recovery_html
-from recovery_hf.demo.score_tab import METRICS
-from recovery_hf.demo.shelf import Shelved
+from recovery_hf.decoding.config import Search
+from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.decoding.recover import predict, reference
+from recovery_hf.decoding.systems import DECODERS, REFERENCES, SYSTEMS, objection, require
+from recovery_hf.demo.answers import demo_language, explained, introduce, parser_for
+from recovery_hf.demo.loaded_models import LoadedRun, breaks_characters
 from recovery_hf.demo.visitors import (
     PARSING,
     OnGpu,
@@ -27,80 +24,85 @@ from recovery_hf.demo.visitors import (
     on_change,
 )
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.examples import is_random
+from recovery_hf.languages.examples import EXAMPLE, is_random
+from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of
+from recovery_hf.report import pieces
+from recovery_hf.report.markup import WORD_KEY, marked_words
+from recovery_hf.report.tables import number
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import score
+from recovery_hf.scoring.trees import settled_for
+
+# Each system's value of each metric.
+Scores = dict[str, dict[str, float | None]]
+_QUICK_REFERENCES = [name for name in REFERENCES if not SYSTEMS[name].test_only]
 
 
-def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnGpu) -> None:
-    languages = {name: demo_language(run.last.language.name, parser) for name, run in shelf.items()}
-    scoring = ScoreConfig(METRICS, parser)
+def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str], on_gpu: OnGpu) -> None:
+    has_seed = {name: is_random(get_language(run.last.language.name)) for name, run in runs.items()}
 
     @on_gpu
     def decode(name: str, step: int, pair: Pair, decoder: str) -> Prediction:
-        return predict(shelf[name].checkpoints[step], [pair], decoder, Search())[0]
+        return predict(runs[name].checkpoints[step], [pair], decoder, Search())[0]
 
-    def chosen(name: str) -> Shelved:
-        if not isinstance(name, str) or name not in shelf:
-            raise unknown("model", str(name), shelf)
-        return shelf[name]
+    def chosen(name: str) -> LoadedRun:
+        if not isinstance(name, str) or name not in runs:
+            raise unknown("model", str(name), runs)
+        return runs[name]
 
     def recover(
         sentence: str, model: str, decoder: str, checkpoint: int, seed: int
     ) -> tuple[str, dict[str, Any]]:
         """Perturb a sentence and restore it. Checkpoints count from 1. Gives HTML, and the scores."""
-        run, sentence, seed = chosen(model), checked_sentence(sentence), checked_number("seed", seed)
+        run, sentence = chosen(model), checked_sentence(sentence)
+        seed = checked_number("seed", seed) if has_seed[model] else 0
         step = list(run.checkpoints)[checked_number("checkpoint", checkpoint, 1, len(run.checkpoints)) - 1]
         if decoder not in DECODERS:
             raise unknown("decoder", str(decoder), DECODERS)
         require(decoder, run.last.language, run.last.objective)
-        language = languages[model]
+        lang = run.last.lang if sentence in run.examples else find_lang([sentence])
+        parser = parser_for(lang, parsers)
+        language = demo_language(run.last.language.name, lang, parser)
         with PARSING:
-            pair = _pair(run, language, sentence, seed)
+            [pair] = pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer, lang)
+        if breaks_characters(pair):
+            raise RecoveryError("This model's unit, token, would break characters of this sentence apart.")
         found = decode(model, step, pair, decoder)
         if found.overlong:
             raise RecoveryError("The sentence is too long for this model. Give a shorter one.")
-        predictions = [found, *reference("copy", language, [pair])]
-        predictions += reference("inverse", language, [pair]) if language.invertible else []
-        with PARSING:
-            scores = {p.system: {s.metric: s.value for s in score([p], scoring)} for p in predictions}
+        # A few words of the model's own natural language can pass for English.
+        scores = _scores(found, language, parser if lang == run.last.lang else None)
         facts = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction, "step": step}
         facts |= {"cut": found.cut, "english_control": found.english_control, "scores": scores}
-        return recovery_html(run, language, found, step, scores, parser), facts
-
-    def draw(sentence: str, model: str, decoder: str, checkpoint: int, seed: int) -> str:
-        chosen(model)
-        return recover(sentence, model, decoder, checkpoint, seed if is_random(languages[model]) else 0)[0]
+        return _explain(run, language, found, step, scores), facts
 
     def switch(name: str, text: str, decoder: str, checkpoint: Any, earlier: str) -> tuple[Any, ...]:
         """What the visitor chose is kept, as far as the new model has it. The last checkpoint stays last."""
         run, before = chosen(name), chosen(earlier)
-        is_foreign = text in before.examples.lines and run.last.origin.corpus != before.last.origin.corpus
+        is_foreign = text in before.examples and run.last.origin.corpus != before.last.origin.corpus
         is_early = checkpoint in range(1, min(len(run.checkpoints), len(before.checkpoints)))
         return (
-            run.examples.lines[0] if is_foreign else text,
+            next(iter(run.examples), "") if is_foreign else text,
             decoder if decoder in run.decoders else run.decoders[0],
             gr.Slider(**_slider(run), value=checkpoint if is_early else len(run.checkpoints)),
-            gr.Number(visible=is_random(languages[name])),
-            gr.Dataset(samples=_samples(run)),
+            gr.Number(visible=has_seed[name]),
+            gr.Dataset(samples=[[line] for line in run.examples], visible=bool(run.examples)),
             name,
         )
 
-    def example(name: str, number: int) -> str:
-        return chosen(name).examples.lines[number]
-
-    name, first = next(iter(shelf.items()))
-    stock = stock_sentences(first.last.origin.synthetic)[0]
-    # Loads the metric modules now, so that the first visitor does not wait for them.
-    score(reference("copy", languages[name], [_pair(first, languages[name], stock, 0)]), scoring)
+    name, first = next(iter(runs.items()))
     with gr.Row():
-        sentence = gr.Textbox(first.examples.lines[0], label="Sentence", scale=6, min_width=280, max_lines=3)
-        model = gr.Dropdown(list(shelf), value=name, label="Model", scale=3, min_width=250, filterable=False)
-        seed = gr.Number(0, label="Seed", scale=1, min_width=80, visible=is_random(languages[name]))
-    label = "Sentences of the kind that it knows"
-    offered = gr.Dataset(components=[sentence], samples=_samples(first), type="index", label=label)
+        opening = next(iter(first.examples), "")
+        sentence = gr.Textbox(opening, label="Sentence", scale=6, min_width=280, max_lines=3)
+        model = gr.Dropdown(list(runs), value=name, label="Model", scale=3, min_width=250, filterable=False)
+        seed = gr.Number(0, label="Seed", scale=1, min_width=80, visible=has_seed[name])
+    samples, label = [[line] for line in first.examples], "Sentences of the kind that it knows"
+    offered = gr.Dataset(
+        components=[sentence], samples=samples, type="index", label=label, visible=bool(samples)
+    )
     with gr.Row():
         hint = "free may write anything. bag may only reorder the input's own units."
         decoder = gr.Radio(list(DECODERS), value=first.decoders[0], label="Decoder", info=hint, min_width=280)
@@ -110,52 +112,70 @@ def recover_tab(tab: gr.Tab, shelf: dict[str, Shelved], parser: str, on_gpu: OnG
     view, shown = gr.HTML(elem_id="recovered"), gr.State(name)
 
     quiet = {"api_visibility": "private", "show_progress": "hidden"}
-    switched = model.change(
-        answering(switch),
-        [model, sentence, decoder, checkpoint, shown],
-        [sentence, decoder, checkpoint, seed, offered, shown],
-        **quiet,
-    )
-    picked = offered.click(answering(example), [model, offered], sentence, **quiet)
+    kept = [sentence, decoder, checkpoint]
+    switched = model.change(answering(switch), [model, *kept, shown], [*kept, seed, offered, shown], **quiet)
+    example = answering(lambda name, number: chosen(name).examples[number])
+    picked = offered.click(example, [model, offered], sentence, **quiet)
+    asked = [button.click, sentence.submit, decoder.input, switched.success, picked.success]
     # ZeroGPU has no GPU at start-up, so the example is worked when the tab opens.
-    asked = [tab.select, button.click, sentence.submit, decoder.input, switched.success, picked.success]
+    typed = [tab.select, checkpoint.change, seed.change]
     inputs = [sentence, model, decoder, checkpoint, seed]
-    on_change(asked, [checkpoint.change, seed.change], draw, inputs, view, "recover")
-
-    # API clients have defaults of their own, and a slider that is wide enough for any model.
-    widest = max(2, *(len(run.checkpoints) for run in shelf.values()))
-    inputs = [
-        gr.Textbox(stock, visible=False),
-        model,
-        decoder,
-        gr.Slider(1, widest, last, step=1, visible=False),
-        gr.Number(_telling_seed(first, languages[name], stock), visible=False),
-    ]
-    endpoint(recover, inputs, "recover")
+    on_change(asked, typed, lambda *given: recover(*given)[0], inputs, view)
+    steps = gr.Number(last, visible=False)  # The slider has the range of one model alone.
+    endpoint(recover, [gr.Textbox(opening or EXAMPLE, visible=False), model, decoder, steps, seed], view)
 
 
-def _pair(run: Shelved, language: Language, sentence: str, seed: int) -> Pair:
-    """In the units that the model was trained on."""
-    return pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer)[0]
-
-
-def _telling_seed(run: Shelved, language: Language, sentence: str) -> int:
-    """The early seed that moves the most tokens: another may leave nothing to recover. No model has a say."""
-
-    def moved(seed: int) -> int:
-        pair = _pair(run, language, sentence, seed)
-        return sum(map(ne, pair.ids, pair.tokenizer.without_markers(pair.perturbed_ids)))
-
-    return max(range(5), key=moved)
-
-
-def _samples(run: Shelved) -> list[list[str]]:
-    return [[line] for line in run.examples.lines]
-
-
-def _slider(run: Shelved) -> dict[str, Any]:
+def _slider(run: LoadedRun) -> dict[str, Any]:
     count, steps = len(run.checkpoints), ", ".join(f"{step:,}" for step in run.checkpoints)
-    info = (
-        f"From early in training to the end: steps {steps}." if count > 1 else f"Only step {steps} was kept."
-    )
+    info = f"From early to late in training: steps {steps}." if count > 1 else f"Only step {steps} was kept."
     return {"maximum": max(count, 2), "interactive": count > 1, "info": info}
+
+
+def _scores(found: Prediction, language: Language, parser: str | None) -> Scores:
+    """The model's, then those of the references that apply."""
+    names = [name for name in _QUICK_REFERENCES if not objection(name, language.info)]
+    predictions = [found, *(reference(name, language, [found.pair])[0] for name in names)]
+    with PARSING:
+        config = settled_for([found.pair], ScoreConfig(parser=parser, perplexity_model=None))
+        return {line.system: {s.metric: s.value for s in score([line], config)} for line in predictions}
+
+
+def _explain(run: LoadedRun, language: Language, found: Prediction, step: int, scores: Scores) -> str:
+    pair, metrics = found.pair, list(scores[found.system])
+    headings = {found.system: "model", "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
+    return pieces.page(
+        pieces.note(run.description, "notice"),
+        introduce(language),
+        pieces.labelled(
+            ("Original", pair.text),
+            ("The model reads", pair.perturbed),
+            (f"It writes, at step {step:,}", marked_words(found.prediction, pair.answer)),
+            ("Copying gives", marked_words(copy_text(pair), pair.answer)),
+        ),
+        WORD_KEY,
+        *(pieces.note(reason, "notice") for reason in _reasons(run, found)),
+        pieces.table(
+            ["", *(headings.get(system, system) for system in scores)],
+            ([title(key), *(number(column[key]) for column in scores.values())] for key in metrics),
+        ),
+        explained(" ".join([language.info.description, *map(title, metrics), "copy checkpoint step"])),
+    )
+
+
+def _reasons(run: LoadedRun, found: Prediction) -> list[str]:
+    """Why the answer may look as it does."""
+    pair, reasons = found.pair, []
+    if pair.lang != run.last.lang:
+        reasons.append(
+            f"The model knows “{run.last.lang}”. This reads as “{pair.lang}”, so no arc is scored."
+        )
+    elif found.prediction != pair.answer and (rare := ", ".join(run.rare_words(pair.text))):
+        reasons.append(f"The model met these words seldom or never, and can only spell them out: {rare}.")
+    if SYSTEMS[found.system].writes_freely and 2 * len(found.prediction.strip()) < len(pair.answer):
+        remedy = " The bag decoder makes it use every unit." if "bag" in run.decoders else ""
+        reasons.append(
+            f"It ended its answer early, as models do on text unlike their training lines.{remedy}"
+        )
+    if found.cut:
+        reasons.append("The model reached its length limit before it ended.")
+    return reasons

@@ -5,7 +5,8 @@ from typing import Any
 
 import gradio as gr
 
-from recovery_hf.demo.terms import REDUNDANCY_TERMS, explained
+from recovery_hf.core.line_cache import not_stored
+from recovery_hf.demo.answers import REDUNDANCY_TERMS, explained
 from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
 from recovery_hf.experiments.redundancy.sentence import Reordered, Reorderer
 from recovery_hf.report import pieces
@@ -20,12 +21,13 @@ _TOY_PAIRS = 5000
 def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, manifest: dict[str, Any], on_gpu: OnGpu) -> None:
     @on_gpu
     def reorder(sentence: str, seed: int) -> Reordered:
-        return reorderer.reorder(sentence, seed=seed)
+        with not_stored():  # ZeroGPU runs this in another process.
+            return reorderer.reorder(sentence, seed=seed)
 
     def redundancy(sentence: str, seed: int) -> tuple[str, dict[str, Any]]:
         """Scramble a sentence's words and put them together again. Gives HTML, and the PMI in bits."""
         found = reorder(checked_sentence(sentence), checked_number("seed", seed))
-        return _explain(found, _upbringing(manifest)), asdict(found)
+        return _explain(found, _training_note(manifest)), asdict(found)
 
     gr.Markdown(
         "Onions do not chop chefs, so these words give their own order away: it is *redundant*. "
@@ -37,30 +39,29 @@ def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, manifest: dict[str, Any], 
     button = gr.Button("Scramble", variant="primary")
     view, inputs = gr.HTML(elem_id="reordered"), [sentence, seed]
     asked = [tab.select, button.click, sentence.submit]
-    on_change(asked, [seed.change], lambda *given: redundancy(*given)[0], inputs, view, "redundancy")
-    endpoint(redundancy, inputs, "redundancy")
+    on_change(asked, [seed.change], lambda *given: redundancy(*given)[0], inputs, view)
+    endpoint(redundancy, inputs, view)
 
 
-def _upbringing(manifest: dict[str, Any]) -> str:
+def _training_note(manifest: dict[str, Any]) -> str:
     origin = manifest["origin"]
+    sentences = "synthetic sentences" if origin["synthetic"] else "sentences"
     text = (
         f"This reordering model was trained for {manifest['step']:,} steps, on {origin['pairs_seen']:,} "
-        f"{'synthetic ' * origin['synthetic']}sentences of the corpus “{origin['corpus']}”."
+        f"{sentences} of the corpus “{origin['corpus']}”."
     )
     if origin["synthetic"] or origin["pairs_seen"] < _TOY_PAIRS:
-        text += " It is a toy: its numbers show how the method works, and are no evidence about English."
+        text += " It is a toy: its numbers show how the method works, and are no evidence about language."
     return text
 
 
-def _explain(found: Reordered, upbringing: str) -> str:
+def _explain(found: Reordered, training_note: str) -> str:
     rows = [
         [row.scrambled, marked_words(row.reconstruction, found.sentence), f"{row.pmi:.1f}"]
         for row in found.scramblings
     ]
     right = sum(row.reconstruction == found.sentence for row in found.scramblings)
-    notices = [upbringing]
-    if found.has_unknown:
-        notices.append("The model cannot read some of these characters, and sees <unk>.")
+    notices = [training_note]
     if found.redundancy is not None and found.redundancy <= 0:
         notices.append("On this sentence the model does no better than a blind guess.")
     return pieces.page(

@@ -1,25 +1,35 @@
-"""Score: anyone's predictions against their references, pasted or uploaded."""
+"""Score: anyone's predictions against their references, read and scored as `recovery-hf score` does it."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from recovery_hf.decoding.predictions import Prediction
-from recovery_hf.demo.score_files import as_boxes, is_table, pasted, table, text_of
-from recovery_hf.demo.terms import explained
-from recovery_hf.demo.visitors import PARSING, answering, endpoint, upload_button
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.corpora.corpus import Corpus
+from recovery_hf.corpora.formats import read_file
+from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
+from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note, parser_for
+from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, PARSING, answering, endpoint, upload_button, uploaded
+from recovery_hf.pairs.pair import lang_of
 from recovery_hf.report import pieces
 from recovery_hf.report.markup import WORD_KEY, marked_words
 from recovery_hf.report.tables import with_interval
 from recovery_hf.scoring.catalogue import title
-from recovery_hf.scoring.comparison import ScoredSystem, compare
+from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.scores import reference_of
+from recovery_hf.scoring.files import PREDICTION_COLUMNS, read_predictions
+from recovery_hf.scoring.plain import plain_lines, systems_of
+from recovery_hf.scoring.scores import have_inputs
+from recovery_hf.scoring.trees import as_written
 
-METRICS = ("exact_match", "bleu", "f1", "adl")
-METRIC_TERMS = " ".join([*map(title, METRICS), "copy"])
+_MAX_LINES, _MAX_CHARACTERS = 1000, 200_000
+_TOO_MUCH = f"The demo scores up to {_MAX_LINES:,} lines and {_MAX_CHARACTERS:,} characters on each side."
 _SHOWN_LINES = 10
 _BOXES = {
     "References": "The original lines.",
@@ -33,33 +43,33 @@ _EXAMPLE = (
 )
 
 
-def score_tab(parser: str, tokenizers: Collection[str] = ()) -> None:
-    """`tokenizers` are those that a file may name, besides GPT-2's."""
-    scored = partial(_scored, ScoreConfig(METRICS, parser))
+def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
+    """`tokenizers` are those that a file may name."""
+    scored = partial(_scored, parsers)
 
-    def score(references: str, predictions: str, inputs: str) -> tuple[str, dict[str, Any]]:
+    def score(references: str, predictions: str, inputs: str, lang: str) -> tuple[str, dict[str, Any]]:
         """Score predictions, a line each. Unless `inputs` is empty, the copy baseline is scored too."""
-        # A client that leaves the inputs out is sent the example's.
-        is_default = inputs == _EXAMPLE[2] and references != _EXAMPLE[0]
-        return scored(pasted(references, predictions, "" if is_default else inputs))
+        return scored(_pasted(references, predictions, inputs), lang)
 
-    def score_file(file: bytes) -> tuple[str, dict[str, Any]]:
+    def score_file(file: str, lang: str) -> tuple[str, dict[str, Any]]:
         """Score a file of `recovery-hf recover`, or JSON or CSV with `input`, `prediction` and `actual`."""
-        return scored(table(text_of(file), tokenizers))
+        with uploaded(file) as path:
+            predictions = _whole_file(path, tokenizers)
+        return scored(predictions, lang)
 
-    def score_boxes(uploaded: list[Prediction], *texts: str) -> str:
+    def score_boxes(from_file: list[Prediction], lang: str, *texts: str) -> str:
         """A file has more than the boxes show, such as its ids. It stands until they are edited."""
-        is_unedited = uploaded and as_boxes(uploaded) == list(texts)
-        return scored(uploaded if is_unedited else pasted(*texts))[0]
+        is_unedited = from_file and _as_boxes(from_file) == list(texts)
+        return scored(from_file if is_unedited else _pasted(*texts), lang)[0]
 
-    def take_whole(file: bytes) -> list[Any]:
-        predictions = table(text_of(file), tokenizers)
-        return [scored(predictions)[0], predictions, *as_boxes(predictions)]
-
-    def take(place: int, file: bytes) -> list[Any]:
-        if is_table(text := text_of(file)):
-            return take_whole(file)
-        return ["", gr.skip(), *(text if other == place else gr.skip() for other in range(len(_BOXES)))]
+    def take(box: gr.Textbox | None, file: str, lang: str) -> dict[Any, Any]:
+        """An upload fills its own box, unless it is a whole file of predictions."""
+        with uploaded(file) as path:
+            if box and not _has_predictions(path):
+                return {view: "", box: _as_box(plain_lines(Corpus(str(path))))}
+            predictions = _whole_file(path, tokenizers)
+        filled = dict(zip(boxes, _as_boxes(predictions), strict=True))
+        return {view: scored(predictions, lang)[0], from_file: predictions, **filled}
 
     boxes, uploads = [], []
     with gr.Row():
@@ -67,60 +77,101 @@ def score_tab(parser: str, tokenizers: Collection[str] = ()) -> None:
             with gr.Column(min_width=260):
                 boxes.append(gr.Textbox(label=label, info=info, placeholder=text, lines=4, max_lines=8))
                 uploads.append(upload_button(f"Upload {label.lower()}"))
-    with gr.Row():
-        button = gr.Button("Score", variant="primary", scale=2)
+    with gr.Row(equal_height=True):
+        lang = lang_box()
+        button = gr.Button("Score", variant="primary", scale=5)
         whole = upload_button("Score one file with all three (JSON or CSV)")
     example = "An example: the scores of the grey lines above. Paste or upload your own, then press Score."
-    view = gr.HTML(scored(pasted(*_EXAMPLE), example)[0], elem_id="scored")
-    uploaded = gr.State([])
-    private = {"api_visibility": "private", "concurrency_id": "score"}
-    button.click(answering(score_boxes), [uploaded, *boxes], view, **private)
-    for place, upload in enumerate(uploads):
-        upload.upload(answering(partial(take, place)), upload, [view, uploaded, *boxes], **private)
-    whole.upload(answering(take_whole), whole, [view, uploaded, *boxes], **private)
+    view, from_file = gr.HTML(scored(_pasted(*_EXAMPLE), "", example)[0], elem_id="scored"), gr.State([])
+    private = {"api_visibility": "private", "concurrency_id": view.elem_id}
+    button.click(answering(score_boxes), [from_file, lang, *boxes], view, **private)
+    for upload, box in [*zip(uploads, boxes, strict=True), (whole, None)]:
+        upload.upload(answering(partial(take, box)), [upload, lang], [view, from_file, *boxes], **private)
     # Scores of other lines must not stand under these.
     gr.on([box.input for box in boxes], None, None, view, js="() => ''", api_visibility="private")
-    endpoint(score, [gr.Textbox(text, visible=False) for text in _EXAMPLE], "score")
-    endpoint(score_file, [whole], "score")
+    defaults = [gr.Textbox(text, visible=False) for text in (*_EXAMPLE[:2], "")]
+    endpoint(score, [*defaults, lang], view)
+    endpoint(score_file, [whole, lang], view)
+
+
+def _pasted(references: str | None, predictions: str | None, inputs: str | None) -> list[Prediction]:
+    def lines(text: str | None) -> list[str]:
+        checked = Row("your text", 1, text).checked(str(text or ""))
+        return _checked_size(checked.replace("\r\n", "\n").removesuffix("\n").split("\n"))
+
+    if not references or not predictions:
+        raise RecoveryError("Paste references and predictions, one on each line.")
+    given = lines(inputs) if inputs and inputs.strip() else None
+    [found] = systems_of(lines(references), {"the predictions": lines(predictions)}, given)
+    return [replace(line, system="model") for line in found]
+
+
+def _rows(file: Path, columns: tuple[str, ...], table: bool) -> list[dict[str, Any]]:
+    """The rows that have named cells. A file that unpacks to too much is refused before it is read whole."""
+    reader = Reader(Corpus(str(file)), columns, table=table, verbatim=True, max_bytes=MAX_UPLOAD_BYTES)
+    rows = list(islice(read_file(str(file), reader), 2 * _MAX_LINES))  # Some may be blank.
+    if len(rows) == 2 * _MAX_LINES:
+        raise RecoveryError(_TOO_MUCH)
+    return [row.value for row in rows if isinstance(row.value, dict)]
+
+
+def _has_predictions(file: Path) -> bool:
+    return any(called(cells, "prediction") for cells in _rows(file, (*TEXT_NAMES, "prediction"), table=False))
+
+
+def _whole_file(file: Path, tokenizers: Collection[str]) -> list[Prediction]:
+    for cells in _rows(file, PREDICTION_COLUMNS, table=True):
+        # Reading the pairs would download whichever they name, and a visitor chooses no download.
+        if any(cells[name] not in tokenizers for name in cells if name.strip().lower() == "tokenizer"):
+            raise RecoveryError(f"{file} names a tokenizer that this demo lacks.")
+    predictions = read_predictions(file)
+    # The copy baseline is spelled from the ids, which a file may give apart from its text.
+    texts = ((p.pair.text, p.prediction, p.pair.perturbed, copy_text(p.pair)) for p in predictions)
+    for side in zip(*texts, strict=True):
+        _checked_size(side)
+    return predictions
+
+
+def _as_boxes(predictions: Sequence[Prediction]) -> list[str]:
+    sides = zip(*((p.pair.text, p.prediction, p.pair.perturbed) for p in predictions), strict=True)
+    return [_as_box(side) for side in sides]
+
+
+def _as_box(lines: Sequence[str]) -> str:
+    return "\n".join(" ".join(line.splitlines()) for line in _checked_size(lines))
+
+
+def _checked_size(lines: Sequence[str]) -> Sequence[str]:
+    if len(lines) > _MAX_LINES or sum(map(len, lines)) > _MAX_CHARACTERS:
+        raise RecoveryError(_TOO_MUCH)
+    return lines
 
 
 def _scored(
-    scoring: ScoreConfig, predictions: Sequence[Prediction], notice: str = ""
+    parsers: Sequence[str], predictions: Sequence[Prediction], lang: str, notice: str = ""
 ) -> tuple[str, dict[str, Any]]:
-    has_inputs = any(p.pair.perturbed for p in predictions)
+    lang = given_lang(lang) or lang_of([line.pair for line in predictions])
+    parser = parser_for(lang, parsers)
     with PARSING:
-        systems = compare(predictions, scoring, with_copy=has_inputs)
-    rows = zip(scoring.keys, *(system.scores for system in systems), strict=True)
-    shown = predictions[:_SHOWN_LINES]
-    hints = [
-        notice,
-        *_hints(systems[0]),
-        "" if has_inputs else "Give the inputs too, to see the copy baseline.",
+        systems = compare(predictions, ScoreConfig(parser=parser, perplexity_model=None, lang=lang))
+    first, shown = systems[0], predictions[:_SHOWN_LINES]
+    notices = [notice, *first.caveats]
+    if blank := first.scores[0].counts.get("empty_predictions"):
+        notices.append(f"Blank lines among the predictions: {blank}. Each counts as wrong.")
+    if not have_inputs(predictions):
+        notices.append("Give the inputs too, to see the copy baseline.")
+    rows = [
+        [title(scores[0].metric), *(with_interval(s.value, s.ci_low, s.ci_high) for s in scores)]
+        for scores in zip(*(system.scores for system in systems), strict=True)
     ]
+    lines = ([line.pair.text, marked_words(as_written(line), line.pair.text)] for line in shown)
     html = pieces.page(
-        *(pieces.note(hint, "notice") for hint in hints if hint),
-        pieces.table(
-            ["", *(system.label for system in systems)],
-            ([title(key), *(with_interval(s.value, s.ci_low, s.ci_high) for s in row)] for key, *row in rows),
-        ),
-        pieces.note(f"Lines: {len(predictions)}. In brackets, 95% intervals."),
+        *(pieces.note(text, "notice") for text in notices if text),
+        pieces.table(["", *(system.label for system in systems)], rows),
+        lang_note(lang, parser, f"Lines: {first.n}. In brackets, 95% intervals."),
         pieces.heading("Line by line" if len(shown) == len(predictions) else f"The first {len(shown)} lines"),
-        pieces.table(
-            ["reference", "prediction"],
-            ([p.pair.text, marked_words(p.prediction, reference_of(p))] for p in shown),
-        ),
+        pieces.table(["reference", "prediction"], lines),
         WORD_KEY,
-        explained(METRIC_TERMS),
+        explained(" ".join([*(row[0] for row in rows), "copy"])),
     )
     return html, {system.system: system.to_dict() for system in systems}
-
-
-def _hints(system: ScoredSystem) -> list[str]:
-    """What lowers a score and cannot be seen."""
-    counts = system.scores[0].counts
-    hints = {
-        "differ_only_in_spacing": "Lines that differ from their reference only in spacing, such as a space "
-        "at the end: {}. Exact match counts them as wrong.",
-        "empty_predictions": "Blank lines among the predictions: {}. Each counts as wrong.",
-    }
-    return [hint.format(counts[name]) for name, hint in hints.items() if name in counts] + system.caveats

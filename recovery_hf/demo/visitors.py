@@ -1,8 +1,15 @@
-"""What a visitor may send, and how a refusal reaches them."""
+"""What a visitor may send, how a refusal reaches them, and seeing that nothing of theirs is kept."""
 
-from collections.abc import Callable, Sequence
+import logging
+import re
+import shutil
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import wraps
 from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -10,33 +17,37 @@ import gradio as gr
 from gradio_client.utils import is_http_url_like
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.tokens import GPT2
+from recovery_hf.core.line_cache import not_stored
 from recovery_hf.corpora.rows import Row
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 # Wraps a function that runs a model. Its arguments and its result must survive pickling.
 OnGpu = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-MAX_CHARACTERS, MAX_TOKENS = 300, 60
+MAX_CHARACTERS, MAX_WORDS = 300, 60
 MAX_SEED = 999_999
 MAX_UPLOAD_BYTES = 5_000_000
-# Each tab has a queue of its own, but they share one spaCy pipeline and its cache.
+# Each tab has a queue of its own, but they share the spaCy pipelines and their cache.
 PARSING = Lock()
+_OTHER_FILES = "The demo takes UTF-8 text, CSV and JSON; `recovery-hf score` has options for other files."
+_FLAG = re.compile(r"[ `(]--[a-z][a-z-]+")
 
 
 class _Unfinished(RecoveryError):
-    """A number that is empty or out of range, as it is while someone types."""
+    """An input that is empty or out of range, as it is while someone types."""
 
 
 def checked_sentence(text: Any) -> str:
     if not isinstance(text, str) or not text.strip():
-        raise RecoveryError("Type a sentence first.")
+        raise _Unfinished("Type a sentence first.")
     if len(text) > MAX_CHARACTERS:
         raise RecoveryError(f"The sentence has {len(text):,} characters, and the limit is {MAX_CHARACTERS}.")
-    sentence = " ".join(Row("the sentence", 1, text).checked(text).split())
-    if (tokens := len(GPT2.encode(sentence))) > MAX_TOKENS:
-        raise RecoveryError(f"The sentence has {tokens} tokens, and the limit is {MAX_TOKENS}.")
-    return sentence
+    words = Row("the sentence", 1, text).checked(text).split()
+    if len(words) > MAX_WORDS:
+        raise RecoveryError(f"The sentence has {len(words)} words, and the limit is {MAX_WORDS}.")
+    return " ".join(words)
 
 
 def checked_number(name: str, value: Any, least: int = 0, most: int = MAX_SEED) -> int:
@@ -46,27 +57,37 @@ def checked_number(name: str, value: Any, least: int = 0, most: int = MAX_SEED) 
 
 
 def answering(function: Callable[..., T]) -> Callable[..., T]:
-    """Show a `RecoveryError` to the visitor. Gradio renders such a message as HTML."""
+    """Every handler goes through this: it keeps the visitor's text out of the caches and the log."""
 
     @wraps(function)
     def answer(*arguments: Any) -> T:
         try:
-            return function(*arguments)
+            with not_stored():
+                return function(*arguments)
         except RecoveryError as error:
-            raise gr.Error(escape(str(error), quote=False), title="Sorry", print_exception=False) from None
+            message = _without_flags(str(error))
+        except gr.Error:
+            raise  # ZeroGPU's own, such as a quota that is used up.
+        except Exception as error:
+            # Its message may quote the visitor, so only its place is logged.
+            log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            message = "The demo failed on this input."
+        # Gradio renders the message as HTML.
+        raise gr.Error(escape(message, quote=False), title="Sorry", print_exception=False)
 
     return answer
 
 
+def _without_flags(message: str) -> str:
+    """The cause stays. A remedy that names a flag is of no use to a visitor."""
+    cause, *remedies = re.split(r"(?<=\.) ", message)
+    return " ".join([cause, *(remedy for remedy in remedies if not _FLAG.search(f" {remedy}"))])
+
+
 def on_change(
-    asked: Sequence[Any],
-    typed: Sequence[Any],
-    draw: Callable[..., str],
-    inputs: list,
-    view: gr.HTML,
-    queue: str,
+    asked: Sequence[Any], typed: Sequence[Any], draw: Callable[..., str], inputs: list, view: gr.HTML
 ) -> None:
-    """Draw `view` at each event. At those that are `typed`, an unfinished number changes nothing."""
+    """Draw `view` at each event. At those that are `typed`, an unfinished input changes nothing."""
 
     def patiently(*arguments: Any) -> Any:
         try:
@@ -74,23 +95,22 @@ def on_change(
         except _Unfinished:
             return gr.skip()
 
-    shared = {"concurrency_id": queue, "trigger_mode": "always_last", "show_progress": "minimal"}
+    shared = {"concurrency_id": view.elem_id, "trigger_mode": "always_last", "show_progress": "minimal"}
     for events, handler in ((asked, draw), (typed, patiently)):
-        # Gradio's own checks would refuse a half-typed number, so `draw` must check all its inputs.
-        work = answering(handler), inputs, view
         for event in events:
-            event(*work, preprocess=False, api_visibility="private", **shared)
+            # Gradio's own checks would refuse a half-typed number, so `draw` must check all its inputs.
+            event(answering(handler), inputs, view, preprocess=False, api_visibility="private", **shared)
 
 
-def endpoint(function: Callable[..., tuple[str, dict[str, Any]]], inputs: list, queue: str) -> None:
-    """For API clients alone, under the function's name. The defaults are the values of `inputs`."""
+def endpoint(function: Callable[..., tuple[str, dict[str, Any]]], inputs: list, view: gr.HTML) -> None:
+    """For API clients alone, under the function's name and in the queue of `view`."""
     outputs = [gr.HTML(visible=False), gr.JSON(visible=False)]
-    gr.Button(visible=False).click(answering(function), inputs, outputs, concurrency_id=queue)
+    gr.Button(visible=False).click(answering(function), inputs, outputs, concurrency_id=view.elem_id)
 
 
 def upload_button(label: str) -> gr.UploadButton:
-    """Takes uploads alone. Gradio would also download any URL that a client gave in place of one."""
-    button = gr.UploadButton(label, type="binary", size="sm")
+    """Gives the path of an upload. Gradio would also download any URL that a client gave in place of one."""
+    button = gr.UploadButton(label, size="sm")
     take = button.async_move_resource_to_block_cache
 
     async def take_upload(path: Any) -> Any:
@@ -99,4 +119,23 @@ def upload_button(label: str) -> gr.UploadButton:
         return await take(path)
 
     button.async_move_resource_to_block_cache = take_upload
+    # Gradio's own way leaves an empty file behind for each upload.
+    button.preprocess = lambda payload: getattr(payload, "path", None)
     return button
+
+
+@contextmanager
+def uploaded(path: str | None) -> Iterator[Path]:
+    """The upload, which is deleted once it has been read. Of its name, only the extensions are trusted."""
+    if not path or not Path(path).is_file():
+        raise RecoveryError("Upload a file first.")
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "upload" + "".join(re.findall(r"\.[A-Za-z]+", Path(path).name)[-2:]))
+        shutil.move(path, file)
+        with suppress(OSError):
+            Path(path).parent.rmdir()  # It is named for a digest of the content.
+        try:
+            yield file
+        except RecoveryError as error:
+            message = str(error).replace(str(file), "your file")
+            raise RecoveryError(f"{message[0].upper()}{message[1:]} {_OTHER_FILES}") from None

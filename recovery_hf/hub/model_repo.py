@@ -1,7 +1,10 @@
-"""A model repository: weights, tokenizer and card, and a revision for each kept checkpoint."""
+"""A model repository: weights, tokenizer and card, and a revision for each kept checkpoint.
+
+The code on a card needs `transformers` alone, and gives what our greedy decoders give.
+"""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,91 +13,104 @@ from huggingface_hub.repocard_data import EvalResult, eval_results_to_model_inde
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
-from recovery_hf.core.tokens import LINE_TOKENIZER
-from recovery_hf.experiments.recovery.sections.naming import title
+from recovery_hf.core.loading import from_folder
+from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
+from recovery_hf.decoding.config import EXTRA_TOKENS
+from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.experiments.redundancy.reordering_model import reordering_card
-from recovery_hf.hub.repo import CARD, Files, Repo, public_json
+from recovery_hf.hub.repo import CARD, Files, Repo, public_json, render, shareable
 from recovery_hf.hub.scores import Systems, score_table
-from recovery_hf.hub.snippets import snippet
+from recovery_hf.languages.examples import example_ids
+from recovery_hf.languages.registry import get_language
 from recovery_hf.models.card import base_model_card, model_card
 from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
-from recovery_hf.pairs.card import TAGS
+from recovery_hf.models.prompt import positions_of
+from recovery_hf.pairs.dataset import TAGS
+from recovery_hf.pairs.pair import Pair
 from recovery_hf.runs.markdown import with_header
-from recovery_hf.runs.storage import MANIFEST, trained_manifest
+from recovery_hf.runs.storage import MANIFEST, read_json, trained_manifest
+from recovery_hf.scoring.catalogue import title
+from recovery_hf.scoring.files import read_predictions
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 _CARDS = {RECOVERY_MODEL: model_card, BASE_MODEL: base_model_card, REORDERING_MODEL: reordering_card}
 # Nothing else leaves the folder: predictions quote the corpus, and the training state is pickled.
-_AS_THEY_ARE = (
+_WEIGHTS = (
     "*.safetensors",
     "*.safetensors.index.json",
+    "adapter/*.safetensors",
+    "adapter/adapter_config.json",
+)
+_VOCABULARY = (
     "tokenizer.json",
     LINE_TOKENIZER,
     "vocab.json",
     "merges.txt",
     "spiece.model",
     "tokenizer.model",
-    "loss.json",
-    "adapter/adapter_config.json",
-    "adapter/*.safetensors",
 )
 _SETTINGS = ("config.json", "generation_config.json", "tokenizer_config.json")
+_EXAMPLE_WORDS = 10
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """What a card links to, by Hub id. An id left out is taken from the manifest, if it has one."""
+class CardFacts:
+    """Models and datasets are Hub ids. What is left out is taken from the model's folder, if that has it."""
 
     base_model: str | None = None
     dataset: str | None = None
     dataset_config: str | None = None
     license: str | None = None
+    lang: str | None = None
 
 
-def model_manifest(folder: Path) -> dict[str, Any]:
-    manifest = trained_manifest(folder, *_CARDS)
-    if not listed(folder, "*.safetensors"):
-        raise RecoveryError(f"{folder} has no safetensors weights. Remove it, and train the model again.")
-    return manifest
-
-
-def model_repo(repo_id: str, folder: Path, lineage: Lineage, scores: Callable[[int], Systems]) -> Repo:
+def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[int], Systems]) -> Repo:
     """`scores` gives the test scores at a step."""
-    origin = model_manifest(folder).get("origin", {})
+    last, tested = _manifest(folder), _test_pairs(folder)
+    origin = last.get("origin", {})
     base = re.fullmatch(r"([\w.-]+/[\w.-]+)(@\S+)?", origin.get("base_model", ""))
-    lineage = replace(
-        lineage,
-        base_model=lineage.base_model or (base[1] if base else None),
-        dataset=lineage.dataset or origin.get("dataset"),
+    facts = replace(
+        given,
+        base_model=given.base_model or (base[1] if base else None),
+        dataset=given.dataset or origin.get("dataset"),
+        lang=given.lang or last.get("lang") or read_json(folder / "config.json").get("reordering_lang"),
     )
 
     def files(source: Path, revision: str | None, steps: list[int]) -> Files:
-        manifest = model_manifest(source)
-        code = snippet(folder, manifest, repo_id, revision)
-        card = _card(repo_id, manifest, lineage, scores(manifest["step"]), code, steps)
-        return {
-            **{
-                file.relative_to(source).as_posix(): file
-                for pattern in _AS_THEY_ARE
-                for file in listed(source, pattern)
-            },
-            **{name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()},
-            MANIFEST: public_json(source / MANIFEST, checkpoints=steps),
-            CARD: card.encode(),
-        }
+        manifest = _manifest(source) | {"lang": facts.lang}
+        # A real corpus is never quoted.
+        code = _snippet(folder, manifest, repo_id, revision, tested if origin.get("synthetic") else [])
+        card = _card(repo_id, shareable(manifest), facts, scores(manifest["step"]), code, steps)
+        stored = public_json(source / MANIFEST, checkpoints=steps, lang=facts.lang)
+        staged: Files = {CARD: card.encode(), MANIFEST: stored}
+        for pattern in (*_WEIGHTS, *_VOCABULARY, "loss.json"):
+            staged |= {file.relative_to(source).as_posix(): file for file in listed(source, pattern)}
+        return staged | {name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()}
 
     kept = kept_checkpoints(folder)
     revisions = {path.name: files(path, path.name, []) for path in kept.values()}
     return Repo("model", repo_id, files(folder, None, list(kept)), MANIFEST, revisions)
 
 
+def _manifest(folder: Path) -> dict[str, Any]:
+    manifest = trained_manifest(folder, *_CARDS)
+    if not listed(folder, "*.safetensors"):
+        raise RecoveryError(f"{folder} has no safetensors weights. Remove it, and train the model again.")
+    return manifest
+
+
+def _test_pairs(folder: Path) -> list[Pair]:
+    stored = [predictions_path(folder, *entry) for entry in stored_predictions(folder) if entry[1] == "test"]
+    return [line.pair for line in read_predictions(stored[-1])] if stored else []
+
+
 def _card(
-    repo_id: str, manifest: Mapping[str, Any], lineage: Lineage, systems: Systems, code: str, steps: list[int]
+    repo_id: str, manifest: Mapping[str, Any], facts: CardFacts, systems: Systems, code: str, steps: list[int]
 ) -> str:
     text = _CARDS[manifest["kind"]](manifest).rstrip() + "\n"
     if systems:
-        lines = next(iter(systems.values()))[0].n
+        lines = max(score.n for scores in systems.values() for score in scores)
         text += (
             f"\n## Scores\n\nOn {lines:,} test lines at step {manifest['step']:,}, with 95% intervals. "
             "`free` may write anything, and `bag` only orders what the input holds. `copy` returns its "
@@ -104,31 +120,33 @@ def _card(
     if steps:
         revisions = ", ".join(f"`checkpoint-{step}`" for step in steps)
         text += f"\nEarlier checkpoints are the revisions {revisions}.\n"
-    # The Hub's widget would send plain text, with no prompt and no limit on what may be written.
     header = {
         "library_name": "transformers",
+        # The Hub's widget would send plain text, with no prompt and no limit on what may be written.
         "inference": False,
-        "license": lineage.license,
+        "language": facts.lang and [facts.lang],
+        "license": facts.license,
         "tags": list(TAGS),
-        "base_model": lineage.base_model,
-        "datasets": lineage.dataset and [lineage.dataset],
-        "model-index": _model_index(repo_id, manifest, lineage, systems),
+        "base_model": facts.base_model,
+        "datasets": facts.dataset and [facts.dataset],
+        "model-index": _model_index(repo_id, manifest, facts, systems),
     }
     return with_header(header, text)
 
 
-def _model_index(repo_id: str, manifest: Mapping[str, Any], lineage: Lineage, systems: Systems) -> Any:
+def _model_index(repo_id: str, manifest: Mapping[str, Any], facts: CardFacts, systems: Systems) -> Any:
     results = [
         EvalResult(
             task_type="text-generation",
             task_name="Word order recovery",
-            dataset_type=lineage.dataset or manifest["origin"]["corpus"],
+            dataset_type=facts.dataset or manifest["origin"]["corpus"],
             dataset_name=f"{manifest['origin']['corpus']} in {manifest['language']['name']}",
-            dataset_config=lineage.dataset_config,
+            dataset_config=facts.dataset_config,
             dataset_split="test",
             metric_type=score.metric,
             metric_name=f"{title(score.metric)} ({'copy baseline' if system == 'copy' else system})",
             metric_config=system,
+            metric_args={"signature": score.signature},
             metric_value=round(score.value, 4),
         )
         for system, scores in systems.items()
@@ -136,3 +154,35 @@ def _model_index(repo_id: str, manifest: Mapping[str, Any], lineage: Lineage, sy
         if score.value is not None
     ]
     return eval_results_to_model_index(repo_id.partition("/")[2], results) if results else None
+
+
+def _snippet(
+    folder: Path, manifest: Mapping[str, Any], repo_id: str, revision: str | None, quotable: Sequence[Pair]
+) -> str:
+    """For the model in `folder`, or for the checkpoint of it that `manifest` describes."""
+    source = f'"{repo_id}", revision="{revision}"' if revision else f'"{repo_id}"'
+    template = manifest["kind"].removesuffix(" model") + ".py"
+    if manifest["kind"] != RECOVERY_MODEL:
+        return render(template, manifest, source=source, extra_tokens=EXTRA_TOKENS)
+    tokenizer, markers = tokenizer_of(manifest, folder), manifest["language"]["markers"]
+    if quotable:
+        ids = min(quotable, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
+    else:
+        ids = example_ids(get_language(manifest["language"]["name"]), tokenizer)
+    return render(
+        template,
+        manifest,
+        source=source,
+        extra_tokens=EXTRA_TOKENS,
+        line_tokenizer=tokenizer,
+        line_file=LINE_TOKENIZER if tokenizer.files else None,
+        respelled=not _shares_ids(folder, tokenizer, markers),
+        positions=positions_of(from_folder("AutoConfig", folder)),
+        example_ids=ids,
+    )
+
+
+def _shares_ids(model: Path, source: Tokenizer, markers: Sequence[str]) -> bool:
+    """Whether the pairs' ids are the model's own. If not, the model spells them in its pieces."""
+    wanted = source.backend.get_vocab() | {text: id_ for id_, text in enumerate(markers, source.first_marker)}
+    return wanted.items() <= from_folder("AutoTokenizer", model).get_vocab().items()

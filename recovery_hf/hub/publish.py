@@ -1,31 +1,33 @@
 """Publishing datasets, models, the metric modules, the demo, or all of a study.
 
-Each function gives the URLs of its repositories; after a dry run, their folders. Staging a model imports
-torch, so that waits until the arguments have been checked.
+Each function gives the URLs of its repositories; after a dry run, their folders. `model_repo` imports
+torch, so it is imported only where a model is staged, once the arguments have been checked.
 """
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
-from recovery_hf.demo.exhibit import Exhibit, find_exhibit, study_view
+from recovery_hf.corpora.corpus import is_url
+from recovery_hf.corpora.hub import is_hub_id
+from recovery_hf.decoding.systems import DECODERS
+from recovery_hf.demo.config import DemoConfig, demo_config, runs_to_show, scored_results, study_view
+from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
 from recovery_hf.experiments.recovery.results import Results
-from recovery_hf.experiments.recovery.stored import KIND as STUDY
-from recovery_hf.hub.config import Publishing
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
-from recovery_hf.hub.licenses import check_license
-from recovery_hf.hub.repo import Repo, check_id
-from recovery_hf.hub.scores import Scoring, measured_damage, measured_systems
+from recovery_hf.hub.repo import Publishing, Repo, check_id
+from recovery_hf.hub.scores import Systems, measured_damage, measured_systems, stored_systems
 from recovery_hf.hub.sending import check_ready, send
 from recovery_hf.hub.space_repos import demo_repo, metric_repo
 from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
+from recovery_hf.pairs.dataset import KIND as DATASET
 from recovery_hf.pairs.dataset import load_pairs
-from recovery_hf.pairs.store import KIND
-from recovery_hf.runs.storage import read_manifest, trained_manifest
+from recovery_hf.runs.storage import is_finished, read_manifest, trained_manifest
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.modules import metric_names
 
@@ -41,27 +43,27 @@ def publish_dataset(
     default: str | None = None,
     source: str | None = None,
     license: str | None = None,
-    scoring: Scoring = None,
+    scoring: ScoreConfig | None = None,
 ) -> list[str]:
     """Add each dataset folder as the config CORPUS_LANGUAGE, or as `config`. Other configs stay."""
-    how = _checked(how, scoring)
+    how, scoring = _checked(repo_id, how, scoring)
     if isinstance(folders, str | Path) or not isinstance(folders, Iterable):
         folders = [folders]
     paths = [checked_path("folders", folder) for folder in folders]
     if not paths or (config is not None and len(paths) > 1):
         raise RecoveryError("Give one or more dataset folders, and only one with --config.")
-    check_id(repo_id)
-    manifests = [read_manifest(path, KIND) for path in paths]
-    datasets = [load_pairs(path) for path in paths]
+    manifests = [read_manifest(path, DATASET) for path in paths]
     names = (
         [config_name(m["corpus"], m["language"]["name"]) for m in manifests] if config is None else [config]
     )
-    check_configs(names, default, license)
-    check_ready(how)
-    configs = [
-        DatasetConfig(name, path, *measured_damage(dataset, scoring), source, license)
-        for name, path, dataset in zip(names, paths, datasets, strict=True)
-    ]
+    check_configs(names, default)
+    check_ready(how, license)
+    configs = []
+    for name, path in zip(names, paths, strict=True):
+        dataset = load_pairs(path)
+        measured_on, damage = measured_damage(dataset, scoring)
+        lang = scoring.lang or dataset.lang
+        configs.append(DatasetConfig(name, path, lang, measured_on, damage, source, license))
     return send([dataset_repo(repo_id, configs, default)], how)
 
 
@@ -74,22 +76,19 @@ def publish_model(
     dataset: str | None = None,
     dataset_config: str | None = None,
     license: str | None = None,
-    scoring: Scoring = None,
+    scoring: ScoreConfig | None = None,
 ) -> list[str]:
     """A recovery, base or reordering model. `base_model` and `dataset` are Hub ids for its card."""
-    how = _checked(how, scoring)
+    how, scoring = _checked(repo_id, how, scoring)
     folder = checked_path("folder", folder)
-    for name in (repo_id, *filter(None, (base_model, dataset))):
+    for name in filter(None, (base_model, dataset)):
         check_id(name)
-    check_license(license)
     trained_manifest(folder, RECOVERY_MODEL, BASE_MODEL, REORDERING_MODEL)
-    check_ready(how)
-    from recovery_hf.hub.model_repo import Lineage, model_repo
+    check_ready(how, license)
+    from recovery_hf.hub.model_repo import CardFacts, model_repo
 
-    scores = partial(measured_systems, folder, scoring=scoring)
-    return send(
-        [model_repo(repo_id, folder, Lineage(base_model, dataset, dataset_config, license), scores)], how
-    )
+    facts = CardFacts(base_model, dataset, dataset_config, license, scoring.lang)
+    return send([model_repo(repo_id, folder, facts, partial(measured_systems, folder, scoring=scoring))], how)
 
 
 def publish_metrics(owner: str, how: Publishing, names: Sequence[str] = ()) -> list[str]:
@@ -99,23 +98,20 @@ def publish_metrics(owner: str, how: Publishing, names: Sequence[str] = ()) -> l
 
 
 def publish_demo(
-    repo_id: str, how: Publishing, models: Sequence[str], study: str | None, parser: str
+    repo_id: str, how: Publishing, models: Sequence[str], study: str | None, parsers: Sequence[str]
 ) -> list[str]:
     """`models` are the Hub ids of recovery models and of a reordering model; `study` gives the curves."""
     check_id(repo_id)
     for model in models:
         if Path(model).exists():
-            raise RecoveryError(
-                f"A Space cannot read the folder {model}. Publish the model, and give its id."
-            )
+            raise RecoveryError(f"A Space cannot read the folder {model}. Publish it, and give its id.")
         check_id(model)
-    if not parser.isidentifier():
-        raise RecoveryError(
-            f"A Space cannot read {parser}. Name a published pipeline, such as en_core_web_sm."
-        )
+    for parser in parsers:
+        if not parser.isidentifier():
+            raise RecoveryError(f"A Space cannot read {parser}. Name a pipeline such as de_core_news_sm.")
     check_ready(how)
-    exhibit = replace(find_exhibit(models, parser), study=study_view(Results(Path(study))) if study else None)
-    return _send_with_demo([], repo_id, exhibit, how)
+    view = study_view(scored_results(Path(study))) if study else None
+    return _send_with_demo([], repo_id, replace(demo_config(models, parsers), study=view), how)
 
 
 def publish_study(
@@ -129,28 +125,81 @@ def publish_study(
     demo: bool = True,
 ) -> list[str]:
     """The dataset and the demo as `repo_id`, each model under that prefix, and the owner's metric Spaces."""
-    how = _checked(how)
-    folder, owner = checked_path("folder", folder), check_id(repo_id).partition("/")[0]
-    check_license(license)
-    read_manifest(folder, STUDY)
-    check_ready(how)
-    from recovery_hf.hub.study_repos import study_repos
+    how, _ = _checked(repo_id, how)
+    results = scored_results(checked_path("folder", folder))
+    check_ready(how, license)
+    from recovery_hf.hub.model_repo import CardFacts, model_repo
 
-    repos, exhibit = study_repos(folder, repo_id, source, license)
-    repos += [metric_repo(owner, name) for name in metric_names() if metrics]
-    return _send_with_demo(repos, repo_id, exhibit, how) if demo else send(repos, how)
+    configs = _study_configs(results, source, license)
+    repos, ids = [dataset_repo(repo_id, list(configs.values()))], dict[Path, str]()
+    for run in results.runs:
+        if run not in results.models:
+            log.info("Leaving out a run that is not trained and scored: %s.", run)
+            continue
+        config = configs[run.cell]
+        facts = CardFacts(dataset=repo_id, dataset_config=config.name, lang=config.lang)
+        if run.cell.pretraining and is_finished(run.base_model) and run.base_model not in ids:
+            ids[run.base_model] = check_id(f"{repo_id}-{config.name}-{run.base_model.name}")
+            repos.append(model_repo(ids[run.base_model], run.base_model, facts, lambda step: {}))
+        ids[run.folder] = check_id(f"{repo_id}-{config.name}-seed-{run.seed}")
+        facts = replace(facts, base_model=ids.get(run.base_model))
+        repos.append(model_repo(ids[run.folder], run.folder, facts, partial(_run_systems, results, run)))
+    if metrics:
+        repos += [metric_repo(repo_id.partition("/")[0], name) for name in metric_names()]
+    if not demo:
+        return send(repos, how)
+    models = tuple(ids[run.folder] for run in runs_to_show(results))
+    return _send_with_demo(repos, repo_id, DemoConfig(models, study=study_view(results)), how)
 
 
-def _checked(how: Publishing | None, scoring: Scoring = None) -> Publishing:
-    check_kind("how", how := how or Publishing(), Publishing)
-    if scoring is not None and not isinstance(scoring, Mapping):
-        check_kind("scoring", scoring, ScoreConfig)
-    return how
+def _study_configs(results: Results, source: str | None, license: str | None) -> dict[Cell, DatasetConfig]:
+    # From the whole grid, so that names stay the same when the other runs finish.
+    sizes = Counter((cell.corpus, cell.language) for cell in cells_of(results.runs))
+    configs = {}
+    for cell in cells_of(list(results.models)):
+        size = [cell.size] if sizes[cell.corpus, cell.language] > 1 else []
+        configs[cell] = DatasetConfig(
+            name=config_name(cell.corpus, cell.language, *size),
+            folder=cell.dataset,
+            lang=load_pairs(cell.dataset).lang,
+            measured_on=f"the {results.datasets[cell]['counts']['test']:,} test pairs",
+            damage=stored_systems(results, cell.references)["input"],
+            source=source or _source(cell),
+            license=license,
+        )
+    check_configs([config.name for config in configs.values()], None)
+    return configs
 
 
-def _send_with_demo(repos: list[Repo], repo_id: str, exhibit: Exhibit, how: Publishing) -> list[str]:
+def _source(cell: Cell) -> str:
+    """Where others can find the corpus. A local file gives only its name."""
+    source = cell.train.source
+    if is_url(source):
+        return source
+    if is_hub_id(source) and not Path(source).exists():
+        return " ".join(filter(None, (source, cell.train.config, cell.train.file)))
+    return cell.train.name
+
+
+def _run_systems(results: Results, run: Run, step: int) -> Systems:
+    stored = stored_systems(results, run.folder, step)
+    own = {name: scores for name, scores in stored.items() if name in DECODERS}
+    return own | {"copy": stored_systems(results, run.cell.references)["copy"]} if own else {}
+
+
+def _checked(
+    repo_id: str, how: Publishing | None, scoring: ScoreConfig | None = None
+) -> tuple[Publishing, ScoreConfig]:
+    how, scoring = how or Publishing(), scoring or ScoreConfig()
+    check_id(repo_id)
+    check_kind("how", how, Publishing)
+    check_kind("scoring", scoring, ScoreConfig)
+    return how, scoring
+
+
+def _send_with_demo(repos: list[Repo], repo_id: str, config: DemoConfig, how: Publishing) -> list[str]:
     # The demo goes last: it starts at once and needs its models, and a free plan may refuse it.
-    sent = send([*repos, demo_repo(repo_id, exhibit)], how)
-    if (exhibit.models or exhibit.reorderer) and not how.public:
+    sent = send([*repos, demo_repo(repo_id, config)], how)
+    if (config.models or config.reorderer) and not how.public:
         log.info("To let the demo read private models, add a read token as its secret HF_TOKEN.")
     return sent

@@ -1,25 +1,50 @@
-"""A repository as it should stand on the Hub."""
+"""A repository as it should stand on the Hub, who may see it, and what must not be in it."""
 
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.runs.config import check_ranges, option
 from recovery_hf.runs.storage import read_json
 
 CARD = "README.md"
 Files = dict[str, Path | bytes]
+# `transformers` records local paths unasked, and `inherited` holds a config file's own values.
+_PRIVATE_KEYS = ("name_or_path", "hub_token", "inherited")
+_TEMPLATES = Environment(
+    loader=PackageLoader("recovery_hf.hub"),
+    trim_blocks=True,
+    keep_trailing_newline=True,
+    undefined=StrictUndefined,
+)
+_TEMPLATES.filters["literal"] = partial(json.dumps, ensure_ascii=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Publishing:
+    """Who may see a new repository, and whether to send anything at all."""
+
+    public: bool = option(False, "Make new repositories public. Check that the text may be redistributed.")
+    dry_run: str | None = option(None, "Send nothing. Write what would be sent to this empty folder.")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
 
 
 @dataclass(frozen=True)
 class Remote:
     """A branch as it stands now. `card` is fetched only for a repository that adds to it."""
 
+    commit: str | None = None
     files: frozenset[str] = frozenset()
     card: str = ""
 
@@ -70,22 +95,27 @@ def check_id(repo_id: str) -> str:
     )
 
 
+def render(template: str, *facts: Mapping[str, Any], **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.jinja").render(*facts, **values)
+
+
 def json_file(value: Any) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def public_json(path: Path, **added: Any) -> bytes:
-    """A settings file less its local paths, some of which `transformers` records unasked."""
-    return json_file(_without_paths(read_json(path)) | added)
+    return json_file(shareable(read_json(path)) | added)
 
 
-def _without_paths(value: Any) -> Any:
+def shareable(value: Any) -> Any:
+    """Settings with no token, no key in a URL, and of a local path only its last name."""
     if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items() if not key.endswith("name_or_path")}
+        return {key: shareable(item) for key, item in value.items() if not key.endswith(_PRIVATE_KEYS)}
     if isinstance(value, list):
-        return list(map(_without_paths, value))
-    if isinstance(value, str):
-        for path in (PurePosixPath(value), PureWindowsPath(value)):
-            if path.is_absolute() and len(path.parts) > 2:
-                return path.name
-    return value
+        return [shareable(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    path = PureWindowsPath(value)  # It takes either kind of slash.
+    if (path.root and len(path.parts) > 2) or value.startswith(("~/", "./", "../")):
+        return path.name
+    return without_secrets(value)

@@ -1,12 +1,13 @@
 import multiprocessing
 import pickle
+from types import SimpleNamespace
 
 import pytest
 from gradio_client import Client
 from tiny import drawn_figures, tiny_reorderer
 
 from recovery_hf.demo.app import build_app, serve
-from recovery_hf.demo.exhibit import find_exhibit
+from recovery_hf.demo.config import demo_config
 
 
 class ZeroGpu:
@@ -35,15 +36,19 @@ class ZeroGpu:
 
 
 @pytest.fixture(scope="session")
-def exhibit(tiny_study, tmp_path_factory):
+def config(tiny_study, tmp_path_factory):
     reorderer = tiny_reorderer(tmp_path_factory.mktemp("reorderer"))
     with drawn_figures():
-        return find_exhibit([str(tiny_study), str(reorderer)], prior=str(reorderer.with_name("t5")))
+        return demo_config([str(tiny_study), str(reorderer)], prior=str(reorderer.with_name("t5")))
 
 
 @pytest.fixture(scope="session")
-def url(exhibit):
-    app = build_app(exhibit)
+def app(config):
+    return build_app(config)
+
+
+@pytest.fixture(scope="session")
+def url(app):
     yield serve(app)
     app.close(verbose=False)
 
@@ -53,6 +58,17 @@ def client(url):
     client = Client(url, verbose=False)
     yield client
     client.close()
+
+
+@pytest.fixture(scope="session")
+def endpoints():
+    """Gives an app's endpoints as functions, which are quicker to call than a server is."""
+    return lambda app: SimpleNamespace(**{f.api_name: f.fn for f in app.fns.values() if f.api_name})
+
+
+@pytest.fixture(scope="session")
+def demo(app, endpoints):
+    return endpoints(app)
 
 
 @pytest.fixture

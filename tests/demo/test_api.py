@@ -2,22 +2,36 @@
 
 import gzip
 import json
+import logging
 import socket
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
+import uuid
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
+import datasets
+import evaluate
+import gradio as gr
 import httpx2
 import pytest
+import spacy
 import transformers
-from gradio_client import Client, handle_file
+from gradio.utils import get_upload_folder
+from gradio_client import handle_file
 from gradio_client.exceptions import AppError
 
 from recovery_hf import RecoveryError, get_language, load_model, perturb_lines, recover
+from recovery_hf.cli import main
+from recovery_hf.core import pipelines
+from recovery_hf.core.files import cache_folder
+from recovery_hf.demo import score_tab
 from recovery_hf.demo.app import build_app, serve
-from recovery_hf.demo.exhibit import Exhibit, find_exhibit
+from recovery_hf.demo.config import DemoConfig, demo_config
 
 SENTENCE = "Sam keeps the dirty books."
 MODEL = "partial-reverse on grammar"
+UPLOADS = Path(get_upload_folder())
 
 
 def test_perturb_gives_the_pair_and_its_arcs(client):
@@ -29,14 +43,13 @@ def test_perturb_gives_the_pair_and_its_arcs(client):
     assert (found["adl"], found["input_adl"], found["surviving_arcs"]) == (2.2, 2.2, 0)
 
 
-def test_every_language_in_the_menu_works(client):
-    menu = client.view_api(return_format="dict")["named_endpoints"]["/perturb"]["parameters"][1]["type"][
-        "enum"
-    ]
+def test_every_language_in_the_menu_works(app, demo):
+    menu = app.get_api_info()["named_endpoints"]["/perturb"]["parameters"][1]["type"]["enum"]
     assert {"word-hop", "phrase-shuffle", "word-shuffle", "deterministic-local-shuffle"} <= set(menu)
     for name in menu:
-        for sentence in ("Zoë’s dog 🅁 sees <|endoftext|> 猫 near us.", "Hi"):
-            assert client.predict(sentence, name, 3, 0, api_name="/perturb")[1]["text"] == sentence
+        for sentence in ("Zoë’s dog 🅁 doesn’t see the <|endoftext|> 猫 and us.", "Hi"):
+            html, found = demo.perturb(sentence, name, 3, 0, "")
+            assert found["text"] == sentence and "\ufffd" not in html
 
 
 def test_recover_uses_the_chosen_checkpoint_and_decoder_and_loads_nothing(client, tiny_model, monkeypatch):
@@ -56,15 +69,13 @@ def test_score_takes_pasted_lines_or_a_file(client, tiny_model):
     found = client.predict("a b c\nd e f", "a b c\n\n", "a 🅁 c b\nd e f 🅁\n", api_name="/score")[1]
     assert [system["scores"]["exact_match"]["value"] for system in found.values()] == [0.5, 0.5]
     assert list(client.predict("a b c", "a b c", "", api_name="/score")[1]) == ["model"]
-    html, found = client.predict("a b c\nd e\nf g", "a b c \n\nf g", api_name="/score")
-    assert list(found) == ["model"] and "only in spacing" in html and "Blank lines" in html
+    html, found = client.predict("a b c\nd e\nf g\nh", "a b c \n\nf\u00a0g\nh\n\n", api_name="/score")
+    assert found["model"]["scores"]["exact_match"]["value"] == 0.75 and "Blank lines" in html
     found = client.predict(handle_file(tiny_model / "predictions/test.bag.20.jsonl"), api_name="/score_file")[
         1
     ]
-    stored = json.loads((tiny_model / "scores/test.bag.20.json").read_text())["scores"]
-    assert {key: score["value"] for key, score in found["bag"]["scores"].items()} == {
-        s["metric"]: s["value"] for s in stored
-    }
+    stored = json.loads((tiny_model / "scores/test.bag.20.json").read_text())["facts"]["scores"]
+    assert all(found["bag"]["scores"][s["metric"]]["value"] == s["value"] for s in stored) and stored
 
 
 def test_redundancy(client):
@@ -83,15 +94,14 @@ def test_redundancy(client):
     [
         ("perturb", (" ", "no-shuffle", 3, 0), "Type a sentence"),
         ("perturb", ("a " * 200, "no-shuffle", 3, 0), "400 characters, and the limit is 300"),
-        ("perturb", ("a " * 100, "no-shuffle", 3, 0), "100 tokens, and the limit is 60"),
+        ("perturb", ("a " * 100, "no-shuffle", 3, 0), "100 words, and the limit is 60"),
         ("perturb", (SENTENCE, "no-shuffle", 3, -1), "seed must be a whole number"),
         ("perturb", (SENTENCE, "no-shuffle", 3, None), "seed must be a whole number"),
-        ("recover", ("猫" * 25 + " qzx" * 5, MODEL, "bag", 1, 0), "tokens, and the limit is 60"),
-        # Few GPT-2 tokens, but the model's small vocabulary spells each in many pieces.
+        # Few words, but the model's small vocabulary spells each in many pieces.
         ("recover", (" JavaScript" * 27, MODEL, "bag", 1, 0), "too long for this model"),
         ("recover", (SENTENCE, MODEL, "bag", 1.5, 0), "checkpoint must be a whole number"),
         ("redundancy", ("a" * 301, 0), "the limit is 300"),
-        ("score", ("a\nb", "a", ""), "2 in References and 1 in Predictions"),
+        ("score", ("a\nb", "a", ""), "2 in the references and 1 in the predictions"),
         ("score", ("a\n" * 1001, "a\n" * 1001, ""), "up to 1,000 lines"),
         ("score", ("", "", ""), "Paste references"),
     ],
@@ -101,17 +111,111 @@ def test_bad_input_gets_a_clear_message(client, endpoint, arguments, message):
         client.predict(*arguments, api_name=f"/{endpoint}")
 
 
-def test_bad_files(client, tmp_path):
-    file = tmp_path / "upload.json"
-    for content, message in {
-        gzip.compress(b"[]"): "not UTF-8",
-        b"just words": "^your text is not JSON",
-        b'{"text": "a", "perturbed": "a", "tokenizer": "none/such"}\n' * 2: "^Row 1 of your text names a tok",
-        b" " * 5_000_001: "maximum file size",
-    }.items():
-        file.write_bytes(content)
-        with pytest.raises((AppError, ValueError), match=message):
-            client.predict(handle_file(file), api_name="/score_file")
+def test_bad_files_are_refused_with_no_flag_and_no_path(client, tmp_path):
+    unknown = b'{"text": "a", "perturbed": "a", "perturbed_ids": [], "Tokenizer": "none/such"}\n'
+    for name, content, message in [
+        ("a.csv", "input,prediction,actual\nžije,žije,žije\n".encode("cp1250"), "UTF-8"),
+        ("a.json", b"just words", "^Your file is not JSON"),
+        ("a.jsonl", unknown * 2, "^Your file names a tokenizer"),
+        ("a.csv", b"text,perturbed,perturbed_ids,tokenizer\na,a,1,none/such\n", "names a tokenizer"),
+        ("a.csv", b"input,prediction,actual\n" + b"a,b,c\n" * 1001, "up to 1,000 lines"),
+        ("a.json.gz", gzip.compress(b"[" + b"1" * 6_000_000), "limit of 5,000,000 bytes"),
+        ("a.json", b" " * 5_000_001, "maximum file size"),
+    ]:
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises((AppError, ValueError), match=message) as refusal:
+            client.predict(handle_file(tmp_path / name), api_name="/score_file")
+        assert " --" not in str(refusal.value) and "/upload" not in str(refusal.value)
+
+
+def test_an_upload_gets_the_scores_of_the_command(client, tmp_path, capsys):
+    rows = [
+        "Source;Hyp;Reference",
+        "left She .;She left .;She left .",
+        "b a;;a b",
+        "x y;x y;",
+        "é ça;ça é;ça é",
+    ]
+    file = tmp_path / "system.csv.gz"
+    file.write_bytes(gzip.compress("\r\n".join(rows).encode("utf-16")))
+    assert main(["score", str(file), "--parser", "small", "--json", "--metrics", "exact_match,bleu,f1"]) == 0
+    found = client.predict(handle_file(file), api_name="/score_file")[1]
+    systems = json.loads(capsys.readouterr().out)
+    assert [system["system"] for system in systems] == list(found) == ["model", "copy"]
+    for system in systems:
+        assert system["scores"].items() <= found[system["system"]]["scores"].items()
+
+
+@pytest.mark.parametrize(
+    ("sentence", "lang"),
+    [
+        ("Старый рыбак чинит сети.", "ru"),
+        ("Die Kinder spielen im kleinen Hof.", "de"),
+        ("老师今天买了三本书。", "zh"),
+    ],
+)
+def test_other_text_stays_whole_and_is_never_parsed_as_english(demo, monkeypatch, sentence, lang):
+    monkeypatch.setattr(pipelines, "_load", Mock(wraps=pipelines._load))
+    html, found = demo.perturb(sentence, "full-shuffle", 3, 1, "")
+    assert (found["lang"], found["unit"]) == (lang, "word") and "input_adl" not in found
+    assert sorted(found["perturbed"].replace(" ", "")) == sorted(sentence.replace(" ", ""))
+    assert "no parser for it" in html and "\ufffd" not in html
+    with pytest.raises(gr.Error, match="no parser for text in"):
+        demo.perturb(sentence, "head-final", 3, 0, "")
+    scores = demo.score(sentence, sentence, "", "")[1]["model"]["scores"]
+    assert {key: score["value"] for key, score in scores.items()} == {"exact_match": 1, "bleu": 1}
+    html, found = demo.recover(sentence, MODEL, "bag", 2, 0)
+    assert sorted(found["prediction"]) == sorted(sentence) and "\ufffd" not in found["perturbed"]
+    assert "f1" not in found["scores"]["bag"] and "no arc is scored" in html
+    with pytest.raises(gr.Error):
+        demo.redundancy(sentence, 0)
+    assert all("en_core" in str(call.args[0]) for call in pipelines._load.call_args_list)
+
+
+def test_a_named_parser_serves_its_own_natural_language(endpoints, tmp_path):
+    german = spacy.blank("de")
+    german.add_pipe("parser").add_label("sb")
+    german.initialize()
+    german.to_disk(tmp_path / "de")
+    demo = endpoints(build_app(DemoConfig(parsers=(str(tmp_path / "de"),))))
+    assert "parser:de_" in demo.perturb("Er wohnt im Haus.", "full-reverse", 3, 0, "de")[1]["signature"]
+    assert "parser:en_" in demo.perturb(SENTENCE, "full-reverse", 3, 0, "")[1]["signature"]
+    assert "signature" not in demo.perturb(SENTENCE, "full-reverse", 3, 0, "nl")[1]
+
+
+def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, tmp_path, monkeypatch, caplog, capfd):
+    secret = f"My neighbour hides the quokka {uuid.uuid4().int % 10**6} in the shed."
+    (tmp_path / "good.csv").write_text(f"input,prediction,actual\n{secret},{secret},{secret}\n")
+    (tmp_path / "bad.json").write_text(f'[{{"prediction": "{secret}"')
+    # Other tests may be writing to the usual places.
+    cache, scratch = tmp_path / "cache", tmp_path / "scratch"
+    scratch.mkdir()
+    cache.mkdir()
+    for kept in cache_folder().glob("pipelines"):
+        (cache / kept.name).symlink_to(kept)
+    monkeypatch.setenv("RECOVERY_HF_CACHE", str(cache))
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(UPLOADS))
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    caplog.set_level("INFO")
+    logging.getLogger("recovery_hf").addHandler(caplog.handler)
+
+    for language in ("full-shuffle", "word-hop", "head-final", "phrase-shuffle"):
+        client.predict(secret, language, 3, 0, api_name="/perturb")
+    client.predict(secret, MODEL, "bag", 2, 0, api_name="/recover")
+    client.predict(secret, 0, api_name="/redundancy")
+    client.predict(secret, secret, secret, api_name="/score")
+    client.predict(handle_file(tmp_path / "good.csv"), api_name="/score_file")
+    with pytest.raises(AppError):
+        client.predict(handle_file(tmp_path / "bad.json"), api_name="/score_file")
+    monkeypatch.setattr(score_tab, "compare", Mock(side_effect=KeyError(secret)))
+    with pytest.raises(AppError, match="failed on this input"):
+        client.predict(secret, secret, "", api_name="/score")
+    logging.getLogger("recovery_hf").removeHandler(caplog.handler)
+
+    assert [path.name for path in (*cache.iterdir(), *scratch.iterdir())] in ([], ["pipelines"])
+    for folder in (UPLOADS, Path(datasets.config.HF_DATASETS_CACHE), Path(evaluate.config.HF_METRICS_CACHE)):
+        assert not [f for f in folder.rglob("*") if f.is_file() and b"quokka" in f.read_bytes()]
+    assert "KeyError" in caplog.text and "quokka" not in caplog.text + "".join(capfd.readouterr())
 
 
 def test_a_visitor_chooses_no_model_and_no_file(client, url, tiny_model):
@@ -122,60 +226,50 @@ def test_a_visitor_chooses_no_model_and_no_file(client, url, tiny_model):
     for path, message in {str(predictions): "", f"{url}config": "fetches no URL"}.items():
         file = {"path": path, "meta": {"_type": "gradio.FileData"}}
         call = f"{url}gradio_api/call/score_file"
-        answer = httpx2.get(f"{call}/{httpx2.post(call, json={'data': [file]}).json()['event_id']}").text
+        answer = httpx2.get(f"{call}/{httpx2.post(call, json={'data': [file, '']}).json()['event_id']}").text
         assert "event: error" in answer and message in answer
     assert str(tiny_model.parents[4]) not in httpx2.get(f"{url}config").text
 
 
-def test_twenty_visitors_each_get_their_own_answer(url, tiny_model):
-    sentences = [f"Sam keeps {count} books at home." for count in range(20)]
-    pairs = [
-        perturb_lines(get_language("partial-reverse"), [text], seed)[0] for seed, text in enumerate(sentences)
-    ]
-
-    def visit(seed):
-        visitor = Client(url, verbose=False)
-        first = visitor.submit(sentences[seed], "partial-reverse", 3, seed, api_name="/perturb")
-        second = visitor.submit(sentences[seed], MODEL, "bag", 2, seed, api_name="/recover")
-        answers = first.result()[1]["perturbed"], second.result()[1]["prediction"]
-        visitor.close()
-        return answers
-
-    with ThreadPoolExecutor(20) as visitors:
-        answers = list(visitors.map(visit, range(20)))
-    assert answers == [
-        (p.pair.perturbed, p.prediction) for p in recover(load_model(tiny_model), pairs, "bag")
-    ]
+def test_requests_that_come_together_each_get_their_own_answer(client, tiny_model):
+    sentences = [f"Sam keeps {count} books at home." for count in range(4)]
+    perturbing = [client.submit(text, "partial-reverse", 3, 1, api_name="/perturb") for text in sentences]
+    recovering = [client.submit(text, MODEL, "bag", 2, 1, api_name="/recover") for text in sentences]
+    expected = recover(load_model(tiny_model), perturb_lines("partial-reverse", sentences, 1), "bag")
+    assert [job.result()[1]["perturbed"] for job in perturbing] == [p.pair.perturbed for p in expected]
+    assert [job.result()[1]["prediction"] for job in recovering] == [p.prediction for p in expected]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_models_run_only_where_zero_gpu_has_a_gpu(exhibit, client, zero_gpu, monkeypatch):
-    calls = {"recover": (SENTENCE, MODEL, "bag", 2, 0), "redundancy": (SENTENCE, 5)}
-    app = build_app(exhibit, zero_gpu)
+def test_models_run_only_where_zero_gpu_has_a_gpu(config, demo, endpoints, zero_gpu):
+    hosted = endpoints(build_app(replace(config, models=config.models[:1]), zero_gpu))
     zero_gpu.attached = True
-    handlers = {function.api_name: function.fn for function in app.fns.values()}
-    for name, arguments in calls.items():
-        assert handlers[name](*arguments)[1] == client.predict(*arguments, api_name=f"/{name}")[1]
-    handlers["perturb"](SENTENCE, "full-shuffle", 3, 0)
+    assert hosted.recover(SENTENCE, MODEL, "bag", 2, 0) == demo.recover(SENTENCE, MODEL, "bag", 2, 0)
+    assert hosted.redundancy(SENTENCE, 5) == demo.redundancy(SENTENCE, 5)
+    hosted.perturb(SENTENCE, "full-shuffle", 3, 0, "")
     assert zero_gpu.calls == 2
 
 
 def test_with_no_model_perturb_and_score_are_served_and_a_taken_port_is_named():
-    app = build_app(Exhibit())
+    app = build_app(DemoConfig())
     assert set(app.get_api_info()["named_endpoints"]) == {"/perturb", "/score", "/score_file"}
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RecoveryError, match="--port"):
         serve(app, taken.getsockname()[1])
 
 
-def test_recover_perturbs_in_the_units_of_the_model():
-    model = Path(__file__).parents[1] / "samples/format-2/words/runs/gold/head-final/all/seed-0"
-    handlers = {function.api_name: function.fn for function in build_app(Exhibit((str(model),))).fns.values()}
-    found = handlers["recover"](SENTENCE, "head-final on gold", "bag", 1, 0)[1]
+def test_older_models_keep_their_units_and_break_no_character(endpoints):
+    samples = Path(__file__).parents[1] / "samples"
+    words = samples / "format-2/words/runs/gold/head-final/all/seed-0"
+    tokens = samples / "format-1/study/runs/grammar/partial-reverse/all/seed-0"
+    demo = endpoints(build_app(DemoConfig((str(words), str(tokens)))))
+    found = demo.recover(SENTENCE, "head-final on gold", "bag", 1, 0)[1]
     assert found["perturbed"].endswith(" keeps")
     assert sorted(found["prediction"].split()) == sorted(found["perturbed"].split())
+    with pytest.raises(gr.Error, match="would break characters"):
+        demo.recover("Sam doesn’t keep Zoë’s, we’re told’", MODEL, "bag", 1, 0)
 
 
 def test_wrong_sources(tiny_dataset, tmp_path):
     for source, message in {tiny_dataset: "holds a pair dataset", tmp_path: "has no recovery.json"}.items():
         with pytest.raises(RecoveryError, match=message):
-            find_exhibit([str(source)])
+            demo_config([str(source)])

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "<img src=x onerror=alert(1)> <b>${7*6}</b> {{x}} **y**"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +19,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
-def visit(browser, url, **options):
-    page = browser.new_page(**options)
-    page.set_default_timeout(60_000)
+@pytest.fixture(scope="module")
+def page(browser, url):
+    """One for all the tests, since loading it costs more than any of them."""
+    page = browser.new_page(reduced_motion="reduce")
+    page.set_default_timeout(20_000)
     page.route(lambda address: not address.startswith((url, "data:", "blob:")), lambda route: route.abort())
     page.goto(url)
     return page
-
-
-@pytest.fixture(scope="module")
-def page(browser, url):
-    return visit(browser, url)
 
 
 def open_tab(page, name):
@@ -61,11 +58,11 @@ def test_perturb(page):
 
     tab.get_by_role("radio", name="character").check()
     expect(view.locator(".chip.moved:visible")).to_have_count(len("The old dog sees a cat in the park."))
+    tab.get_by_role("radio", name="default").check()
     choose(tab, "Language", "head-final")
     expect(view.locator(".chip.moved").last).to_have_text("sees")
-    expect(tab.get_by_role("radio", name="word")).to_be_checked()
     choose(tab, "Language", "word-hop")
-    expect(view).to_contain_text("The tokens move")
+    expect(view).to_contain_text("The subwords move")
 
     choose(tab, "Language", "no-shuffle")
     expect(tab.get_by_label("Seed")).to_be_hidden()
@@ -73,22 +70,22 @@ def test_perturb(page):
     tab.get_by_role("button", name="Perturb").click()
     expect(view.locator("dd")).to_have_text(MARKUP)
     expect(view.locator("img, b")).to_have_count(0)
-    tab.get_by_label("Sentence").fill("a" * 301)
-    tab.get_by_role("button", name="Perturb").click()
-    expect(page.get_by_text("the limit is 300").first).to_be_visible()
 
 
-def test_a_half_typed_number_is_no_error(browser, url):
-    page = visit(browser, url)
+def test_a_half_typed_number_is_no_error(page):
     tab, view = open_tab(page, "Perturb"), page.locator("#perturbed")
     choose(tab, "Language", "local-shuffle")
-    expect(view).to_contain_text("local-shuffle-w3")
+    expect(view).to_contain_text("local-shuffle-w")
     tab.get_by_label("Seed").fill("")
     for label, number in (("number input for Window", "10"), ("Seed", "12")):
         tab.get_by_label(label).fill("")
-        tab.get_by_label(label).press_sequentially(number, delay=200)
+        tab.get_by_label(label).press_sequentially(number, delay=100)
     expect(view).to_contain_text("local-shuffle-w10")
     assert page.locator(".toast-body").count() == 0
+    tab.get_by_label("Sentence").fill("a" * 301)
+    tab.get_by_role("button", name="Perturb").click()
+    expect(page.get_by_text("the limit is 300").first).to_be_visible()
+    page.locator(".toast-close").first.click()
 
 
 def test_recover(page):
@@ -117,11 +114,12 @@ def test_recover(page):
 def test_score(page, tmp_path, tiny_model):
     tab, view = open_tab(page, "Score"), page.locator("#scored")
     expect(view).to_contain_text("Lines: 3.")
-    (tmp_path / "lines.txt").write_text(f"{MARKUP}\n")
+    (tmp_path / "lines.txt").write_text("Zoë left.\r\n", "utf-16")
     with page.expect_file_chooser() as chooser:
         tab.get_by_role("button", name="Upload references").click()
     chooser.value.set_files(tmp_path / "lines.txt")
-    expect(tab.get_by_role("textbox").first).to_have_value(f"{MARKUP}\n")
+    expect(tab.get_by_role("textbox").first).to_have_value("Zoë left.")
+    tab.get_by_role("textbox").first.fill(MARKUP)
     tab.get_by_role("textbox").nth(1).fill(MARKUP)
     tab.get_by_role("button", name="Score", exact=True).click()
     expect(view.locator("table").last.locator("td")).to_have_text([MARKUP, MARKUP])
@@ -147,10 +145,9 @@ def test_redundancy(page):
     tab, view = open_tab(page, "Redundancy"), page.locator("#reordered")
     expect(view.locator("tr")).to_have_count(7)
     expect(view).to_contain_text("It is a toy")
-    tab.get_by_label("Sentence").fill("<b>cats</b>")
+    tab.get_by_label("Sentence").fill("&amp;cats")
     tab.get_by_role("button", name="Scramble").click()
-    expect(view.locator("td").first).to_have_text("<b>cats</b>")
-    expect(view).to_contain_text("sees <unk>")
+    expect(view.locator("td").first).to_have_text("&amp;cats")
 
 
 def test_results(page):
@@ -163,15 +160,18 @@ def test_results(page):
     assert page.locator("#results .scroll").evaluate("e => e.scrollWidth <= e.clientWidth")
 
 
-def test_a_dark_phone_has_light_text_and_no_sideways_scroll(browser, url):
-    page = visit(browser, url, color_scheme="dark", viewport={"width": 375, "height": 740})
+def test_a_dark_phone_has_light_text_and_no_sideways_scroll(page):
+    tab = open_tab(page, "Perturb")
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 375, "height": 740})
+    tab.get_by_label("Sentence").fill(" and ".join(["the old dog sees a small cat there"] * 4))
+    tab.get_by_role("button", name="Perturb").click()
+    expect(page.locator("#perturbed dd")).to_contain_text("there")
     for text in (".tokens text", ".arcs .word"):
         fill = page.locator(f"#perturbed {text}").first.evaluate("e => getComputedStyle(e).fill")
         assert min(map(int, fill.removeprefix("rgb(").removesuffix(")").split(","))) > 200
-    page.get_by_label("Sentence").first.fill(" and ".join(["the old dog sees a small cat there"] * 4))
-    page.get_by_role("button", name="Perturb").last.click()
-    expect(page.locator("#perturbed dd")).to_contain_text("there")
-    boxes = [word.bounding_box() for word in page.locator("#perturbed .arcs .word:visible").all()]
+    words = page.locator("#perturbed .arcs .word:visible")
+    boxes = words.evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
     assert len(boxes) == 2 * 35 and all(
         box["height"] >= 12 and box["x"] + box["width"] <= 375 for box in boxes
     )

@@ -8,7 +8,7 @@ from transformers.utils.hub import hf_api as transformers_client
 
 from recovery_hf.core.files import cache_folder
 from recovery_hf.core.tokens import GPT2
-from recovery_hf.hub import faults
+from recovery_hf.hub import sending
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
         monkeypatch.setattr(constants, "HF_TOKEN_PATH", os.devnull)
-        monkeypatch.setattr(faults, "sleep", double.waits.append)
+        monkeypatch.setattr(sending, "sleep", double.waits.append)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
         yield double
 

@@ -2,6 +2,7 @@
 
 from html import escape
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import DatasetCard
@@ -20,8 +21,11 @@ from recovery_hf import (
     load_pairs,
     publish_dataset,
 )
+from recovery_hf.core import pipelines
+from recovery_hf.core.lang import NoParser
 from recovery_hf.hub import sending
 from recovery_hf.runs.markdown import plain
+from recovery_hf.scoring.catalogue import CATALOGUE
 
 SCORING = ScoreConfig(("f1",), "en_core_web_sm", resamples=100)
 FLAGS = "--metrics", "f1", "--parser", "en_core_web_sm", "--resamples", "100"
@@ -66,10 +70,11 @@ def test_adding_a_config_keeps_the_others_and_one_default(hub, publish, make):
         dataset.language.description,
         "| data seed | 7 |",
         f"{dataset.counts['train']} train",
-        f"| input ADL (exact) | {adl.value:.2f} (",
+        f"| input ADL | {adl.value:.2f} (",
     ):
         assert fact in card.text
-    assert card.data.license == ["cc-by-4.0"]
+    assert (card.data.license, card.data.language) == (["cc-by-4.0"], ["en"])
+    assert plain(CATALOGUE["exact_surviving_arcs"].definition) in card.text
 
     # Replacing a config drops its old files, section and licence.
     smaller = make("full-shuffle", validation_share=0)
@@ -128,3 +133,17 @@ def test_a_treebank_is_measured_in_its_own_words_with_no_english_model(hub, publ
     assert "perplexity" not in card.lower()
     signatures = {score.signature for score in damage(dataset.pairs("test"), dataset.language)}
     assert all(plain(signature.replace("1000", "100")) in card for signature in signatures)
+
+
+def test_other_text_gets_its_language_and_no_english_measure(hub, publish, make, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipelines, "_published_parser", Mock(side_effect=NoParser("There is none.")))
+    (tmp_path / "tale.txt").write_text(
+        "".join(f"Рыбак чинит {n} старых сетей.\n" for n in range(30)), "utf-8"
+    )
+    build_dataset("full-reverse", tmp_path / "tale.txt", tmp_path / "pairs", Splits(test_size=4))
+    assert publish("dataset", tmp_path / "pairs", "me/pairs", "--resamples", "100")[0] == 0
+    card = card_of(hub)
+    assert card.data.language == ["ru"]
+    assert not [word for word in ("perplexity", "en_core", "ADL") if word in card.text]
+    publish_dataset(make("no-shuffle"), "me/pairs", scoring=SCORING)
+    assert card_of(hub).data.language == ["en", "ru"]

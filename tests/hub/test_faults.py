@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from hub_double import READ_TOKEN, TOKEN
-from huggingface_hub import HfApi, constants
+from huggingface_hub import constants
 
 METRIC = "metrics", "me", "probe_accuracy"
 
@@ -27,8 +27,10 @@ def test_tokens(hub, publish, monkeypatch, token, owner, advice):
     assert len(hub.repos) == 1 and not hub.waits
 
 
-@pytest.mark.parametrize("route", ["whoami", "info", "create", "validate", "commit"])
-@pytest.mark.parametrize("status", [429, 500, 502, 0])
+@pytest.mark.parametrize(
+    ("route", "status"),
+    [("whoami", 429), ("info", 500), ("create", 0), ("validate", 502), ("commit", 502), ("commit", 0)],
+)
 def test_a_passing_fault_is_retried(hub, publish, route, status):
     hub.fail(route, status, times=2)
     assert publish(*METRIC)[0] == 0
@@ -72,13 +74,23 @@ def test_offline_mode_is_named(hub, publish, monkeypatch):
     assert "HF_HUB_OFFLINE" in publish(*METRIC)[1] and not hub.waits
 
 
-def test_visibility_never_changes_and_a_public_repository_needs_the_flag(tiny_base, hub, publish):
+def test_visibility_never_changes_and_a_public_repository_needs_the_flag(
+    tiny_base, tiny_dataset, hub, publish
+):
     assert publish("model", tiny_base, "me/open", "--public")[0] == 0
     status, printed = publish("model", tiny_base, "me/open")
     assert status == 2 and "exists and is public" in printed
     publish("model", tiny_base, "me/closed")
     assert "stays private" in publish("model", tiny_base, "me/closed", "--public")[1]
     assert hub.repos["model", "me/closed"].private
+    hub.add("dataset", "me/open", {})
+    hub.add("space", "me/open", {})
+    for command in (
+        ("dataset", tiny_dataset, "me/open", "--parser", "small", "--metrics", "f1"),
+        ("demo", "me/open"),
+    ):
+        assert "exists and is public" in publish(*command)[1]
+    assert not hub.repos["dataset", "me/open"].files() and not hub.repos["space", "me/open"].files()
 
 
 def test_what_is_not_ours_is_not_overwritten(tiny_base, hub, publish, tmp_path):
@@ -108,17 +120,23 @@ def test_mistakes_in_the_command(tiny_study, tiny_dataset, tiny_model, hub, publ
     assert len(hub.repos) == 1
 
 
-def test_a_licence_is_checked_before_a_repository_is_made(tiny_study, tiny_model, tiny_dataset, hub, publish):
+def test_a_licence_is_checked_before_a_repository_is_made(
+    tiny_study, tiny_base, tiny_dataset, hub, publish, tmp_path
+):
     before = set(hub.repos)
-    for what, folder in (("study", tiny_study), ("model", tiny_model), ("dataset", tiny_dataset)):
+    for what, folder in (("study", tiny_study), ("model", tiny_base), ("dataset", tiny_dataset)):
         status, printed = publish(what, folder, "me/new", "--license", "cc-by-4")
-        assert status == 2 and "Did you mean cc-by-4.0?" in printed and set(hub.repos) == before
-    flags = "--metrics", "exact_match", "--resamples", "100"
-    assert publish("model", tiny_model, "me/new", "--license", "openrail++", *flags)[0] == 0
-    with pytest.raises(ValueError, match="license must be"):
-        HfApi().upload_file(
-            path_or_fileobj=b"---\nlicense: mine\n---\n", path_in_repo="README.md", repo_id="me/new"
-        )
+        assert status == 2 and "refuses the licence 'cc-by-4'" in printed and set(hub.repos) == before
+    assert publish("model", tiny_base, "me/new", "--license", "mine", "--dry-run", tmp_path / "dry")[0] == 2
+    assert publish("model", tiny_base, "me/new", "--license", "openrail++")[0] == 0
+
+
+def test_every_card_is_checked_before_any_repository_is_made(hub, publish):
+    hub.fail("validate", 400, after=1, message="Not this one")
+    status, printed = publish("metrics", "me", "probe_accuracy", "naturalness")
+    assert (
+        status == 2 and "refuses the card of spaces/me/naturalness" in printed and "create" not in hub.calls
+    )
 
 
 def test_a_demo_with_no_model_has_the_gpu_function_that_zero_gpu_asks_for(

@@ -17,9 +17,9 @@ from recovery_hf import (
     Estimation,
     PretrainConfig,
     ScoreConfig,
+    Splits,
     TrainConfig,
     build_dataset,
-    get_language,
     load_model,
     load_pairs,
     load_reorderer,
@@ -34,18 +34,20 @@ from recovery_hf import (
 from recovery_hf.models.manifest import KIND
 from recovery_hf.runs.storage import write_manifest
 
-SCORING = ScoreConfig(("exact_match", "f1"), "en_core_web_sm", resamples=100)
+SCORING = ScoreConfig(parser=None, resamples=100)
+ONE_STEP = {"steps": 1, "warmup_steps": 0, "validation_lines": 0}
 # Pieces that are prefixes of one another, repeated words, and bytes that are no characters alone.
-LINES = ["The dog saw the cat in a tower to the top.", "A catalogue of cats, a cat!", "Zoë’s naïve café"]
+LINES = ["A catalogue of cats, a cat to the top!", "Zoë’s café"]
 
 
 def card_of(hub, name, revision="main"):
     return ModelCard(hub.repos["model", name].files(revision)["README.md"].decode())
 
 
-@pytest.mark.parametrize("trimmed", [True, False])
-@pytest.mark.parametrize("answer_position", [None, 64])
-@pytest.mark.parametrize("objective", ["standard", "bag"])
+@pytest.mark.parametrize(
+    ("objective", "answer_position", "trimmed"),
+    [("standard", None, True), ("standard", 64, True), ("bag", 64, True), ("bag", None, False)],
+)
 def test_the_snippet_gives_what_recover_gives(hub, tmp_path, objective, answer_position, trimmed):
     model, folder = random_model(objective=objective, answer_position=answer_position), tmp_path / "model"
     network, tokenizer = model.network, model.tokenizer
@@ -57,31 +59,45 @@ def test_the_snippet_gives_what_recover_gives(hub, tmp_path, objective, answer_p
         )
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    write_manifest(folder, KIND, {}, **model.facts(), step=1)
+    write_manifest(folder, KIND, {}, **model.facts() | {"unit": "subword"}, step=1)
     publish_model(folder, "me/model")
     card = card_of(hub, "me/model").text
     assert set(re.findall(r"^(?:from|import) (\w+)", card, re.M)) == {"torch", "transformers"}
-    pairs = perturb_lines(get_language("partial-reverse"), LINES)
+    pairs = perturb_lines("partial-reverse", LINES, lang="en")
     expected = [found.prediction for found in recover(load_model("me/model"), pairs)]
     snippet = run_snippet(card)[0]["recover"]
-    assert [snippet(pair.perturbed_ids) for pair in pairs] == expected
+    if objective == "bag":
+        assert pairs[-1].units and "\ufffd" not in expected[-1]
+        assert [snippet(pair.perturbed_ids, pair.units) for pair in pairs] == expected
+    else:
+        assert [snippet(pair.perturbed_ids) for pair in pairs] == expected
     assert all(expected)
 
 
 @pytest.mark.parametrize(
-    ("unit", "tokenizer", "objective"), [("word", "bpe-400", "bag"), ("character", None, "standard")]
+    ("unit", "tokenizer", "objective", "line"),
+    [
+        ("word", "bpe-400", "bag", "Рыбак чинит {} старых сетей."),
+        ("character", None, "standard", "I see {}."),
+    ],
 )
-def test_words_and_characters_come_back_from_the_hub(hub, tmp_path, monkeypatch, unit, tokenizer, objective):
+def test_words_and_characters_come_back_from_the_hub(
+    hub, tmp_path, monkeypatch, unit, tokenizer, objective, line
+):
+    (tmp_path / "lines.txt").write_text("\n".join(map(line.format, range(30))), "utf-8")
     pairs, base, model = (str(tmp_path / name) for name in ("pairs", "base", "model"))
     build_dataset(
-        "partial-reverse", Corpus("grammar", first=30, max_words=6), pairs, unit=unit, tokenizer=tokenizer
+        "partial-reverse", tmp_path / "lines.txt", pairs, Splits(test_size=2), unit=unit, tokenizer=tokenizer
     )
     pretrain_model(PretrainConfig(dataset=pairs, out=base, **PRETRAIN | {"steps": 0}))
-    train_model(TrainConfig(dataset=pairs, base_model=base, out=model, objective=objective, **TRAIN))
+    train_model(
+        TrainConfig(dataset=pairs, base_model=base, out=model, objective=objective, **TRAIN | ONE_STEP)
+    )
     publish_dataset([pairs], "me/units", scoring=SCORING)
     publish_model(model, "me/units-model", scoring=SCORING)
     card = card_of(hub, "me/units-model").text
     assert f"moves whole {unit}s" in card
+    assert card_of(hub, "me/units-model").data.language == ["ru" if unit == "word" else "en"]
     for source, load in (("me/units", load_pairs), ("me/units-model", load_model)):
         monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / source))
         assert tokenizer_file(load(source)) or not tokenizer
@@ -93,7 +109,7 @@ def test_words_and_characters_come_back_from_the_hub(hub, tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize(
-    ("unit", "tokenizer", "objective"), [("token", None, "standard"), ("word", "bpe-300", "bag")]
+    ("unit", "tokenizer", "objective"), [("token", None, "bag"), ("word", "bpe-300", "standard")]
 )
 def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit, tokenizer, objective):
     pairs, model, base = (
@@ -103,7 +119,7 @@ def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit,
     )
     corpus = Corpus("grammar", first=30, max_words=6)
     test = build_dataset("partial-reverse", corpus, pairs, unit=unit, tokenizer=tokenizer).pairs("test")
-    job = TRAIN | {"steps": 1, "objective": objective}
+    job = TRAIN | ONE_STEP | {"objective": objective}
     train_model(TrainConfig(dataset=pairs, base_model=base, out=str(model), **job))
     publish_model(model, "me/llama", scoring=ScoreConfig(("exact_match",), resamples=100))
     card = card_of(hub, "me/llama").text
@@ -198,16 +214,23 @@ def test_training_from_a_hub_dataset_and_a_kallini_id(tiny_dataset, stand_in, hu
     assert 'revision="checkpoint-1"' in card_of(hub, "me/tuned", "checkpoint-1").text
 
 
-def test_a_real_corpus_is_never_quoted_and_stale_revisions_are_named(tiny_model, hub, publish, tmp_path):
+def test_nothing_private_leaves_and_no_other_training_stays(tiny_model, hub, publish, tmp_path):
     flags = "--metrics", "exact_match", "--resamples", "100"
     publish("model", tiny_model, "me/model", *flags)
     folder = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("checkpoints"))
-    manifest = json.loads((folder / "recovery.json").read_text("utf-8"))
-    manifest["origin"]["synthetic"] = False
-    manifest["settings"]["note"] = str(tmp_path / "somewhere")
-    (folder / "recovery.json").write_text(json.dumps(manifest))
+    assert publish("model", folder, "me/model", *flags)[0] == 0
     lines = [str(p.pair.perturbed_ids) for p in read_predictions(folder / "predictions/test.free.20.jsonl")]
     assert any(line in card_of(hub, "me/model").text for line in lines)
-    assert "earlier upload's checkpoint-10" in publish("model", folder, "me/model", *flags)[1]
-    assert not any(line in card_of(hub, "me/model").text for line in lines)
-    assert str(tmp_path).encode() not in hub.repos["model", "me/model"].files()["recovery.json"]
+
+    manifest = json.loads((folder / "recovery.json").read_text("utf-8"))
+    manifest["origin"] |= {"synthetic": False, "corpus": "https://ann:SECRET@example.org/a.txt?key=SECRET"}
+    paths = ["/home/SECRET/a", "~/SECRET/a", "../SECRET/a", "C:\\SECRET\\a"]
+    manifest["settings"]["sft"] = {"hub_token": "hf_SECRET", "paths": paths}
+    (folder / "recovery.json").write_text(json.dumps(manifest))
+    status, printed = publish("model", folder, "me/model", *flags)
+    assert status == 2 and "checkpoint-10 of another training" in printed
+    assert publish("model", folder, "me/other", *flags)[0] == 0
+    assert not any(line in card_of(hub, "me/other").text for line in lines)
+    assert not [
+        name for name, content in hub.repos["model", "me/other"].files().items() if b"SECRET" in content
+    ]

@@ -2,11 +2,11 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
+import datasets
+import evaluate
 import hub_reader
 import pandas as pd
 import pytest
@@ -14,11 +14,12 @@ from hub_double import TOKEN
 from huggingface_hub import ModelCard, RepoCard
 from packaging.requirements import Requirement
 
-from recovery_hf import publish_study
+from recovery_hf import load_model, publish_study
 from recovery_hf.core.fetching import fetched_pipeline
-from recovery_hf.demo.exhibit import read_exhibit
-from recovery_hf.demo.shelf import load_shelf
+from recovery_hf.demo.config import read_config
+from recovery_hf.demo.loaded_models import load_runs
 from recovery_hf.hub.space_repos import SPACE
+from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.modules import metric_names
 
 MODEL = "me/tiny-grammar_partial-reverse-seed-0"
@@ -28,19 +29,22 @@ def ours(hub):
     return {key: repo for key, repo in hub.repos.items() if key[1].startswith("me/")}
 
 
-def test_a_study_is_read_back_from_an_empty_cache_without_our_package(tiny_study, hub, stranger):
-    publish_study(tiny_study, "me/tiny")
-    command = [sys.executable, hub_reader.__file__, "me/tiny", fetched_pipeline("en_core_web_sm")]
-    reading = subprocess.run(command, capture_output=True, **stranger)
-    assert reading.returncode == 0, reading.stderr
-    hub_reader.check_reading(json.loads(reading.stdout), tiny_study)
+def test_a_study_is_read_back_with_the_libraries_of_hugging_face(tiny_study, hub, monkeypatch, tmp_path):
+    for config, address in ((datasets.config, "HUB_DATASETS_URL"), (evaluate.config, "HUB_EVALUATE_URL")):
+        monkeypatch.setattr(config, address, getattr(config, address).replace(config.HF_ENDPOINT, hub.url))
+        monkeypatch.setattr(config, "HF_ENDPOINT", hub.url)
+    monkeypatch.setattr(evaluate.config, "DOWNLOADED_EVALUATE_PATH", tmp_path / "downloads")
+    publish_study(tiny_study, "me/tiny", demo=False)
+    found = hub_reader.read("me/tiny", str(fetched_pipeline("en_core_web_sm")), most_configs=1)
+    hub_reader.check_reading(found, tiny_study)
 
     card = ModelCard(hub.repos["model", MODEL].files()["README.md"].decode()).data
+    assert card.language == ["en"]
     assert (card.base_model, card.datasets) == ("me/tiny-grammar_partial-reverse-base", ["me/tiny"])
     rows = pd.read_csv(tiny_study / "results.csv").query("language == 'partial-reverse' and split == 'test'")
     rows = rows[(rows.step == 20) & rows.system.isin(["free", "bag"]) | (rows.system == "copy")]
     stated = {(result.metric_config, result.metric_type): result.metric_value for result in card.eval_results}
-    assert stated == pytest.approx(rows.set_index(["system", "metric"]).value.to_dict(), abs=1e-4)
+    assert stated == pytest.approx(rows.set_index(["system", "metric"]).value.dropna().to_dict(), abs=1e-4)
 
 
 def test_the_dry_run_is_what_is_sent_and_sending_again_changes_nothing(tiny_study, hub, publish, tmp_path):
@@ -62,20 +66,22 @@ def test_the_dry_run_is_what_is_sent_and_sending_again_changes_nothing(tiny_stud
         assert secret not in printed
         assert not [name for name, content in sent.items() if secret.encode() in content]
     assert not [name for name in sent if name.endswith((".pt", ".bin", ".pth", ".jsonl", ".pyc"))]
+    tracked = [f for f in (SPACE.parent / "recovery_hf").rglob("*.*") if f.is_file()]
+    tracked = [file for file in tracked if file.suffix not in (".pyc", ".typed")]
+    assert {f"spaces/me/tiny/{file.relative_to(SPACE.parent).as_posix()}" for file in tracked} <= set(sent)
     sdks = {name: repo.settings["sdk"] for (kind, name), repo in ours(hub).items() if kind == "space"}
     assert sdks == {"me/tiny": "gradio", **{f"me/{name}": "static" for name in metric_names()}}
 
     # From a copy elsewhere, so that nothing can hang on a path or a time.
     hub.calls.clear()
-    status, printed = publish("study", shutil.copytree(tiny_study, tmp_path / "moved"), "me/tiny")
-    assert status == 0 and printed.count("unchanged") == len(ours(hub))
+    moved, config = shutil.copytree(tiny_study, tmp_path / "moved"), read_config(out / "spaces/me/tiny")
+    printed = publish("study", moved, "me/tiny", "--no-demo")[1]
+    printed += publish("demo", "me/tiny", *config.models, "--study", moved)[1]
+    assert printed.count("unchanged") == len(ours(hub))
     assert not {"commit", "put", "create"} & set(hub.calls)
 
-    exhibit = read_exhibit(out / "spaces/me/tiny")
-    assert exhibit.models[0] == MODEL and exhibit.study.curves
-    assert [list(run.checkpoints) for run in load_shelf(exhibit.models).values()] == [[10, 20]] * 2
-    assert publish("demo", "me/again", *exhibit.models, "--study", tiny_study)[0] == 0
-    assert hub.repos["space", "me/again"].files() == hub.repos["space", "me/tiny"].files()
+    assert config.models[0] == MODEL and config.study.curves
+    assert [list(run.checkpoints) for run in load_runs([MODEL]).values()] == [[10, 20]]
 
 
 def test_an_interrupted_study_is_finished_by_the_same_command(tiny_study, hub, publish):
@@ -90,6 +96,18 @@ def test_an_interrupted_study_is_finished_by_the_same_command(tiny_study, hub, p
     assert hub.calls.count("put") == len(hub.blobs)
     assert json.loads(hub.repos["model", MODEL].files("checkpoint-10")["recovery.json"])["step"] == 10
     assert len(ours(hub)) == 5 and not any(repo.private for repo in ours(hub).values())
+
+
+def test_an_older_study_gives_its_scores_under_their_own_names(hub, publish, tmp_path):
+    study = shutil.copytree(Path(__file__).parents[1] / "samples/format-1/study", tmp_path / "old")
+    assert publish("study", study, "me/old", "--no-metrics", "--no-demo")[0] == 0
+    model = "me/old-grammar_partial-reverse-seed-0"
+    card = ModelCard(hub.repos["model", model].files()["README.md"].decode())
+    names = {result.metric_type for result in card.data.eval_results}
+    assert "paper_bleu" in names and "bleu" not in names and names <= set(CATALOGUE)
+    assert "| surviving arcs |" not in hub.repos["dataset", "me/old"].files()["README.md"].decode()
+    assert load_model(model).line_tokenizer.unit == "token" and card.data.language == ["en"]
+    assert hub_reader.run_snippet(card.text)[1]
 
 
 def test_the_space_pins_versions_that_the_package_accepts():

@@ -1,0 +1,86 @@
+"""What the tabs share: the parser for a visitor's text, the rule that it goes through, and the words used."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import gradio as gr
+from markupsafe import Markup
+from spacy.glossary import GLOSSARY
+
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
+from recovery_hf.core.pipelines import choose_parser, load_parser
+from recovery_hf.experiments import recovery, redundancy
+from recovery_hf.languages.base import Language
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
+from recovery_hf.languages.registry import get_language
+from recovery_hf.report import pieces
+from recovery_hf.report.glossary import Glossary, known_terms
+
+log = logging.getLogger(__name__)
+
+RECOVERY_TERMS = known_terms(Path(recovery.__file__).with_name("glossary.yaml"))
+REDUNDANCY_TERMS = known_terms(Path(redundancy.__file__).with_name("glossary.yaml"))
+_TERMS = Markup('<details class="terms" open><summary>Words used here</summary>{}</details>')
+_TERM = Markup("<p><strong>{}:</strong> {}</p>")
+
+
+def load_parsers(named: Sequence[str], langs: Iterable[str]) -> list[str]:
+    """All the pipelines that the demo will ever use, so that no visitor can make it fetch or load another."""
+    parsers = [str(choose_parser(name, "en")) if name in (AUTO, SMALL) else name for name in named]
+    for name in parsers:
+        load_parser(name)
+    for lang in dict.fromkeys(["en", *langs]):
+        try:
+            if parser_for(lang, parsers) is None:
+                parsers.append(str(choose_parser(SMALL, lang)))
+        except NoParser as error:
+            log.info("The demo shows no arcs for `%s`. %s", lang, error)
+    return parsers
+
+
+def parser_for(lang: str, parsers: Sequence[str]) -> str | None:
+    for parser in parsers:
+        with suppress(RecoveryError):
+            return str(choose_parser(parser, lang))
+    return None
+
+
+def lang_box() -> gr.Textbox:
+    return gr.Textbox("", label="Natural language", placeholder="found from the text", scale=2, min_width=170)
+
+
+def given_lang(code: object) -> str | None:
+    return checked_lang(str(code).strip()) if str(code or "").strip() else None
+
+
+def lang_note(lang: str | None, parser: str | None, more: str = "") -> Markup:
+    lack = "" if parser else " This demo has no parser for it, so what needs a parse is left out."
+    return pieces.note(f"Natural language: {lang}.{lack} {more}")
+
+
+def demo_language(name: str, lang: str, parser: str | None) -> Language:
+    """benepar is too slow to wait for, so phrases come from the dependency parse."""
+    language = get_language(name, ParserOptions(parser=parser or "", phrases="dependency")).for_lang(lang)
+    if parser is None and language.parses(has_trees=False):
+        raise RecoveryError(f"{name} needs a parse, and this demo has no parser for text in “{lang}”.")
+    return language
+
+
+def introduce(language: Language, more: str = "") -> Markup:
+    text = language.info.description
+    if isinstance(language, PhraseShuffle | WithinPhraseShuffle):
+        text += " Here the phrases are read off a dependency parse."
+    return Markup("<p><strong>{}.</strong> {} {}</p>").format(language.name, text, more)
+
+
+def explained(text: str, known: dict[str, str] = RECOVERY_TERMS, relations: Iterable[str] = ()) -> Markup:
+    """The terms in `text`, and the parser's names of `relations`, such as nsubj."""
+    terms = Glossary(known).new_in(text)
+    if spelled := [f"{name} is {GLOSSARY[name]}" for name in sorted(set(relations)) if name in GLOSSARY]:
+        terms["in these pictures"] = "; ".join(spelled) + "."
+    entries = Markup().join(_TERM.format(*entry) for entry in terms.items())
+    return _TERMS.format(entries)
