@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
 from recovery_hf.core.loading import device_name
+from recovery_hf.decoding import predictors
 from recovery_hf.decoding.config import Observer, Search
 from recovery_hf.decoding.predictions import Prediction, copy_text
-from recovery_hf.decoding.systems import (
-    DECODERS,
-    REFERENCES,
-    SYSTEMS,
-    Knowledge,
-    Output,
-    default_decoder,
-    require,
-)
+from recovery_hf.decoding.predictors import Knowledge, Output
+from recovery_hf.decoding.systems import DECODERS, REFERENCES, SYSTEMS, default_decoder, require
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import as_language
 from recovery_hf.models.manifest import control_name
@@ -56,7 +50,7 @@ def predict(model: "Model", pairs: Sequence[Pair], decoder: str, search: Search)
         raise RecoveryError(
             f"`{decoder}` must know the language. Give `recover` a dataset, as its input or as --shots-from."
         )
-    ready, run = model.ready_for(pairs), SYSTEMS[decoder].predict
+    ready, run = model.ready_for(pairs), getattr(predictors, SYSTEMS[decoder].function)
     return _predictions(decoder, pairs, lambda lines: run(ready, lines, search), model.english_control)
 
 
@@ -73,7 +67,7 @@ def reference(
     known = Knowledge(as_language(language), observer or Observer(), batch_size)
     check_kind("observer", known.observer, Observer)
     require(system, known.language.info)
-    run = SYSTEMS[system].predict
+    run = getattr(predictors, SYSTEMS[system].function)
     return _counted(_predictions(system, checked_pairs(pairs), lambda lines: run(known, lines)))
 
 

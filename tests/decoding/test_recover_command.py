@@ -5,7 +5,9 @@ from tiny import random_model
 
 from recovery_hf import RecoveryError, load_pairs, perturb_lines, read_predictions, recover, reference
 from recovery_hf.cli import main
-from recovery_hf.decoding.systems import DECODERS, SYSTEMS, Output, System
+from recovery_hf.decoding import predictors
+from recovery_hf.decoding.predictors import Output
+from recovery_hf.decoding.systems import DECODERS, SYSTEMS, System
 
 
 def run(capsys, *arguments):
@@ -97,7 +99,8 @@ def test_a_decoder_runs_the_function_of_its_own_row(monkeypatch):
     pairs = perturb_lines("partial-reverse", ["The goats climb"])
     with pytest.raises(RecoveryError, match="Unknown decoder 'shout'"):
         recover(random_model(), pairs, "shout")
-    monkeypatch.setitem(SYSTEMS, "shout", System(shout, needs_model=True))
+    monkeypatch.setattr(predictors, "shout", shout, raising=False)
+    monkeypatch.setitem(SYSTEMS, "shout", System("shout", needs_model=True))
     monkeypatch.setattr("recovery_hf.decoding.recover.DECODERS", (*DECODERS, "shout"))
     [found] = recover(random_model(), pairs, "shout")
     assert (found.system, found.prediction) == ("shout", pairs[0].perturbed.upper())
