@@ -50,7 +50,7 @@ def predict(model: "Model", pairs: Sequence[Pair], decoder: str, search: Search)
         raise RecoveryError(
             f"`{decoder}` must know the language. Give `recover` a dataset, as its input or as --shots-from."
         )
-    ready, run = model.ready_for(pairs), getattr(predictors, SYSTEMS[decoder].function)
+    ready, run = model.ready_for(pairs), getattr(predictors, decoder)
     return _predictions(decoder, pairs, lambda lines: run(ready, lines, search), model.english_control)
 
 
@@ -67,7 +67,7 @@ def reference(
     known = Knowledge(as_language(language), observer or Observer(), batch_size)
     check_kind("observer", known.observer, Observer)
     require(system, known.language.info)
-    run = getattr(predictors, SYSTEMS[system].function)
+    run = getattr(predictors, system)
     return _counted(_predictions(system, checked_pairs(pairs), lambda lines: run(known, lines)))
 
 

@@ -11,12 +11,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class System:
-    """`function` names one in `predictors`.
+    """A system runs the function of its own name in `predictors`.
 
-    It takes a model, pairs and a `Search` if the system `needs_model`, and else `Knowledge` and pairs.
+    That takes a model, pairs and a `Search` if the system `needs_model`, and else `Knowledge` and pairs.
     """
 
-    function: str
     needs_model: bool = False
     writes_freely: bool = False  # So its model must have learned to copy and to stop.
     needs_permutation: bool = False
@@ -26,11 +25,11 @@ class System:
 
 
 SYSTEMS = {
-    "free": System("free", needs_model=True, writes_freely=True),
-    "bag": System("bag", needs_model=True, needs_permutation=True),
-    "copy": System("copy"),
-    "inverse": System("inverse", needs_inverse=True, uses_rule=True),
-    "observer": System("observer", needs_permutation=True, uses_rule=True, test_only=True),
+    "free": System(needs_model=True, writes_freely=True),
+    "bag": System(needs_model=True, needs_permutation=True),
+    "copy": System(),
+    "inverse": System(needs_inverse=True, uses_rule=True),
+    "observer": System(needs_permutation=True, uses_rule=True, test_only=True),
 }
 DECODERS = tuple(name for name, system in SYSTEMS.items() if system.needs_model)
 REFERENCES = tuple(name for name, system in SYSTEMS.items() if not system.needs_model)

@@ -100,7 +100,7 @@ def test_a_decoder_runs_the_function_of_its_own_row(monkeypatch):
     with pytest.raises(RecoveryError, match="Unknown decoder 'shout'"):
         recover(random_model(), pairs, "shout")
     monkeypatch.setattr(predictors, "shout", shout, raising=False)
-    monkeypatch.setitem(SYSTEMS, "shout", System("shout", needs_model=True))
+    monkeypatch.setitem(SYSTEMS, "shout", System(needs_model=True))
     monkeypatch.setattr("recovery_hf.decoding.recover.DECODERS", (*DECODERS, "shout"))
     [found] = recover(random_model(), pairs, "shout")
     assert (found.system, found.prediction) == ("shout", pairs[0].perturbed.upper())
