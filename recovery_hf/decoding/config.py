@@ -1,13 +1,10 @@
 """How predictions are made."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.runs.config import check_ranges, option
 
-Decoder = Literal["free", "bag"]
-DECODERS = ("free", "bag")
 # The recovery paper's limit: at most this many tokens more than the input.
 EXTRA_TOKENS = 5
 PAPER = "paper"

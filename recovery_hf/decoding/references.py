@@ -1,3 +1,0 @@
-"""Moved to `recover`."""
-
-from recovery_hf.decoding.recover import reference as reference
