@@ -1,4 +1,4 @@
-"""Imports run one way, down the table in docs/contributing.md, and no module is in a circle."""
+"""Imports run one way, up the table in docs/contributing.md, and no module is in a circle."""
 
 import ast
 import re
@@ -25,7 +25,18 @@ def import_graph(package):
                 source = ".".join(filter(None, [*name.split(".")[: -node.level], node.module]))
                 inner = [f"{source}.{alias.name}" for alias in node.names]
                 graph[name] |= {module if module in files else source for module in inner} & files.keys()
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+                graph[name] |= named_by(node.args[0], files) - {name}
     return graph
+
+
+def named_by(argument, modules):
+    """A name that is put together at run time may be any module that begins as it does."""
+    if isinstance(argument, ast.Constant):
+        return {argument.value} & modules.keys()
+    first = argument.values[0] if isinstance(argument, ast.JoinedStr) else None
+    start = first.value if isinstance(first, ast.Constant) else ""
+    return {module for module in modules if start and module.startswith(start)}
 
 
 def layer(module):
@@ -35,11 +46,11 @@ def layer(module):
 def test_no_module_is_in_a_circle():
     graph = import_graph(ROOT / "recovery_hf")
     assert "recovery_hf.training.finetune" in graph["recovery_hf.training.start"]
-    assert "recovery_hf.core.line_cache" in graph["recovery_hf.core.loading"]
+    assert "recovery_hf.core.files" in graph["recovery_hf.core.loading"]
     TopologicalSorter(graph).prepare()
 
 
-def test_imports_run_down_the_documented_table():
+def test_imports_run_up_the_documented_table():
     page = (ROOT / "docs/contributing.md").read_text(encoding="utf-8")
     table = page.partition("## Layout")[2].partition("\n## ")[0]
     order = [
@@ -51,14 +62,20 @@ def test_imports_run_down_the_documented_table():
         (module, imported)
         for module, imports in graph.items()
         for imported in imports
-        if order.index(layer(imported)) < order.index(layer(module))
+        if order.index(layer(imported)) > order.index(layer(module))
     ]
     assert upward == []
 
 
-def test_a_circle_through_a_function_is_seen(tmp_path):
+@pytest.mark.parametrize("late", ["from .a import x", "import_module('p.a')", "import_module(f'p.{name}')"])
+def test_a_circle_through_a_function_is_seen(tmp_path, late):
     (tmp_path / "p").mkdir()
     (tmp_path / "p/a.py").write_text("from p import b")
-    (tmp_path / "p/b.py").write_text("def late():\n    from .a import x")
+    (tmp_path / "p/b.py").write_text(f"def late(name):\n    {late}")
     with pytest.raises(CycleError):
         TopologicalSorter(import_graph(tmp_path / "p")).prepare()
+
+
+def test_only_the_commands_and_the_public_names_import_by_a_name():
+    files = [file for file in (ROOT / "recovery_hf").rglob("*.py") if "import_module(" in file.read_text()]
+    assert {file.relative_to(ROOT).parts[1] for file in files} == {"cli", "__init__.py"}
