@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
         for one in filled_in(config, only).tasks:
             print(json.dumps(read_task(one).describe(), ensure_ascii=False))
     elif arguments.dry_run:
-        print(*plan(config, only, weights=False).describe(), sep="\n")
+        print(*plan(config, only).describe(), sep="\n")
     else:
         planned = plan(config, only)
         from recovery_hf.experiments.redundancy.run import run as run_plan

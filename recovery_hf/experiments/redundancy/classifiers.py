@@ -74,10 +74,10 @@ class Classifier:
         return [scores.get(index) for index in range(len(requests))]
 
 
-def find_classifier(data: TaskData, bf16: bool = False, *, weights: bool = True) -> Classifier:
+def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
     """Check that the task's classifier fits it, without loading any weights."""
     task, name = data.task, str(data.task.classifier)
-    folder = locate(name, weights=weights)
+    folder = locate(name, weights=False)
     config = from_folder("AutoConfig", folder)
     check_lang(name, config, data.lang, "--classifier")
     architecture = (config.architectures or ["model"])[0]

@@ -70,11 +70,8 @@ class Plan:
         return lines + [f"left out: {stage}. {reason}" for stage, reason in self.left_out.items()]
 
 
-def plan(asked: RedundancyConfig, only: Sequence[str] = (), *, weights: bool = True) -> Plan:
-    """Nothing is stored but downloads. With `only`, just those tasks. A dry run fetches no `weights`.
-
-    A trained reordering model is always loaded, since only that tells its version.
-    """
+def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
+    """With `only`, just those tasks. Nothing is stored, and only a given reorderer's weights are fetched."""
     config, out = filled_in(asked, only), Path(asked.out)
     refuse_occupied(out, KIND)
     impossible = {}
@@ -94,7 +91,7 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = (), *, weights: bool = T
     draft = Plan(asked=asked, config=config, out=out, stages=stages, left_out={}, tasks=tasks)
     draft = _without(draft, impossible)
     _check_earlier_stages(draft)
-    draft = _with_models(replace(draft, lang=_corpus_lang(draft)), weights)
+    draft = _with_models(replace(draft, lang=_corpus_lang(draft)))
     if "grammar" in draft.stages and {draft.lang, *(data.lang for data in tasks)} - {None, "en"}:
         draft = _without(draft, {"grammar": "The grammar check is in English, and this study's text is not."})
     return _with_settings(draft)
@@ -117,9 +114,8 @@ def _check_earlier_stages(draft: Plan) -> None:
     if stages & {"model", "validation"}:
         needed.append("pairs")
     if "regression" in stages:
-        needed += [
-            f"tasks/{task.name}/{stage}" for task in draft.config.tasks for stage in ("consistency", "pmi")
-        ]
+        for task in draft.config.tasks:
+            needed += [f"tasks/{task.name}/consistency", f"tasks/{task.name}/pmi"]
     for folder in map(draft.out.joinpath, needed):
         if folder.name not in stages and not is_finished(folder):
             other = ", or give --reordering-model" if folder.name == "model" else ""
@@ -151,12 +147,12 @@ def _corpus_lang(draft: Plan) -> str | None:
     return lang
 
 
-def _with_models(draft: Plan, weights: bool) -> Plan:
+def _with_models(draft: Plan) -> Plan:
     """A mistyped name, or a model of another natural language, should not show after hours of training."""
     config, lang, stages = draft.config, draft.lang, set(draft.stages)
     if stages <= {"pairs", "regression", "report"}:
         return draft
-    base = locate(config.training.base_model, weights=weights) if "model" in stages else None
+    base = locate(config.training.base_model, weights=False) if "model" in stages else None
     from recovery_hf.core.reordering import check_lang, model_lang
     from recovery_hf.experiments.redundancy.classifiers import find_classifier
     from recovery_hf.experiments.redundancy.reordering_model import check_base_model, reorderer_settings
@@ -167,7 +163,7 @@ def _with_models(draft: Plan, weights: bool) -> Plan:
     if stages & _USING_THE_REORDERER:
         models = {f"estimation.{key}": getattr(config.estimation, key) for key in ("prior", "reranker")}
         if not base:
-            trained = from_folder("AutoConfig", locate(draft.reordering_model))
+            trained = from_folder("AutoConfig", locate(draft.reordering_model, weights=False))
             lang = model_lang(str(draft.reordering_model), trained)
         elif Path(config.training.base_model).is_dir() and not config.estimation.prior:
             raise RecoveryError("The base model is a folder, so give `prior` under `estimation`.")
@@ -181,12 +177,12 @@ def _with_models(draft: Plan, weights: bool) -> Plan:
                 )
         for key, name in models.items():
             if name:
-                description = from_folder("AutoConfig", locate(name, weights=weights))
+                description = from_folder("AutoConfig", locate(name, weights=False))
                 for text_lang in {lang} if lang else langs.values():
                     check_lang(name, description, str(text_lang), f"`{key}`")
     bf16 = uses_bf16(config.classifier_precision)
     classified = draft.tasks if "consistency" in stages else []
-    classifiers = {data.task.name: find_classifier(data, bf16, weights=weights) for data in classified}
+    classifiers = {data.task.name: find_classifier(data, bf16) for data in classified}
     return replace(draft, lang=lang, classifiers=classifiers)
 
 

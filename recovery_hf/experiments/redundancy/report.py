@@ -7,8 +7,8 @@ from recovery_hf.experiments.redundancy.claims import CLAIMS
 from recovery_hf.experiments.redundancy.results import Results, classifier_fault, read_results
 from recovery_hf.experiments.redundancy.sections import answers, effect, reordering, tasks
 from recovery_hf.report.claims import judge
-from recovery_hf.report.glossary import known_terms
 from recovery_hf.report.page import write_report
+from recovery_hf.report.wording import known_terms
 
 _SECTIONS = {
     "Does word order matter to the classifier?": tasks.consistency,

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
@@ -42,6 +43,12 @@ def run(plan: Plan) -> Path:
         log.info(
             "%s Left out: %s.", reason, ", ".join(s for s, why in plan.left_out.items() if why == reason)
         )
+    # A download that fails should do so now, and not after hours of training.
+    models = [classifier.task.classifier for classifier in plan.classifiers.values()]
+    if "model" in plan.stages:
+        models += [config.estimation.prior, config.estimation.reranker]
+    for name in set(filter(None, models)):
+        locate(name)
     with claim(out, KIND, {}):
         if plan.stages != ["report"]:
             names, stored = [task.name for task in config.tasks], _without_keys(plan.asked)

@@ -10,8 +10,8 @@ from recovery_hf.experiments.redundancy.regression import ROPE
 from recovery_hf.experiments.redundancy.results import Fit, Results, consistency_of, with_ends
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.claims import Judgement
-from recovery_hf.report.opening import SENTENCE, bars, findings_list
-from recovery_hf.report.page import Block, Figure, Section, Unsupported
+from recovery_hf.report.page import SENTENCE, Block, Figure, Section, Unsupported, findings_list
+from recovery_hf.report.plots import bars
 from recovery_hf.report.wording import sorted_into
 
 _MUCH, _LITTLE = 0.7, 0.9
