@@ -1,1 +1,1 @@
-from recovery_hf.report.sentence import arcs_note, counted_damage, parser_note, sentence_arcs  # noqa: F401
+from recovery_hf.report.sentence import counted_damage, sentence_arcs  # noqa: F401

@@ -65,14 +65,6 @@ def sentence_arcs(pair: Pair, parser: str) -> tuple[PairArcs | None, str]:
     return parse, "" if unit == "word" else f"Each word goes where its first {unit} went."
 
 
-def parser_note(parser: str) -> str:
-    return ""
-
-
-def arcs_note(pair: Pair, parser: str) -> str:
-    return sentence_arcs(pair, parser)[1]
-
-
 def show(
     language: Language,
     sentence: str,

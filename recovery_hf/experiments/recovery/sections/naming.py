@@ -1,1 +1,0 @@
-from recovery_hf.scoring.catalogue import title  # noqa: F401
