@@ -36,6 +36,8 @@ def run(arguments: argparse.Namespace) -> None:
     config = demo_config(arguments.sources, arguments.parsers, arguments.prior)
     from recovery_hf.demo.app import build_app, serve
 
+    # Its notes would come with every request, and name flags of `score`.
+    logging.getLogger("recovery_hf.scoring").setLevel(logging.WARNING)
     app = build_app(config)
     print(serve(app, arguments.port), flush=True)
     log.info("The demo is running. Ctrl-C stops it.")

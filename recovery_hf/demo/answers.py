@@ -18,7 +18,7 @@ from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
 from recovery_hf.languages.registry import get_language
 from recovery_hf.report import pieces
-from recovery_hf.report.glossary import Glossary, known_terms
+from recovery_hf.report.wording import Glossary, known_terms
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,8 @@ def lang_note(lang: str | None, parser: str | None, more: str = "") -> Markup:
 def demo_language(name: str, lang: str, parser: str | None) -> Language:
     """benepar is too slow to wait for, so phrases come from the dependency parse."""
     language = get_language(name, ParserOptions(parser=parser or "", phrases="dependency")).for_lang(lang)
+    if isinstance(language, PhraseShuffle | WithinPhraseShuffle) and lang != "en":
+        raise RecoveryError(f"{name} knows only English phrases, and this text reads as “{lang}”.")
     if parser is None and language.parses(has_trees=False):
         raise RecoveryError(f"{name} needs a parse, and this demo has no parser for text in “{lang}”.")
     return language
@@ -83,4 +85,4 @@ def explained(text: str, known: dict[str, str] = RECOVERY_TERMS, relations: Iter
     if spelled := [f"{name} is {GLOSSARY[name]}" for name in sorted(set(relations)) if name in GLOSSARY]:
         terms["in these pictures"] = "; ".join(spelled) + "."
     entries = Markup().join(_TERM.format(*entry) for entry in terms.items())
-    return _TERMS.format(entries)
+    return _TERMS.format(entries) if terms else Markup()

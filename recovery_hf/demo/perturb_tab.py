@@ -33,9 +33,8 @@ from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.report import pieces
-from recovery_hf.report.arc_counts import counted_damage, sentence_arcs
-from recovery_hf.report.arcs import ARC_KEY
-from recovery_hf.report.threads import moving_units
+from recovery_hf.report.pictures import ARC_KEY, moving_units
+from recovery_hf.report.sentence import counted_damage, sentence_arcs
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage, natural_lengths
 

@@ -29,7 +29,7 @@ from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of
 from recovery_hf.report import pieces
-from recovery_hf.report.markup import WORD_KEY, marked_words
+from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.config import ScoreConfig

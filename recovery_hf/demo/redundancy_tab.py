@@ -10,7 +10,7 @@ from recovery_hf.demo.answers import REDUNDANCY_TERMS, explained
 from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
 from recovery_hf.experiments.redundancy.sentence import Reordered, Reorderer
 from recovery_hf.report import pieces
-from recovery_hf.report.markup import WORD_KEY, marked_words
+from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
 
 _OPENING = "The chef chopped the onions."

@@ -18,7 +18,7 @@ from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note,
 from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, PARSING, answering, endpoint, upload_button, uploaded
 from recovery_hf.pairs.pair import lang_of
 from recovery_hf.report import pieces
-from recovery_hf.report.markup import WORD_KEY, marked_words
+from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import with_interval
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import compare
@@ -95,7 +95,7 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
 
 
 def _pasted(references: str | None, predictions: str | None, inputs: str | None) -> list[Prediction]:
-    def lines(text: str | None) -> list[str]:
+    def lines(text: str | None) -> Sequence[str]:
         checked = Row("your text", 1, text).checked(str(text or ""))
         return _checked_size(checked.replace("\r\n", "\n").removesuffix("\n").split("\n"))
 

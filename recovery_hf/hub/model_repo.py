@@ -78,7 +78,7 @@ def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[i
     )
 
     def files(source: Path, revision: str | None, steps: list[int]) -> Files:
-        manifest = _manifest(source) | {"lang": facts.lang}
+        manifest: dict[str, Any] = {**_manifest(source), "lang": facts.lang}
         # A real corpus is never quoted.
         code = _snippet(folder, manifest, repo_id, revision, tested if origin.get("synthetic") else [])
         card = _card(repo_id, shareable(manifest), facts, scores(manifest["step"]), code, steps)

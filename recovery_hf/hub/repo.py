@@ -21,10 +21,7 @@ Files = dict[str, Path | bytes]
 # `transformers` records local paths unasked, and `inherited` holds a config file's own values.
 _PRIVATE_KEYS = ("name_or_path", "hub_token", "inherited")
 _TEMPLATES = Environment(
-    loader=PackageLoader("recovery_hf.hub"),
-    trim_blocks=True,
-    keep_trailing_newline=True,
-    undefined=StrictUndefined,
+    loader=PackageLoader(__package__), trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
 )
 _TEMPLATES.filters["literal"] = partial(json.dumps, ensure_ascii=False)
 

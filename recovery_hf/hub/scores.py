@@ -56,8 +56,11 @@ def stored_systems(results: Results, folder: Path, step: int | None = None) -> S
 
 
 def score_table(columns: Mapping[str, Sequence[Score]]) -> str:
-    """A row for each metric of the first column, with the definitions and signatures folded beneath."""
-    first = next(iter(columns.values()))
+    """A row for each metric that has a value, with the definitions and signatures folded beneath."""
+    valued = {score.metric for scores in columns.values() for score in scores if score.value is not None}
+    first = [score for score in next(iter(columns.values())) if score.metric in valued]
+    if not first:
+        return "No measure could be had for this natural language and so few lines.\n"
     cells = [{score.metric: _shown(score) for score in scores} for scores in columns.values()]
     rows = [[title(s.metric), *(column.get(s.metric, number(None)) for column in cells)] for s in first]
     notes = [f"{title(score.metric)}: {CATALOGUE[score.metric].definition}" for score in first]

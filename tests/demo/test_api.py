@@ -179,11 +179,14 @@ def test_a_named_parser_serves_its_own_natural_language(endpoints, tmp_path):
     german.to_disk(tmp_path / "de")
     demo = endpoints(build_app(DemoConfig(parsers=(str(tmp_path / "de"),))))
     assert "parser:de_" in demo.perturb("Er wohnt im Haus.", "full-reverse", 3, 0, "de")[1]["signature"]
+    with pytest.raises(gr.Error) as refusal:
+        demo.perturb("Er wohnt im Haus.", "phrase-shuffle", 3, 0, "de")
+    assert "English" in refusal.value.message and "--" not in refusal.value.message
     assert "parser:en_" in demo.perturb(SENTENCE, "full-reverse", 3, 0, "")[1]["signature"]
     assert "signature" not in demo.perturb(SENTENCE, "full-reverse", 3, 0, "nl")[1]
 
 
-def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, tmp_path, monkeypatch, caplog, capfd):
+def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, url, tmp_path, monkeypatch, caplog, capfd):
     secret = f"My neighbour hides the quokka {uuid.uuid4().int % 10**6} in the shed."
     (tmp_path / "good.csv").write_text(f"input,prediction,actual\n{secret},{secret},{secret}\n")
     (tmp_path / "bad.json").write_text(f'[{{"prediction": "{secret}"')
@@ -207,6 +210,8 @@ def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, tmp_path, monk
     client.predict(handle_file(tmp_path / "good.csv"), api_name="/score_file")
     with pytest.raises(AppError):
         client.predict(handle_file(tmp_path / "bad.json"), api_name="/score_file")
+    too_large = {"files": ("large.txt", secret.encode() * 110_000)}
+    assert httpx2.post(f"{url}gradio_api/upload", files=too_large).status_code == 413
     monkeypatch.setattr(score_tab, "compare", Mock(side_effect=KeyError(secret)))
     with pytest.raises(AppError, match="failed on this input"):
         client.predict(secret, secret, "", api_name="/score")
@@ -214,7 +219,7 @@ def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, tmp_path, monk
 
     assert [path.name for path in (*cache.iterdir(), *scratch.iterdir())] in ([], ["pipelines"])
     for folder in (UPLOADS, Path(datasets.config.HF_DATASETS_CACHE), Path(evaluate.config.HF_METRICS_CACHE)):
-        assert not [f for f in folder.rglob("*") if f.is_file() and b"quokka" in f.read_bytes()]
+        assert not [f for f in folder.rglob("*") if f.is_file() and secret.encode() in f.read_bytes()]
     assert "KeyError" in caplog.text and "quokka" not in caplog.text + "".join(capfd.readouterr())
 
 

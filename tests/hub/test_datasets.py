@@ -131,8 +131,8 @@ def test_a_treebank_is_measured_in_its_own_words_with_no_english_model(hub, publ
     assert publish("dataset", tmp_path / "pairs", "me/pairs", "--resamples", "100")[0] == 0
     card = card_of(hub).text
     assert "perplexity" not in card.lower()
-    signatures = {score.signature for score in damage(dataset.pairs("test"), dataset.language)}
-    assert all(plain(signature.replace("1000", "100")) in card for signature in signatures)
+    signatures = {s.signature for s in damage(dataset.pairs("test"), dataset.language) if s.value is not None}
+    assert signatures and all(plain(signature.replace("1000", "100")) in card for signature in signatures)
 
 
 def test_other_text_gets_its_language_and_no_english_measure(hub, publish, make, tmp_path, monkeypatch):

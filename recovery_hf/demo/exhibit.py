@@ -1,1 +1,0 @@
-from recovery_hf.demo.config import demo_config as find_exhibit  # noqa: F401
