@@ -4,10 +4,6 @@ from collections import Counter, defaultdict
 
 from .bags import Progress
 from .batching import like_lengths
-
-# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
-# It would take a comment after an import for a URL.
-# ruff: noqa: F401
 from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, estimate, ratio
@@ -25,6 +21,10 @@ from .reordering import (
     with_unknown,
 )
 from .words import visible
+
+# `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
+# It would take a comment after an import for a URL.
+# ruff: noqa: F401
 
 _MEANS = ("pmi", "pmi_per_word", "log2_q", "log2_p", "order_information")
 

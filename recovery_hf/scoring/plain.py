@@ -72,7 +72,3 @@ def plain_lines(corpus: Corpus) -> list[str]:
         raise RecoveryError(f"{corpus.name} is a table of predictions. Drop --references, or give --column.")
     report_dropped(corpus.name, reader.dropped)
     return [passage.text for passage in row_passages(rows, corpus.column, None)]
-
-
-# GOING
-check_counts = _check_counts

@@ -122,8 +122,3 @@ def reference_of(prediction: Prediction) -> str:
     """The pair's answer, which may be spaced or spelled as its units are. The line itself is right too."""
     pair = prediction.pair
     return pair.text if visible(prediction.prediction) == visible(pair.text) else pair.answer
-
-
-# GOING
-def default_config(pairs: Any, config: ScoreConfig, given: Any = ()) -> ScoreConfig:
-    return settled_for(pairs, config, arcs=True)
