@@ -11,12 +11,12 @@ from pathlib import Path
 import evaluate
 import pytest
 from faults import forked
-from recovery_hf.demo.config import demo_config
 from tiny import tiny_reorderer
 
 from recovery_hf import TrainConfig, load_study
 from recovery_hf.cli import main
 from recovery_hf.demo.app import build_app, serve
+from recovery_hf.demo.config import demo_config
 from recovery_hf.runs.config import build, read_settings
 
 ROOT = Path(__file__).parents[1]

@@ -8,14 +8,13 @@ from collections.abc import Sequence, Sized
 
 from .batching import like_lengths
 from .errors import RecoveryError
-from .fetching import NotFetched
 from .files import listed
 from .intervals import Measures
 from .lang import AUTO
 from .line_cache import not_stored
 from .line_metric import LineMetric
 from .line_trees import Trees, given_trees, origin, parsed_trees
-from .pipelines import Parser
+from .pipelines import NotFetched, Parser
 from .restored import restored_arcs
 from .sentences import Sentence
 from .survival import VERSION, Positions, exact_ranks, layout, paper_positions, ranks_from_text, survival

@@ -9,14 +9,13 @@ from statistics import fmean
 
 from .batching import like_lengths
 from .errors import RecoveryError
-from .fetching import NotFetched
 from .files import listed
 from .intervals import Measures
 from .lang import AUTO
 from .line_cache import not_stored
 from .line_metric import LineMetric
 from .line_trees import Trees, given_trees, origin, parsed_trees
-from .pipelines import Parser
+from .pipelines import NotFetched, Parser
 from .restored import restored_arcs
 from .sentences import Sentence
 from .trees import parse_sentences

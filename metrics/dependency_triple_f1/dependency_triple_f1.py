@@ -10,14 +10,13 @@ from spacy.lang.lex_attrs import is_punct
 
 from .batching import like_lengths
 from .errors import RecoveryError
-from .fetching import NotFetched
 from .files import listed
 from .intervals import Measures
 from .lang import AUTO, find_lang
 from .line_cache import not_stored
 from .line_metric import LineMetric
 from .line_trees import parsed_trees
-from .pipelines import Parser
+from .pipelines import NotFetched, Parser
 from .sentences import Sentence, Triple
 from .trees import parse_sentences
 from .words import visible

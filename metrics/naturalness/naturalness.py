@@ -16,10 +16,9 @@ from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, ratio
 from .lang import AUTO, checked_lang, find_lang
-from .language_model import start_ids
 from .line_cache import cached
 from .line_metric import LineMetric, check_whole
-from .loading import CAUSAL, Loaded, load
+from .loading import CAUSAL, Loaded, load, start_ids
 from .words import visible
 
 _ENGLISH_MODEL = "openai-community/gpt2"

@@ -1,9 +1,13 @@
 """`recovery-hf report`"""
 
 import argparse
+from importlib import import_module
 from pathlib import Path
 
 from recovery_hf.runs.storage import read_manifest
+
+# The experiment that stores each kind of folder.
+_EXPERIMENTS = {"study": "recovery", "redundancy study": "redundancy"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,11 +15,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if read_manifest(arguments.folder, "study", "redundancy study")["kind"] == "study":
-        from recovery_hf.experiments.recovery.report import build_report
-
-        print(build_report(arguments.folder))
-    else:
-        from recovery_hf.experiments.redundancy.report import write_redundancy_report
-
-        print(write_redundancy_report(arguments.folder))
+    experiment = _EXPERIMENTS[read_manifest(arguments.folder, *_EXPERIMENTS)["kind"]]
+    print(import_module(f"recovery_hf.experiments.{experiment}.report").build_report(arguments.folder))

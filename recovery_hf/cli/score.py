@@ -33,8 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from recovery_hf.scoring.files import read_predictions
-    from recovery_hf.scoring.plain import read_systems
+    from recovery_hf.scoring.files import read_predictions, read_systems
 
     config = build(ScoreConfig, given(arguments, ScoreConfig))
     files = list(filter(None, [arguments.file, *arguments.others, arguments.against]))

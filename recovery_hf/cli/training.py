@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     folder = getattr(import_module(f"recovery_hf.{module}"), function)(config)
     if os.environ.get("RANK", "0") == "0":
         if command == "train":
-            from recovery_hf.scoring.last_step import last_scores
+            from recovery_hf.scoring.comparison import last_scores
 
             print(last_scores(folder))
         print(f"Model: {folder}", file=sys.stderr)

@@ -166,3 +166,9 @@ def device_name(device: Any) -> str:
     if device.type == "cpu":
         return f"CPU (threads: {torch.get_num_threads()})"
     return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+
+
+def start_ids(tokenizer: Any) -> list[int]:
+    """What the tokenizer itself puts before a text: a start token for Llama and Gemma, nothing for GPT-2."""
+    encoded = tokenizer("a", return_special_tokens_mask=True)
+    return list(encoded["input_ids"][: encoded["special_tokens_mask"].index(0)])

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
 from recovery_hf.corpora.corpus import READING, Corpus
-from recovery_hf.corpora.formats import read_file
-from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
 from recovery_hf.corpora.selection import report_dropped, row_passages
+from recovery_hf.corpora.sources import is_hub_id, read_file
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Prompting, Search
 from recovery_hf.decoding.predictions import Prediction

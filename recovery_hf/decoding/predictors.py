@@ -96,7 +96,7 @@ def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
 def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
     """The source that a language model finds likeliest, among those that the rule allows."""
     known.observer.check_lang(lang_of(pairs))
-    from recovery_hf.core.language_model import start_ids
+    from recovery_hf.core.loading import start_ids
     from recovery_hf.decoding.stepper import check_steppable
     from recovery_hf.models.prompt import Prefix, Question, positions_of
     from recovery_hf.models.vocabulary import Respelling

@@ -31,10 +31,10 @@ from recovery_hf.pairs.perturb import pairs_of
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
+from recovery_hf.scoring.arcs import settled_for
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import score
-from recovery_hf.scoring.trees import settled_for
 
 # Each system's value of each metric.
 Scores = dict[str, dict[str, float | None]]

@@ -11,8 +11,8 @@ import gradio as gr
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
+from recovery_hf.corpora.sources import read_file
 from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note, parser_for
 from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, PARSING, answering, endpoint, upload_button, uploaded
@@ -20,13 +20,12 @@ from recovery_hf.pairs.pair import lang_of
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import with_interval
+from recovery_hf.scoring.arcs import as_written
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.files import PREDICTION_COLUMNS, read_predictions
-from recovery_hf.scoring.plain import plain_lines, systems_of
+from recovery_hf.scoring.files import PREDICTION_COLUMNS, plain_lines, read_predictions, systems_of
 from recovery_hf.scoring.scores import have_inputs
-from recovery_hf.scoring.trees import as_written
 
 _MAX_LINES, _MAX_CHARACTERS = 1000, 200_000
 _TOO_MUCH = f"The demo scores up to {_MAX_LINES:,} lines and {_MAX_CHARACTERS:,} characters on each side."

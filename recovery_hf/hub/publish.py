@@ -13,7 +13,7 @@ from pathlib import Path
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.corpora.corpus import is_url
-from recovery_hf.corpora.hub import is_hub_id
+from recovery_hf.corpora.sources import is_hub_id
 from recovery_hf.decoding.systems import DECODERS
 from recovery_hf.demo.config import DemoConfig, demo_config, runs_to_show, scored_results, study_view
 from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
@@ -28,8 +28,8 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.dataset import KIND as DATASET
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.runs.storage import is_finished, read_manifest, trained_manifest
+from recovery_hf.scoring.catalogue import metric_names
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.modules import metric_names
 
 log = logging.getLogger(__name__)
 

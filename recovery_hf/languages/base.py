@@ -12,6 +12,7 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import checked_lang
 from recovery_hf.core.sentences import Sentence
 from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.core.units import Span
 from recovery_hf.runs.storage import fingerprint
 
 MARKER = -1
@@ -149,3 +150,20 @@ def reading(language: Language, tokenizer: Tokenizer) -> Language:
         language = copy.copy(language)
         language._ids_of = tokenizer
     return language
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitLine(Line):
+    """A line as a rule sees it when it moves words or characters: `ids` numbers them, like ones alike."""
+
+    unit: str
+    unit_spans: Sequence[Span]
+
+    @property
+    def spans(self) -> Sequence[Span]:
+        return self.unit_spans
+
+
+def numbered(units: Sequence[object]) -> list[int]:
+    numbers: dict[object, int] = {}
+    return [numbers.setdefault(unit, len(numbers)) for unit in units]

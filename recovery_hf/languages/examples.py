@@ -8,11 +8,10 @@ from numpy.random import Generator, default_rng
 from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.core.tokens import GPT2, Tokenizer
 from recovery_hf.core.units import units_of
-from recovery_hf.languages.base import MARKER, Language, Line
-from recovery_hf.languages.checks import checked_perturb
+from recovery_hf.languages.base import MARKER, Language, Line, UnitLine, numbered
 from recovery_hf.languages.grammars import TableGrammar, Weights
+from recovery_hf.languages.plugins import checked_perturb
 from recovery_hf.languages.trees import TreeLanguage
-from recovery_hf.languages.units import UnitLine, numbered
 
 EXAMPLE = "The old dog chases a cat across the wet lawn."
 _VERB = 3

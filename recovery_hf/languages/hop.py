@@ -11,7 +11,7 @@ from numpy.random import Generator
 from recovery_hf.core.sentences import Sentence, Word, has_tree
 from recovery_hf.languages.alignment import Piece, encode_anew
 from recovery_hf.languages.base import KALLINI, MARKER, Line, Perturbed
-from recovery_hf.languages.options import ParsingLanguage
+from recovery_hf.languages.parsing import ParsingLanguage
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}

@@ -16,7 +16,7 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.units import Span, is_visible
 from recovery_hf.languages.alignment import anchors
 from recovery_hf.languages.base import Line, Perturbed, Rejected
-from recovery_hf.languages.options import ParsingLanguage
+from recovery_hf.languages.parsing import ParsingLanguage
 from recovery_hf.languages.shuffle import LocalShuffle
 
 if TYPE_CHECKING:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
-from recovery_hf.languages import grammars, hop, phrase, projective, reverse, shuffle, words
+from recovery_hf.languages import grammars, hop, phrase, projective, reverse, shuffle
 from recovery_hf.languages.base import Language, LanguageInfo
-from recovery_hf.languages.options import ParserOptions, ParsingLanguage
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.languages.parsing import ParsingLanguage
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage
 
@@ -40,7 +41,7 @@ _CLASSES: list[type[Language]] = [
     reverse.PartialReverse,
     reverse.FullReverse,
     reverse.NoReverse,
-    words.WordShuffle,
+    shuffle.WordShuffle,
     hop.WordHop,
     hop.TokenHop,
     hop.NoHop,

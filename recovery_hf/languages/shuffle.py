@@ -1,12 +1,15 @@
 """The shuffles: those of Kallini et al. (2024), and one with a dial."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from recovery_hf.languages.base import KALLINI, Language
+from recovery_hf.core.units import is_visible
+from recovery_hf.languages.alignment import Piece, encode_anew
+from recovery_hf.languages.base import KALLINI, Language, Line, Perturbed
 
 _CHECKPOINT_WINDOWS = (3, 5, 10)
 _CHECKPOINT_SEEDS = (21, 57, 84)
@@ -127,3 +130,18 @@ class Mallows(Language):
         for unit, jump in enumerate(jumps.tolist()):
             order.insert(unit - jump, unit)
         return order
+
+
+class WordShuffle(Language):
+    """Whitespace words in a fresh random order, encoded anew."""
+
+    name = "word-shuffle"
+    permutes_ids = False
+
+    def perturb(self, line: Line, rng: Generator) -> Perturbed:
+        words = [word for word in re.finditer(r"\S+", line.text) if is_visible(word[0])]
+        shuffled = rng.permutation(len(words)).tolist()
+        pieces = [
+            Piece(f" {words[at][0]}" if place else words[at][0], at) for place, at in enumerate(shuffled)
+        ]
+        return Perturbed(*encode_anew(line, [word.start() for word in words], pieces))

@@ -8,9 +8,8 @@ from numpy.random import Generator
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import Sentence, has_tree
 from recovery_hf.languages.alignment import covering
-from recovery_hf.languages.base import Line, Perturbed, Rejected
-from recovery_hf.languages.options import ParsingLanguage
-from recovery_hf.languages.units import UnitLine
+from recovery_hf.languages.base import Line, Perturbed, Rejected, UnitLine
+from recovery_hf.languages.parsing import ParsingLanguage
 
 # spaCy's labels as Universal Dependencies relations. Some correspond only at one part of speech.
 # fmt: off

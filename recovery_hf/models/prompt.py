@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from recovery_hf.core.errors import RecoveryError, first_line
-from recovery_hf.core.language_model import start_ids
+from recovery_hf.core.loading import start_ids
 from recovery_hf.models.vocabulary import KNOWN_MARKERS, Vocabulary
 from recovery_hf.pairs.pair import Pair
 

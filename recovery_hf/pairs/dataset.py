@@ -19,8 +19,8 @@ from recovery_hf.core.errors import RecoveryError, checked_path, first_line, unk
 from recovery_hf.core.lang import find_lang
 from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.corpora.corpus import as_corpus, without_secrets
-from recovery_hf.corpora.hub import is_hub_id, unreachable
 from recovery_hf.corpora.selection import describe_dropped, report_dropped
+from recovery_hf.corpora.sources import is_hub_id, unreachable
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file

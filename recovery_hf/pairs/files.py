@@ -12,10 +12,10 @@ from recovery_hf.core.lang import checked_lang
 from recovery_hf.core.tokens import GPT2, Tokenizer, Unit, tokenizer_of
 from recovery_hf.core.units import units_of
 from recovery_hf.corpora.corpus import Corpus, as_corpus, without_secrets
-from recovery_hf.corpora.formats import read_file
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
 from recovery_hf.corpora.selection import report_dropped
+from recovery_hf.corpora.sources import read_file
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import TREE, Pair

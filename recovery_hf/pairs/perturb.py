@@ -17,12 +17,20 @@ from recovery_hf.core.sentences import Sentence, Word, has_tree
 from recovery_hf.core.tokens import GPT2, Tokenizer, Unit, inside_characters
 from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.languages.base import MARKER, Language, Line, Perturbed, Rejected, reading
-from recovery_hf.languages.checks import checked_perturb
+from recovery_hf.languages.base import (
+    MARKER,
+    Language,
+    Line,
+    Perturbed,
+    Rejected,
+    UnitLine,
+    numbered,
+    reading,
+)
 from recovery_hf.languages.hop import WordHop
+from recovery_hf.languages.plugins import checked_perturb
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.trees import TreeLanguage, with_ud_names
-from recovery_hf.languages.units import UnitLine, numbered
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
 from recovery_hf.pairs.tokenizing import Joined, choose_units, refuse_unspelled, tokenizer_for

@@ -20,9 +20,8 @@ from numpy.typing import NDArray
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
 from recovery_hf.corpora.corpus import STDIN, Corpus
-from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.passage import Passage, Spool, spooled
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.corpora.spool import Spool, spooled
 from recovery_hf.pairs.options import Splits
 from recovery_hf.pairs.tokenizing import folded
 

@@ -19,9 +19,8 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import has_tree
 from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.corpora.corpus import Corpus
-from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.passage import Passage, batches
 from recovery_hf.corpora.selection import read_passages, report_dropped
-from recovery_hf.corpora.spool import batches
 from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage

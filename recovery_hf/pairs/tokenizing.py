@@ -84,13 +84,6 @@ def tokenizer_for(units: Units, training_lines: Iterable[Passage] | None = None)
     return tokenizer
 
 
-def choose_tokenizer(
-    language: Language, unit: str | None, name: str | None, training_lines: Iterable[Passage] | None = None
-) -> Tokenizer:
-    units = choose_units(language, "en", Units(unit, name), own_tokenizer=False)
-    return tokenizer_for(units, training_lines)
-
-
 def refuse_unspelled(tokenizer: Tokenizer, lines: Iterable[Line]) -> None:
     """No system could give back a line whose ids have lost some of it. Case and spacing may change."""
     if tokenizer.name == GPT2.name or trained_size(tokenizer.name):

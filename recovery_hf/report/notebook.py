@@ -14,8 +14,8 @@ from recovery_hf.report import pieces
 from recovery_hf.report.pictures import ARC_KEY, arc_diagram, broken_characters
 from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.sentence import counted_damage, sentence_arcs
+from recovery_hf.scoring.arcs import have_trees
 from recovery_hf.scoring.scores import reference_of
-from recovery_hf.scoring.trees import have_trees
 
 _STYLES = (Path(__file__).with_name("lines.css"), pieces.STYLE)
 

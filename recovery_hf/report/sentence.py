@@ -22,9 +22,8 @@ from recovery_hf.pairs.pair import Pair, lang_of
 from recovery_hf.pairs.perturb import pairs_of, why_unchanged
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
 from recovery_hf.report.pictures import broken_characters
-from recovery_hf.scoring.arcs import PairArcs, pair_arcs
+from recovery_hf.scoring.arcs import PairArcs, have_trees, pair_arcs
 from recovery_hf.scoring.scores import reference_of
-from recovery_hf.scoring.trees import have_trees
 
 
 class Count(NamedTuple):

@@ -5,9 +5,8 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -18,7 +17,7 @@ from filelock import FileLock, Timeout
 from recovery_hf.core import __version__
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
-from recovery_hf.runs.config import C, Settings
+from recovery_hf.runs.config import Settings
 from recovery_hf.runs.migration import FORMAT_VERSION, NOT_RECORDED, migrated
 
 if TYPE_CHECKING:
@@ -238,20 +237,6 @@ def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
             is_long = isinstance(now, list) and any(isinstance(entry, dict) for entry in now)
             found.append(f"{prefix}{key} differ" if is_long else f"{prefix}{key} was {was!r}, now {now!r}")
     return found
-
-
-def as_begun(folder: Path, kind: str, config: C, as_stored: Callable[[dict[str, Any]], C]) -> C:
-    """`config`; or, if the presets have changed since `folder` was begun, what its manifest gives instead."""
-    if not begun(folder) or (manifest := read_manifest(folder, kind))["format_version"] == FORMAT_VERSION:
-        return config
-    earlier = as_stored(manifest)
-    if changed := "; ".join(changes(asdict(earlier), asdict(config))):  # type: ignore[call-overload]
-        log.warning(
-            "%s was begun under an earlier preset, and goes on with the settings that it stored (%s). "
-            "For today's preset, choose another output folder.",
-            *(folder, changed),
-        )
-    return earlier
 
 
 def write_csv(path: Path, frame: "DataFrame") -> None:

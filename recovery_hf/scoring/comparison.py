@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
@@ -9,8 +10,10 @@ from tabulate import tabulate
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import Measures, PairedTest, paired_test, pooled_paired_test
 from recovery_hf.core.words import visible
-from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path, stored_predictions
+from recovery_hf.scoring.catalogue import CATALOGUE, headline
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import Score, config_for, have_inputs, measure, score_of
 
 
@@ -169,3 +172,19 @@ def _shown(value: float | None, low: float | None, high: float | None) -> str:
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
     return tabulate(rows, header, disable_numparse=True)
+
+
+def last_scores(folder: Path) -> str:
+    """The metrics that need no parser, on the test set if there is one, beside `copy`."""
+    stored = stored_predictions(folder)
+    if not stored:
+        return "The dataset has no validation or test lines, so there is nothing to score."
+    last = max(step for step, _, _ in stored)
+    split = "test" if any(entry[:2] == (last, "test") for entry in stored) else "validation"
+    files = [predictions_path(folder, *entry) for entry in stored if entry[:2] == (last, split)]
+    quick = [key for key in headline("recovery") if not CATALOGUE[key].needs and not CATALOGUE[key].paper]
+    config = ScoreConfig(metrics=tuple(quick))
+    tables = [as_text(compare(read_predictions(file), config)) for file in files]
+    return "\n\n".join(
+        [f"The {split} lines at step {last:,}.", *tables, f"For more: recovery-hf score {files[0]}"]
+    )

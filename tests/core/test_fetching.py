@@ -9,10 +9,9 @@ import spacy
 import spacy.lang.ja
 
 from recovery_hf import RecoveryError
-from recovery_hf.core import fetching
-from recovery_hf.core.fetching import fetched_pipeline
+from recovery_hf.core import pipelines
 from recovery_hf.core.lang import NoParser
-from recovery_hf.core.pipelines import choose_parser
+from recovery_hf.core.pipelines import choose_parser, fetched_pipeline
 
 NAME = "xx_core_test_sm"
 SERIES = spacy.util.get_minor_version(spacy.about.__version__)
@@ -22,7 +21,7 @@ SERIES = spacy.util.get_minor_version(spacy.about.__version__)
 def sources(cache, server, tmp_path, monkeypatch):
     """spaCy's server is the loopback one, here and in child processes, and the PATH has no conda client."""
     (cache / "pipelines").unlink()
-    fetching._answers.cache_clear()
+    pipelines._answers.cache_clear()
     urls = {
         "__compatibility__": f"{server.url}/compatibility.json",
         "__download_url__": f"{server.url}/wheels",
@@ -35,7 +34,7 @@ def sources(cache, server, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     yield
-    fetching._answers.cache_clear()
+    pipelines._answers.cache_clear()
 
 
 def conda_client(folder, body):
@@ -106,7 +105,7 @@ def test_a_pipeline_at_hand_is_chosen_with_no_fetch(server):
     nlp = spacy.blank("sv")
     nlp.add_pipe("parser").add_label("dep")
     nlp.initialize()
-    folder = fetching.pipeline_folder("sv_core_news_md")
+    folder = pipelines.pipeline_folder("sv_core_news_md")
     folder.parent.mkdir()
     nlp.to_disk(folder)
     assert choose_parser("auto", "sv") == choose_parser("small", "sv") == "sv_core_news_md"
@@ -118,7 +117,7 @@ def test_a_pipeline_that_lacks_a_package_gives_the_command():
         pytest.skip("the Japanese tokenizer is installed")
     nlp = spacy.blank("xx")
     nlp.meta["requirements"] = ["sudachipy>=0.5"]
-    folder = fetching.pipeline_folder("ja_core_news_sm")
+    folder = pipelines.pipeline_folder("ja_core_news_sm")
     folder.parent.mkdir()
     nlp.to_disk(folder)
     config = folder / "config.cfg"

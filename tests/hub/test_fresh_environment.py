@@ -14,7 +14,7 @@ from gradio_client import Client
 from huggingface_hub import RepoCard
 
 from recovery_hf import load_study, publish_study, run_study
-from recovery_hf.core.fetching import fetched_pipeline
+from recovery_hf.core.pipelines import fetched_pipeline
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from recovery_hf import RecoveryError, ScoreConfig, load_metric
 from recovery_hf.core.restored import word_places
-from recovery_hf.report.markup import marked_words
+from recovery_hf.report.pieces import marked_words
 
 TREE = {"words": ["The", "dog", "saw", "a", "cat"], "heads": [2, 3, 0, 5, 3]}
 LINE = " ".join(TREE["words"])

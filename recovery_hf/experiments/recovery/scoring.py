@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import bootstrap_interval
-from recovery_hf.corpora.lengths import word_count
+from recovery_hf.corpora.passage import word_count
 from recovery_hf.decoding.predictions import Prediction, predictions_path, write_predictions
 from recovery_hf.decoding.prompted import prompt_model
 from recovery_hf.decoding.recover import predict, reference
@@ -36,13 +36,12 @@ from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.runs.stage import Outcome
 from recovery_hf.runs.storage import claim, write_json, write_manifest
-from recovery_hf.scoring.arcs import arc_table, pair_arcs
+from recovery_hf.scoring.arcs import arc_table, have_trees, pair_arcs
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.damage import damage, entropies, natural_lengths
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import Score, reference_of, score
-from recovery_hf.scoring.trees import have_trees
 from recovery_hf.training.jobs import held_out_pairs
 from recovery_hf.training.loss import line_bits
 

@@ -13,13 +13,12 @@ from numpy.random import default_rng
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import checked_lang, find_lang
 from recovery_hf.corpora.corpus import GRAMMAR, READING, Corpus, is_url, without_secrets
-from recovery_hf.corpora.hub import is_hub_id
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
 from recovery_hf.corpora.selection import describe_dropped, split_sentences
-from recovery_hf.corpora.sources import read_rows
+from recovery_hf.corpora.sources import is_hub_id, read_rows
 from recovery_hf.experiments.redundancy.tasks import TASKS, Task, synthetic_rows
-from recovery_hf.languages.words import WordShuffle
+from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.runs.storage import fingerprint
 

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.reordering import MAX_TOKENS, Bits
-from recovery_hf.corpora.hub import is_hub_id
+from recovery_hf.corpora.sources import is_hub_id
 from recovery_hf.experiments.redundancy.classifiers import Classifier
 from recovery_hf.experiments.redundancy.config import RedundancyConfig
 from recovery_hf.experiments.redundancy.grammar import check_sentences
@@ -20,7 +20,7 @@ from recovery_hf.experiments.redundancy.items import TaskData, read_task, scramb
 from recovery_hf.experiments.redundancy.sentence import Reorderer
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.runs.stage import Outcome
-from recovery_hf.scoring.modules import load_metric
+from recovery_hf.scoring.catalogue import load_metric
 
 
 def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:

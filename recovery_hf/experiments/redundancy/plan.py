@@ -19,7 +19,7 @@ from recovery_hf.corpora.corpus import GRAMMAR, STDIN
 from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, STAGES, RedundancyConfig, filled_in
 from recovery_hf.experiments.redundancy.items import TaskData, digest, read_task
-from recovery_hf.languages.words import WordShuffle
+from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.pairs.build import build_dataset, survey, try_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.options import Splits, Units

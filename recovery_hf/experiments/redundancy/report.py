@@ -25,7 +25,7 @@ _SECTIONS = {
 }
 
 
-def write_redundancy_report(out: Path) -> Path:
+def build_report(out: Path) -> Path:
     results = read_results(out)
     judgement = judge("redundancy paper", CLAIMS, results)
     judgement.write(out)

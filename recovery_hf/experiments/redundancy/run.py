@@ -16,7 +16,7 @@ from recovery_hf.experiments.redundancy.measures import check_grammar, measure_c
 from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences, task_sentences
 from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
 from recovery_hf.experiments.redundancy.regression import fit, summarise
-from recovery_hf.experiments.redundancy.report import write_redundancy_report
+from recovery_hf.experiments.redundancy.report import build_report
 from recovery_hf.experiments.redundancy.results import classifier_fault, read_results, regression_rows
 from recovery_hf.experiments.redundancy.sentence import load_reorderer
 from recovery_hf.experiments.redundancy.start import train_reordering_model
@@ -78,7 +78,7 @@ def run(plan: Plan) -> Path:
                 )
         if "regression" in plan.stages:
             _regressions(plan)
-        return write_redundancy_report(out) if "report" in plan.stages else out
+        return build_report(out) if "report" in plan.stages else out
 
 
 def _without_keys(config: RedundancyConfig) -> Settings:

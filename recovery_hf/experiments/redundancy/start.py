@@ -9,7 +9,7 @@ from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.experiments.redundancy.config import redundancy_config
 from recovery_hf.experiments.redundancy.items import read_task
 from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, ReorderingConfig
-from recovery_hf.languages.words import WordShuffle
+from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.models.manifest import CLASSIFIER, REORDERING_MODEL
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.runs.config import check_given, read_settings

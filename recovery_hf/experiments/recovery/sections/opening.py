@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
-from recovery_hf.corpora.lengths import word_count
+from recovery_hf.corpora.passage import word_count
 from recovery_hf.decoding.predictions import predictions_path
 from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.evidence import Evidence, faithfulness

@@ -1,1 +1,0 @@
-../../recovery_hf/core/fetching.py

@@ -1,1 +1,0 @@
-from recovery_hf.corpora.sources import JSON_START, read_file  # noqa: F401

@@ -1,1 +1,0 @@
-from recovery_hf.hub.repo import Publishing  # noqa: F401

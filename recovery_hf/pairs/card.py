@@ -1,1 +1,0 @@
-from recovery_hf.pairs.dataset import COLUMNS, TAGS, describe_dataset  # noqa: F401

@@ -1,1 +1,0 @@
-from recovery_hf.pairs.options import SPLITS, Splits  # noqa: F401

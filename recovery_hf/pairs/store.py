@@ -1,1 +1,0 @@
-from recovery_hf.pairs.dataset import KIND, split_file, stored_facts  # noqa: F401

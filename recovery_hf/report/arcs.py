@@ -1,1 +1,0 @@
-from recovery_hf.report.pictures import ARC_KEY, arc_diagram  # noqa: F401

@@ -1,1 +1,0 @@
-from recovery_hf.report.wording import Glossary, known_terms  # noqa: F401
