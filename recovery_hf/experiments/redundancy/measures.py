@@ -29,7 +29,7 @@ def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: Redundanc
     sentences = sentences.assign(
         words=[len(text.split()) for text in texts], has_unknown=reorderer.with_unknown(texts)
     )
-    table = _scrambled(sentences, config.scramblings, config.seed)
+    table = _scrambled(sentences, config)
     read = table if config.estimation.keep_unknown else table[~table.has_unknown]
     found = reorderer.bits(read.scrambled.tolist(), read.text.tolist())
     if not any(found):
@@ -56,18 +56,18 @@ def _to_reconstruct(table: pd.DataFrame, config: RedundancyConfig) -> pd.DataFra
     return rows[rows.sentence.isin(sample)]
 
 
-def check_grammar(reorderer: Reorderer, per_type: int, scramblings: int, seed: int) -> Outcome:
+def check_grammar(reorderer: Reorderer, config: RedundancyConfig) -> Outcome:
     """`exact` is the paper's accuracy. `mirrored` marks a reconstruction with the two roles swapped."""
-    table = _scrambled(pd.DataFrame(check_sentences(per_type)), scramblings, seed)
+    table = _scrambled(pd.DataFrame(check_sentences(config.grammar_sentences)), config)
     table = table.join(_reconstructed(reorderer, table))
     return table.assign(mirrored=(table.reconstruction == table.mirror).astype(float)), {}
 
 
-def _scrambled(sentences: pd.DataFrame, scramblings: int, seed: int) -> pd.DataFrame:
-    table = sentences.assign(scrambled=scramble(sentences.text.tolist(), scramblings, seed))
+def _scrambled(sentences: pd.DataFrame, config: RedundancyConfig) -> pd.DataFrame:
+    table = sentences.assign(scrambled=scramble(sentences.text.tolist(), config.scramblings, config.seed))
     table.insert(0, "sentence", range(1, len(table) + 1))
     table = table.explode("scrambled", ignore_index=True)
-    table.insert(1, "scrambling", table.index % scramblings + 1)
+    table.insert(1, "scrambling", table.index % config.scramblings + 1)
     return table
 
 

@@ -74,7 +74,7 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
     """With `only`, just those tasks. Nothing is stored, and only a given reorderer's weights are fetched."""
     config, out = filled_in(asked, only), Path(asked.out)
     refuse_occupied(out, KIND)
-    impossible = {}
+    impossible: dict[str, str] = {}
     if config.reordering_model:
         impossible |= dict.fromkeys(("pairs", "model", "validation"), "A trained reordering model was given.")
     if not config.tasks:
@@ -189,7 +189,7 @@ def _with_models(draft: Plan) -> Plan:
 def _with_settings(draft: Plan) -> Plan:
     """Refuses a stage's folder that was made with other settings."""
     config, out = draft.config, draft.out
-    draws = {"scramblings": config.scramblings, "seed": config.seed}
+    draws: dict[str, Any] = {"scramblings": config.scramblings, "seed": config.seed}
     decoding = draws | {"decoder": config.estimation.decoder, "beams": config.estimation.beams}
     decoding["reranker_weight"] = config.estimation.reranker_weight if config.estimation.reranker else None
     scoring = decoding | {

@@ -103,8 +103,8 @@ def finetune_reorderer(config: ReorderingConfig, dataset: PairDataset, base: Pat
 
         def shown(draw: Draw) -> tuple[str, str]:
             chance = np.random.default_rng([config.seed, draw.step, draw.example]).random()
-            pair = pairs[draw.example]
-            return strip_position_cues(*pair, inner) if chance < config.bare_share else pair
+            text, line = pairs[draw.example]
+            return strip_position_cues(text, line, inner) if chance < config.bare_share else (text, line)
 
         def losses(draws: list[Draw]) -> Tensor:
             targets, sources = (model.encode(side) for side in zip(*map(shown, draws), strict=True))

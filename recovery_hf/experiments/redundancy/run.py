@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig
+from recovery_hf.experiments.redundancy.items import TaskData
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
 from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences, task_sentences
 from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
@@ -40,9 +41,8 @@ def run(plan: Plan) -> Path:
     """Gives the report, or else the folder."""
     config, out = plan.config, plan.out
     for reason in dict.fromkeys(plan.left_out.values()):
-        log.info(
-            "%s Left out: %s.", reason, ", ".join(s for s, why in plan.left_out.items() if why == reason)
-        )
+        stages = [stage for stage in plan.left_out if plan.left_out[stage] == reason]
+        log.info("%s Left out: %s.", reason, ", ".join(stages))
     # A download that fails should do so now, and not after hours of training.
     models = [classifier.task.classifier for classifier in plan.classifiers.values()]
     if "model" in plan.stages:
@@ -56,26 +56,21 @@ def run(plan: Plan) -> Path:
         if "pairs" in plan.stages and not is_finished(out / "pairs"):
             build_pairs(config)
         if "model" in plan.stages:
-            recipe = asdict(config.training)
-            train_reordering_model(
-                ReorderingConfig(dataset=str(out / "pairs"), out=str(out / "model"), **recipe)
-            )
+            recipe = ReorderingConfig(**asdict(config.training))
+            train_reordering_model(replace(recipe, dataset=str(out / "pairs"), out=str(out / "model")))
         if "validation" in plan.stages:
             corpus = read_manifest(out / "pairs")["corpus"]
-            _pmi(plan, "validation", "held-out sentences", held_out_sentences(config), {"corpus": corpus})
+            _pmi(plan, "validation", "held-out sentences", held_out_sentences(config), corpus=corpus)
         if "grammar" in plan.stages:
             reorderer = load_reorderer(plan.reordering_model, config.estimation)
-            work = partial(
-                check_grammar, reorderer, config.grammar_sentences, config.scramblings, config.seed
-            )
+            work = partial(check_grammar, reorderer, config)
             _once(plan, "grammar", reorderer.versions(with_prior=False), work, "Running the grammar check")
         if "consistency" in plan.stages:
-            _consistency(plan)
+            for data in plan.tasks:
+                _consistency(plan, data)
         if "pmi" in plan.stages:
             for data in plan.tasks:
-                _pmi(
-                    plan, f"tasks/{data.task.name}/pmi", data.task.name, task_sentences(data, config.seed), {}
-                )
+                _pmi(plan, f"tasks/{data.task.name}/pmi", data.task.name, task_sentences(data, config.seed))
         if "regression" in plan.stages:
             _regressions(plan)
         return build_report(out) if "report" in plan.stages else out
@@ -97,9 +92,9 @@ def _once(plan: Plan, folder: str, more: Settings, work: Callable[[], Outcome], 
     return Stage.in_folder(plan.out / folder).run(settings, work, title)
 
 
-def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, more: Settings) -> None:
+def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, **about: str) -> None:
     reorderer = load_reorderer(plan.reordering_model, plan.config.estimation)
-    more = {**more, **reorderer.versions(with_prior=True), "sentences": fingerprint(sentences.text.tolist())}
+    more = {**about, **reorderer.versions(with_prior=True), "sentences": fingerprint(sentences.text.tolist())}
     work = partial(measure_pmi, reorderer, sentences, plan.config)
     facts = _once(plan, folder, more, work, f"Estimating PMI on {name}").facts
     if facts["with_unknown"] or facts["too_long"]:
@@ -107,20 +102,18 @@ def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, more: Sett
         log.info("%s: of %d sentences, %d hold an <unk>, and %d are too long to score.", *counts)
 
 
-def _consistency(plan: Plan) -> None:
-    for data in plan.tasks:
-        name, config = data.task.name, plan.config
-        work = partial(measure_consistency, data, plan.classifiers[name], config.scramblings, config.seed)
-        stage = _once(plan, f"tasks/{name}/consistency", {}, work, f"Classifying {name}")
-        facts, table = stage.facts, stage.table
-        if facts["too_long_items"] or facts["too_long_scramblings"]:
-            counts = name, facts["too_long_items"], facts["too_long_scramblings"]
-            log.info("%s: %d items and %d scramblings are too long for the classifier.", *counts)
-        if fault := classifier_fault(name, stage):
-            log.warning("%s So it gets no consistency.", fault)
-        else:
-            counts = name, facts["accuracy"], table.consistent.sum(), table.scramblings.sum()
-            log.info("%s: accuracy %.3f; right answers survive %d of %d scramblings.", *counts)
+def _consistency(plan: Plan, data: TaskData) -> None:
+    name, config = data.task.name, plan.config
+    work = partial(measure_consistency, data, plan.classifiers[name], config.scramblings, config.seed)
+    stage = _once(plan, f"tasks/{name}/consistency", {}, work, f"Classifying {name}")
+    too_long = stage.facts["too_long_items"], stage.facts["too_long_scramblings"]
+    if any(too_long):
+        log.info("%s: %d items and %d scramblings are too long for the classifier.", name, *too_long)
+    if fault := classifier_fault(name, stage):
+        log.warning("%s So it gets no consistency.", fault)
+    else:
+        counts = name, stage.facts["accuracy"], stage.table.consistent.sum(), stage.table.scramblings.sum()
+        log.info("%s: accuracy %.3f; right answers survive %d of %d scramblings.", *counts)
 
 
 def _regressions(plan: Plan) -> None:
@@ -139,14 +132,8 @@ def _regressions(plan: Plan) -> None:
             if folder == "regression":
                 return
         else:
-            work = partial(_fit, plan, folder, rows, left_out)
-            _once(
-                plan,
-                folder,
-                {"items": fingerprint(rows.to_csv())},
-                work,
-                f"Fitting the regression: {predictor}",
-            )
+            work, title = partial(_fit, plan, folder, rows, left_out), f"Fitting the regression: {predictor}"
+            _once(plan, folder, {"items": fingerprint(rows.to_csv())}, work, title)
 
 
 def _fit(plan: Plan, folder: str, rows: pd.DataFrame, left_out: int) -> Outcome:

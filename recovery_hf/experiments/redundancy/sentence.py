@@ -62,15 +62,11 @@ class Reorderer:
 
     def versions(self, with_prior: bool) -> dict[str, object]:
         """What a stage stores of the models."""
-        versions = {
-            "reordering_model": self.model.version,
-            "reranker": self.reranker and self.reranker.version,
-        }
-        return (
-            versions | {"prior": self.prior.version, "renormalise": self.renormalises}
-            if with_prior
-            else versions
-        )
+        versions: dict[str, object] = {"reordering_model": self.model.version}
+        versions["reranker"] = self.reranker.version if self.reranker else None
+        if with_prior:
+            versions.update(prior=self.prior.version, renormalise=self.renormalises)
+        return versions
 
     def bits(self, scrambled: Sequence[str], sentences: Sequence[str]) -> list[Bits | None]:
         return reordering.measure_bits(self.model, self.prior, scrambled, sentences, self.renormalises)

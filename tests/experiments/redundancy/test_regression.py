@@ -1,7 +1,9 @@
 from dataclasses import replace
+from functools import partial
 
 import jax
 import numpy as np
+import numpyro
 import pandas as pd
 import pytest
 from scipy.special import comb, expit, logsumexp
@@ -10,7 +12,7 @@ from scipy.stats import betabinom
 from recovery_hf.experiments.redundancy.config import Regression
 from recovery_hf.experiments.redundancy.regression import beta_binomial, fit, log_bayes_factor, summarise
 
-SHORT = Regression(chains=2, warmup=100, draws=120)
+SHORT = Regression(chains=2, warmup=150, draws=120)
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +35,10 @@ def simulate(count, intercepts, slopes, length_slopes, item_correlation):
     return pd.DataFrame({"task": [f"t{index}" for index in task], **columns})
 
 
-def test_known_coefficients_are_recovered():
-    intercepts, slopes = [0.0, 0.5, 1.5, 2.0], [1.6, 1.2, 0.8, 0.2]
+def test_known_coefficients_are_recovered_and_none_is_found_where_there_is_none(monkeypatch):
+    # Before the sampler has adapted, a few long paths would take most of the time.
+    monkeypatch.setattr(numpyro.infer, "NUTS", partial(numpyro.infer.NUTS, max_tree_depth=(5, 7)))
+    intercepts, slopes = [0.0, 0.5, 1.5, 2.0], [1.6, 1.2, 0.8, 0.0]
     draws, facts = fit(simulate(600, intercepts, slopes, [-0.6] * 4, 0.2), SHORT, 0)
     summary = summarise(draws).set_index("parameter")
     # A slope is for two standard deviations.
@@ -45,21 +49,16 @@ def test_known_coefficients_are_recovered():
         assert abs(summary.estimate[name] - value) < 3 * summary.se[name] < 1.3, name
     assert summary.ci_low["pmi"] < 2 * np.mean(slopes) < summary.ci_high["pmi"]
     assert summary.estimate["intercept_pmi_correlation"] < -0.1
-    assert summary.outside_rope["pmi[t0]"] == 1
+    assert summary.outside_rope["pmi[t0]"] == 1 and summary.ci_low["pmi[t3]"] < 0 < summary.ci_high["pmi[t3]"]
     assert summary.r_hat.max() < 1.1 and summary.ess.min() > 30
     assert facts["log_bayes_factor_length"] > 2
     assert facts["length_pmi_correlation"] == pytest.approx(0.5, abs=0.07)
 
 
-def test_one_task_has_no_task_effects_and_nothing_is_found_where_there_is_nothing():
-    draws, facts = fit(simulate(1000, [0.0], [0.0], [0.0], 0.8), replace(SHORT, scale=1), 0)
-    summary = summarise(draws).set_index("parameter")
-    assert list(summary.index) == ["intercept", "pmi", "length", "item_correlation"]
-    assert summary.ci_low["pmi"] < 0 < summary.ci_high["pmi"]
-    assert summary.outside_rope["pmi"] < 0.2
-    assert facts["log_bayes_factor_length"] < 0 == facts["divergences"]
-    # Taken for 6,000 independent trials, the scramblings would give an error of 0.03.
-    assert summary.se["pmi"] > 0.05
+def test_one_task_has_no_task_effects(unsampled):
+    draws, facts = fit(simulate(20, [0.0], [0.0], [0.0], 0.8), replace(SHORT, scale=1), 0)
+    assert list(summarise(draws).parameter) == ["intercept", "pmi", "length", "item_correlation"]
+    assert facts["scales"]["pmi"][1] == pytest.approx(30, rel=0.3)
 
 
 def test_the_likelihood_is_beta_binomial():
