@@ -1,7 +1,6 @@
 from dataclasses import replace
 from functools import partial
 
-import jax
 import numpy as np
 import numpyro
 import pandas as pd
@@ -12,14 +11,7 @@ from scipy.stats import betabinom
 from recovery_hf.experiments.redundancy.config import Regression
 from recovery_hf.experiments.redundancy.regression import beta_binomial, fit, log_bayes_factor, summarise
 
-SHORT = Regression(chains=2, warmup=150, draws=120)
-
-
-@pytest.fixture(autouse=True)
-def quick_compilation():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
+SHORT = Regression(chains=2, warmup=150, draws=250)
 
 
 def simulate(count, intercepts, slopes, length_slopes, item_correlation):
