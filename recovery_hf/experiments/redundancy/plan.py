@@ -221,7 +221,8 @@ def _with_settings(draft: Plan) -> Plan:
     if "regression" in draft.stages:
         _refuse_other_tasks(out, [task.name for task in config.tasks])
         settings["regression"] = asdict(config.regression) | {"seed": config.seed}
-        for name in settings["regression"].pop("comparisons"):
+        del settings["regression"]["comparisons"]
+        for name in config.regression.comparisons:
             settings[f"regression/{name}"] = settings["regression"] | {"predictor": name}
     for folder, known in settings.items():
         refuse_changes(out / folder, known)

@@ -1,8 +1,6 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-import numpyro
 import pandas as pd
 import pytest
 from scipy.special import comb, expit, logsumexp
@@ -11,7 +9,7 @@ from scipy.stats import betabinom
 from recovery_hf.experiments.redundancy.config import Regression
 from recovery_hf.experiments.redundancy.regression import beta_binomial, fit, log_bayes_factor, summarise
 
-SHORT = Regression(chains=2, warmup=150, draws=250)
+SHORT = Regression(chains=2, warmup=200, draws=250)
 
 
 def simulate(count, intercepts, slopes, length_slopes, item_correlation):
@@ -27,9 +25,7 @@ def simulate(count, intercepts, slopes, length_slopes, item_correlation):
     return pd.DataFrame({"task": [f"t{index}" for index in task], **columns})
 
 
-def test_known_coefficients_are_recovered_and_none_is_found_where_there_is_none(monkeypatch):
-    # Before the sampler has adapted, a few long paths would take most of the time.
-    monkeypatch.setattr(numpyro.infer, "NUTS", partial(numpyro.infer.NUTS, max_tree_depth=(5, 7)))
+def test_known_coefficients_are_recovered_and_none_is_found_where_there_is_none():
     intercepts, slopes = [0.0, 0.5, 1.5, 2.0], [1.6, 1.2, 0.8, 0.0]
     draws, facts = fit(simulate(600, intercepts, slopes, [-0.6] * 4, 0.2), SHORT, 0)
     summary = summarise(draws).set_index("parameter")
