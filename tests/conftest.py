@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from filelock import FileLock
@@ -37,6 +38,23 @@ def pytest_collection():
 def pytest_runtest_logfinish():
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fetch():
+    """The real fetching of pipelines. Tests get only English ones, so that no result rests on the network."""
+    from recovery_hf.core import pipelines
+
+    real = pipelines._fetch
+
+    def english_only(name, folder):
+        if name.startswith("en_"):
+            real(name, folder)
+        else:
+            pipelines._failures[folder] = "not in tests"
+
+    with patch.object(pipelines, "_fetch", english_only):
+        yield real
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -18,9 +18,10 @@ SERIES = spacy.util.get_minor_version(spacy.about.__version__)
 
 
 @pytest.fixture(autouse=True)
-def sources(cache, server, tmp_path, monkeypatch):
+def sources(cache, server, fetch, tmp_path, monkeypatch):
     """spaCy's server is the loopback one, here and in child processes, and the PATH has no conda client."""
     (cache / "pipelines").unlink()
+    monkeypatch.setattr(pipelines, "_fetch", fetch)
     pipelines._answers.cache_clear()
     urls = {
         "__compatibility__": f"{server.url}/compatibility.json",
