@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
 
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.core.words import visible
@@ -21,6 +20,8 @@ from recovery_hf.pairs.pair import Pair
 log = logging.getLogger(__name__)
 
 _FLAGS = [field.name for field in fields(Prediction) if field.default is False]
+# What our own pairs store beside their two lines.
+_PAIR_DETAILS = set(PAIR_COLUMNS) - {"text", "perturbed", "input", "actual"}
 # What other tools call the paper's three columns.
 OTHER_NAMES = {
     "prediction": (
@@ -58,11 +59,12 @@ def read_predictions(
         quoting=quoting,
     )
     name = shown(str(path))
-    rows = pair_rows(map(_with_our_names, table_rows(corpus, PREDICTION_COLUMNS, "prediction")), corpus)
+    table = list(table_rows(corpus, PREDICTION_COLUMNS, "prediction"))
+    rows = pair_rows(map(_with_our_names, table), corpus)
     if not rows:
         raise RecoveryError(f"{name} holds no predictions.")
     pairs = to_pairs(rows)
-    if any("prediction" in row.value or _has_other_text(row.value) for row in rows):
+    if any("prediction" in row.value for row in rows) or any(map(_holds_more_than_a_pair, table)):
         return [_prediction(pair, row) for pair, row in zip(pairs, rows, strict=True)]
     log.info("%s has pairs and no `prediction`, so it stands for the copy system.", name)
     return [Prediction(pair, copy_text(pair), "copy") for pair in pairs]
@@ -92,24 +94,24 @@ def _with_our_names(row: Row) -> Row:
     return row._replace(value=cells)
 
 
-def _has_other_text(cells: Mapping[str, Any]) -> bool:
-    """Whether a column that we do not know might hold predictions. Row numbers cannot."""
-    others = (cell for name, cell in cells.items() if name not in PREDICTION_COLUMNS and not name.isdecimal())
-    return any(isinstance(cell, str | list) and not str(cell).strip().isdecimal() for cell in others)
+def _holds_more_than_a_pair(row: Row) -> bool:
+    """A third column may hold predictions, whatever its name or type, unless it numbers the rows."""
+    cells = row.value if isinstance(row.value, dict) else {}
+    others = [cell for name, cell in cells.items() if name not in _PAIR_DETAILS]
+    return sum(not str(cell).strip().isdecimal() for cell in others) > 2
 
 
 def _prediction(pair: Pair, row: Row) -> Prediction:
-    if "prediction" not in row.value:
-        raise row.error("has no text under prediction. Name the column that holds it with --column.")
-    texts = {"prediction": row.value["prediction"], "system": row.value.get("system", "model")}
+    text, system = row.value.get("prediction"), row.value.get("system", "model")
     flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
-    for key, value in texts.items():
-        if not isinstance(value, str):
-            raise row.error(f"has no text under {key}: {value!r:.40}.")
+    if not isinstance(text, str):
+        raise row.error("has no text under prediction. Name the column that holds it with --column.")
+    if not isinstance(system, str):
+        raise row.error(f"has no text under system: {system!r:.40}.")
     for key, value in flags.items():
         if not isinstance(value, bool):
             raise row.error(f"has no true or false under {key}: {value!r:.40}.")
-    return Prediction(pair, row.checked(texts["prediction"]), row.checked(texts["system"]), **flags)
+    return Prediction(pair, row.checked(text), row.checked(system), **flags)
 
 
 def read_systems(files: Sequence[Path], references: Corpus, inputs: Path | None) -> list[list[Prediction]]:
@@ -135,16 +137,12 @@ def systems_of(
     others = dict(systems) if inputs is None else {**systems, "the inputs": inputs}
     for name, lines in others.items():
         _check_counts({"the references": references, name: lines})
-    columns = [references, *others.values()]
-    count = max(number for lines in columns for number, line in enumerate(lines, 1) if visible(line))
-    count = min(count, *map(len, columns))
-    sides = zip(references[:count], inputs[:count] if inputs else [""] * count, strict=True)
-    cells = ({"text": text, "perturbed": given} for text, given in sides)
+    rows = list(zip(references, inputs or repeat(""), *systems.values(), strict=False))
+    while not any(map(visible, rows[-1])):
+        rows.pop()
+    cells = ({"text": text, "perturbed": given} for text, given, *_ in rows)
     pairs = to_pairs([Row("the references", number, row) for number, row in enumerate(cells, 1)])
-    return [
-        [Prediction(pair, lines[index], name) for index, pair in enumerate(pairs)]
-        for name, lines in systems.items()
-    ]
+    return [list(map(Prediction, pairs, lines, repeat(name))) for name, lines in systems.items()]
 
 
 def _check_counts(columns: Mapping[str, Sequence[str]]) -> None:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import evaluate
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -121,6 +123,11 @@ def test_spaces_after_the_delimiter_are_padding_if_the_header_has_them(tmp_path)
         ('[{"input": "a", ', "not valid JSON"),
         ('[{"input": "a", "guess": "b", "actual": "c"}]', "Row 1 .* no text under prediction.* --column"),
         ("perturbed,text,mine\nb a,a b,a b", "no text under prediction.* --column"),
+        ("input,actual,2000\nb a,a b,a b", "no text under prediction.* --column"),
+        ("input,actual,\nb a,a b,a b", "no text under prediction.* --column"),
+        ("input,actual,prediction,prediction\nb a,a b,a b,a b", "no text under prediction.* --column"),
+        ("source,text,reference\nb a,a b,a b", "no text under prediction.* --column"),
+        ('{"input": "b a", "actual": "a b", "mine": {"text": "a b"}}', "no text under prediction.* --column"),
         ("output,hypothesis,reference\na,b,c", "both hypothesis and output.* --column"),
         ("hypothesis,answer\na,b", "no original"),
         ('[{"input": "a", "prediction": null, "actual": "c"}]', "no text under prediction"),
@@ -138,6 +145,16 @@ def test_a_bad_file_gives_one_clear_error(content, message, tmp_path, capsys):
     status, out, err = run(capsys, tmp_path / "p")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert re.search(message, err)
+
+
+@pytest.mark.parametrize("mine", [["a b"], pa.array(["a b"]).dictionary_encode(), [["a b"]], [b"a b"]])
+def test_a_parquet_column_of_any_type_may_hold_the_predictions(mine, tmp_path):
+    pair, file = {"text": ["a b"], "perturbed": ["b a"]}, tmp_path / "p.parquet"
+    pq.write_table(pa.table(pair), file)
+    assert [line.system for line in read_predictions(file)] == ["copy"]
+    pq.write_table(pa.table(pair | {"mine": mine}), file)
+    with pytest.raises(RecoveryError, match="--column"):
+        read_predictions(file)
 
 
 KEYS = st.sampled_from(
