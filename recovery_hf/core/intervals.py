@@ -30,8 +30,10 @@ def estimate(
     rows: Sequence, statistic: Statistic = mean, *, resamples: int = RESAMPLES, seed: int = 0
 ) -> tuple[float, float, float]:
     """The statistic and its 95% percentile interval. A row is one line's number, or its tuple of numbers."""
-    if len(rows) == 0 or not np.isfinite(table := np.array(rows, dtype=float).reshape(len(rows), -1)).all():
+    table = np.array(rows, dtype=float)
+    if table.size == 0 or not np.isfinite(table).all():
         raise RecoveryError("An interval needs at least one value, and none may be missing or infinite.")
+    table = table.reshape(len(rows), -1)
     table = table[np.lexsort(table.T)]
     value = float(statistic(table[None])[0])
     if (table == table[0]).all():
@@ -45,13 +47,6 @@ def estimate(
         rng=np.random.default_rng(seed),
     ).confidence_interval
     return value, float(low), float(high)
-
-
-def bootstrap_interval(
-    values: Sequence[float | None], *, resamples: int = RESAMPLES, seed: int = 0
-) -> tuple[float, float]:
-    """The 95% interval of the mean of the lines that have a value."""
-    return estimate([value for value in values if value is not None], resamples=resamples, seed=seed)[1:]
 
 
 @dataclass(frozen=True)
@@ -114,47 +109,44 @@ def paired_test(
     first, second = _per_line("first", first), _per_line("second", second)
     if len(first) != len(second):
         raise RecoveryError(f"A paired test needs the same lines twice, not {len(first)} and {len(second)}.")
-    gaps = np.sort([a - b for a, b in zip(first, second, strict=True) if a is not None and b is not None])
-    if len(gaps) == 0:
+    test = compare_rows(first, second, resamples=resamples, seed=seed)
+    if test is None:
         raise RecoveryError("A paired test needs a line for which both systems have a value.")
-    interval = estimate(gaps.tolist(), resamples=resamples, seed=seed)
-    p_value = _p_value(gaps, lambda signs: (signs * gaps).mean(axis=-1), resamples, seed)
-    return PairedTest(*interval, p_value, n=len(gaps))
+    return test
 
 
-def pooled_paired_test(
-    first: Sequence, second: Sequence, statistic: Statistic, *, resamples: int = RESAMPLES, seed: int = 0
-) -> PairedTest:
-    """As `paired_test`, for a `statistic` of all the lines' rows together, such as corpus BLEU."""
-    both = np.column_stack([first, second]).astype(float)
-    both = both[np.lexsort(both.T)]
+def compare_rows(
+    first: Sequence, second: Sequence, statistic: Statistic = mean, *, resamples: int, seed: int = 0
+) -> PairedTest | None:
+    """As `paired_test`, for any `statistic` of the rows, such as corpus BLEU. None if no line has both."""
+    lines = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    if not lines:
+        return None
+    rows = np.array(lines, dtype=float).reshape(len(lines), -1)
 
-    def gap(rows: np.ndarray) -> np.ndarray:
-        ours, theirs = np.split(rows, 2, axis=-1)
+    def gap(samples: np.ndarray) -> np.ndarray:
+        ours, theirs = np.split(samples, 2, axis=-1)
         return statistic(ours) - statistic(theirs)
 
-    interval = estimate(both.tolist(), gap, resamples=resamples, seed=seed)
-    swapped = np.roll(both, both.shape[1] // 2, axis=1)
-    p_value = _p_value(
-        both, lambda signs: gap(np.where(signs[..., None] > 0, both, swapped)), resamples, seed
-    )
-    return PairedTest(*interval, p_value, n=len(both))
-
-
-def _p_value(rows: np.ndarray, difference: Statistic, resamples: int, seed: int) -> float:
-    """`difference` takes a sign for each line in each sample: -1 where the two systems trade places."""
+    if statistic is mean:  # Then each line's difference is all that matters.
+        rows = np.sort(rows[:, :1] - rows[:, 1:], axis=0)
+        swapped, difference = -rows, mean
+    else:
+        rows = rows[np.lexsort(rows.T)]
+        swapped, difference = np.roll(rows, rows.shape[1] // 2, axis=1), gap
+    interval = estimate(rows.tolist(), difference, resamples=resamples, seed=seed)
     if len(rows) == 1:
-        return 1.0
+        return PairedTest(*interval, p_value=1.0, n=1)
     test = stats.permutation_test(
-        (np.ones(len(rows)),),
-        lambda signs, axis: np.abs(difference(np.atleast_2d(signs))),
+        (np.ones(len(rows)),),  # A sample gives each line a sign: -1 where the two systems trade places.
+        lambda signs, axis: np.abs(difference(np.where(np.atleast_2d(signs)[..., None] > 0, rows, swapped))),
         permutation_type="samples",
         alternative="greater",
         n_resamples=resamples,
         batch=math.ceil(_CELLS_AT_ONCE / rows.size),
         rng=np.random.default_rng(seed),
     )
-    return test.pvalue.item()
+    return PairedTest(*interval, test.pvalue.item(), n=len(rows))
 
 
 def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:

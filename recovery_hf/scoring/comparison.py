@@ -8,7 +8,7 @@ from typing import Any
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.intervals import Measures, PairedTest, paired_test, pooled_paired_test
+from recovery_hf.core.intervals import Measures, PairedTest, compare_rows
 from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path, stored_predictions
 from recovery_hf.scoring.catalogue import CATALOGUE, headline
@@ -128,13 +128,8 @@ def _tests(first: dict[str, Measures], second: dict[str, Measures], resamples: i
     tests = {}
     for key, found in first.items():
         (ours, statistic), (theirs, _) = found.columns[key], second[key].columns[key]
-        lines = [line for line, both in enumerate(zip(ours, theirs, strict=True)) if None not in both]
-        ours, theirs = [ours[line] for line in lines], [theirs[line] for line in lines]
-        if lines and key in found.pooled:
-            tests[key] = pooled_paired_test(ours, theirs, statistic, resamples=resamples)
-        elif lines:
-            tests[key] = paired_test(ours, theirs, resamples=resamples)
-    return tests
+        tests[key] = compare_rows(ours, theirs, statistic, resamples=resamples)
+    return {key: test for key, test in tests.items() if test}
 
 
 def _left_out(scores: Sequence[Score]) -> list[str]:

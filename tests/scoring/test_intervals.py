@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recovery_hf import RecoveryError, paired_test
-from recovery_hf.core.intervals import bootstrap_interval
+from recovery_hf.core.intervals import estimate
 
 VALUES = np.random.default_rng(0).normal(size=400).tolist()
 
@@ -10,13 +10,12 @@ VALUES = np.random.default_rng(0).normal(size=400).tolist()
 def test_the_interval_of_a_normal_mean_is_two_standard_errors_wide():
     centre, error = np.mean(VALUES), np.std(VALUES) / 20
     wanted = centre - 1.96 * error, centre + 1.96 * error
-    assert bootstrap_interval(VALUES, resamples=5000) == pytest.approx(wanted, abs=0.1 * error)
+    assert estimate(VALUES, resamples=5000)[1:] == pytest.approx(wanted, abs=0.1 * error)
 
 
 def test_the_interval_follows_the_seed_and_not_the_order():
-    assert bootstrap_interval(VALUES) == bootstrap_interval([None, *VALUES[::-1]])
-    assert bootstrap_interval(VALUES) != bootstrap_interval(VALUES, seed=1)
-    assert bootstrap_interval([0.5]) == (0.5, 0.5)
+    assert estimate(VALUES) == estimate(VALUES[::-1]) != estimate(VALUES, seed=1)
+    assert estimate([0.5]) == (0.5, 0.5, 0.5)
 
 
 def test_pairing_finds_a_small_steady_gain_in_noisy_lines():

@@ -10,7 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.intervals import bootstrap_interval
+from recovery_hf.core.intervals import estimate
 from recovery_hf.corpora.passage import word_count
 from recovery_hf.decoding.predictions import Prediction, predictions_path, write_predictions
 from recovery_hf.decoding.prompted import prompt_model
@@ -153,7 +153,7 @@ def _bits(one: ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Sco
     known = [bits for bits in line_bits(model, dataset.pairs("test")) if bits is not None]
     if not known:
         return []
-    interval = bootstrap_interval(known, resamples=scoring.resamples)
+    interval = estimate(known, resamples=scoring.resamples)[1:]
     return [
         Score("bits", sum(known) / len(known), *interval, len(known), f"bits|objective:{model.objective}")
     ]

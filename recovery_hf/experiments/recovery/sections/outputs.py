@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from recovery_hf.core.intervals import bootstrap_interval
+from recovery_hf.core.intervals import estimate
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.experiments.recovery.claims.evidence import with_values
 from recovery_hf.experiments.recovery.grid import Run
@@ -104,7 +104,7 @@ def _undershoot(results: Results) -> tuple[str, Table]:
         same_length = group[group.words == group.predicted_words]
         for name, subset in {"all": group, "same_length": same_length}.items():
             gaps = subset.groupby("line").gap.mean()
-            interval = bootstrap_interval(gaps.tolist()) if len(gaps) else (np.nan, np.nan)
+            interval = estimate(gaps.tolist())[1:] if len(gaps) else (np.nan, np.nan)
             row |= interval_columns(name, gaps.mean(), *interval) | {f"{name}_lines": len(gaps)}
         rows.append(row)
     frame = pd.DataFrame(rows)
