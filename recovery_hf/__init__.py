@@ -41,7 +41,7 @@ _PUBLIC = {
     "load_study": "experiments.recovery.config",
     "run_study": "experiments.recovery.run",
     "build_report": "experiments.recovery.report",
-    "load_metric": "scoring.catalogue",
+    "load_metric": "scoring.modules",
     "score": "scoring.scores",
     "ScoreConfig": "scoring.config",
     "read_predictions": "scoring.files",

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "install":
-        from recovery_hf.scoring.catalogue import install_metrics, metric_names
+        from recovery_hf.scoring.modules import install_metrics, metric_names
 
         log.info("Installed in %s. evaluate.load now finds:", install_metrics())
         print("\n".join(metric_names()))

@@ -28,8 +28,8 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.pairs.dataset import KIND as DATASET
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.runs.storage import is_finished, read_manifest, trained_manifest
-from recovery_hf.scoring.catalogue import metric_names
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.modules import metric_names
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from recovery_hf.demo.config import CONFIG_FILE, PLUGIN_FOLDER, DemoConfig
 from recovery_hf.hub.repo import CARD, Files, Repo, check_id, json_file, render
 from recovery_hf.runs.config import PLUGINS
 from recovery_hf.runs.markdown import with_header
-from recovery_hf.scoring.catalogue import METRICS, metric_names, stage_metric
+from recovery_hf.scoring.modules import METRICS, metric_names, stage_metric
 
 log = logging.getLogger(__name__)
 

@@ -25,9 +25,10 @@ from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
 from recovery_hf.pairs.stream import Annotation
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
 from recovery_hf.scoring.arcs import have_trees, pair_ranks, pair_trees, settled_for
-from recovery_hf.scoring.catalogue import CATALOGUE, load_metric, measuring
+from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig, settle
 from recovery_hf.scoring.entropy import local_entropies
+from recovery_hf.scoring.modules import load_metric
 from recovery_hf.scoring.scores import Score, module_options, score_of
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from recovery_hf.corpora.selection import read_lines
 from recovery_hf.decoding.predictions import copy_text
 from recovery_hf.pairs.files import read_pair_file
 from recovery_hf.pairs.perturb import perturb_lines
-from recovery_hf.scoring.catalogue import load_metric
+from recovery_hf.scoring.modules import load_metric
 
 log = logging.getLogger(__name__)
 

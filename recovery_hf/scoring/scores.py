@@ -10,8 +10,9 @@ from recovery_hf.core.intervals import Measures
 from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, checked_predictions, copy_text
 from recovery_hf.scoring.arcs import as_written, have_trees, settled_for
-from recovery_hf.scoring.catalogue import CATALOGUE, load_metric
+from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
+from recovery_hf.scoring.modules import load_metric
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,8 @@ from recovery_hf.core.pipelines import fetched_pipeline
 from recovery_hf.demo.config import read_config
 from recovery_hf.demo.loaded_models import load_runs
 from recovery_hf.hub.space_repos import SPACE
-from recovery_hf.scoring.catalogue import CATALOGUE, metric_names
+from recovery_hf.scoring.catalogue import CATALOGUE
+from recovery_hf.scoring.modules import metric_names
 
 MODEL = "me/tiny-grammar_partial-reverse-seed-0"
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.scoring.catalogue import METRICS, _metric_class
+from recovery_hf.scoring.modules import METRICS, _metric_class
 
 LINES = {
     "predictions": ["dog The barks.", "We sing now.", "It rains"],

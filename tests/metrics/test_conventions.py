@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from recovery_hf import RecoveryError, load_metric
-from recovery_hf.scoring.catalogue import metric_names
+from recovery_hf.scoring.modules import metric_names
 
 REFERENCES = [
     "The dog chased a cat.",

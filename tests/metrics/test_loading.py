@@ -12,8 +12,8 @@ import pytest
 
 from recovery_hf import load_metric
 from recovery_hf.cli import main
-from recovery_hf.scoring import catalogue
-from recovery_hf.scoring.catalogue import METRICS, install_metrics, metric_names, stage_metric
+from recovery_hf.scoring import modules
+from recovery_hf.scoring.modules import METRICS, install_metrics, metric_names, stage_metric
 
 NAMES = [
     "arc_survival",
@@ -91,7 +91,7 @@ def test_installing_again_replaces_the_old_copy(modules_cache, tmp_path, monkeyp
     upgraded = shutil.copytree(METRICS, tmp_path / "upgraded")
     with (upgraded / "probe_accuracy/probe_accuracy.py").open("a") as script:
         script.write("# upgraded\n")
-    monkeypatch.setattr(catalogue, "METRICS", upgraded)
+    monkeypatch.setattr(modules, "METRICS", upgraded)
     for _ in range(2):
         install_metrics()
         [script] = slot.glob("*/probe_accuracy.py")

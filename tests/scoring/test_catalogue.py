@@ -1,9 +1,10 @@
 import pandas as pd
 
 from recovery_hf import Prediction, ScoreConfig, load_metric, perturb_lines
-from recovery_hf.scoring import catalogue, config
-from recovery_hf.scoring.catalogue import CATALOGUE, Metric, metric_names
+from recovery_hf.scoring import config, modules
+from recovery_hf.scoring.catalogue import CATALOGUE, Metric
 from recovery_hf.scoring.comparison import compare
+from recovery_hf.scoring.modules import metric_names
 
 SCRIPT = """
 from .intervals import Measures
@@ -30,7 +31,7 @@ def test_a_new_metric_takes_its_folder_and_one_entry(tmp_path, monkeypatch):
     (tmp_path / "same_start").mkdir()
     (tmp_path / "same_start/same_start.py").write_text(SCRIPT)
     entry = Metric("same start", "The share with the right first word.", "recovery", "higher", "same_start")
-    monkeypatch.setattr(catalogue, "METRICS", tmp_path)
+    monkeypatch.setattr(modules, "METRICS", tmp_path)
     monkeypatch.setitem(CATALOGUE, "same_start", entry)
     monkeypatch.setitem(config._MODULE_OF, "same_start", "same_start")  # Made from the catalogue on import.
     pairs = perturb_lines("no-shuffle", ["We rowed home.", "They flew south."])

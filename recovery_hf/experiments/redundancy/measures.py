@@ -20,7 +20,7 @@ from recovery_hf.experiments.redundancy.items import TaskData, read_task, scramb
 from recovery_hf.experiments.redundancy.sentence import Reorderer
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.runs.stage import Outcome
-from recovery_hf.scoring.catalogue import load_metric
+from recovery_hf.scoring.modules import load_metric
 
 
 def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:
