@@ -109,8 +109,8 @@ def tiny_reorderer(folder, objective="bag"):
     from transformers import T5Config, T5ForConditionalGeneration
 
     from recovery_hf import Corpus, build_dataset, get_language
-    from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
-    from recovery_hf.experiments.redundancy.start import train_reordering_model
+    from recovery_hf.experiments.redundancy.config import ReorderingConfig
+    from recovery_hf.experiments.redundancy.training import train_reordering_model
 
     torch.manual_seed(0)
     tokenizer = hub_tokenizer("google-t5/t5-small")

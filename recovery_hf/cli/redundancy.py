@@ -1,7 +1,10 @@
 """`recovery-hf redundancy`."""
 
 import argparse
+import codecs
 import json
+import re
+from pathlib import Path
 from typing import Any
 
 from recovery_hf.cli.flags import (
@@ -13,16 +16,13 @@ from recovery_hf.cli.flags import (
     with_assignments,
 )
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.experiments.redundancy.config import (
-    TABLE_ITEMS,
-    RedundancyConfig,
-    filled_in,
-    is_table,
-    load_redundancy,
-    table_settings,
-)
+from recovery_hf.corpora.corpus import COMPRESSED, without_secrets
+from recovery_hf.experiments.redundancy.config import RedundancyConfig, filled_in, load_redundancy
+from recovery_hf.experiments.redundancy.tasks import TASKS
 from recovery_hf.runs.config import overlay, own_settings, preset_names
 
+_TABLE_ITEMS = 300
+_TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls")
 _TASK_FLAGS = ("second_column", "label", "labels", "classifier_labels", "prompt")
 
 
@@ -37,22 +37,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode.add_argument("--check", action="store_true", help="Only read the tasks, and print what they hold.")
     table = parser.add_argument_group(
         "for a table in place of a config",
-        f"It samples {TABLE_ITEMS} items and writes to redundancy-NAME; --items and --out change that.",
+        f"It samples {_TABLE_ITEMS} items and writes to redundancy-NAME; --items and --out change that.",
         argument_default=argparse.SUPPRESS,
     )
     add_reading_flags(table, "the text (default: text)")
     table.add_argument("--second-column", help="For pairs of texts, the column that holds the second.")
     table.add_argument("--label", help="The column that holds the label. Default: label.")
-    table.add_argument(
-        "--labels",
-        type=_pairs,
-        metavar="VALUE=NAME,...",
-        help="What each label means: 0=negative,1=positive.",
-    )
+    table.add_argument("--labels", type=_pairs, help="What each label means: 0=negative,1=positive.")
     table.add_argument(
         "--classifier-labels",
         type=_pairs,
-        metavar="OUTPUT=NAME,...",
         help="The label for each of the classifier's outputs, unless their names match: LABEL_0=negative,...",
     )
     table.add_argument("--prompt", help="For a language model as the classifier: '{text} Good or bad?'")
@@ -67,13 +61,13 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source, flags = arguments.config or "quickstart", given(arguments, RedundancyConfig)
-    task = _task_settings(arguments, source)
-    if task or is_table(source):
-        own = table_settings(source, task, flags)
+    source, task = arguments.config or "quickstart", given_reading(arguments, *_TASK_FLAGS)
+    flags = with_assignments(given(arguments, RedundancyConfig), arguments.set)
+    if task or _is_table(source):
+        own = _table_settings(source, task, "reordering_model" in flags)
     else:
-        own = overlay(own_settings(source, "redundancy"), flags)
-    config, only = load_redundancy(with_assignments(own, arguments.set)), arguments.tasks or ()
+        own = own_settings(source, "redundancy")
+    config, only = load_redundancy(overlay(own, flags)), arguments.tasks or ()
     from recovery_hf.experiments.redundancy.items import read_task
     from recovery_hf.experiments.redundancy.plan import plan
 
@@ -89,13 +83,33 @@ def run(arguments: argparse.Namespace) -> None:
         print(run_plan(planned))
 
 
-def _task_settings(arguments: argparse.Namespace, source: str) -> dict[str, Any]:
-    task = given_reading(arguments, *_TASK_FLAGS)
-    if task and (source in preset_names("redundancy") or source.lower().endswith((".yaml", ".yml"))):
+def _is_table(source: str) -> bool:
+    """A JSON file may be a config too, but a config is never a list."""
+    path = Path(source).expanduser()
+    if path.suffix.lower() == ".json" and path.is_file():
+        with path.open("rb") as file:
+            return file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    return _file_name(source).suffix.lower() in _TABLES
+
+
+def _table_settings(source: str, task: dict[str, Any], has_reordering_model: bool) -> dict[str, Any]:
+    """One task, named for its file. No reordering model is trained: without one, consistency is all."""
+    if source in preset_names("redundancy") or source.lower().endswith((".yaml", ".yml")):
         raise RecoveryError(
             f"--{min(task).replace('_', '-')} is for a table, such as reviews.csv. In a config, describe a "
             "task under `tasks`."
         )
     if "second_column" in task:
         task["texts"] = [task.pop("column", "text"), task.pop("second_column")]
-    return task
+    name = "-".join(re.findall(r"[A-Za-z0-9]+", _file_name(source).stem)) or "task"
+    if name in TASKS:
+        name = f"my-{name}"  # Else the built-in task would lend it its columns and labels.
+    task |= {"name": name, "source": source}
+    settings = {"out": f"redundancy-{name}", "items": _TABLE_ITEMS, "tasks": [task]}
+    if has_reordering_model:
+        return settings | {"grammar_sentences": 100, "reconstructions": 1, "reconstructed_sentences": 100}
+    return settings | {"stages": ["consistency", "report"]}
+
+
+def _file_name(source: str) -> Path:
+    return Path(re.sub(COMPRESSED.pattern, "", without_secrets(source), flags=re.IGNORECASE))

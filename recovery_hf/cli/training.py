@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.cli.flags import add_config, add_set_flag, given, with_assignments
-from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, ReorderingConfig
+from recovery_hf.experiments.redundancy.config import ClassifierConfig, ReorderingConfig
 from recovery_hf.runs.config import build, check_given, over_preset, overlay, own_settings
 from recovery_hf.runs.resuming import resumed, with_inherited
 from recovery_hf.runs.storage import begun
@@ -18,8 +18,8 @@ from recovery_hf.training.config import PretrainConfig, TrainConfig
 _COMMANDS: dict[str, tuple[Any, str, str]] = {
     "pretrain": (PretrainConfig, "training.start", "pretrain_model"),
     "train": (TrainConfig, "training.start", "train_model"),
-    "train-classifier": (ClassifierConfig, "experiments.redundancy.start", "train_classifier"),
-    "train-reorderer": (ReorderingConfig, "experiments.redundancy.start", "train_reordering_model"),
+    "train-classifier": (ClassifierConfig, "experiments.redundancy.training", "train_classifier"),
+    "train-reorderer": (ReorderingConfig, "experiments.redundancy.training", "train_reordering_model"),
 }
 _WITH_PRESETS = ("pretrain", "train")
 # A manifest holds what these led to, such as a digest, and not what was given.

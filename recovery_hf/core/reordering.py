@@ -132,26 +132,18 @@ def measure_bits(
     model: Seq2Seq, prior: Prior, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool
 ) -> list[Bits | None]:
     """None for a line that is too long for either model."""
-    terms = model.log2_q(scrambled, texts, renormalise), prior.log2_p(texts)
+    log2_q, log2_p = model.log2_q(scrambled, texts, renormalise), prior.log2_p(texts)
     among_orders = model.log2_q(scrambled, texts, renormalise=True)
-    found: list[Bits | None] = []
-    for text, log2_q, log2_p, renormalised in zip(texts, *terms, among_orders, strict=True):
-        if log2_q is None or log2_p is None or renormalised is None:
-            found.append(None)
-            continue
-        chance = chance_bits(text)
-        information = 0 - renormalised if chance else 0.0
-        bits = Bits(
-            log2_q=log2_q,
-            log2_p=log2_p,
-            pmi=log2_q - log2_p,
-            pmi_per_word=(log2_q - log2_p) / len(text.split()),
-            order_information=information,
-            chance_bits=chance,
-            redundancy=1 - information / chance if chance else None,
-        )
-        found.append(bits)
-    return found
+    return list(map(_bits, texts, log2_q, log2_p, among_orders))
+
+
+def _bits(text: str, log2_q: float | None, log2_p: float | None, among_orders: float | None) -> Bits | None:
+    if log2_q is None or log2_p is None or among_orders is None:
+        return None
+    pmi, chance = log2_q - log2_p, chance_bits(text)
+    information = 0 - among_orders if chance else 0.0
+    redundancy = 1 - information / chance if chance else None
+    return Bits(log2_q, log2_p, pmi, pmi / len(text.split()), information, chance, redundancy)
 
 
 def chance_bits(text: str) -> float:
@@ -169,9 +161,8 @@ def with_unknown(model: Seq2Seq, prior: Prior, texts: Sequence[str]) -> list[boo
 
 def model_lang(name: str, config: Any) -> str | None:
     """The natural language that a model is for, if that is known."""
-    if trained_on := getattr(config, "reordering_lang", None):
-        return trained_on
-    return "en" if _ENGLISH.fullmatch(getattr(config, "reordering_base_model", None) or name) else None
+    base = getattr(config, "reordering_base_model", None) or name
+    return getattr(config, "reordering_lang", "en" if _ENGLISH.fullmatch(base) else None)
 
 
 def check_lang(name: str, config: Any, lang: str, remedy: str) -> None:
@@ -247,12 +238,13 @@ def renormalises(model: Seq2Seq, renormalise: bool | None) -> bool:
 
 def prior_name(model: Seq2Seq, prior: str | None) -> str:
     """Unless told, p comes from the pre-trained T5 that the reordering model started from."""
-    if name := prior or getattr(model.model.config, "reordering_base_model", None):
-        return str(name)
-    raise RecoveryError(
-        "The reordering model does not name a Hub model that it started from. Give `prior`: a pre-trained T5 "
-        "or a causal language model. For `recovery-hf redundancy`, that is --set estimation.prior=MODEL."
-    )
+    name = prior or getattr(model.model.config, "reordering_base_model", None)
+    if not name:
+        raise RecoveryError(
+            "The reordering model does not name a Hub model that it started from. Give `prior`: a "
+            "pre-trained T5 or a causal LM. As a flag, that is --set estimation.prior=MODEL."
+        )
+    return str(name)
 
 
 def load_prior(model_id: str, device: str | None = None) -> Prior:

@@ -18,8 +18,8 @@ from recovery_hf.demo.recover_tab import recover_tab
 from recovery_hf.demo.redundancy_tab import redundancy_tab
 from recovery_hf.demo.score_tab import score_tab
 from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, OnGpu
-from recovery_hf.experiments.redundancy.recipes import Estimation
-from recovery_hf.experiments.redundancy.sentence import load_reorderer
+from recovery_hf.experiments.redundancy.config import Estimation
+from recovery_hf.experiments.redundancy.reorderer import load_reorderer
 from recovery_hf.models.manifest import REORDERING_MODEL
 from recovery_hf.report import pieces
 from recovery_hf.report.page import SPREAD, svg_address

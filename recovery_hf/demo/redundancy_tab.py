@@ -8,7 +8,7 @@ import gradio as gr
 from recovery_hf.core.line_cache import not_stored
 from recovery_hf.demo.answers import REDUNDANCY_TERMS, explained
 from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
-from recovery_hf.experiments.redundancy.sentence import Reordered, Reorderer
+from recovery_hf.experiments.redundancy.reorderer import Reordered, Reorderer
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import number

@@ -17,7 +17,7 @@ from recovery_hf.core.loading import from_folder
 from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.decoding.config import EXTRA_TOKENS
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.experiments.redundancy.reordering_model import reordering_card
+from recovery_hf.experiments.redundancy.finetune import reordering_card
 from recovery_hf.hub.repo import CARD, Files, Repo, public_json, render, shareable
 from recovery_hf.hub.scores import Systems, score_table
 from recovery_hf.languages.examples import example_ids

@@ -42,15 +42,13 @@ class Classifier:
         if self.kind in (SEQUENCE, CHOICE):
             return head_request(self.task, cells, self.kind)
         prompt = fill(self.task.prompt or "", cells)
-        return [
-            [prompt, fill(self.task.answers[label], cells) if self.task.answers else label]
-            for label in self.labels
-        ]
+        answers = {label: fill(answer, cells) for label, answer in self.task.answers.items()}
+        return [[prompt, answers.get(label, label)] for label in self.labels]
 
     def predict(self, items: Sequence[Cells]) -> list[str | None]:
         """None for an item that is too long for the model. Nothing is cut."""
         keys = [json.dumps(self.request(cells)) for cells in items]
-        version = f"scores-1 {self.version} bf16" if self.bf16 else f"scores-1 {self.version}"
+        version = f"scores-1 {self.version}{' bf16' if self.bf16 else ''}"
         scores = cached("classifications", version, keys, self._scores)
         return [None if row is None else self.labels[row.index(max(row))] for row in scores]
 
@@ -87,12 +85,11 @@ def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
             f"{name} is a {architecture}, which neither classifies nor answers prompts. "
             "Fine-tune it with `recovery-hf train-classifier`."
         )
-    if kind in (SEQUENCE, CHOICE):
-        if kind != head_for(task):
-            needs = "a multiple-choice" if task.choices else "a sequence-classification"
-            raise RecoveryError(f"{task.name} needs {needs} model or a prompted one, and {name} is neither.")
-    else:
+    if kind in (SEQ2SEQ, CAUSAL):
         _check_prompt(task, data.labels)
+    elif kind != head_for(task):
+        needs = "a multiple-choice" if task.choices else "a sequence-classification"
+        raise RecoveryError(f"{task.name} needs {needs} model or a prompted one, and {name} is neither.")
     labels = _mapped(task, config.id2label, data.labels) if kind == SEQUENCE else data.labels
     return Classifier(task, kind, labels, version_of(name, folder, "*"), bf16)
 
@@ -112,23 +109,21 @@ def _check_prompt(task: Task, labels: list[str]) -> None:
 
 def _mapped(task: Task, id2label: dict[int, str], labels: list[str]) -> list[str]:
     """Outputs are matched by name or by the user's map, never by position: checkpoints differ in order."""
-    outputs = [id2label[index] for index in sorted(id2label)]
-    for key in task.classifier_labels:
+    outputs, given = [id2label[index] for index in sorted(id2label)], task.classifier_labels
+    for key in given:
         if key not in outputs and key not in map(str, id2label):
             raise unknown(f"label of {task.classifier}", key, outputs)
-    given = task.classifier_labels
     names = {name.casefold(): name for name in labels}
     if given:
         names |= {value.casefold(): name for value, name in task.labels.items()}
-    mapped = [
-        names.get(given.get(name, given.get(str(i), name)).casefold()) for i, name in enumerate(outputs)
-    ]
+    meanings = [given.get(name) or given.get(str(index), name) for index, name in enumerate(outputs)]
+    mapped = [names.get(meaning.casefold(), "") for meaning in meanings]
     if set(mapped) != set(labels):
         raise RecoveryError(
             f"The labels of {task.classifier} ({', '.join(outputs)}) do not match those of {task.name} "
             f"({', '.join(labels)}). Give the task's label for each with --classifier-labels."
         )
-    return [str(name) for name in mapped]
+    return mapped
 
 
 def head_for(task: Task) -> str:
@@ -141,9 +136,9 @@ def head_request(task: Task, cells: Cells, kind: str) -> Request:
     if kind == SEQUENCE:
         return [[cells[column] for column in task.texts]]
     context, choices = fill(task.context or "", cells), [cells[column] for column in task.choices]
-    return [
-        [context.replace(task.blank, choice, 1)] if task.blank else [context, choice] for choice in choices
-    ]
+    if task.blank:
+        return [[context.replace(task.blank, choice, 1)] for choice in choices]
+    return [[context, choice] for choice in choices]
 
 
 def encode(tokenizer: Any, request: Request) -> list[dict]:

@@ -1,17 +1,15 @@
-"""The settings of `recovery-hf redundancy`, from a config or from a table of labelled texts."""
+"""The settings of `recovery-hf redundancy` and of its two trainings."""
 
-import codecs
-import re
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.corpora.corpus import COMPRESSED, GRAMMAR, Corpus, without_secrets
+from recovery_hf.core.errors import RecoveryError
+from recovery_hf.corpora.corpus import GRAMMAR, Corpus
 from recovery_hf.experiments.redundancy.grammar import SENTENCES_PER_TYPE
-from recovery_hf.experiments.redundancy.recipes import Estimation, Reordering
-from recovery_hf.experiments.redundancy.tasks import TASKS, Task
+from recovery_hf.experiments.redundancy.tasks import TASKS, Task, task_settings
 from recovery_hf.runs.config import (
     MANY,
     Settings,
@@ -21,18 +19,82 @@ from recovery_hf.runs.config import (
     inherited_field,
     option,
     over_preset,
-    overlay,
 )
 from recovery_hf.runs.resuming import resumed, with_inherited
 from recovery_hf.runs.storage import begun
+from recovery_hf.training.config import Optimization
 
 KIND = "redundancy study"
 StageName = Literal["pairs", "model", "validation", "grammar", "consistency", "pmi", "regression", "report"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 Comparison = Literal["order_information", "redundancy", "released_code", "placebo"]
 NEEDS_NUMPYRO = "The regression needs numpyro: install `recovery-hf[regression]` and run the same command."
-TABLE_ITEMS = 300
-_TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Optimization):
+    epochs: int = option(10, "Passes over the training set, unless `steps` is set.", least=1, most=10**5)
+    steps: int = option(0, "Optimizer steps; 0 leaves it to `epochs`.", least=0, most=10**7)
+    optimizer: Literal["adamw"] = "adamw"
+    save_every: int = option(1000, "Steps between checkpoints.", least=1, most=MANY)
+    seed: int = option(0, "Seeds dropout and the order of the examples.", least=0, below=2**32)
+
+    def steps_for(self, examples: int) -> int:
+        steps = self.steps or self.epochs * math.ceil(examples / self.batch_size)
+        self.check_length(steps)
+        return steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reordering(Recipe):
+    base_model: str = option("google-t5/t5-base", "The T5 to start from: a Hub id or a folder.")
+    batch_size: int = option(64, "Pairs a step, over all processes.", least=1, most=10**6)
+    learning_rate: float = option(1e-4, "Peak learning rate.", least=0, most=1000)
+    objective: Literal["standard", "bag"] = option(
+        "standard",
+        "`bag` normalises each step over the input's unused words, and leaves the embeddings alone.",
+    )
+    dropout: float = option(0.1, "Dropout.", least=0, below=1)
+    bare_share: float = option(
+        0.0, "The share of pairs shown without their opening capital and final full stop.", least=0, below=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReorderingConfig(Reordering):
+    dataset: str = option("", "A `word-shuffle` pair dataset: a folder or a Hub id.")
+    out: str = option("", "The folder for the model. An unfinished one is resumed.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierConfig(Recipe):
+    task: str = option("", "One of the paper's seven tasks, or a task of the `--tasks-from` file.")
+    tasks_from: str | None = option(None, "A redundancy config that defines your own task.")
+    data_dir: str | None = option(None, "A folder of local copies: nlu/TASK/train.* and validation.*.")
+    out: str = option("", "The folder for the model. An unfinished one is resumed.")
+    base_model: str = option("FacebookAI/roberta-base", "The encoder to start from: a Hub id or a folder.")
+    batch_size: int = option(32, "Items a step, over all processes.", least=1, most=10**6)
+    warmup_steps: int = option(50, "Steps of linear warm-up.", least=0, most=10**7)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimation:
+    """How a reordering model is scored and decoded."""
+
+    prior: str | None = option(None, "p(s): a T5 or a causal LM. Default: the reordering model's base.")
+    renormalise: bool | None = option(None, "Normalise q over the input's own words. Default: as trained.")
+    keep_unknown: bool = option(False, "Also score sentences that a model reads in part as <unk>.")
+    decoder: Literal["bag", "free"] = option("bag", "`bag` gives only orders of the input's words.")
+    beams: int = option(4, "The width of the beam search.", least=1, most=1024)
+    reranker: str | None = option(None, "A causal LM that helps to choose among the beam's orders.")
+    reranker_weight: float = option(
+        1.0, "The weight of its log probability beside log q.", least=0, most=10**6
+    )
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+        if self.reranker and (self.decoder != "bag" or self.beams < 2):
+            raise RecoveryError("A reranker needs the `bag` decoder and at least 2 beams to choose among.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,24 +175,14 @@ def redundancy_config(settings: Settings, only: Sequence[str] = ()) -> Redundanc
 
 def filled_in(config: RedundancyConfig, only: Sequence[str] = ()) -> RedundancyConfig:
     """The corpus and each task with what they leave to the study. With `only`, just those tasks."""
-    tasks = list(config.tasks)
-    if only:
-        named = {task.name: task for task in tasks}
-        tasks = [named.get(name) or build(Task, _task_settings(name, *named)) for name in only]
-    tasks = [
-        replace(
-            task,
-            classifier=task.classifier or config.classifier,
-            items=task.items or config.items,
-            lang="en" if task.source == GRAMMAR else task.lang or config.lang,
-        )
-        for task in tasks
-    ]
-    corpus = replace(
-        config.corpus, lang="en" if config.corpus.synthetic else config.corpus.lang or config.lang
-    )
-    config = replace(config, corpus=corpus, tasks=tuple(tasks))
-    return config if config.data_dir is None else _local(config, Path(config.data_dir))
+    named = {task.name: task for task in config.tasks}
+    tasks = []
+    for name in only or named:
+        task = named.get(name) or build(Task, task_settings(name, *named))
+        lang = "en" if task.source == GRAMMAR else task.lang or config.lang
+        classifier, items = task.classifier or config.classifier, task.items or config.items
+        tasks.append(_local_task(replace(task, classifier=classifier, items=items, lang=lang), config))
+    return replace(config, corpus=_filled_corpus(config), tasks=tuple(tasks))
 
 
 def _with_whole_tasks(settings: Settings) -> Settings:
@@ -138,48 +190,24 @@ def _with_whole_tasks(settings: Settings) -> Settings:
         return settings
     if not isinstance(settings["tasks"], list | tuple):
         raise RecoveryError("`tasks` must be a list of names, or of tasks with a `name` and a `source`.")
-    return {**settings, "tasks": [_task_settings(entry) for entry in settings["tasks"]]}
+    return {**settings, "tasks": [task_settings(entry) for entry in settings["tasks"]]}
 
 
-def _task_settings(entry: Any, *others: str) -> dict[str, Any]:
-    given = dict(entry) if isinstance(entry, Mapping) else {"name": str(entry)}
-    name = str(given.get("name"))
-    if "source" not in given and "name" in given and name not in TASKS:
-        raise RecoveryError(
-            f"{unknown('task', name, [*TASKS, *others])} A task of your own needs a `source`."
-        )
-    for key in ("labels", "classifier_labels", "answers"):
-        if isinstance(pairs := given.get(key), Mapping):
-            if any(isinstance(word, bool) for pair in pairs.items() for word in pair):
-                raise RecoveryError(f"In {key} of {name}, put quotes round yes, no, true and false.")
-            given[key] = {str(label): str(meaning) for label, meaning in pairs.items()}
-    if "column" in given:
-        if "texts" in given:
-            raise RecoveryError(f"The task {name} has both `column` and `texts`. Keep one.")
-        given["texts"] = given.pop("column")
-    if isinstance(given.get("texts"), str | int):
-        given["texts"] = [given["texts"]]
-    # A column may go by its number.
-    for key in given.keys() & {"texts", "choices"}:
-        if isinstance(given[key], list):
-            given[key] = [str(column) if type(column) is int else column for column in given[key]]
-    if type(given.get("label")) is int:
-        given["label"] = str(given["label"])
-    return TASKS.get(name, {}) | given
-
-
-def _local(config: RedundancyConfig, folder: Path) -> RedundancyConfig:
-    """Point the sources that the presets download at their copies in `folder`."""
-    corpus, tasks = config.corpus, list(config.tasks)
-    if corpus.source == "wikimedia/wikipedia" and not config.reordering_model:
-        source = _copy(folder / "wikipedia", "sentences")
+def _filled_corpus(config: RedundancyConfig) -> Corpus:
+    corpus = config.corpus
+    if config.data_dir and corpus.source == "wikimedia/wikipedia" and not config.reordering_model:
+        source = _copy(Path(config.data_dir, "wikipedia"), "sentences")
         corpus = replace(corpus, source=source, config=None, split=None, first=None, sentences=False)
-    for index, task in enumerate(tasks):
-        if task.source != GRAMMAR and task.source == TASKS.get(task.name, {}).get("source"):
-            inside = folder / "nlu" / task.name
-            train = _copy(inside, "train") if any(inside.glob("train.*")) else None
-            tasks[index] = replace(task, source=_copy(inside, task.split), config=None, train_source=train)
-    return replace(config, corpus=corpus, tasks=tuple(tasks))
+    return replace(corpus, lang="en" if corpus.synthetic else corpus.lang or config.lang)
+
+
+def _local_task(task: Task, config: RedundancyConfig) -> Task:
+    """With `data_dir`, a task of the paper is read from its copy there."""
+    if not config.data_dir or task.source == GRAMMAR or task.source != TASKS.get(task.name, {}).get("source"):
+        return task
+    folder = Path(config.data_dir, "nlu", task.name)
+    train = _copy(folder, "train") if any(folder.glob("train.*")) else None
+    return replace(task, source=_copy(folder, task.split), config=None, train_source=train)
 
 
 def _copy(folder: Path, stem: str) -> str:
@@ -187,33 +215,3 @@ def _copy(folder: Path, stem: str) -> str:
     if len(files) != 1:
         raise RecoveryError(f"--data-dir needs one file {folder / stem}.*, and there are {len(files)}.")
     return str(files[0])
-
-
-def is_table(source: str) -> bool:
-    """A JSON file may be a config too, but a config is never a list."""
-    path = Path(source).expanduser()
-    if path.suffix.lower() == ".json" and path.is_file():
-        with path.open("rb") as file:
-            return file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    return _file_name(source).suffix.lower() in _TABLES
-
-
-def table_settings(source: str, task: Settings, given: Settings) -> dict[str, Any]:
-    """One task, named for its file. No reordering model is trained: without one, consistency is all."""
-    name = "-".join(re.findall(r"[A-Za-z0-9]+", _file_name(source).stem)) or "task"
-    if name in TASKS:
-        name = f"my-{name}"  # Else the built-in task would lend it its columns and labels.
-    settings = {
-        "out": f"redundancy-{name}",
-        "items": TABLE_ITEMS,
-        "tasks": [{"name": name, "source": source, **task}],
-    }
-    if given.get("reordering_model"):
-        settings.update(grammar_sentences=100, reconstructions=1, reconstructed_sentences=100)
-    else:
-        settings["stages"] = ["consistency", "report"]
-    return overlay(settings, given)
-
-
-def _file_name(source: str) -> Path:
-    return Path(re.sub(COMPRESSED.pattern, "", without_secrets(source), flags=re.IGNORECASE))

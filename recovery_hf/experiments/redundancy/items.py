@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from numpy.random import default_rng
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.core.words import visible
 from recovery_hf.corpora.corpus import GRAMMAR, READING, Corpus, is_url, without_secrets
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
@@ -29,12 +31,11 @@ _NO_LABEL = ("-1", "-", "na", "n/a", "nan", "null", "#n/a")
 # Beside classes of this many items, a label that only one item has is more likely a slip than a class.
 _CLASS_ITEMS = 10
 Cells = dict[str, str]
-Sentences = dict[str, list[str]]  # By column.
 
 
 @dataclass(frozen=True)
 class Item:
-    """`row` counts from 1 in its source. `label` is a name."""
+    """`row` counts from 1 in its source, and goes on rising through several files. `label` is a name."""
 
     row: int
     cells: Cells
@@ -54,43 +55,40 @@ class TaskData:
         chosen = default_rng(seed).permutation(len(self.items))[: self.task.items]
         return [self.items[index] for index in sorted(chosen)]
 
-    def sentences(self, items: Sequence[Item]) -> list[Sentences]:
-        columns = self.task.texts
-        cells = [item.cells[column] for item in items for column in columns]
-        found = defaultdict(list)
-        for sentence in split_sentences((Passage(cell, n) for n, cell in enumerate(cells)), self.lang):
-            found[sentence.number].append(sentence.text)
-        return [
-            {column: found[row * len(columns) + place] for place, column in enumerate(columns)}
-            for row in range(len(items))
+    def sentences(self, items: Sequence[Item]) -> pd.DataFrame:
+        rows = [
+            (item.row, column, text)
+            for item in items
+            for column in self.task.texts
+            for text in self._split(item.cells[column])
         ]
+        return pd.DataFrame(rows, columns=["row", "column", "text"])
+
+    def _split(self, cell: str) -> list[str]:
+        return [sentence.text for sentence in split_sentences([Passage(cell)], self.lang)]
 
     def scrambled(self, items: Sequence[Item], count: int, seed: int) -> list[list[Cells]]:
         """Each item's cells at each draw. Sentences keep their places, and each is scrambled by itself."""
-        split = self.sentences(items)
-        texts = list({text for sentences in split for cell in sentences.values() for text in cell})
+        texts = self.sentences(items).text.unique().tolist()
         draws = dict(zip(texts, scramble(texts, count, seed), strict=True))
 
-        def at(draw: int, sentences: Sentences) -> dict[str, str]:
-            return {
-                column: " ".join(draws[text][draw] for text in cell) for column, cell in sentences.items()
+        def at(draw: int, cells: Cells) -> Cells:
+            return cells | {
+                column: " ".join(draws[text][draw] for text in self._split(cells[column]))
+                for column in self.task.texts
             }
 
-        return [
-            [item.cells | at(draw, sentences) for draw in range(count)]
-            for item, sentences in zip(items, split, strict=True)
-        ]
+        return [[at(draw, item.cells) for draw in range(count)] for item in items]
 
     def describe(self) -> dict[str, object]:
         counts = Counter(item.label for item in self.items)
+        cells = [item.cells[column] for item in self.items for column in self.task.texts]
         return {
             "task": self.task.name,
             "lang": self.lang,
             "items": len(self.items),
             "labels": {label: counts[label] for label in self.labels},
-            "words": sum(
-                len(item.cells[column].split()) for item in self.items for column in self.task.texts
-            ),
+            "words": sum(len(cell.split()) for cell in cells),
             "first": self.items[0].cells,
             "dropped": self.dropped,
         }
@@ -101,9 +99,10 @@ def read_task(task: Task, train: bool = False) -> TaskData:
     source = without_secrets(address)
     spellings = {_folded(name): name for name in task.labels.values()}
     spellings |= {_folded(value): name for value, name in task.labels.items()}
-    items, dropped = [], Counter[str]()
+    items, dropped, row = [], Counter[str](), 0
     for number, cells in _cells(task, address, "train" if train else task.split, dropped):
-        if empty := [column for column, cell in cells.items() if not cell]:
+        empty = [column for column, cell in cells.items() if not cell]
+        if empty:
             dropped["blank" if len(empty) == len(cells) else f"with an empty {empty[0]}"] += 1
             continue
         if max(map(len, cells.values())) > MAX_LINE_CHARACTERS:
@@ -119,7 +118,8 @@ def read_task(task: Task, train: bool = False) -> TaskData:
             )
         if task.blank and not any(task.blank in cells[column] for column in task.texts):
             raise RecoveryError(f"Row {number:,} of {source} has no blank {task.blank!r}.")
-        items.append(Item(number, cells, spellings.setdefault(_folded(value), _folded(value))))
+        row = max(number, row + 1)
+        items.append(Item(row, cells, spellings.setdefault(_folded(value), _folded(value))))
     if not items:
         why = f" Dropped: {describe_dropped(dropped)}." if dropped else ""
         raise RecoveryError(f"{source} has no usable row.{why}")
@@ -152,6 +152,11 @@ def _folded(label: str) -> str:
 
 def digest(items: Sequence[Item]) -> str:
     return fingerprint([(item.row, item.cells, item.label) for item in items])
+
+
+def single_spaced(text: str) -> str:
+    """Its words as `word-shuffle` sees them: an invisible mark between two spaces is no word."""
+    return " ".join(filter(visible, text.split()))
 
 
 def scramble(sentences: Sequence[str], scramblings: int, seed: int) -> list[list[str]]:
@@ -192,4 +197,4 @@ def _text(row: Row, value: Any) -> str:
     if not isinstance(value, str | int | float | None):
         raise row.error(f"holds {value!r:.40} where text or a label should be.")
     missing = value is None or value != value
-    return "" if missing else " ".join(row.checked(str(value)).split())
+    return "" if missing else single_spaced(row.checked(str(value)))

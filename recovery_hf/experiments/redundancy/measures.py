@@ -17,7 +17,7 @@ from recovery_hf.experiments.redundancy.classifiers import Classifier
 from recovery_hf.experiments.redundancy.config import RedundancyConfig
 from recovery_hf.experiments.redundancy.grammar import check_sentences
 from recovery_hf.experiments.redundancy.items import TaskData, read_task, scramble
-from recovery_hf.experiments.redundancy.sentence import Reorderer
+from recovery_hf.experiments.redundancy.reorderer import Reorderer
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.runs.stage import Outcome
 from recovery_hf.scoring.modules import load_metric
@@ -26,10 +26,8 @@ from recovery_hf.scoring.modules import load_metric
 def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:
     """One row for each scrambling of each `text`. A sentence that cannot be scored has no values."""
     texts = sentences.text.tolist()
-    sentences = sentences.assign(
-        words=[len(text.split()) for text in texts], has_unknown=reorderer.with_unknown(texts)
-    )
-    table = _scrambled(sentences, config)
+    words, unknown = [len(text.split()) for text in texts], reorderer.with_unknown(texts)
+    table = _scrambled(sentences.assign(words=words, has_unknown=unknown), config)
     read = table if config.estimation.keep_unknown else table[~table.has_unknown]
     found = reorderer.bits(read.scrambled.tolist(), read.text.tolist())
     if not any(found):
@@ -43,7 +41,7 @@ def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: Redundanc
     table["control_accuracy"] = _accuracy(table.scrambled.tolist(), table.text.tolist())
     facts = {
         "sentences": len(texts),
-        "with_unknown": int(sentences.has_unknown.sum()),
+        "with_unknown": sum(unknown),
         "too_long": int(read[values.pmi.isna()].sentence.nunique()),
     }
     return table.join(_reconstructed(reorderer, _to_reconstruct(table, config))), facts
@@ -102,8 +100,7 @@ def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int
         table[name] = pd.Series(answers[draw::scramblings], index=scored.index, dtype="str")
     table["scramblings"] = table[names].notna().sum(axis=1) * table.correct
     table["consistent"] = table[names].eq(table.label, axis=0).sum(axis=1) * table.correct
-    split = data.sentences(data.items)
-    lengths = [len(text.split()) for sentences in split for cell in sentences.values() for text in cell]
+    lengths = [len(text.split()) for text in data.sentences(data.items).text]
     facts = {
         **plain_accuracy(scored.label.tolist(), int(scored.correct.sum())),
         "too_long_items": len(table) - len(scored),

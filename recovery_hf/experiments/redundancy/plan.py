@@ -4,6 +4,7 @@ What needs torch comes last, so that a mistake in the config, a task or the corp
 """
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
@@ -16,9 +17,10 @@ from numpy.random import default_rng
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import from_folder, locate, uses_bf16
 from recovery_hf.corpora.corpus import GRAMMAR, STDIN
-from recovery_hf.corpora.selection import report_dropped
+from recovery_hf.corpora.selection import read_lines, report_dropped
 from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, STAGES, RedundancyConfig, filled_in
-from recovery_hf.experiments.redundancy.items import TaskData, digest, read_task
+from recovery_hf.experiments.redundancy.items import TaskData, digest, read_task, single_spaced
+from recovery_hf.experiments.redundancy.tasks import Task
 from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.pairs.build import build_dataset, survey, try_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
@@ -31,22 +33,24 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _USING_THE_REORDERER = {"validation", "grammar", "pmi"}
+# A few sentences, such as "Thank you very much.", are in any corpus.
+_MOST_SHARED = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """`asked` is the config as it is stored, and `config` has its tasks filled in.
 
-    `lang` is the reordering model's natural language, if one is used and that is known. `left_out` gives the
-    reason for each such stage. `settings` are what each stage's folder will store, but for its models.
+    `lang` is the reordering model's natural language, if one is used and that is known. `left_out` says which
+    stages cannot run, and why. `settings` are what each stage's folder will store, but for its models.
     """
 
     asked: RedundancyConfig
     config: RedundancyConfig
     out: Path
     stages: Sequence[str]
-    left_out: Mapping[str, str]
-    tasks: Sequence[TaskData]
+    left_out: Sequence[str] = ()
+    tasks: Sequence[TaskData] = ()
     lang: str | None = None
     classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
     settings: Mapping[str, dict[str, Any]] = field(default_factory=dict)
@@ -66,45 +70,55 @@ class Plan:
         for data in self.tasks:
             items = f"{len(data.sample(config.seed)):,} of {len(data.items):,} items"
             lines.append(f"{data.task.name} ({data.lang}): {items}, classified by {data.task.classifier}")
-        lines.append(f"stages: {', '.join(self.stages)}")
-        return lines + [f"left out: {stage}. {reason}" for stage, reason in self.left_out.items()]
+        return [*lines, f"stages: {', '.join(self.stages)}", *self.left_out]
 
 
 def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
     """With `only`, just those tasks. Nothing is stored, and only a given reorderer's weights are fetched."""
     config, out = filled_in(asked, only), Path(asked.out)
     refuse_occupied(out, KIND)
-    impossible: dict[str, str] = {}
-    if config.reordering_model:
-        impossible |= dict.fromkeys(("pairs", "model", "validation"), "A trained reordering model was given.")
-    if not config.tasks:
-        impossible |= dict.fromkeys(("consistency", "pmi", "regression"), "There are no tasks.")
-    elif find_spec("numpyro") is None:
-        impossible["regression"] = NEEDS_NUMPYRO
     stages = [stage for stage in STAGES if stage in config.stages or not config.stages]
-    tasks = [read_task(task) for task in config.tasks] if {"consistency", "pmi"} & set(stages) else []
-    for data in tasks:
-        report_dropped(data.task.name, data.dropped)
-        if data.task.items and data.task.items < len(data.items):
-            counts = data.task.name, data.task.items, len(data.items)
-            log.info("%s: a random %d of its %d items. --items sets the number.", *counts)
-    draft = Plan(asked=asked, config=config, out=out, stages=stages, left_out={}, tasks=tasks)
-    draft = _without(draft, impossible)
+    draft = Plan(asked=asked, config=config, out=out, stages=stages)
+    if config.reordering_model:
+        draft = _without(draft, "A trained reordering model was given.", "pairs", "model", "validation")
+    if not config.tasks:
+        draft = _without(draft, "There are no tasks.", "consistency", "pmi", "regression")
+    if find_spec("numpyro") is None:
+        draft = _without(draft, NEEDS_NUMPYRO, "regression")
+    if {"consistency", "pmi"} & set(draft.stages):
+        draft = replace(draft, tasks=[_read(task, config.seed) for task in config.tasks])
     _check_earlier_stages(draft)
     draft = _with_models(replace(draft, lang=_corpus_lang(draft)))
-    if "grammar" in draft.stages and {draft.lang, *(data.lang for data in tasks)} - {None, "en"}:
-        draft = _without(draft, {"grammar": "The grammar check is in English, and this study's text is not."})
+    if {draft.lang, *(data.lang for data in draft.tasks)} - {None, "en"}:
+        draft = _without(draft, "The grammar check is in English, and this study's text is not.", "grammar")
+    _refuse_shared_sentences(draft)
     return _with_settings(draft)
 
 
-def _without(draft: Plan, impossible: Mapping[str, str]) -> Plan:
+def _without(draft: Plan, reason: str, *stages: str) -> Plan:
     """A stage that cannot run is an error if it was asked for by name, and is left out if not."""
-    reasons = {stage: reason for stage, reason in impossible.items() if stage in draft.stages}
-    for stage, reason in reasons.items():
-        if draft.config.stages:
-            raise RecoveryError(f"The `{stage}` stage cannot run. {reason}")
-    stages = [stage for stage in draft.stages if stage not in reasons]
-    return replace(draft, stages=stages, left_out={**draft.left_out, **reasons})
+    dropped = [stage for stage in stages if stage in draft.stages]
+    if not dropped:
+        return draft
+    if draft.config.stages:
+        raise RecoveryError(f"The `{dropped[0]}` stage cannot run. {reason}")
+    notices = [*draft.left_out, f"{reason} Left out: {', '.join(dropped)}."]
+    return replace(draft, stages=[stage for stage in draft.stages if stage not in dropped], left_out=notices)
+
+
+def _read(task: Task, seed: int) -> TaskData:
+    data = read_task(task)
+    report_dropped(task.name, data.dropped)
+    sample, total = data.sample(seed), len(data.items)
+    if len(sample) < total:
+        log.info("%s: a random %d of its %d items. --items sets the number.", task.name, len(sample), total)
+    sentences = data.sentences(sample)
+    if 2 * sentences.row[sentences.text.str.contains(" ")].nunique() < len(sample):
+        raise RecoveryError(
+            f"Most items of {task.name} have no sentence of two words, so scrambling would not change them. "
+            "If the script has no spaces, put them between the words first."
+        )
+    return data
 
 
 def _check_earlier_stages(draft: Plan) -> None:
@@ -147,6 +161,22 @@ def _corpus_lang(draft: Plan) -> str | None:
     return lang
 
 
+def _refuse_shared_sentences(draft: Plan) -> None:
+    """A reordering model that had been trained on a task's sentences would find their order redundant."""
+    if not {"model", "pmi"} <= set(draft.stages) or is_finished(draft.out / "model"):
+        return
+    lines = set(map(single_spaced, read_lines(draft.config.corpus, Counter())))
+    for data in draft.tasks:
+        sentences = data.sentences(data.sample(draft.config.seed))
+        cells = sentences.groupby(["row", "column"]).text.transform(" ".join)
+        shared = (sentences.text.isin(lines) | cells.isin(lines)).mean()
+        if shared > _MOST_SHARED:
+            raise RecoveryError(
+                f"The corpus holds {shared:.0%} of the sentences of {data.task.name}, so the reordering "
+                "model would learn them by heart. Give a corpus of other text."
+            )
+
+
 def _with_models(draft: Plan) -> Plan:
     """A mistyped name, or a model of another natural language, should not show after hours of training."""
     config, lang, stages = draft.config, draft.lang, set(draft.stages)
@@ -155,13 +185,12 @@ def _with_models(draft: Plan) -> Plan:
     base = locate(config.training.base_model, weights=False) if "model" in stages else None
     from recovery_hf.core.reordering import check_lang, model_lang
     from recovery_hf.experiments.redundancy.classifiers import find_classifier
-    from recovery_hf.experiments.redundancy.reordering_model import check_base_model, reorderer_settings
+    from recovery_hf.experiments.redundancy.finetune import check_base_model, reorderer_settings
 
     if base:
         check_base_model(config.training, base, str(lang))
         refuse_changes(draft.out / "model", reorderer_settings(config.training))
     if stages & _USING_THE_REORDERER:
-        models = {f"estimation.{key}": getattr(config.estimation, key) for key in ("prior", "reranker")}
         if not base:
             trained = from_folder("AutoConfig", locate(draft.reordering_model, weights=False))
             lang = model_lang(str(draft.reordering_model), trained)
@@ -175,11 +204,10 @@ def _with_models(draft: Plan) -> Plan:
                     f"a --reordering-model in `{task_lang}`, or --stages consistency,report. If both are in "
                     "one natural language, name it with --lang."
                 )
-        for key, name in models.items():
-            if name:
-                description = from_folder("AutoConfig", locate(name, weights=False))
-                for text_lang in {lang} if lang else langs.values():
-                    check_lang(name, description, str(text_lang), f"`{key}`")
+        for name in filter(None, (config.estimation.prior, config.estimation.reranker)):
+            description = from_folder("AutoConfig", locate(name, weights=False))
+            for text_lang in {lang} if lang else langs.values():
+                check_lang(name, description, str(text_lang), "`estimation.prior` or `estimation.reranker`")
     bf16 = uses_bf16(config.classifier_precision)
     classified = draft.tasks if "consistency" in stages else []
     classifiers = {data.task.name: find_classifier(data, bf16) for data in classified}
@@ -197,16 +225,15 @@ def _with_settings(draft: Plan) -> Plan:
         "reconstructions": config.reconstructions or config.scramblings,
         "reconstructed_sentences": config.reconstructed_sentences,
     }
-    settings = {"validation": scoring, "grammar": decoding | {"sentences": config.grammar_sentences}}
+    settings = {"validation": dict(scoring), "grammar": decoding | {"sentences": config.grammar_sentences}}
     if "validation" in draft.stages and is_finished(out / "validation"):
-        settings["validation"] = scoring | {
-            "sentences": fingerprint(held_out_sentences(config).text.tolist())
-        }
+        settings["validation"]["sentences"] = fingerprint(held_out_sentences(config).text.tolist())
     for data in draft.tasks:
         name, items = data.task.name, data.sample(config.seed)
-        sentences = fingerprint(task_sentences(data, config.seed).text.tolist())
+        sentences = fingerprint(data.sentences(items).text.tolist())
         settings[f"tasks/{name}/pmi"] = scoring | {"items": digest(items), "sentences": sentences}
-        if classifier := draft.classifiers.get(name):
+        if name in draft.classifiers:
+            classifier = draft.classifiers[name]
             settings[f"tasks/{name}/consistency"] = draws | {
                 "items": digest(items),
                 "texts": data.task.texts,
@@ -228,7 +255,7 @@ def _with_settings(draft: Plan) -> Plan:
         refuse_changes(out / folder, known)
     scored = [folder for folder in settings if Path(folder).name in _USING_THE_REORDERER]
     if scored and (config.reordering_model or is_finished(out / "model")):
-        from recovery_hf.experiments.redundancy.sentence import load_reorderer
+        from recovery_hf.experiments.redundancy.reorderer import load_reorderer
 
         reorderer = load_reorderer(draft.reordering_model, config.estimation)
         for folder in scored:
@@ -251,19 +278,3 @@ def held_out_sentences(config: RedundancyConfig) -> pd.DataFrame:
     validation = load_pairs(Path(config.out, "pairs")).splits["validation"]
     texts = pd.DataFrame({"text": validation.to_dict()["text"]}).drop_duplicates()
     return texts.iloc[default_rng(config.seed).permutation(len(texts))[: config.validation_sentences]]
-
-
-def task_sentences(data: TaskData, seed: int) -> pd.DataFrame:
-    items = data.sample(seed)
-    rows = [
-        (item.row, column, text)
-        for item, sentences in zip(items, data.sentences(items), strict=True)
-        for column, cell in sentences.items()
-        for text in cell
-    ]
-    if 2 * len({row for row, _, text in rows if " " in text}) < len(items):
-        raise RecoveryError(
-            f"Most items of {data.task.name} have no sentence of two words, so scrambling would not change "
-            "them. If the script has no spaces, put them between the words first."
-        )
-    return pd.DataFrame(rows, columns=["row", "column", "text"])

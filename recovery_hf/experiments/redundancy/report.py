@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recovery_hf.experiments.redundancy.claims import CLAIMS
 from recovery_hf.experiments.redundancy.results import Results, classifier_fault, read_results
-from recovery_hf.experiments.redundancy.sections import answers, effect, reordering, tasks
+from recovery_hf.experiments.redundancy.sections import effect, opening, reordering, tasks
 from recovery_hf.report.claims import judge
 from recovery_hf.report.page import write_report
 from recovery_hf.report.wording import known_terms
@@ -30,7 +30,7 @@ def build_report(out: Path) -> Path:
     judgement = judge("redundancy paper", CLAIMS, results)
     judgement.write(out)
     sections = {"Do the redundancy paper's claims hold?": judgement.as_section} if judgement.findings else {}
-    first = partial(answers.opening, results, judgement) if results.consistency else None
+    first = partial(opening.opening, results, judgement) if results.consistency else None
     others = {heading: partial(section, results) for heading, section in _SECTIONS.items()}
     terms = known_terms(Path(__file__).with_name("glossary.yaml"))
     return write_report(out, "When does word order matter?", _notes(results), sections | others, first, terms)

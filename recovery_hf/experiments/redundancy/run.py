@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -11,28 +11,19 @@ import pandas as pd
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import without_secrets
-from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig
+from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig, ReorderingConfig
 from recovery_hf.experiments.redundancy.items import TaskData
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
-from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences, task_sentences
-from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
+from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences
 from recovery_hf.experiments.redundancy.regression import fit, summarise
+from recovery_hf.experiments.redundancy.reorderer import load_reorderer
 from recovery_hf.experiments.redundancy.report import build_report
 from recovery_hf.experiments.redundancy.results import classifier_fault, read_results, regression_rows
-from recovery_hf.experiments.redundancy.sentence import load_reorderer
-from recovery_hf.experiments.redundancy.start import train_reordering_model
+from recovery_hf.experiments.redundancy.training import train_reordering_model
 from recovery_hf.report.page import Unsupported
+from recovery_hf.runs import storage
 from recovery_hf.runs.config import Settings, as_settings
 from recovery_hf.runs.stage import Outcome, Stage, Stored
-from recovery_hf.runs.storage import (
-    claim,
-    fingerprint,
-    is_finished,
-    read_manifest,
-    refuse_changes,
-    write_csv,
-    write_manifest,
-)
 
 log = logging.getLogger(__name__)
 
@@ -40,26 +31,25 @@ log = logging.getLogger(__name__)
 def run(plan: Plan) -> Path:
     """Gives the report, or else the folder."""
     config, out = plan.config, plan.out
-    for reason in dict.fromkeys(plan.left_out.values()):
-        stages = [stage for stage in plan.left_out if plan.left_out[stage] == reason]
-        log.info("%s Left out: %s.", reason, ", ".join(stages))
+    for notice in plan.left_out:
+        log.info("%s", notice)
     # A download that fails should do so now, and not after hours of training.
     models = [classifier.task.classifier for classifier in plan.classifiers.values()]
     if "model" in plan.stages:
         models += [config.estimation.prior, config.estimation.reranker]
     for name in set(filter(None, models)):
         locate(name)
-    with claim(out, KIND, {}):
+    with storage.claim(out, KIND, {}):
         if plan.stages != ["report"]:
             names, stored = [task.name for task in config.tasks], _without_keys(plan.asked)
-            write_manifest(out, KIND, {}, tasks=names, config=stored, inherited=plan.asked.inherited)
-        if "pairs" in plan.stages and not is_finished(out / "pairs"):
+            storage.write_manifest(out, KIND, {}, tasks=names, config=stored, inherited=plan.asked.inherited)
+        if "pairs" in plan.stages and not storage.is_finished(out / "pairs"):
             build_pairs(config)
         if "model" in plan.stages:
-            recipe = ReorderingConfig(**asdict(config.training))
-            train_reordering_model(replace(recipe, dataset=str(out / "pairs"), out=str(out / "model")))
+            folders = {"dataset": str(out / "pairs"), "out": str(out / "model")}
+            train_reordering_model(ReorderingConfig(**asdict(config.training) | folders))
         if "validation" in plan.stages:
-            corpus = read_manifest(out / "pairs")["corpus"]
+            corpus = storage.read_manifest(out / "pairs")["corpus"]
             _pmi(plan, "validation", "held-out sentences", held_out_sentences(config), corpus=corpus)
         if "grammar" in plan.stages:
             reorderer = load_reorderer(plan.reordering_model, config.estimation)
@@ -70,7 +60,8 @@ def run(plan: Plan) -> Path:
                 _consistency(plan, data)
         if "pmi" in plan.stages:
             for data in plan.tasks:
-                _pmi(plan, f"tasks/{data.task.name}/pmi", data.task.name, task_sentences(data, config.seed))
+                sentences = data.sentences(data.sample(config.seed))
+                _pmi(plan, f"tasks/{data.task.name}/pmi", data.task.name, sentences)
         if "regression" in plan.stages:
             _regressions(plan)
         return build_report(out) if "report" in plan.stages else out
@@ -88,13 +79,14 @@ def _without_keys(config: RedundancyConfig) -> Settings:
 def _once(plan: Plan, folder: str, more: Settings, work: Callable[[], Outcome], title: str) -> Stored:
     """`more` holds the settings that follow from earlier stages."""
     settings = {**plan.settings[folder], **more}
-    refuse_changes(plan.out / folder, settings)
+    storage.refuse_changes(plan.out / folder, settings)
     return Stage.in_folder(plan.out / folder).run(settings, work, title)
 
 
 def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, **about: str) -> None:
     reorderer = load_reorderer(plan.reordering_model, plan.config.estimation)
-    more = {**about, **reorderer.versions(with_prior=True), "sentences": fingerprint(sentences.text.tolist())}
+    more = about | reorderer.versions(with_prior=True)
+    more["sentences"] = storage.fingerprint(sentences.text.tolist())
     work = partial(measure_pmi, reorderer, sentences, plan.config)
     facts = _once(plan, folder, more, work, f"Estimating PMI on {name}").facts
     if facts["with_unknown"] or facts["too_long"]:
@@ -109,7 +101,8 @@ def _consistency(plan: Plan, data: TaskData) -> None:
     too_long = stage.facts["too_long_items"], stage.facts["too_long_scramblings"]
     if any(too_long):
         log.info("%s: %d items and %d scramblings are too long for the classifier.", name, *too_long)
-    if fault := classifier_fault(name, stage):
+    fault = classifier_fault(name, stage)
+    if fault:
         log.warning("%s So it gets no consistency.", fault)
     else:
         counts = name, stage.facts["accuracy"], stage.table.consistent.sum(), stage.table.scramblings.sum()
@@ -133,12 +126,12 @@ def _regressions(plan: Plan) -> None:
                 return
         else:
             work, title = partial(_fit, plan, folder, rows, left_out), f"Fitting the regression: {predictor}"
-            _once(plan, folder, {"items": fingerprint(rows.to_csv())}, work, title)
+            _once(plan, folder, {"items": storage.fingerprint(rows.to_csv())}, work, title)
 
 
 def _fit(plan: Plan, folder: str, rows: pd.DataFrame, left_out: int) -> Outcome:
     draws, facts = fit(rows, plan.config.regression, plan.config.seed)
     summary = summarise(draws)
-    write_csv(plan.out / folder / "items.csv", rows)
-    write_csv(plan.out / folder / "summary.csv", summary)
+    storage.write_csv(plan.out / folder / "items.csv", rows)
+    storage.write_csv(plan.out / folder / "summary.csv", summary)
     return draws, facts | {"too_long_items": left_out, "summary": summary.to_json(orient="records")}

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
-from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError, unknown
 from recovery_hf.corpora.corpus import Format
 from recovery_hf.runs.config import MANY, check_ranges, option
 
@@ -20,6 +20,9 @@ _SLOT = re.compile(r"\{([^{}\n]+)\}")
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """docs/redundancy.md describes each field. Templates name columns in braces."""
+
+    # A label, or a column, may be given as a number.
+    __pydantic_config__: ClassVar = {"coerce_numbers_to_str": True}
 
     name: str
     source: str
@@ -62,6 +65,25 @@ class Task:
         templates = [self.prompt or "", self.context or "", *self.answers.values()]
         slots = [name for template in templates for name in _SLOT.findall(template)]
         return list(dict.fromkeys([*self.texts, *self.choices, *slots, self.label]))
+
+
+def task_settings(entry: Any, *other_names: str) -> dict[str, Any]:
+    """An entry of `tasks`, which may be just a name, over the built-in task of that name."""
+    given = dict(entry) if isinstance(entry, Mapping) else {"name": str(entry)}
+    name = str(given.get("name"))
+    if "source" not in given and "name" in given and name not in TASKS:
+        cause = unknown("task", name, [*TASKS, *other_names])
+        raise RecoveryError(f"{cause} A task of your own needs a `source`.")
+    for key, value in given.items():
+        if isinstance(value, Mapping) and bool in map(type, [*value, *value.values()]):
+            raise RecoveryError(f"In {key} of {name}, put quotes round yes, no, true and false.")
+    if "column" in given:
+        if "texts" in given:
+            raise RecoveryError(f"The task {name} has both `column` and `texts`. Keep one.")
+        given["texts"] = given.pop("column")
+    if isinstance(given.get("texts"), str | int):
+        given["texts"] = [given["texts"]]
+    return TASKS.get(name, {}) | given
 
 
 def fill(template: str, cells: Mapping[str, str]) -> str:

@@ -10,11 +10,11 @@ import pytest
 from recovery_hf.experiments.redundancy.claims import CLAIMS
 from recovery_hf.experiments.redundancy.regression import summarise
 from recovery_hf.experiments.redundancy.results import Results
-from recovery_hf.experiments.redundancy.sections.answers import (
+from recovery_hf.experiments.redundancy.sections.effect import comparisons
+from recovery_hf.experiments.redundancy.sections.opening import (
     where_order_matters,
     whether_redundancy_explains,
 )
-from recovery_hf.experiments.redundancy.sections.effect import comparisons
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.report.claims import judge
 from recovery_hf.runs.stage import Stored

@@ -178,9 +178,10 @@ def test_english_models_and_the_english_grammar_are_kept_from_other_text(
         for who, where in product(subjects, places)
         for count in ("zwei", "drei", "vier")
     ]
+    (tmp_path / "de.txt").write_text("\n".join(line.replace("gearbeitet", "gelesen") for line in lines))
     pd.DataFrame({"text": lines, "label": ["ja", "nein", "ja"] * 9}).to_csv(tmp_path / "de.csv", index=False)
-    corpus = {"source": str(tmp_path / "de.csv"), "column": "text"}
-    tasks = [{"name": "mine", "source": corpus["source"], "prompt": "{text}"}]
+    corpus = {"source": str(tmp_path / "de.txt")}
+    tasks = [{"name": "mine", "source": str(tmp_path / "de.csv"), "prompt": "{text}"}]
     for changes, message in (
         ({"classifier": english_t5}, "as --classifier"),
         ({"training": {"base_model": english_t5}}, "`base_model`"),
@@ -188,6 +189,7 @@ def test_english_models_and_the_english_grammar_are_kept_from_other_text(
         ({"reordering_model": english_t5}, "The reordering model is for `en`, and mine is in `de`"),
         ({"tasks": ["toy-roles"]}, "The reordering model is for `de`, and toy-roles is in `en`"),
         ({"corpus": {"first": 60}, "lang": "de"}, "The reordering model is for `en`, and mine is in `de`"),
+        ({"corpus": {"source": tasks[0]["source"]}}, "The corpus holds 100% of the sentences of mine"),
         ({"stages": ["pairs", "model", "grammar"]}, "The grammar check is in English"),
     ):
         assert command(**{"corpus": corpus, "tasks": tasks} | changes) == 2

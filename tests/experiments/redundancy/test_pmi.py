@@ -20,9 +20,9 @@ from recovery_hf import (
     load_reorderer,
 )
 from recovery_hf.core.reordering import Prior, load_prior, load_seq2seq
-from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
-from recovery_hf.experiments.redundancy.sentence import best_orders
-from recovery_hf.experiments.redundancy.start import train_reordering_model
+from recovery_hf.experiments.redundancy.config import ReorderingConfig
+from recovery_hf.experiments.redundancy.reorderer import best_orders
+from recovery_hf.experiments.redundancy.training import train_reordering_model
 from recovery_hf.scoring.modules import stage_metric
 
 # "cats" is the pieces of "cat" and one more, and "the" comes twice.

@@ -86,6 +86,14 @@ def test_each_sentence_is_scrambled_by_itself_and_the_blank_survives(own_task):
     assert data.scrambled(data.items[1:], 6, 0) == [draws] != data.scrambled(data.items[1:], 6, 1)
 
 
+def test_items_of_several_files_are_kept_apart_and_an_invisible_mark_is_no_word(own_task, tmp_path):
+    own_task("text,label\na b,0\nc d,1\n", "a.csv")
+    task = own_task("text,label\ne \u200b f,0\n\u200b,1\n", "b.csv", source=str(tmp_path))
+    data = read_task(task)
+    assert [(item.row, item.cells["text"]) for item in data.items] == [(2, "a b"), (3, "c d"), (4, "e f")]
+    assert data.dropped == {"with an empty text": 1}
+
+
 def test_braces_in_a_cell_stay_text():
     assert fill("{a} / {b}", {"a": "{b} \\1", "b": "x"}) == "{b} \\1 / x"
 

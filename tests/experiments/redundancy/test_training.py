@@ -14,10 +14,10 @@ from accelerate.state import AcceleratorState
 from faults import forked
 from safetensors.torch import load_file
 
-from recovery_hf import Corpus, Estimation, RecoveryError, build_dataset, get_language, load_reorderer
-from recovery_hf.experiments.redundancy.recipes import ReorderingConfig
-from recovery_hf.experiments.redundancy.reordering_model import strip_position_cues
-from recovery_hf.experiments.redundancy.start import train_reordering_model
+from recovery_hf import Corpus, Estimation, RecoveryError, Splits, build_dataset, get_language, load_reorderer
+from recovery_hf.experiments.redundancy.config import ReorderingConfig
+from recovery_hf.experiments.redundancy.finetune import strip_position_cues
+from recovery_hf.experiments.redundancy.training import train_reordering_model
 from recovery_hf.runs.storage import read_manifest
 from recovery_hf.training.checkpoints import Checkpoints
 from recovery_hf.training.schedule import length_grouped
@@ -116,6 +116,13 @@ def test_the_wrong_language_or_base_model_is_refused(job, gpt2, tmp_path):
         with pytest.raises(RecoveryError, match=message):
             train_reordering_model(replace(job, **changes))
     assert not (tmp_path / "model").exists()
+
+
+def test_a_base_model_that_cannot_read_the_script_is_refused(job, tmp_path):
+    (tmp_path / "ru.txt").write_text("Мама мыла раму.\nКошка спит на окне.\nМы идём домой.\n")
+    build_dataset("word-shuffle", tmp_path / "ru.txt", tmp_path / "ru", Splits(test_size=0), unit="token")
+    with pytest.raises(RecoveryError, match="training sentences in part as <unk>"):
+        train_reordering_model(replace(job, dataset=str(tmp_path / "ru")))
 
 
 def test_an_epoch_holds_every_example_in_batches_of_like_length():

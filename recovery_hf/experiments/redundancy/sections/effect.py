@@ -7,7 +7,7 @@ import pandas as pd
 
 from recovery_hf.experiments.redundancy.regression import ROPE
 from recovery_hf.experiments.redundancy.results import Fit, Results, with_ends
-from recovery_hf.experiments.redundancy.sections.answers import whether_redundancy_explains
+from recovery_hf.experiments.redundancy.sections.opening import whether_redundancy_explains
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels

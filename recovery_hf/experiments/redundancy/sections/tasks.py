@@ -9,7 +9,7 @@ from recovery_hf.experiments.redundancy.results import (
     pooled_redundancy,
     sentence_means,
 )
-from recovery_hf.experiments.redundancy.sections.answers import where_order_matters
+from recovery_hf.experiments.redundancy.sections.opening import where_order_matters
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.page import Figure, Section, Table
 from recovery_hf.report.plots import look, panels

@@ -15,16 +15,9 @@ from transformers import set_seed
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import SEQ2SEQ, from_folder, public_name
 from recovery_hf.core.reordering import MAX_TOKENS, Seq2Seq, check_lang, size
-from recovery_hf.experiments.redundancy.classifiers import (
-    collate,
-    encode,
-    head_for,
-    head_request,
-    longest,
-    token_limit,
-)
-from recovery_hf.experiments.redundancy.items import TaskData, digest
-from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, Reordering, ReorderingConfig
+from recovery_hf.experiments.redundancy import classifiers
+from recovery_hf.experiments.redundancy.config import ClassifierConfig, Reordering, ReorderingConfig
+from recovery_hf.experiments.redundancy.items import TaskData, digest, single_spaced
 from recovery_hf.models.card import TEMPLATES
 from recovery_hf.models.manifest import CLASSIFIER, REORDERING_MODEL
 from recovery_hf.pairs.dataset import PairDataset
@@ -39,7 +32,7 @@ from recovery_hf.training.trainer import Training, item_trainer
 log = logging.getLogger(__name__)
 
 _INCIDENTAL = ("tasks_from", "data_dir", "out", "micro_batch_size")
-_CARD = TEMPLATES.from_string(
+reordering_card = TEMPLATES.from_string(
     """\
 # A reordering model
 
@@ -56,9 +49,8 @@ The input is the scrambled words, joined by spaces, with no prompt.
 learned to copy or to stop, so unconstrained generation gives nonsense.
 `recovery_hf.load_reorderer` decodes it.
 {% endif %}
-""",
-)
-reordering_card = _CARD.render
+"""
+).render
 
 
 def check_base_model(recipe: Reordering, base: Path, lang: str) -> None:
@@ -89,16 +81,20 @@ def finetune_reorderer(config: ReorderingConfig, dataset: PairDataset, base: Pat
             network.get_output_embeddings().requires_grad_(False)
         model = Seq2Seq(network, from_folder("AutoTokenizer", base), "")
         columns = dataset.splits["train"].select_columns(["text", "perturbed"]).to_dict()
+        columns["text"] = list(map(single_spaced, columns["text"]))
         texts = list(dict.fromkeys(columns["text"]))
         lines = dict(zip(texts, model.encode(texts), strict=True))
         pairs = [pair for pair in zip(*columns.values(), strict=True) if size(lines[pair[0]]) <= MAX_TOKENS]
         overlong, unknown = len(columns["text"]) - len(pairs), sum(map(model.has_unknown, lines.values()))
         if not pairs:
             raise RecoveryError(f"{config.dataset} has no training line of {MAX_TOKENS} tokens or fewer.")
-        if overlong:
-            log.info("Skipping %d training pairs of over %d tokens.", overlong, MAX_TOKENS)
-        if unknown:
-            log.info("%d of %d training sentences hold characters that become <unk>.", unknown, len(texts))
+        if 2 * unknown > len(texts):
+            raise RecoveryError(
+                f"{config.base_model} reads {unknown:,} of the {len(texts):,} training sentences in part as "
+                "<unk>. Give a `base_model` that knows their script."
+            )
+        if overlong or unknown:
+            log.info("%d training pairs are too long, and %d sentences hold an <unk>.", overlong, unknown)
         inner = Counter(word.strip(",.") for text in texts for word in text.split()[1:])
 
         def shown(draw: Draw) -> tuple[str, str]:
@@ -149,7 +145,7 @@ def strip_position_cues(text: str, scrambled: str, inner: Counter[str]) -> tuple
 
 def finetune_classifier(config: ClassifierConfig, data: TaskData, base: Path) -> Path:
     """The model's outputs carry the task's label names, so that it needs no `classifier_labels`."""
-    task, kind, out = data.task, head_for(data.task), Path(config.out)
+    task, kind, out = data.task, classifiers.head_for(data.task), Path(config.out)
     name = public_name(config.base_model)
     check_lang(config.base_model, from_folder("AutoConfig", base), data.lang, "--base-model")
     settings = {key: value for key, value in asdict(config).items() if key not in _INCIDENTAL}
@@ -162,28 +158,28 @@ def finetune_classifier(config: ClassifierConfig, data: TaskData, base: Path) ->
         network = from_folder(kind, base, id2label=dict(enumerate(data.labels)), label2id=index_of)
         tokenizer = from_folder("AutoTokenizer", base)
         if tokenizer.pad_token_id is None:
-            raise RecoveryError(
-                f"{config.base_model} has no padding token. Give an encoder, such as RoBERTa."
-            )
-        limit = token_limit(network, tokenizer)
-        encoded = (
-            (encode(tokenizer, head_request(task, item.cells, kind)), item.label) for item in data.items
-        )
-        examples = [(inputs, index_of[label]) for inputs, label in encoded if longest(inputs) <= limit]
+            raise RecoveryError(f"{name} has no padding token. Give an encoder, such as RoBERTa.")
+        limit, examples, sizes = classifiers.token_limit(network, tokenizer), [], []
+        for item in data.items:
+            inputs = classifiers.encode(tokenizer, classifiers.head_request(task, item.cells, kind))
+            if classifiers.longest(inputs) <= limit:
+                examples.append((inputs, index_of[item.label]))
+                sizes.append(classifiers.longest(inputs))
         if not examples:
             raise RecoveryError(f"No training item of {task.name} fits the model's {limit} tokens.")
-        if overlong := len(data.items) - len(examples):
+        overlong = len(data.items) - len(examples)
+        if overlong:
             log.info("Skipping %d training items of over %d tokens.", overlong, limit)
 
         def losses(draws: list[Draw]) -> Tensor:
             inputs, labels = zip(*(examples[draw.example] for draw in draws), strict=True)
-            logits = network(**collate(tokenizer, list(inputs), kind, network.device)).logits.float()
-            return cross_entropy(logits, torch.tensor(labels, device=logits.device), reduction="none")
+            logits = network(**classifiers.collate(tokenizer, list(inputs), kind, network.device)).logits
+            return cross_entropy(logits.float(), torch.tensor(labels, device=logits.device), reduction="none")
 
         if processes().is_main_process:
             origin = f"Fine-tuned from {plain(name)} on {len(examples):,} items."
             write_text(out / "README.md", f"# A classifier for {plain(task.name)}\n\n{origin}\n")
-        schedule = length_grouped([longest(inputs) for inputs, _ in examples], config.batch_size, config.seed)
+        schedule = length_grouped(sizes, config.batch_size, config.seed)
         title, recipe = f"Fine-tuning on {task.name}", replace(config, steps=config.steps_for(len(examples)))
         training = Training(title, network, tokenizer, recipe, config.seed, schedule, out / CHECKPOINTS)
         facts = {"training_items": len(examples), "overlong_training_items": overlong}

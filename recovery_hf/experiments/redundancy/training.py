@@ -1,4 +1,4 @@
-"""Where the two trainings start. What can be checked without a model is checked before torch is imported."""
+"""The two trainings. What can be checked without a model is checked here, before torch is imported."""
 
 from pathlib import Path
 
@@ -6,9 +6,8 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import GRAMMAR
 from recovery_hf.corpora.selection import report_dropped
-from recovery_hf.experiments.redundancy.config import redundancy_config
+from recovery_hf.experiments.redundancy.config import ClassifierConfig, ReorderingConfig, redundancy_config
 from recovery_hf.experiments.redundancy.items import read_task
-from recovery_hf.experiments.redundancy.recipes import ClassifierConfig, ReorderingConfig
 from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.models.manifest import CLASSIFIER, REORDERING_MODEL
 from recovery_hf.pairs.dataset import load_pairs
@@ -23,7 +22,7 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
     if dataset.language.name != WordShuffle.name:
         raise RecoveryError(f"{config.dataset} is in {dataset.language.name}, not {WordShuffle.name}.")
     base = locate(config.base_model)
-    from recovery_hf.experiments.redundancy.reordering_model import finetune_reorderer
+    from recovery_hf.experiments.redundancy.finetune import finetune_reorderer
 
     return finetune_reorderer(config, dataset, base)
 
@@ -34,11 +33,9 @@ def train_classifier(config: ClassifierConfig) -> Path:
     listed = read_settings(config.tasks_from, "redundancy").get("tasks", [])
     [task] = redundancy_config({"tasks": listed, "data_dir": config.data_dir}, [config.task]).tasks
     if not task.train_source and (task.source == GRAMMAR or Path(task.source).expanduser().exists()):
-        raise RecoveryError(
-            f"{task.name} has no training items apart from its test items. Give `train_source`."
-        )
+        raise RecoveryError(f"{task.name} has only test items. Give `train_source`.")
     data, base = read_task(task, train=True), locate(config.base_model)
     report_dropped(task.name, data.dropped)
-    from recovery_hf.experiments.redundancy.reordering_model import finetune_classifier
+    from recovery_hf.experiments.redundancy.finetune import finetune_classifier
 
     return finetune_classifier(config, data, base)

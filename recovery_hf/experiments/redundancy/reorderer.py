@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
@@ -18,8 +17,8 @@ from recovery_hf.core.line_cache import cached
 from recovery_hf.core.reordering import MAX_TOKENS, Bits, Prior, Seq2Seq, Words, by_length, size
 from recovery_hf.decoding.search import bag_search
 from recovery_hf.decoding.stepper import Seq2SeqStepper
-from recovery_hf.experiments.redundancy.items import scramble
-from recovery_hf.experiments.redundancy.recipes import Estimation
+from recovery_hf.experiments.redundancy.config import Estimation
+from recovery_hf.experiments.redundancy.items import scramble, single_spaced
 
 Candidate = tuple[str, float]  # An order, and log₂ of its renormalised q.
 
@@ -55,21 +54,18 @@ class Reorderer:
     prior: Prior
     reranker: Prior | None
     settings: Estimation
-
-    @property
-    def renormalises(self) -> bool:
-        return reordering.renormalises(self.model, self.settings.renormalise)
+    renormalise: bool
 
     def versions(self, with_prior: bool) -> dict[str, object]:
         """What a stage stores of the models."""
         versions: dict[str, object] = {"reordering_model": self.model.version}
         versions["reranker"] = self.reranker.version if self.reranker else None
         if with_prior:
-            versions.update(prior=self.prior.version, renormalise=self.renormalises)
+            versions.update(prior=self.prior.version, renormalise=self.renormalise)
         return versions
 
     def bits(self, scrambled: Sequence[str], sentences: Sequence[str]) -> list[Bits | None]:
-        return reordering.measure_bits(self.model, self.prior, scrambled, sentences, self.renormalises)
+        return reordering.measure_bits(self.model, self.prior, scrambled, sentences, self.renormalise)
 
     def with_unknown(self, sentences: Sequence[str]) -> list[bool]:
         return reordering.with_unknown(self.model, self.prior, sentences)
@@ -83,10 +79,11 @@ class Reorderer:
         found = cached("reconstructions", version, scrambled, partial(best_orders, self.model, beams))
         if self.reranker:
             orders = list({order for candidates in found for order, _ in candidates})
-            log2_p = dict(zip(orders, self.reranker.log2_p(orders), strict=True))
+            scores = zip(orders, self.reranker.log2_p(orders), strict=True)
+            log2_p = {order: bits for order, bits in scores if bits is not None}
             weight = self.settings.reranker_weight
             found = [
-                [(order, bits + weight * p) for order, bits in candidates if (p := log2_p[order]) is not None]
+                [(order, bits + weight * log2_p[order]) for order, bits in candidates if order in log2_p]
                 for candidates in found
             ]
         return [max(candidates, key=lambda c: c[1])[0] if candidates else "" for candidates in found]
@@ -96,18 +93,17 @@ class Reorderer:
     ) -> Reordered:
         """Scramble one sentence, put it together again, and say how much its order told."""
         check_kind("sentence", sentence, str)
-        sentence = " ".join(sentence.split())
+        sentence = single_spaced(sentence)
         if not sentence or scramblings < 1:
             raise RecoveryError("Give a sentence of one word or more, and ask for at least one scrambling.")
         found_lang = checked_lang(lang) if lang else find_lang([sentence])
         # A sentence that is too short to tell is taken for English, which is no reason to refuse it.
         if lang or found_lang != "en":
             reordering.check_models_lang(self.model, self.prior, found_lang)
-        unread = list(compress(sentence.split(), self.with_unknown(sentence.split())))
+        words = sentence.split()
+        unread = [word for word, unknown in zip(words, self.with_unknown(words), strict=True) if unknown]
         if unread and not self.settings.keep_unknown:
-            raise RecoveryError(
-                f"The model cannot read {unread[0][:40]!r}, so it cannot score this sentence."
-            )
+            raise RecoveryError(f"The model cannot read {unread[0][:40]!r}, so it cannot score the sentence.")
         [scrambled] = scramble([sentence], scramblings, seed)
         scores = [bits for bits in self.bits(scrambled, [sentence] * scramblings) if bits]
         if not scores:
@@ -131,12 +127,12 @@ def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reo
     checked_path("model", model)
     check_kind("settings", settings, Estimation)
     loaded = reordering.load_seq2seq(str(model))
-    reordering.renormalises(loaded, settings.renormalise)
+    renormalise = reordering.renormalises(loaded, settings.renormalise)
     if settings.decoder == "free" and loaded.objective == "bag":
         raise RecoveryError(f"{model} was trained with the bag objective, so it needs the `bag` decoder.")
     reranker = reordering.load_prior(settings.reranker) if settings.reranker else None
     prior = reordering.load_prior(reordering.prior_name(loaded, settings.prior))
-    return Reorderer(loaded, prior, reranker, settings)
+    return Reorderer(loaded, prior, reranker, settings, renormalise)
 
 
 @torch.inference_mode()
