@@ -3,7 +3,6 @@
 What needs torch comes last, so that a mistake in the config, a task or the corpus is named at once.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -17,10 +16,9 @@ from numpy.random import default_rng
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import from_folder, locate, uses_bf16
 from recovery_hf.corpora.corpus import GRAMMAR, STDIN
-from recovery_hf.corpora.selection import read_lines, report_dropped
+from recovery_hf.corpora.selection import read_lines
 from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, STAGES, RedundancyConfig, filled_in
 from recovery_hf.experiments.redundancy.items import TaskData, digest, read_task, single_spaced
-from recovery_hf.experiments.redundancy.tasks import Task
 from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.pairs.build import build_dataset, survey, try_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
@@ -29,8 +27,6 @@ from recovery_hf.runs.storage import fingerprint, is_finished, read_manifest, re
 
 if TYPE_CHECKING:
     from recovery_hf.experiments.redundancy.classifiers import Classifier
-
-log = logging.getLogger(__name__)
 
 _USING_THE_REORDERER = {"validation", "grammar", "pmi"}
 # A few sentences, such as "Thank you very much.", are in any corpus.
@@ -86,12 +82,12 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
     if find_spec("numpyro") is None:
         draft = _without(draft, NEEDS_NUMPYRO, "regression")
     if {"consistency", "pmi"} & set(draft.stages):
-        draft = replace(draft, tasks=[_read(task, config.seed) for task in config.tasks])
+        draft = replace(draft, tasks=list(map(read_task, config.tasks)))
     _check_earlier_stages(draft)
     draft = _with_models(replace(draft, lang=_corpus_lang(draft)))
     if {draft.lang, *(data.lang for data in draft.tasks)} - {None, "en"}:
         draft = _without(draft, "The grammar check is in English, and this study's text is not.", "grammar")
-    _refuse_shared_sentences(draft)
+    _check_sentences(draft)
     return _with_settings(draft)
 
 
@@ -104,21 +100,6 @@ def _without(draft: Plan, reason: str, *stages: str) -> Plan:
         raise RecoveryError(f"The `{dropped[0]}` stage cannot run. {reason}")
     notices = [*draft.left_out, f"{reason} Left out: {', '.join(dropped)}."]
     return replace(draft, stages=[stage for stage in draft.stages if stage not in dropped], left_out=notices)
-
-
-def _read(task: Task, seed: int) -> TaskData:
-    data = read_task(task)
-    report_dropped(task.name, data.dropped)
-    sample, total = data.sample(seed), len(data.items)
-    if len(sample) < total:
-        log.info("%s: a random %d of its %d items. --items sets the number.", task.name, len(sample), total)
-    sentences = data.sentences(sample)
-    if 2 * sentences.row[sentences.text.str.contains(" ")].nunique() < len(sample):
-        raise RecoveryError(
-            f"Most items of {task.name} have no sentence of two words, so scrambling would not change them. "
-            "If the script has no spaces, put them between the words first."
-        )
-    return data
 
 
 def _check_earlier_stages(draft: Plan) -> None:
@@ -161,19 +142,23 @@ def _corpus_lang(draft: Plan) -> str | None:
     return lang
 
 
-def _refuse_shared_sentences(draft: Plan) -> None:
-    """A reordering model that had been trained on a task's sentences would find their order redundant."""
-    if not {"model", "pmi"} <= set(draft.stages) or is_finished(draft.out / "model"):
-        return
-    lines = set(map(single_spaced, read_lines(draft.config.corpus, Counter())))
+def _check_sentences(draft: Plan) -> None:
+    """Scrambling must change a task's sentences, and the reordering model must not be trained on them."""
+    trains = {"model", "pmi"} <= set(draft.stages) and not is_finished(draft.out / "model")
+    lines = set(map(single_spaced, read_lines(draft.config.corpus, Counter()))) if trains else set()
     for data in draft.tasks:
-        sentences = data.sentences(data.sample(draft.config.seed))
+        name, sentences = data.task.name, data.sentences(data.sample(draft.config.seed))
+        if sentences.text.str.contains(" ").groupby(sentences.row).any().mean() < 0.5:
+            raise RecoveryError(
+                f"Most items of {name} have no sentence of two words, so scrambling would not change them. "
+                "If the script has no spaces, put them between the words first."
+            )
         cells = sentences.groupby(["row", "column"]).text.transform(" ".join)
         shared = (sentences.text.isin(lines) | cells.isin(lines)).mean()
         if shared > _MOST_SHARED:
             raise RecoveryError(
-                f"The corpus holds {shared:.0%} of the sentences of {data.task.name}, so the reordering "
-                "model would learn them by heart. Give a corpus of other text."
+                f"The corpus holds {shared:.0%} of the sentences of {name}, so the reordering model would "
+                "learn them by heart. Give a corpus of other text."
             )
 
 

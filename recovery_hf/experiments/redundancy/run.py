@@ -11,6 +11,7 @@ import pandas as pd
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig, ReorderingConfig
 from recovery_hf.experiments.redundancy.items import TaskData
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
@@ -95,7 +96,10 @@ def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, **about: s
 
 
 def _consistency(plan: Plan, data: TaskData) -> None:
-    name, config = data.task.name, plan.config
+    name, config, total = data.task.name, plan.config, len(data.items)
+    report_dropped(name, data.dropped)
+    if data.task.items and data.task.items < total:
+        log.info("%s: a random %d of its %d items. --items sets the number.", name, data.task.items, total)
     work = partial(measure_consistency, data, plan.classifiers[name], config.scramblings, config.seed)
     stage = _once(plan, f"tasks/{name}/consistency", {}, work, f"Classifying {name}")
     too_long = stage.facts["too_long_items"], stage.facts["too_long_scramblings"]
