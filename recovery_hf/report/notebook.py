@@ -6,14 +6,13 @@ from markupsafe import Markup
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import SMALL
-from recovery_hf.core.pipelines import choose_parser
-from recovery_hf.core.trees import parse_sentences
+from recovery_hf.core.line_trees import parsed_trees
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.pairs.pair import Pair, lang_of
 from recovery_hf.report import pieces
-from recovery_hf.report.pictures import ARC_KEY, arc_diagram, broken_characters
+from recovery_hf.report.pictures import ARC_KEY, arc_diagram
 from recovery_hf.report.pieces import WORD_KEY, marked_words
-from recovery_hf.report.sentence import counted_damage, sentence_arcs
+from recovery_hf.report.sentence import broken_characters, counted_damage, sentence_arcs
 from recovery_hf.scoring.arcs import have_trees
 from recovery_hf.scoring.scores import reference_of
 
@@ -66,7 +65,7 @@ def _arcs(pair: Pair, prediction: str) -> list[str]:
 
 
 def _parsed(line: str, pair: Pair) -> Markup:
-    [tree] = parse_sentences([line], choose_parser(SMALL, lang_of([pair])))
+    [tree], _ = parsed_trees([line], SMALL, lang_of([pair]))
     arcs = [(word, head, tree[word].relation) for word, head in tree.arcs()]
     return arc_diagram([word.text for word in tree], arcs)
 

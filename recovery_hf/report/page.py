@@ -114,9 +114,9 @@ def _words(block: Block) -> str:
         labels = (f"{one.get_title()} {one.get_xlabel()} {one.get_ylabel()}" for one in block.figure.axes)
         entries = (text.get_text() for box in block.figure.legends for text in box.get_texts())
         return " ".join((block.caption, *labels, *entries))
-    return (
-        Markup(block.replace(Markup("<"), Markup(" <"))).striptags() if isinstance(block, Markup) else block
-    )
+    if isinstance(block, Markup):
+        return Markup(block.replace(Markup("<"), Markup(" <"))).striptags()
+    return block
 
 
 def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
@@ -126,12 +126,7 @@ def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
         write_csv(csv, block.frame)
         write_text(latex, as_latex(text))
         written |= {csv, latex}
-        return {
-            "kind": "table",
-            "block": block,
-            "columns": list(text.columns),
-            "rows": text.to_numpy().tolist(),
-        }
+        return {"kind": "table", "block": block, "text": text}
     if isinstance(block, Figure):
         pdf = folder / "figures" / f"{block.name}.pdf"
         with whole_file(pdf) as scratch:

@@ -24,7 +24,6 @@ ARC_KEY = Markup(
 _LETTER, _SMALL_LETTER, _GAP, _ROW, _LANE, _ALL_LANES = 8.5, 7, 12, 24, 12, 160
 _ARC = Markup('<g class="arc {}"><path d="{}"/><path class="tip" d="{}"/></g>')
 _TEXT = Markup('<text class="{}" x="{:.0f}" y="{:.0f}">{}</text>')
-_BROKEN = "\ufffd"
 # In pixels. `_REACH` is how far the threads run.
 _CHIP_LETTER, _PADDING, _SPACE, _HEIGHT, _REACH = 8.6, 12, 4, 24, 72
 _CHIP = Markup(
@@ -140,42 +139,16 @@ class _Box(NamedTuple):
 def moving_units(pair: Pair, markers: Sequence[str]) -> Markup:
     """A unit's hue is its original place."""
     assert pair.order is not None
-    before, after = _labels(pair), perturbed_units(pair)
+    units, after = source_units(pair), perturbed_units(pair)
     # `order` counts in ids, and a unit goes where its first id goes.
-    unit_at = {start: n for n, start in enumerate(accumulate(map(len, source_units(pair)), initial=0))}
+    unit_at = {start: n for n, start in enumerate(accumulate(map(len, units), initial=0))}
     sources = [unit_at.get(pair.order[start]) for start in accumulate(map(len, after[:-1]), initial=0)]
-    texts = [pair.tokenizer.decode(unit, markers).strip() or "␣" for unit in after]
-    moved = [
-        before[source] if source is not None and _BROKEN in text else text
-        for text, source in zip(texts, sources, strict=True)
-    ]
+    before = [pair.tokenizer.decode(unit).strip() or "␣" for unit in units]
+    moved = [pair.tokenizer.decode(unit, markers).strip() or "␣" for unit in after]
     column = max(map(_width, [*before, *moved]))
     across = _drawing(_row(before, 1), _row(moved, _HEIGHT + _REACH), sources)
     down = _drawing(_column(before, 1, column), _column(moved, column + 1.5 * _REACH, column), sources)
     return _picture("tokens", f"{pair.text} becomes: {pair.perturbed}", across, down)
-
-
-def broken_characters(pair: Pair) -> str:
-    """Why a perturbed line shows �, or nothing if it does not."""
-    if pair.perturbed.count(_BROKEN) <= pair.text.count(_BROKEN):
-        return ""
-    return (
-        "The unit “token” is Kallini et al.'s exact rule, which moves the pieces of a character apart. They "
-        f"show as {_BROKEN}, though a model can tell them apart. Every other unit keeps characters whole."
-    )
-
-
-def _labels(pair: Pair) -> list[str]:
-    """A token that is only part of a character is labelled with the character, and which part it is."""
-    texts = [pair.tokenizer.decode(unit).strip() or "␣" for unit in source_units(pair)]
-    if pair.units is not None:
-        return texts
-    spans = pair.tokenizer.spans(pair.text)
-    for index, (start, end) in enumerate(spans):
-        parts = [other for other, span in enumerate(spans) if span[0] < end and start < span[1]]
-        if _BROKEN in texts[index] and len(parts) > 1:
-            texts[index] = f"{pair.text[start:end].strip()} {parts.index(index) + 1}/{len(parts)}"
-    return texts
 
 
 def _width(text: str) -> float:

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 
 from markupsafe import Markup
 from rapidfuzz.distance import LCSseq
 
-from recovery_hf.core.words import scored_words
+from recovery_hf.core.words import scored_words, visible
 from recovery_hf.report.pictures import arc_diagram
 from recovery_hf.scoring.arcs import PairArcs
 
@@ -48,9 +49,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "p
 def tiles(*entries: tuple[str, str, str]) -> Markup:
     """Large figures, each as its name, its value and what it means."""
     tile = Markup('<div class="tile"><span>{}</span><strong>{}</strong><small>{}</small></div>')
-    return Markup('<div class="tiles">{}</div>').format(
-        Markup().join(tile.format(*entry) for entry in entries)
-    )
+    return Markup('<div class="tiles">{}</div>').format(Markup().join(starmap(tile.format, entries)))
 
 
 def labelled(*lines: tuple[str, str]) -> Markup:
@@ -78,32 +77,19 @@ def arcs_before_and_after(parse: PairArcs) -> list[tuple[str, Markup]]:
 
 def marked_words(prediction: str, reference: str) -> Markup:
     """As many words as can be are in order. One that is left out stands where the reference has it."""
+    prediction, reference = visible(prediction), visible(reference)
     words, wanted = scored_words(prediction, reference), scored_words(reference, reference)
-    right, missing = _aligned(words, wanted)
+    lacking = Counter(wanted) - Counter(words)
     marked = [] if words else [Markup("<em>(empty)</em>")]
-    end = 0
-    for index, word in enumerate(words):
-        start = prediction.index(word, end)
-        space = " " if index and end < start else ""
-        end = start + len(word)
-        marked += map(_MISSING.format, missing.get(index, ()))
-        marked.append(_WORD.format(space, "right" if index in right else "wrong", word))
-    marked += map(_MISSING.format, missing.get(len(words), ()))
-    if words and words == wanted and prediction != reference:
+    rest = prediction
+    for step in LCSseq.opcodes(words, wanted):
+        for word in words[step.src_start : step.src_end]:
+            space, _, rest = rest.partition(word)
+            marked.append(_WORD.format(space[:1], "right" if step.tag == "equal" else "wrong", word))
+        for word in wanted[step.dest_start : step.dest_end]:
+            if step.tag != "equal" and lacking[word] > 0:
+                lacking[word] -= 1
+                marked.append(_MISSING.format(word))
+    if words == wanted and prediction != reference:
         marked.append(Markup(" <em>(the spacing differs)</em>"))
     return Markup().join(marked)
-
-
-def _aligned(words: Sequence[str], wanted: Sequence[str]) -> tuple[set[int], dict[int, list[str]]]:
-    """The places of a longest common subsequence in `words`, and the omissions before each place."""
-    right, missing = set[int](), dict[int, list[str]]()
-    lacking = Counter(wanted) - Counter(words)
-    for step in LCSseq.opcodes(words, wanted):
-        if step.tag == "equal":
-            right.update(range(step.src_start, step.src_end))
-            continue
-        for word in wanted[step.dest_start : step.dest_end]:
-            if lacking[word] > 0:
-                lacking[word] -= 1
-                missing.setdefault(step.src_end, []).append(word)
-    return right, missing

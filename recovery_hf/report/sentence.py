@@ -2,15 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import NoParser, checked_lang, find_lang
-from recovery_hf.core.pipelines import choose_parser
 from recovery_hf.core.tokens import Tokenizer, tokenizer_of
-from recovery_hf.core.words import scored_words
+from recovery_hf.core.words import scored_words, visible
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.rows import Row
 from recovery_hf.decoding.inputs import recover_pairs
@@ -18,22 +16,15 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.languages.base import Language
 from recovery_hf.models.manifest import find_model, is_ours
 from recovery_hf.pairs.options import Units
-from recovery_hf.pairs.pair import Pair, lang_of
+from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of, why_unchanged
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
-from recovery_hf.report.pictures import broken_characters
-from recovery_hf.scoring.arcs import PairArcs, have_trees, pair_arcs
+from recovery_hf.scoring.arcs import PairArcs, pair_arcs
 from recovery_hf.scoring.scores import reference_of
 
 
-class Count(NamedTuple):
-    name: str
-    value: str
-    meaning: str
-
-
-def counted_damage(parse: PairArcs) -> list[Count]:
-    """Nothing for a line with no arcs."""
+def counted_damage(parse: PairArcs) -> list[tuple[str, str, str]]:
+    """Each measure's name, value and meaning. Nothing for a line with no arcs."""
     before = [arc.head - arc.dependent for arc in parse.arcs]
     after = [parse.ranks[arc.head] - parse.ranks[arc.dependent] for arc in parse.arcs]
     arcs = len(before)
@@ -42,10 +33,8 @@ def counted_damage(parse: PairArcs) -> list[Count]:
     kept = sum(old * new > 0 for old, new in zip(before, after, strict=True))
     old_total, new_total = sum(map(abs, before)), sum(map(abs, after))
     return [
-        Count(
-            "Surviving arcs", f"{kept} of {arcs}", f"Arcs that keep their direction. Flipped: {arcs - kept}."
-        ),
-        Count(
+        ("Surviving arcs", f"{kept} of {arcs}", f"Arcs that keep their direction. Flipped: {arcs - kept}."),
+        (
             "Dependency length (ADL)",
             f"{old_total / arcs:.2f} → {new_total / arcs:.2f}",
             f"The mean length of an arc: {old_total} ÷ {arcs} before, and {new_total} ÷ {arcs} after. "
@@ -57,11 +46,18 @@ def counted_damage(parse: PairArcs) -> list[Count]:
 def sentence_arcs(pair: Pair, parser: str) -> tuple[PairArcs | None, str]:
     """From the pair's own tree, or from a parser for its natural language; and a line to show with them."""
     try:
-        parse = pair_arcs(pair, None if have_trees([pair]) else str(choose_parser(parser, lang_of([pair]))))
+        parse = pair_arcs(pair, parser)
     except NoParser as error:
         return None, f"The arcs are left out. {error}"
     unit = pair.tokenizer.unit
     return parse, "" if unit == "word" else f"Each word goes where its first {unit} went."
+
+
+def broken_characters(pair: Pair) -> str:
+    """Why a perturbed line shows �, or nothing if it does not."""
+    if pair.perturbed.count("\ufffd") <= pair.text.count("\ufffd"):
+        return ""
+    return "The unit `token` is Kallini et al.'s exact rule, which splits characters. The pieces show as �."
 
 
 def show(
@@ -108,10 +104,10 @@ def _tokenizer(language: Language, lang: str, units: Units, model: str | None) -
 
 
 def _verdict(found: Prediction) -> str:
-    wanted = reference_of(found)
-    if found.prediction == wanted:
+    written, wanted = visible(found.prediction), visible(reference_of(found))
+    if written == wanted:
         return "The model got it back exactly."
-    words, wanted_words = (Counter(scored_words(line, wanted)) for line in (found.prediction, wanted))
+    words, wanted_words = (Counter(scored_words(line, wanted)) for line in (written, wanted))
     changes = {"Left out": wanted_words - words, "New": words - wanted_words}
     details = [f"{name}: {' | '.join(counts.elements())}" for name, counts in changes.items() if counts]
     return "\n".join(["The model did not get it back exactly.", *(details or ["It has the right words."])])

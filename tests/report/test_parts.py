@@ -23,7 +23,13 @@ def test_the_alignment_is_a_best_one_and_shows_omissions():
     assert marked("missing", "the cat chased the dog", "the dog chased the cat") == []
     assert marked("missing", "the dog barks", "the old dog barks loudly") == ["old", "loudly"]
     assert marked_words("the dog barks", "the old dog barks").striptags() == "the old dog barks"
-    assert "spacing" in marked_words("the dog ", "the dog") and "spacing" not in marked_words("a b", "a b")
+    assert "spacing" in marked_words("the  dog", "the dog")
+
+
+def test_what_costs_no_score_is_not_marked():
+    plain = marked_words("Zoë sings well", "Zoë sings well")
+    assert marked_words(" Zoe\u0308\u00a0sings we\u00adll ", "\u200eZoë sings well") == plain
+    assert "spacing" not in plain and "wrong" not in plain
 
 
 def test_arcs_are_measured_where_the_words_now_stand():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recovery_hf import get_language, load_model, perturb_lines, recover
+from recovery_hf import Prediction, get_language, load_model, perturb_lines, recover
 from recovery_hf.cli import main
 
 SENTENCE = "Sam keeps the dirty books."
@@ -49,6 +49,14 @@ def test_a_model_answers_as_it_does_in_recover(capsys, tiny_model, decoder):
     [found] = recover(load_model(tiny_model), pairs, decoder)
     assert " ".join(f"model ({decoder}) {found.prediction} The model".split()) in text
     assert ("got it back exactly" in text) == (found.prediction == SENTENCE)
+
+
+def test_an_answer_that_would_score_as_exact_is_called_so(capsys, monkeypatch, tiny_lm):
+    def answer(model, pairs, decoder):
+        return [Prediction(pairs[0], f" {SENTENCE}\u200b", "free")]
+
+    monkeypatch.setattr("recovery_hf.report.sentence.recover_pairs", answer)
+    assert "got it back exactly" in shown(capsys, "full-reverse", SENTENCE, "--model", tiny_lm)
 
 
 @pytest.mark.parametrize(

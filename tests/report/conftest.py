@@ -1,0 +1,1 @@
+from scoring_fixtures import tiny_lm  # noqa: F401
