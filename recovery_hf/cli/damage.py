@@ -69,11 +69,9 @@ def _table(rows: Sequence["DamagedLanguage"], corpus: str) -> str:
         for row, found in zip(rows, scores, strict=True)
     ]
     headers = ["language", "unit", "lines", *(textwrap.fill(title(key), 10) for key in columns)]
-    meanings = [
-        "Each word but a sentence's root depends on another, its head, and an arc joins the two. "
-        "ADL is average dependency length, in words.",
-        *map(defined, columns),
-    ]
+    meanings = list(map(defined, columns))
+    if any(CATALOGUE[key].needs == "trees" for key in columns):
+        meanings.insert(0, "An arc joins a word to its head. ADL is average dependency length, in words.")
     notes = list(dict.fromkeys(note for row in rows for note in row.caveats))
     shown = [found[key] for key in columns for found in scores if key in found]
     if any(score.value is None and CATALOGUE[score.metric].module is None for score in shown):

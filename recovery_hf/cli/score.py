@@ -40,15 +40,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.inputs and not arguments.references:
         raise RecoveryError("--inputs goes with --references, for predictions in plain text.")
     if arguments.arcs:
-        _check_output(arguments.arcs, [*files, arguments.references, arguments.inputs])
+        refuse_unwritable(arguments.arcs)
+        read = filter(None, [*files, arguments.references, arguments.inputs])
+        if arguments.arcs.resolve() in map(Path.resolve, read):
+            raise RecoveryError(f"--arcs would overwrite the predictions in {arguments.arcs}.")
     reading = given_reading(arguments)
     if arguments.references:
-        predictions, *others = read_systems(
-            files, as_corpus(arguments.references, **reading), arguments.inputs
-        )
+        references = as_corpus(arguments.references, **reading)
+        predictions, *others = read_systems(files, references, arguments.inputs)
     else:
         predictions, *others = (read_predictions(file, **reading) for file in files)
 
+    from recovery_hf.scoring.arcs import arc_table
     from recovery_hf.scoring.comparison import as_text, compare
     from recovery_hf.scoring.scores import config_for
 
@@ -57,17 +60,9 @@ def run(arguments: argparse.Namespace) -> None:
         keys = [key for key in CATALOGUE if key in (*settled.keys, "corpus_bleu")]
         settled = replace(settled, metrics=tuple(keys))
     if arguments.arcs:
-        from recovery_hf.scoring.arcs import arc_table
-
         write_csv(arguments.arcs, arc_table(predictions, replace(settled, parser=config.parser)))
     systems = compare(predictions, settled, *others)
     if arguments.json:
         print(json.dumps([system.to_dict() for system in systems], indent=2))
     else:
         print(as_text(systems))
-
-
-def _check_output(output: Path, files: list[Path | None]) -> None:
-    refuse_unwritable(output)
-    if output.resolve() in [file.resolve() for file in files if file and file.is_file()]:
-        raise RecoveryError(f"--arcs would overwrite the predictions in {output}.")

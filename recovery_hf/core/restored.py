@@ -95,7 +95,8 @@ def _cut(line: str, words: Sequence[str], spellings: Sequence[_Spelling]) -> lis
             readings[end][next_word] = reading
 
     for start, character in enumerate(line):
-        if not (here := readings[start]):
+        here = readings[start]
+        if not here:
             continue
         if character == " ":
             for next_word, reading in here.items():
@@ -106,10 +107,12 @@ def _cut(line: str, words: Sequence[str], spellings: Sequence[_Spelling]) -> lis
         for spelling in by_initial[character]:
             if line.startswith(spelling.text, start):
                 end = start + len(spelling.text)
-                if in_order := here.get(spelling.first):
+                in_order = here.get(spelling.first)
+                if in_order:
                     offer(end, spelling.end, _Reading(in_order.cost, spelling, in_order))
                 offer(end, spelling.end, _Reading((unknown, breaks + 1), spelling, best))
-        if atom := atoms.get(start):
+        atom = atoms.get(start)
+        if atom:
             offer(start + len(atom), None, _Reading((unknown + len(atom), breaks), atom, best))
     return _words_of(min(readings[-1].values(), key=lambda reading: reading.cost), words)
 

@@ -15,7 +15,7 @@ from .tokens import Tokenizer
 from .units import Span, units_of
 from .words import visible
 
-VERSION = "2.0"
+MODULE, VERSION = "arc_survival", "2.0"
 # The units that a rule moved: the characters that each covers, and its number of ids.
 Layout = Sequence[tuple[Span, int]]
 Positions = Sequence[int | None]
@@ -95,7 +95,7 @@ def survival(
         counts["without_tree"] = trees.count(None)
     means = {key: [row.get(key) for row in rows] for key in _KEYS[convention]}
     pooled = {"pooled_input_adl": (totals, ratio)} if convention == "exact" else {}
-    return Measures(means, pooled, counts, {"parser": parser, "convention": convention})
+    return Measures(means, pooled, counts, {MODULE: VERSION, "parser": parser, "convention": convention})
 
 
 def _project(tree: Sentence, positions: Positions, convention: str) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import pandas as pd
 
@@ -56,7 +55,9 @@ def pair_arcs(pair: Pair, parser: str | ScoreConfig | None) -> PairArcs:
     [tree], _ = pair_trees([pair], _as_config(parser))
     assert tree is not None
     arcs = [Arc(word, head, tree[word].relation) for word, head in tree.arcs()]
-    return PairArcs([word.text for word in tree], arcs, cast(list[int], pair_ranks(pair, tree)))
+    return PairArcs(
+        [word.text for word in tree], arcs, exact_ranks(pair.text, tree, pair.order, _layout(pair))
+    )
 
 
 def arc_table(predictions: Sequence[Prediction], parser: str | ScoreConfig | None = AUTO) -> pd.DataFrame:
@@ -81,15 +82,13 @@ def arc_table(predictions: Sequence[Prediction], parser: str | ScoreConfig | Non
             triples = set(parses[line].triples())
             came_back = [triple in triples for triple in tree.triples()]
         convention = config.convention if pair.order is None else "exact"
-        positions = pair_ranks(pair, tree) if convention == "exact" else paper_positions(tree, pair.perturbed)
+        positions = pair_positions(pair, tree, convention) or [None] * len(tree)
         for (word, head), recovered in zip(tree.arcs(), came_back, strict=True):
-            row: dict[str, object] = {"line": line, "recovered": recovered, "convention": convention}
-            row |= {"dependent": tree[word].text, "relation": tree[word].relation, "head": tree[head].text}
-            row["length_before"] = abs(word - head)
-            start, end = (positions[word], positions[head]) if positions else (None, None)
+            start, end, length, kept = positions[word], positions[head], None, None
             if start is not None and end is not None:
-                row |= {"length_after": abs(start - end), "direction_kept": (start < end) == (word < head)}
-            rows.append(row)
+                length, kept = abs(start - end), (start < end) == (word < head)
+            arc = tree[word].text, tree[word].relation, tree[head].text
+            rows.append((line, *arc, abs(word - head), length, kept, recovered, convention))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -130,8 +129,10 @@ def as_written(prediction: Prediction) -> str:
     return pair.text if visible(prediction.prediction) == visible(pair.answer) else prediction.prediction
 
 
-def pair_ranks(pair: Pair, tree: Sentence) -> Positions | None:
-    """Each word's rank in the perturbed line. None if neither an `order` nor the text settles that."""
+def pair_positions(pair: Pair, tree: Sentence, convention: str) -> Positions | None:
+    """Each word's place in the perturbed line. None if neither an `order` nor the text settles that."""
+    if convention == "paper":
+        return paper_positions(tree, pair.perturbed)
     if pair.order is None:
         return ranks_from_text(pair.text, tree, pair.perturbed)
     return exact_ranks(pair.text, tree, pair.order, _layout(pair))

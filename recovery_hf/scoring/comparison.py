@@ -1,5 +1,6 @@
 """Systems side by side: each with its scores, and paired tests of the first against the others."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,7 +52,10 @@ def compare(
     systems = [predictions, *others]
     if have_inputs(predictions) and _name(predictions) != "copy":
         systems.append([Prediction(line.pair, copy_text(line.pair), "copy") for line in predictions])
-    names = _distinct([_name(lines) for lines in systems], len(others))
+    names = [_name(lines) for lines in systems]
+    for place in range(1, 1 + len(others)):
+        if names.count(names[place]) > 1:
+            names[place] = f"other {names[place]} {place}" if len(others) > 1 else f"other {names[place]}"
     measured = [measure(lines, config) for lines in systems]
     scored: list[ScoredSystem] = []
     for name, lines, found in zip(names, systems, measured, strict=True):
@@ -89,9 +93,8 @@ def as_text(systems: Sequence[ScoredSystem]) -> str:
             [key, _shown(test.difference, test.ci_low, test.ci_high), f"{test.p_value:.2g}", str(test.n)]
             for key, test in other.tests.items()
         ]
-        parts.append(
-            _table(["paired test", f"{first.label} - {other.label}", "p", "n"], rows) if rows else ""
-        )
+        if rows:
+            parts.append(_table(["paired test", f"{first.label} - {other.label}", "p", "n"], rows))
     parts.append("\n".join(filter(None, map(_unusual, systems))))
     parts.append("\n".join(dict.fromkeys(note for system in systems for note in system.caveats)))
     parts.append("\n".join(dict.fromkeys(s.signature for s in first.scores)))
@@ -103,15 +106,6 @@ def _name(predictions: Sequence[Prediction]) -> str:
     if len(names) != 1:
         raise RecoveryError(f"Score one system at a time; these predictions come from {len(names)}: {names}.")
     return names[0]
-
-
-def _distinct(names: list[str], others: int) -> list[str]:
-    """One of the `others`, which follow the first system, gives way where its name is taken."""
-    distinct = list(names)
-    for place in range(1, 1 + others):
-        if names.count(names[place]) > 1:
-            distinct[place] = f"other {names[place]} {place}" if others > 1 else f"other {names[place]}"
-    return distinct
 
 
 def _check_same_lines(first: Sequence[Prediction], second: Sequence[Prediction]) -> None:
@@ -134,10 +128,9 @@ def _tests(first: dict[str, Measures], second: dict[str, Measures], resamples: i
 
 def _left_out(scores: Sequence[Score]) -> list[str]:
     notes = []
-    if "without_reference" in scores[0].counts:
-        notes.append(
-            f"Lines with no original, which are left out: {scores[0].counts['without_reference']:,}."
-        )
+    without_reference = scores[0].counts.get("without_reference")
+    if without_reference:
+        notes.append(f"Lines with no original, which are left out: {without_reference:,}.")
     of_the_output = [score.metric for score in scores if "overlong" in score.counts]
     if of_the_output:
         notes.append(f"The overlong lines are left out of {', '.join(of_the_output)}.")
@@ -145,17 +138,12 @@ def _left_out(scores: Sequence[Score]) -> list[str]:
 
 
 def _unusual(system: ScoredSystem) -> str:
-    counts = {"overlong": system.overlong, "cut": system.cut}
+    counts = Counter(overlong=system.overlong, cut=system.cut)
     for score in system.scores:
-        for name, count in score.counts.items():
-            counts[name] = max(count, counts.get(name, 0))
-    counts.pop("without_reference", None)
-    spacing = counts.pop("differ_only_in_spacing", 0)
-    listed = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
-    notes = [f"Unusual lines of {system.label}: {listed}."] if listed else []
-    if spacing:
-        notes.append(f"Lines of {system.label} that differ from the original only in spacing: {spacing}.")
-    return " ".join(notes)
+        counts |= Counter(score.counts)
+    del counts["without_reference"]  # It is the same for every system, and has its own note.
+    listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+    return f"Unusual lines of {system.label}: {listed}." if listed else ""
 
 
 def _shown(value: float | None, low: float | None, high: float | None) -> str:

@@ -56,17 +56,11 @@ class ScoreConfig:
     @property
     def keys(self) -> list[str]:
         """The keys asked for, in order."""
-        asked = (
-            key
-            for name in self.metrics
-            for key, module in _MODULE_OF.items()
-            if name == key or (name == module and not CATALOGUE[key].only_by_name)
-        )
+        asked = []
+        for name in self.metrics:
+            of_module = [key for key, module in _MODULE_OF.items() if module == name]
+            asked += [key for key in of_module if not CATALOGUE[key].only_by_name] or [name]
         return list(dict.fromkeys(asked))
-
-    @property
-    def modules(self) -> list[str]:
-        return list(dict.fromkeys(_MODULE_OF[key] for key in self.keys))
 
     def needing(self, *needs: str) -> list[str]:
         """The keys asked for that have one of these `needs` in the catalogue."""

@@ -8,9 +8,10 @@ from typing import Any
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
+from recovery_hf.core.line_trees import parsed_trees
 from recovery_hf.core.loading import locate
 from recovery_hf.core.sentences import Sentence, has_tree
-from recovery_hf.core.survival import VERSION, Positions, paper_positions, survival
+from recovery_hf.core.survival import MODULE, Positions, survival
 from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
@@ -22,9 +23,8 @@ from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_units
 from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
-from recovery_hf.pairs.stream import Annotation
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
-from recovery_hf.scoring.arcs import have_trees, pair_ranks, pair_trees, settled_for
+from recovery_hf.scoring.arcs import have_trees, pair_positions, pair_trees, settled_for
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 from recovery_hf.scoring.config import ScoreConfig, settle
 from recovery_hf.scoring.entropy import local_entropies
@@ -33,8 +33,6 @@ from recovery_hf.scoring.scores import Score, module_options, score_of
 
 log = logging.getLogger(__name__)
 
-# Its values are computed here, with no wait for `evaluate` and torch.
-_ARC_MODULE = "arc_survival"
 _NATURAL = {"exact_input_adl": "adl", "exact_pooled_input_adl": "pooled_adl"}
 
 
@@ -53,30 +51,26 @@ def damage(
     config = settled_for(pairs, config, arcs=True, predictions=False)
     scores = []
     if config.parser or have_trees(pairs):
-        scores += _exact_damage(pairs, config)
-        hops = bool(language.markers) and not language.permutes_ids
-        if config.convention == "paper" and not hops:
-            trees, source = pair_trees(pairs, config, "paper")
-            sides = zip(pairs, trees, strict=True)
-            positions = [paper_positions(tree or Sentence(), pair.perturbed) for pair, tree in sides]
-            scores += _arc_scores(trees, positions, source, "paper", config)
+        scores += _arc_damage(pairs, config, "exact")
+        is_hop = language.markers and not language.permutes_ids
+        if config.convention == "paper" and not is_hop:
+            scores += _arc_damage(pairs, config, "paper")
     given = module_options(config)
     given |= {"predictions": [pair.perturbed for pair in pairs], "references": [pair.text for pair in pairs]}
     at_hand = {None: True, "model": config.perplexity_model, "parser": config.parser, "trees": config.parser}
     for key in measuring("damage"):
         metric = CATALOGUE[key]
-        if metric.module in (None, _ARC_MODULE) or not at_hand.get(metric.needs):
-            continue
-        found = load_metric(str(metric.module)).measure(given)
-        scores.append(replace(score_of(key.removeprefix("input_"), found, config), metric=key))
+        if metric.module not in (None, MODULE) and at_hand.get(metric.needs):
+            found = load_metric(str(metric.module)).measure(given)
+            scores.append(replace(score_of(key.removeprefix("input_"), found, config), metric=key))
     return scores + entropies(pairs, config)
 
 
 def natural_lengths(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
     """The originals' own ADL, as a mean over lines and pooled, under the names that `damage` gives them."""
     trees, source = pair_trees(pairs, config)
-    found = _arc_scores(trees, [range(len(tree or ())) for tree in trees], source, "exact", config)
-    return [score for score in found if score.metric in _NATURAL]
+    found = survival(trees, [range(len(tree or ())) for tree in trees], source, "exact")
+    return [score_of(key, found, config, "exact_") for key in ("input_adl", "pooled_input_adl")]
 
 
 def entropies(pairs: Sequence[Pair], config: ScoreConfig, *, original: bool = False) -> list[Score]:
@@ -85,12 +79,13 @@ def entropies(pairs: Sequence[Pair], config: ScoreConfig, *, original: bool = Fa
     return local_entropies(lines, [pair.text for pair in pairs], pairs[0].tokenizer.unit, config.resamples)
 
 
-def _exact_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
-    trees, source = pair_trees(pairs, config)
+def _arc_damage(pairs: Sequence[Pair], config: ScoreConfig, convention: str) -> list[Score]:
+    """The values of `arc_survival`, with no wait for `evaluate` and torch."""
+    trees, source = pair_trees(pairs, config, convention)
     positions: list[Positions | None] = [None] * len(pairs)
     for line, (pair, tree) in enumerate(zip(pairs, trees, strict=True)):
-        if tree and tree.arcs() and pair.perturbed.strip():
-            positions[line] = pair_ranks(pair, tree)
+        if convention == "paper" or (tree and tree.arcs() and pair.perturbed.strip()):
+            positions[line] = pair_positions(pair, tree or Sentence(), convention)
             # Leaving out such lines alone would bias the means towards short lines.
             if positions[line] is None:
                 log.info(
@@ -98,19 +93,8 @@ def _exact_damage(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
                     "each word went. The convention `paper` gives the recovery paper's estimate."
                 )
                 return []
-    return _arc_scores(trees, positions, source, "exact", config)
-
-
-def _arc_scores(
-    trees: Sequence[Sentence | None],
-    positions: Sequence[Positions | None],
-    source: str,
-    convention: str,
-    config: ScoreConfig,
-) -> list[Score]:
     found = survival(trees, positions, source, convention)
-    found = replace(found, settings={_ARC_MODULE: VERSION, **found.settings})
-    return [replace(score_of(key, found, config), metric=f"{convention}_{key}") for key in found.columns]
+    return [score_of(key, found, config, f"{convention}_") for key in found.columns]
 
 
 @dataclass(frozen=True)
@@ -145,31 +129,14 @@ def compare_languages(
         chosen = replace(chosen, unit="word" if take_words else "subword")
     say_chosen(lang, units, chosen)
     tokenizer = tokenizer_for(chosen, passages)
-    parsers = [_parser_of(language, passages) for language in languages]  # Refuses before a parser loads.
     config = settle(config, lang, any(has_tree(passage.words) for passage in passages), predictions=False)
-    rows = [
-        _measured(language, parser, passages, tokenizer, seed, config)
-        for language, parser in zip([NoShuffle(), *languages], ["gold", *parsers], strict=True)
-    ]
+    rows = [_measured(language, passages, tokenizer, seed, config) for language in [NoShuffle(), *languages]]
     natural = [replace(one, metric=_NATURAL[one.metric]) for one in rows[0].scores if one.metric in _NATURAL]
     return [replace(rows[0], language="original", scores=natural + rows[0].scores), *rows[1:]]
 
 
-def _parser_of(language: Language, passages: list[Passage]) -> str:
-    annotation = Annotation(language)
-    for passage in passages:
-        annotation.add(passage)
-    settings = annotation.settings()
-    return settings.get("parser", settings.get("annotation", "gold"))
-
-
 def _measured(
-    language: Language,
-    parser: str,
-    lines: list[Passage],
-    tokenizer: Tokenizer,
-    seed: int,
-    config: ScoreConfig,
+    language: Language, lines: list[Passage], tokenizer: Tokenizer, seed: int, config: ScoreConfig
 ) -> DamagedLanguage:
     pairs, rejected = list[Pair](), Counter[str]()
     for outcome in perturb_passages(language, lines, seed, [0], tokenizer, config.lang):
@@ -180,11 +147,11 @@ def _measured(
     notes = [f"Lines left out of {language.name}: {count:,} ({why})." for why, count in rejected.items()]
     if not pairs:
         raise RecoveryError(f"No line is left to measure. {' '.join(notes)}")
-    # A tree language stores its parses with the pairs. Here it is still known whose they are.
-    scores = [
-        replace(score, signature=score.signature.replace("parser:stored", f"parser:{parser}"))
-        for score in damage(pairs, language.info, config)
-    ]
+    scores = damage(pairs, language.info, config)
+    if config.parser:  # A tree language stores its parses with the pairs. Here it is known whose they are.
+        _, version = parsed_trees([], config.parser, config.lang)
+        named = f"parser:{version}"
+        scores = [replace(one, signature=one.signature.replace("parser:stored", named)) for one in scores]
     treeless = max(score.counts.get("without_tree", 0) for score in scores)
     if treeless:
         notes.append(f"Lines with no gold tree, which count only for the entropies: {treeless:,}.")

@@ -105,7 +105,7 @@ def _prediction(pair: Pair, row: Row) -> Prediction:
     text, system = row.value.get("prediction"), row.value.get("system", "model")
     flags = {flag: row.value.get(flag, False) for flag in _FLAGS}
     if not isinstance(text, str):
-        raise row.error("has no text under prediction. Name the column that holds it with --column.")
+        raise row.error("has no text under prediction. Name its column with --column, or give pairs alone.")
     if not isinstance(system, str):
         raise row.error(f"has no text under system: {system!r:.40}.")
     for key, value in flags.items():

@@ -72,7 +72,7 @@ def have_inputs(predictions: Sequence[Prediction]) -> bool:
 def measure(predictions: Sequence[Prediction], config: ScoreConfig) -> dict[str, Measures]:
     """For each key of a settled `config`, what its module found in each line."""
     pairs, found = [line.pair for line in predictions], {}
-    for module in config.modules:
+    for module in dict.fromkeys(str(CATALOGUE[key].module) for key in config.keys):
         metrics = [CATALOGUE[key] for key in config.keys if CATALOGUE[key].module == module]
         needs = {metric.needs for metric in metrics}
         given = module_options(config)
@@ -103,11 +103,11 @@ def module_options(config: ScoreConfig) -> dict[str, Any]:
     }
 
 
-def score_of(key: str, found: Measures, config: ScoreConfig) -> Score:
+def score_of(key: str, found: Measures, config: ScoreConfig, prefix: str = "") -> Score:
     rows, _ = found.columns[key]
     value, low, high = found.estimate(key, config.resamples)
     return Score(
-        metric=key,
+        metric=prefix + key,
         value=value,
         ci_low=low,
         ci_high=high,

@@ -255,7 +255,7 @@ def test_lines_that_differ_only_in_spacing_are_counted(tmp_path, capsys):
     (tmp_path / "spaced.json").write_text(json.dumps(rows))
     assert main(["score", str(tmp_path / "spaced.json"), "--metrics", "exact_match"]) == 0
     printed = capsys.readouterr().out
-    assert "0.250" in printed and "only in spacing: 2." in printed
+    assert "0.250" in printed and "differ_only_in_spacing 2." in printed
 
 
 @pytest.mark.parametrize(
