@@ -6,12 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recovery_hf.cli.flags import (
-    add_flags,
-    add_set_flag,
-    given,
-    with_assignments,
-)
+from recovery_hf.cli.flags import add_flags, add_set_flag, given, with_assignments
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.experiments.recovery.config import StudyConfig, load_study
@@ -48,11 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--dry-run", action="store_true", help="Check every input, and print the plan.")
-    mode(
-        "--prefetch",
-        action="store_true",
-        help="The same as --stage data.",
-    )
+    mode("--prefetch", dest="stage", action="store_const", const="data", help="The same as --stage data.")
     mode(
         "--stage",
         choices=["fetch", "data", "train", "score"],
@@ -65,21 +56,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = load_study(arguments.source, _settings(arguments), arguments.data_dir)
     from recovery_hf.experiments.recovery.plan import plan
-    from recovery_hf.experiments.recovery.run import check_processes, run_study
+    from recovery_hf.experiments.recovery.run import run_study
 
     name = Path(arguments.source).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
     out = Path(arguments.out or Path("results", name))
+    options = {"shard": arguments.shard, "launcher": arguments.launcher, "jobs": arguments.jobs}
     if arguments.dry_run:
-        check_processes(arguments.launcher, arguments.jobs)
         with TemporaryDirectory() as scratch:
-            print(*plan(config, out, shard=arguments.shard, scratch=Path(scratch)).describe(), sep="\n")
+            print(*plan(config, out, scratch=Path(scratch), **options).describe(), sep="\n")
         return 0
-    stage: Any = "data" if arguments.prefetch else arguments.stage or "all"
-    outcome = run_study(
-        config, out, shard=arguments.shard, stage=stage, launcher=arguments.launcher, jobs=arguments.jobs
-    )
-    if outcome.summary:
-        print(outcome.summary)
+    outcome = run_study(config, out, stage=arguments.stage or "all", **options)
+    summary = outcome.summary
+    if summary:
+        print(summary)
     if outcome.report:
         scores = "learnability.csv" if config.pretrain_only else "results.csv"
         print(f"Report: {outcome.report}\nScores: {out / scores}", file=sys.stderr)

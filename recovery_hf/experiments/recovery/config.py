@@ -39,8 +39,8 @@ _OWN_SYSTEMS = (*SYSTEMS, "input", "original", "likelihood")
 class StudyCorpus:
     """`train` is cut to each of the study's sizes. Or `train_by_size` has a whole corpus for each.
 
-    The `extra` corpora add training lines, and never give a validation or test line. `unit` and `tokenizer`
-    take the place of the study's.
+    The `extra` corpora add training lines, and never give a validation or test line. `lang`, `unit` and
+    `tokenizer` take the place of the study's.
     """
 
     name: str
@@ -48,6 +48,7 @@ class StudyCorpus:
     train_by_size: dict[int, Corpus] = field(default_factory=dict)
     test: Corpus | None = None
     extra: tuple[Corpus, ...] = ()
+    lang: str | None = None
     unit: Literal["subword", "token", "word", "character"] | None = None
     tokenizer: str | None = None
 
@@ -62,10 +63,11 @@ class StudyCorpus:
             raise RecoveryError(f"The sizes in train_by_size of {self.name} must be from 1 to {MANY:,}.")
 
     @property
-    def lang(self) -> str | None:
-        """The natural language, if the user named it for the training text."""
-        corpora = [self.train] if self.train else self.train_by_size.values()
-        return next((corpus.lang for corpus in corpora if corpus.lang), None)
+    def named_lang(self) -> str | None:
+        """The natural language, if the user named it for the corpus or for its training text."""
+        texts = [self.train] if self.train else self.train_by_size.values()
+        names = [checked_lang(one.lang) for one in (self, *texts) if one.lang]
+        return names[0] if names else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,17 +157,14 @@ class StudyConfig(Units):
         if any(recipe and recipe.sft.get("push_to_hub") for recipe in (self.pretrain, self.train)):
             raise RecoveryError("A study's runs would push to one repository. Use `publish study` instead.")
         if self.pretrain and self.train.base_model:
-            raise RecoveryError(
-                "Give `pretrain` or `train.base_model`, not both: `pretrain: null` turns it off."
-            )
-        if self.pretrain_only and not (self.pretrain and self.pretrain.steps):
-            raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")
-        if self.pretrain_only and not (
-            self.pretrain and self.pretrain.validation_lines and self.validation_share
-        ):
-            raise RecoveryError("pretrain_only measures on validation lines, and these settings leave none.")
-        if self.pretrain_only and (self.prompted or any("base_model" in o for o in self.overrides.values())):
-            raise RecoveryError("With pretrain_only, `prompted` and `base_model` would do nothing.")
+            raise RecoveryError("Give `pretrain` or `train.base_model`, not both. Set `pretrain: null`.")
+        if self.pretrain_only:
+            if not (self.pretrain and self.pretrain.steps):
+                raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")
+            if not (self.pretrain.validation_lines and self.validation_share):
+                raise RecoveryError("pretrain_only measures on validation lines, and there would be none.")
+            if self.prompted or any("base_model" in own for own in self.overrides.values()):
+                raise RecoveryError("With pretrain_only, `prompted` and `base_model` would do nothing.")
         if len({system.name for system in self.prompted}) < len(self.prompted):
             raise RecoveryError("Two systems under `prompted` have one name. Give each a `name` of its own.")
         if len({bool(corpus.train and corpus.train.id_column) for corpus in self.corpora}) > 1:
@@ -177,6 +176,9 @@ class StudyConfig(Units):
     @property
     def reference_systems(self) -> list[str]:
         return list(dict.fromkeys(["copy", *self.references]))
+
+    def corpus(self, name: str) -> StudyCorpus:
+        return next(corpus for corpus in self.corpora if corpus.name == name)
 
     def pretraining(self, language: str) -> Pretraining | None:
         """The pre-training recipe of one language."""

@@ -16,10 +16,24 @@ from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
 from recovery_hf.pairs.build import Survey, survey, write_pairs
-from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.runs.storage import fingerprint, mark_folder, whole_file
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DatasetPlan:
+    """A cell's rule, set up for its natural language; what it moves; and what its corpus is like."""
+
+    language: Language
+    units: Units
+    survey: Survey
+
+    @property
+    def lines_to_parse(self) -> int:
+        """At most this many: languages that need the same parse of a line share it."""
+        return sum(self.survey.lines.values()) if self.language.parses(self.survey.has_trees) else 0
 
 
 @dataclass
@@ -32,36 +46,43 @@ class Corpora:
 
     def survey(self, cell: Cell) -> Survey:
         """Read and split the cell's corpus, keeping nothing but the downloads."""
-        train, test, extra = self._of(cell)
-        found = survey(train, cell.splits, test, extra, ids=self._shared_ids, units=cell.units)
+        train, splits, test, extra = self._inputs(cell)
+        found = survey(train, splits, test, extra, ids=self._shared_ids, units=cell.units)
         for split in ("train", "test"):
             if not found.lines[split]:
                 raise RecoveryError(f"{cell.corpus} is too small for a study: it leaves no {split} lines.")
         return found
 
-    def write_dataset(self, cell: Cell, language: Language, units: Units) -> None:
+    def write_dataset(self, cell: Cell, dataset: DatasetPlan) -> None:
         """A dataset that is stored already is refused if its corpus or its settings have changed."""
-        train, test, extra = self._of(cell)
+        train, splits, test, extra = self._inputs(cell)
         write_pairs(
-            language,
+            dataset.language,
             train,
             cell.dataset,
-            cell.splits,
+            splits,
             test,
             extra,
             draws=1,
             workers=1,
             wait=True,
             ids=self._shared_ids,
-            unit=units.unit,
-            tokenizer=units.tokenizer,
+            unit=dataset.units.unit,
+            tokenizer=dataset.units.tokenizer,
             checks=self.config.checks,
         )
 
-    def _of(self, cell: Cell) -> tuple[Corpus, Corpus | None, list[Corpus]]:
+    def _inputs(self, cell: Cell) -> tuple[Corpus, Splits, Corpus | None, list[Corpus]]:
+        entry = self.config.corpus(cell.corpus)
+        splits = Splits(
+            seed=self.config.data_seed,
+            train_size=cell.size if entry.train else None,
+            validation_share=self.config.validation_share,
+            test_size=None if entry.test else self.config.test_size,
+        )
         train = replace(self._local(cell.train), label=cell.corpus, lang=cell.lang)
-        test = None if cell.test is None else self._local(cell.test)
-        return train, test, [self._local(corpus) for corpus in cell.extra]
+        test = self._local(entry.test) if entry.test else None
+        return train, splits, test, [self._local(corpus) for corpus in entry.extra]
 
     @cached_property
     def _shared_ids(self) -> set[str] | None:
@@ -81,12 +102,11 @@ class Corpora:
             raise RecoveryError("A study reads its corpus more than once. Save the text in a file.")
         if not is_url(corpus.source):
             return corpus
-        name = Path(
-            "downloads", fingerprint(corpus.source), Path(urlsplit(corpus.source).path).name or "corpus"
-        )
-        path = self.out / name
+        name = Path(urlsplit(corpus.source).path).name or "corpus"
+        place = Path("downloads", fingerprint(corpus.source), name)
+        path = self.out / place
         if self.scratch and not path.exists():
-            path = self.scratch / name
+            path = self.scratch / place
         if not path.exists():
             self._download(corpus.source, path)
         return replace(corpus, source=str(path))

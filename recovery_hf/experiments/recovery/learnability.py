@@ -1,18 +1,16 @@
 """How easily each language is learned: held-out perplexity in pre-training, beside its control's."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws
-from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of, control_of
+from recovery_hf.experiments.recovery.grid import Cell, runs_of
 from recovery_hf.experiments.recovery.results import CELL, Results
 from recovery_hf.report.tables import interval_columns
-from recovery_hf.runs.storage import MANIFEST, is_finished, read_json
+from recovery_hf.runs.storage import is_finished, read_manifest
 from recovery_hf.training.jobs import HeldOut, read_held_out
 
 # Each seed's records, earliest first.
@@ -28,46 +26,36 @@ class Learnability:
 
 
 def learnability_of(results: Results) -> Learnability:
-    points, last, grid = [], [], cells_of(results.runs)
-    for cell, dataset in results.datasets.items():
-        own = _curves(cell, results.config.seeds)
+    points, last = [], []
+    for cell, control in results.controls.items():
+        own = _curves(cell)
         if not own:
             continue
-        markers, unit = results.languages[cell.language].markers, tokenizer_of(dataset).unit
-        control = control_of(cell, markers, unit, grid, results.config)
-        beside = _on_the_same_lines(_curves(control, results.config.seeds), own)
+        # A control counts only where it was measured on the same lines.
+        beside = {
+            seed: records
+            for seed, records in _curves(control).items()
+            if seed in own and records[-1].sample == own[seed][-1].sample
+        }
         labels = results.labels(cell) | {"control": control.language if beside else None}
         for seed, records in own.items():
             controls = {record.step: record.perplexity for record in beside.get(seed, ())}
-            points += [
-                labels | _point(seed, one) | {"control_perplexity": controls.get(one.step)} for one in records
-            ]
+            for one in records:
+                point = {"seed": seed, "step": one.step, "n": sum(bits is not None for bits in one.bits)}
+                point |= {"perplexity": one.perplexity, "control_perplexity": controls.get(one.step, np.nan)}
+                points.append(labels | point)
         last.append(labels | _last_step(own, beside))
     columns = [*CELL, "seed", "step", "perplexity", "n", "control", "control_perplexity"]
-    return Learnability(
-        pd.DataFrame(points, columns=columns).astype({"control_perplexity": float}), pd.DataFrame(last)
-    )
+    return Learnability(pd.DataFrame(points, columns=columns), pd.DataFrame(last))
 
 
-def _curves(cell: Cell, seeds: tuple[int, ...]) -> Curves:
-    folders = dict.fromkeys(Run(cell, seed).base_model for seed in seeds if cell.pretraining)
-    found = {_seed_of(folder): read_held_out(folder) for folder in folders if is_finished(folder)}
-    return {seed: records for seed, records in found.items() if records and records[-1].perplexity}
-
-
-def _seed_of(model: Path) -> int:
-    return read_json(model / MANIFEST)["settings"]["seed"]
-
-
-def _on_the_same_lines(controls: Curves, own: Curves) -> Curves:
-    return {
-        seed: one for seed, one in controls.items() if seed in own and one[-1].sample == own[seed][-1].sample
-    }
-
-
-def _point(seed: int, record: HeldOut) -> dict[str, Any]:
-    lines = sum(bits is not None for bits in record.bits)
-    return {"seed": seed, "step": record.step, "perplexity": record.perplexity, "n": lines}
+def _curves(cell: Cell) -> Curves:
+    found = {}
+    for run in runs_of([cell]):
+        records = read_held_out(run.base_model) if cell.pretraining and is_finished(run.base_model) else []
+        if records and records[-1].perplexity:
+            found[read_manifest(run.base_model)["settings"]["seed"]] = records
+    return found
 
 
 def _last_step(own: Curves, controls: Curves) -> dict[str, Any]:
@@ -79,10 +67,6 @@ def _last_step(own: Curves, controls: Curves) -> dict[str, Any]:
     bits, control_bits = (np.array([one[seed][-1].bits for seed in seeds], float) for one in (own, controls))
     control, extra = controls[seeds[0]][-1], bits - control_bits
     tokens = np.where(np.isnan(extra), np.nan, control.tokens)
-    ratio = interval(
-        2 ** (mean_draws(extra, control.sample, "bits") / mean_draws(tokens, control.sample, ""))
-    )
+    ratio = 2 ** (mean_draws(extra, control.sample, "bits") / mean_draws(tokens, control.sample, ""))
     row["control_perplexity"] = np.mean([controls[seed][-1].perplexity for seed in seeds])
-    other_counts = int(np.not_equal(own[seeds[0]][-1].tokens, control.tokens).sum())
-    row |= interval_columns("ratio", ratio.estimate, ratio.low, ratio.high)
-    return row | {"other_counts": other_counts}
+    return row | interval_columns("ratio", *interval(ratio))

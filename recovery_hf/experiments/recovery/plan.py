@@ -3,50 +3,40 @@
 What needs torch comes last, so that a mistake in the config or a corpus is named at once.
 """
 
+import logging
+import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.experiments.recovery.checks import (
-    check_grid,
-    check_models,
-    refuse_other_inputs,
-    refuse_other_splits,
-)
-from recovery_hf.experiments.recovery.config import KIND, StudyConfig
-from recovery_hf.experiments.recovery.corpora import Corpora
-from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, control_of, runs_of, shard_of
-from recovery_hf.languages.base import Language
+from recovery_hf.core.loading import best_device
+from recovery_hf.experiments.recovery import checks
+from recovery_hf.experiments.recovery.config import KIND, StudyConfig, StudyCorpus
+from recovery_hf.experiments.recovery.corpora import Corpora, DatasetPlan
+from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, control_of, grid_of, runs_of
 from recovery_hf.languages.registry import get_language
 from recovery_hf.languages.shuffle import NoShuffle
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.build import Survey, try_language
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen
-from recovery_hf.runs.config import build
 from recovery_hf.runs.resuming import resumed
 from recovery_hf.runs.storage import begun, is_finished, refuse_occupied
 from recovery_hf.scoring.config import settle
-from recovery_hf.training.jobs import decoders_for
+from recovery_hf.training.jobs import decoders_for, locate_base_model
+
+log = logging.getLogger(__name__)
 
 # How much of a study a command does.
 Extent = Literal["all", "fetch", "data", "train", "score"]
-
-
-@dataclass(frozen=True)
-class DatasetPlan:
-    """A cell's rule, set up for its natural language; what it moves; and what its corpus is like."""
-
-    language: Language
-    units: Units
-    survey: Survey
-
-    @property
-    def lines_to_parse(self) -> int:
-        """At most this many: languages that need the same parse of a line share it."""
-        return sum(self.survey.lines.values()) if self.language.parses(self.survey.has_trees) else 0
+# A model with no more than this, in layers × width², gains little from a second thread.
+_SMALL = 6 * 256**2
+# Each worker may hold a parser and a language model, of about a gigabyte together.
+_MOST_JOBS_BY_DEFAULT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +51,11 @@ class Plan:
     base_seed: int | None
     runs: Sequence[Run]
     datasets: Mapping[Cell, DatasetPlan]
+    launcher: str | None
+    jobs: int
+
+    def scores(self, cell: Cell) -> bool:
+        return cell.fine_tunes and self.extent != "train"
 
     def describe(self) -> list[str]:
         """Each text, each run, and the work of each stage. Work that is already stored counts too."""
@@ -69,7 +64,8 @@ class Plan:
 
     def _describe_text(self, cell: Cell) -> str:
         lines = ", ".join(f"{count:,} {split}" for split, count in self.datasets[cell].survey.lines.items())
-        text = f"{cell.corpus} ({cell.lang}): {lines} lines, as {cell.units.unit}s of {cell.units.tokenizer}"
+        units = self.settled[cell.corpus].units
+        text = f"{cell.corpus} ({cell.lang}): {lines} lines, as {units.unit}s of {units.tokenizer}"
         return text if self.config.pretrain_only else f"{text}; scored by {', '.join(cell.scoring.keys)}"
 
     def _work(self) -> list[str]:
@@ -103,11 +99,15 @@ def plan(
     *,
     shard: str | None = None,
     extent: Extent = "all",
+    launcher: str | None = None,
+    jobs: int | None = 1,
     scratch: Path | None = None,
 ) -> Plan:
     """Only downloads are stored. A dry run gives a `scratch` folder for them, and fetches no weights."""
     if extent not in get_args(Extent):
         raise unknown("stage", str(extent), get_args(Extent))
+    checks.check_processes(launcher, jobs)
+    share = share_of(shard)
     refuse_occupied(out, KIND)
     stored = begun(out) or {}
     if "config" in stored:
@@ -115,37 +115,42 @@ def plan(
         fixed = {key: value for key, value in stored["config"].items() if key != "scoring"}
         config = resumed(config, out, fixed, stored["inherited"])
     base_seed = _base_seed(config, out, stored)
-    given = runs_of(config, out, base_seed=base_seed)
-    check_grid(config, cells_of(given), cells_of(shard_of(given, shard)))
+    asked = {corpus.name: _asked(config, corpus, out, stored) for corpus in config.corpora}
+    draft = list(grid_of(config, out, asked, base_seed))
+    checks.check_grid(config, draft)
 
     corpora = Corpora(config, out, scratch)
-    texts = {cell.text: cell for cell in cells_of(given)}
-    surveys = {text: corpora.survey(_with_stored(cell, stored)) for text, cell in texts.items()}
-    settled: dict[str, Settled] = {}
-    for text, cell in texts.items():
-        if cell.corpus not in settled:
-            settled[cell.corpus] = _settle(config, _with_stored(cell, stored), surveys[text])
+    texts = {cell.text: cell for cell in draft}
+    surveys = {text: corpora.survey(cell) for text, cell in texts.items()}
+    for cell in cells_of(runs_of(draft)[share]):
+        if not cell.pretraining:
+            language = get_language(cell.language).info
+            locate_base_model(cell.recipe, language, surveys[cell.text].lang, weights=False)
+    by_corpus = {corpus: survey for (corpus, _), survey in surveys.items()}
+    settled = {corpus: _settle(config, asked[corpus], survey) for corpus, survey in by_corpus.items()}
 
-    runs = runs_of(config, out, settled, base_seed)
-    datasets = {cell: _dataset_plan(config, cell, surveys[cell.text]) for cell in cells_of(runs)}
+    grid = list(grid_of(config, out, settled, base_seed))
+    datasets = {cell: _dataset_plan(cell, surveys[cell.text]) for cell in grid}
     controls = _control_runs(config, datasets)
-    datasets |= {cell: _dataset_plan(config, cell, surveys[cell.text]) for cell in cells_of(controls)}
-    refuse_other_splits({cell: dataset.survey for cell, dataset in datasets.items()})
-    if extent in ("fetch", "data"):
-        runs, cells = [], shard_of(list(datasets), shard)
-    else:
-        runs = shard_of(runs + controls, shard)
-        cells = cells_of(runs)
+    datasets |= {cell: _dataset_plan(cell, surveys[cell.text]) for cell in cells_of(controls)}
+    checks.refuse_other_splits(datasets)
+    runs = (runs_of(grid) + controls)[share]
+    if extent == "score":
+        for run in runs:
+            if not run.is_trained:
+                log.warning("A run is not trained yet, so it is not scored: %s.", run)
+        runs = [run for run in runs if run.is_trained]
+    cells = list(datasets)[share] if extent in ("fetch", "data") else cells_of(runs)
     datasets = {cell: datasets[cell] for cell in cells}
 
     for cell, dataset in datasets.items():
         if is_finished(cell.dataset):
-            corpora.write_dataset(cell, dataset.language, dataset.units)
-            refuse_other_inputs(config, cell, dataset.language)
+            corpora.write_dataset(cell, dataset)
+            checks.refuse_other_inputs(cell)
         else:
             try_language(dataset.language, dataset.survey, dataset.units, checks=config.checks)
     for cell, dataset in datasets.items():
-        check_models(config, cell, dataset.language, dataset.units, dataset.survey, weights=scratch is None)
+        checks.check_models(cell, dataset, weights=scratch is None)
     return Plan(
         config=config,
         out=out,
@@ -155,7 +160,20 @@ def plan(
         base_seed=base_seed,
         runs=runs,
         datasets=datasets,
+        launcher=launcher or _launcher_for_gpus(),
+        jobs=1 if launcher else min(jobs or default_jobs(runs), len(runs) + 1),
     )
+
+
+def share_of(shard: str | None) -> slice:
+    """Shard `I/N` takes every N-th run, or cell. I may count from 0 or from 1, since shard N is shard 0."""
+    if shard is None:
+        return slice(None)
+    index, _, count = shard.partition("/")
+    are_numbers = len(shard) < 20 and index.isdecimal() and count.isdecimal()
+    if not are_numbers or int(count) == 0 or int(index) > int(count):
+        raise RecoveryError(f"A shard is I/N with I from 0 to N, such as 3/8, not {shard!r}.")
+    return slice(int(index) % int(count), None, int(count))
 
 
 def _base_seed(config: StudyConfig, out: Path, stored: Mapping[str, Any]) -> int | None:
@@ -171,49 +189,73 @@ def _base_seed(config: StudyConfig, out: Path, stored: Mapping[str, Any]) -> int
     return stored["base_seed"]
 
 
-def _with_stored(cell: Cell, stored: Mapping[str, Any]) -> Cell:
-    """A corpus that has datasets keeps their natural language and units, unless the user names others."""
-    earlier = stored.get("settled", {}).get(cell.corpus)
-    if earlier is None or not cell.folder.parents[1].is_dir():
-        return cell
-    units = build(Units, earlier["units"])
-    return replace(
-        cell,
-        lang=cell.lang or earlier["lang"],
-        units=Units(cell.units.unit or units.unit, cell.units.tokenizer or units.tokenizer),
-    )
+def _asked(config: StudyConfig, corpus: StudyCorpus, out: Path, stored: Mapping[str, Any]) -> Settled:
+    """The natural language and units that the user named; or else those of the corpus's stored datasets."""
+    lang = corpus.named_lang or config.lang or config.scoring.lang
+    unit, tokenizer = corpus.unit or config.unit, corpus.tokenizer or config.tokenizer
+    earlier = stored.get("settled", {}).get(corpus.name)
+    if earlier and (out / "runs" / corpus.name).is_dir():
+        lang = lang or earlier["lang"]
+        unit, tokenizer = unit or earlier["units"]["unit"], tokenizer or earlier["units"]["tokenizer"]
+    return Settled(lang, Units(unit, tokenizer), config.scoring)
 
 
-def _settle(config: StudyConfig, cell: Cell, survey: Survey) -> Settled:
-    units = choose_units(NoShuffle(), survey.lang, cell.units, own_tokenizer=config.pretrain is not None)
-    say_chosen(survey.lang, cell.units, units)
-    if config.pretrain_only:
-        return Settled(survey.lang, units, replace(config.scoring, lang=survey.lang))
-    return Settled(survey.lang, units, settle(config.scoring, survey.lang, survey.has_trees))
+def _settle(config: StudyConfig, asked: Settled, survey: Survey) -> Settled:
+    units = choose_units(NoShuffle(), survey.lang, asked.units, own_tokenizer=config.pretrain is not None)
+    say_chosen(survey.lang, asked.units, units)
+    scoring = replace(config.scoring, lang=survey.lang)
+    if not config.pretrain_only:
+        scoring = settle(scoring, survey.lang, survey.has_trees)
+    return Settled(survey.lang, units, scoring)
 
 
-def _dataset_plan(config: StudyConfig, cell: Cell, survey: Survey) -> DatasetPlan:
+def _dataset_plan(cell: Cell, survey: Survey) -> DatasetPlan:
+    config, units = cell.study, cell.units
     language = get_language(cell.language, config.parsing).for_lang(survey.lang)
-    [corpus] = [corpus for corpus in config.corpora if corpus.name == cell.corpus]
     # Unless the user named a unit, a tree language moves words and a rule that rewrites a line has its own.
-    has_own_unit = isinstance(language, TreeLanguage) or (
-        not language.permutes_ids and cell.units.unit == "word"
-    )
-    units = cell.units
-    if has_own_unit and not (corpus.unit or config.unit):
+    has_own_unit = isinstance(language, TreeLanguage) or (not language.permutes_ids and units.unit == "word")
+    if has_own_unit and not (config.corpus(cell.corpus).unit or config.unit):
         units = replace(units, unit=None)
     return DatasetPlan(language, choose_units(language, survey.lang, units, own_tokenizer=False), survey)
 
 
 def _control_runs(config: StudyConfig, datasets: Mapping[Cell, DatasetPlan]) -> list[Run]:
     """The runs of the controls that the grid lacks."""
-    grid, controls = list(datasets), []
+    controls = []
     for cell, dataset in datasets.items():
         recipe = cell.pretraining
         if config.controls and recipe and recipe.steps and recipe.validation_lines:
-            controls.append(control_of(cell, dataset.language.markers, str(dataset.units.unit), grid, config))
+            controls.append(control_of(cell, dataset.language.markers, str(dataset.units.unit), datasets))
     seeds = config.seeds[:1] if config.shared_base_model else config.seeds
-    return [Run(cell, seed) for cell in dict.fromkeys(controls) if cell not in grid for seed in seeds]
+    return [Run(cell, seed) for cell in dict.fromkeys(controls) if cell not in datasets for seed in seeds]
+
+
+def _launcher_for_gpus() -> str | None:
+    import torch
+
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if gpus < 2:
+        return None
+    return f"{shlex.quote(sys.executable)} -m accelerate.commands.launch --multi_gpu --num_processes={gpus}"
+
+
+def default_jobs(runs: Sequence[Run]) -> int:
+    """One to a core for small models on a CPU. Otherwise 1, and the run has all the threads."""
+    import torch
+
+    recipes = [run.cell.pretraining for run in runs]
+    are_small = all(recipe and recipe.layers * recipe.width**2 <= _SMALL for recipe in recipes)
+    # torch's count follows OMP_NUM_THREADS, so shards that were given one core each keep to it.
+    cores = torch.get_num_threads()
+    if cores == 1 or len(runs) == 1 or not are_small or not can_fork():
+        return 1
+    # Three runs end sooner if they share two cores than if the third waits. The references take one more.
+    return min(len(runs) + 1 if len(runs) < 2 * cores else cores, _MOST_JOBS_BY_DEFAULT)
+
+
+def can_fork() -> bool:
+    """Neither a GPU's driver nor macOS's libraries survive a fork."""
+    return sys.platform == "linux" and best_device().type == "cpu"
 
 
 def _describe_steps(cell: Cell) -> str:
@@ -224,7 +266,7 @@ def _describe_steps(cell: Cell) -> str:
 
 def _predictions(cell: Cell, dataset: DatasetPlan) -> int:
     recipe, lines = cell.recipe, dataset.survey.lines
-    checkpoints = -(-recipe.steps // recipe.save_every)
+    checkpoints = ceil(recipe.steps / recipe.save_every)
     validation = min(recipe.validation_lines, lines["validation"]) * checkpoints
     test = lines["test"] * (checkpoints if recipe.test_every_checkpoint else 1)
     return (validation + test) * len(decoders_for(recipe, dataset.language.info))

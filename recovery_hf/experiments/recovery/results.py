@@ -1,38 +1,25 @@
 """A study's stored scores, gathered into tables. Reading them needs no model and no parser."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.decoding.systems import DECODERS
-from recovery_hf.experiments.recovery.config import StudyConfig
-from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, runs_of
-from recovery_hf.experiments.recovery.stored import (
-    KIND,
-    ScoreSet,
-    model_sets,
-    prompted_set,
-    reference_sets,
-    score_settings,
-)
+from recovery_hf.experiments.recovery import stored
+from recovery_hf.experiments.recovery.config import KIND, StudyConfig
+from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, control_of, grid_of, runs_of
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.runs.config import as_settings, build
+from recovery_hf.runs.config import build
 from recovery_hf.runs.migration import FORMAT_VERSION
 from recovery_hf.runs.stage import Unusable
-from recovery_hf.runs.storage import (
-    claim,
-    copy_files,
-    is_finished,
-    read_manifest,
-    write_manifest,
-)
+from recovery_hf.runs.storage import is_finished, read_manifest
+from recovery_hf.scoring.catalogue import headline
 
 CELL = ["corpus", "language", "train_size"]
 COLUMNS = [
@@ -53,25 +40,9 @@ class ScoredSet:
     final: bool
 
 
-def write_study_manifest(
-    out: Path, config: StudyConfig, settled: Mapping[str, Settled], base_seed: int | None
-) -> None:
-    """From here on, the report follows this grid and this scoring."""
-    facts = {
-        "config": as_settings(config),
-        "inherited": config.inherited,
-        "settled": {name: as_settings(entry) for name, entry in settled.items()},
-        "base_seed": base_seed,
-    }
-    with claim(out, KIND, {}, wait=True):
-        version = read_manifest(out)["format_version"]
-        if version < FORMAT_VERSION and (out / "results.csv").is_file():
-            # Every score is about to be computed again, by today's definitions.
-            copy_files({f"results-format-{version}.csv": out / "results.csv"}, out)
-        write_manifest(out, KIND, {}, **_without_secrets(facts))
-
-
 class Results:
+    """A run is among the `models` once it is scored. `damaged` has the sets whose files cannot be read."""
+
     def __init__(self, folder: Path) -> None:
         manifest = read_manifest(folder, KIND)
         if "config" not in manifest:
@@ -80,30 +51,27 @@ class Results:
         self.config = build(StudyConfig, manifest["config"])
         settled = {name: build(Settled, entry) for name, entry in manifest["settled"].items()}
         self.scoring = {name: entry.scoring for name, entry in settled.items()}
-        self.runs = runs_of(self.config, folder, settled, manifest["base_seed"])
+        self.grid = list(grid_of(self.config, folder, settled, manifest["base_seed"]))
+        self.runs = runs_of(self.grid)
         self.has_older_scores = manifest["format_version"] < FORMAT_VERSION
-        self.datasets: dict[Cell, dict[str, Any]] = {
-            cell: read_manifest(cell.dataset) for cell in cells_of(self.runs) if is_finished(cell.dataset)
-        }
-        self.failures = {run: run.failure.read_text("utf-8") for run in self.runs if run.failure.exists()}
-        self.unusable: list[tuple[Cell, ScoreSet, str]] = []
+        self.datasets = {cell: read_manifest(cell.dataset) for cell in self.grid if is_finished(cell.dataset)}
+        self.damaged: list[tuple[Cell, stored.ScoreSet, Unusable]] = []
         self.sets: list[ScoredSet] = []
         self.models: dict[Run, dict[str, Any]] = {}
-        cells = [c for c in self.datasets if self._add(c, reference_sets(self.config, c), {})]
-        for run in self.runs:
-            if run.cell in self.datasets and is_finished(run.folder):
+        # A model's scores say nothing without its cell's references.
+        cells = [cell for cell in self.datasets if self._add(cell, stored.reference_sets(cell), {})]
+        for run in runs_of(cells):
+            if is_finished(run.folder):
                 model = read_manifest(run.folder)
                 about = {key: model["origin"][key] for key in ("base_model", "english_control")}
                 about |= {"seed": run.seed, "objective": model["objective"]}
-                if self._add(run.cell, model_sets(run), about) and run.cell in cells:
+                if self._add(run.cell, stored.model_sets(run), about):
                     self.models[run] = model
-        # A model's scores say nothing without its cell's references.
-        shown = {*(cell.references for cell in cells), *(run.folder for run in self.models)}
-        self.sets = [scored for scored in self.sets if scored.folder in shown]
-        for cell, system in product(cells, self.config.prompted):
-            asked = prompted_set(cell, system.name)
-            if is_finished(asked.folder):
-                self._add(cell, [asked], read_manifest(asked.folder)["origin"])
+        for cell in cells:
+            for system in self.config.prompted:
+                asked = stored.prompted_set(cell, system.name)
+                if is_finished(asked.folder):
+                    self._add(cell, [asked], read_manifest(asked.folder)["origin"])
 
     def labels(self, cell: Cell) -> dict[str, Any]:
         counts = self.datasets[cell]["counts"]
@@ -114,17 +82,26 @@ class Results:
     def languages(self) -> dict[str, LanguageInfo]:
         return {cell.language: LanguageInfo(**data["language"]) for cell, data in self.datasets.items()}
 
-    def _add(self, cell: Cell, sets: list[ScoreSet], about: dict[str, Any]) -> bool:
+    @cached_property
+    def controls(self) -> dict[Cell, Cell]:
+        return {
+            cell: control_of(cell, self.languages[cell.language].markers, tokenizer_of(data).unit, self.grid)
+            for cell, data in self.datasets.items()
+        }
+
+    def _add(self, cell: Cell, sets: list[stored.ScoreSet], about: dict[str, Any]) -> bool:
         """Take in all of these sets, or none if one is not stored. `about` describes their model."""
-        found, settings = [], score_settings(self.config, cell, older=self.has_older_scores)
+        found, settings = [], stored.score_settings(cell, older=self.has_older_scores)
         for one in sets:
-            place = {"split": one.split, "system": one.system, "step": one.step if "seed" in about else None}
             try:
-                if stored := one.stage.read(settings):
-                    labels = self.labels(cell) | about | place
-                    found.append(ScoredSet(labels, stored.facts, stored.table, one.folder, one.final))
+                kept = one.stage.read(settings)
             except Unusable as error:
-                self.unusable.append((cell, one, str(error)))
+                self.damaged.append((cell, one, error))
+                continue
+            if kept:
+                labels = self.labels(cell) | about | {"split": one.split, "system": one.system}
+                labels |= {"step": one.step if "seed" in about else None, "setup": _setup(one.system, about)}
+                found.append(ScoredSet(labels, kept.facts, kept.table, one.folder, one.final))
         if len(found) < len(sets):
             return False
         self.sets += found
@@ -134,15 +111,14 @@ class Results:
     def table(self) -> pd.DataFrame:
         """The rows of `results.csv`, with two more columns: `final`, and the `setup` to compare within."""
         rows = [
-            scored.labels | score | {"final": scored.final, "setup": setup_of(scored.labels)}
+            scored.labels | score | {"final": scored.final}
             for scored in self.sets
             for score in scored.record["scores"]
         ]
         table = pd.DataFrame(rows, columns=[*COLUMNS, "final", "setup"])
         numbers = dict.fromkeys(["value", "ci_low", "ci_high"], "float64")
-        return table.astype(
-            {"seed": "Int64", "step": "Int64", "english_control": "boolean", "final": bool, **numbers}
-        )
+        others = {"seed": "Int64", "step": "Int64", "english_control": "boolean", "final": bool}
+        return table.astype(numbers | others)
 
     @cached_property
     def trained(self) -> pd.DataFrame:
@@ -177,31 +153,39 @@ class Results:
     def arcs(self) -> pd.DataFrame:
         """A row for each arc of each test line, under the models' last checkpoints and under `copy`."""
         frames = [
-            scored.arcs.assign(**scored.labels, setup=setup_of(scored.labels))
+            scored.arcs.assign(**scored.labels)
             for scored in self.sets
             if scored.final and scored.labels["system"] in (*DECODERS, "copy") and len(scored.arcs)
         ]
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def setup_of(labels: dict[str, Any]) -> str:
+def with_values(frame: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
+    """Those of `metrics` that some row has a value for. The corpora of one study may have different ones."""
+    return [metric for metric in metrics if metric in frame and frame[metric].notna().any()]
+
+
+def faithfulness(frame: pd.DataFrame) -> list[str]:
+    """The scores from 0 to 1 of a prediction against its original: strings first, and structure last."""
+    return with_values(frame, headline("recovery"))
+
+
+def _setup(system: str, model: dict[str, Any]) -> str:
     """Languages are compared only where decoder, objective and kind of base model are the same."""
-    if "objective" not in labels:
-        return f"{labels['system']} (English control)" if labels.get("english_control") else labels["system"]
-    control = ", English control" if labels["english_control"] else ""
-    return f"{labels['system']} ({labels['objective']} objective{control})"
+    traits = [f"{model['objective']} objective"] if "objective" in model else []
+    if model.get("english_control"):
+        traits.append("English control")
+    return f"{system} ({', '.join(traits)})" if traits else system
 
 
 def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
     frames = []
     for scored in sets:
         columns = {one["metric"]: one["per_line"] for one in scored.record["scores"] if one["per_line"]}
+        counts = {name: scored.record[name] for name in ("words", "predicted_words") if name in scored.record}
         if columns:
-            counts = {
-                name: scored.record[name] for name in ("words", "predicted_words") if name in scored.record
-            }
             frame = pd.DataFrame(columns | counts, dtype=float).rename_axis("line").reset_index()
-            frames.append(frame.assign(**scored.labels, setup=setup_of(scored.labels)))
+            frames.append(frame.assign(**scored.labels))
     if not frames:
         return pd.DataFrame(columns=[*CELL, "seed", "step", "split", "system", "setup", "line", "words"])
     return pd.concat(frames, ignore_index=True)
@@ -209,12 +193,3 @@ def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
 
 def _wide(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return rows.groupby([*keys, "metric"], sort=False).value.mean().unstack(sort=False).reset_index()
-
-
-def _without_secrets(value: Any) -> Any:
-    """A study's folder is made to be passed on, so its manifest holds no URL's key."""
-    if isinstance(value, dict):
-        return {key: _without_secrets(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(inner) for inner in value]
-    return without_secrets(value) if isinstance(value, str) else value

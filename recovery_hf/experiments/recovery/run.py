@@ -4,22 +4,30 @@ What needs torch or draws figures is imported late, once the plan has been check
 """
 
 import logging
-import os
-from collections.abc import Sequence
+from collections.abc import Callable
+from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.core.errors import RecoveryError, check_kind, checked_path, first_line
+from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.experiments.recovery.checks import refuse_other_inputs
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
-from recovery_hf.experiments.recovery.grid import Run
-from recovery_hf.experiments.recovery.plan import Extent, Plan, plan
-from recovery_hf.experiments.recovery.results import Results, write_study_manifest
-from recovery_hf.runs.storage import is_finished, mark_folder
+from recovery_hf.experiments.recovery.grid import Run, cells_of, failures_of
+from recovery_hf.experiments.recovery.plan import Extent, Plan, can_fork, plan
+from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.languages.plugins import load_plugins
+from recovery_hf.runs import storage
+from recovery_hf.runs.config import as_settings
+from recovery_hf.runs.faults import disk_is_full, unwritable_cache
+from recovery_hf.runs.migration import FORMAT_VERSION
+from recovery_hf.runs.workers import labelled, process_pool
 
 log = logging.getLogger(__name__)
 
-_MOST_JOBS = 512
+Step = Callable[[Run], None]
 _MANY_TO_PARSE = 150_000
 
 
@@ -53,41 +61,36 @@ def run_study(
     and `score` are the two halves of `all`. A `launcher`, such as `accelerate launch`, starts each training.
     `jobs` runs go side by side, with one thread each; None is one to a core for small models on a CPU.
     """
-    check_processes(launcher, jobs)
     check_kind("config", config, StudyConfig, "Make one with `load_study`.")
-    return run(plan(config, checked_path("out", out), shard=shard, extent=stage), launcher, jobs)
+    folder = checked_path("out", out)
+    return run_plan(plan(config, folder, shard=shard, extent=stage, launcher=launcher, jobs=jobs))
 
 
-def check_processes(launcher: str | None, jobs: int | None) -> None:
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise RecoveryError(
-            'Start a study once, and let it start the processes: --launcher "accelerate launch".'
-        )
-    if jobs is not None and not (isinstance(jobs, int) and 1 <= jobs <= _MOST_JOBS):
-        raise RecoveryError(f"jobs must be from 1 to {_MOST_JOBS}, not {jobs!r}.")
-    if launcher and jobs not in (None, 1):
-        raise RecoveryError("A launcher has the whole machine for each training. Give it or jobs, not both.")
-
-
-def run(plan: Plan, launcher: str | None = None, jobs: int | None = 1) -> StudyOutcome:
-    if plan.extent == "fetch":
-        return StudyOutcome(None, {})
-    _build_datasets(plan)
-    write_study_manifest(plan.out, plan.config, plan.settled, plan.base_seed)
-    if plan.extent == "data":
+def run_plan(plan: Plan) -> StudyOutcome:
+    if plan.extent != "fetch":
+        _build_datasets(plan)
+        _write_manifest(plan)
+    if plan.extent in ("fetch", "data"):
         return StudyOutcome(None, {})
 
-    from recovery_hf.experiments.recovery.attempts import attempt_all
-    from recovery_hf.experiments.recovery.report import build_report
+    from recovery_hf.experiments.recovery import report, scoring, training
 
-    runs = _trained(plan.runs) if plan.extent == "score" else plan.runs
-    failures = attempt_all(plan.config, runs, plan.extent, launcher, jobs)
-    return StudyOutcome(None if plan.extent == "train" else build_report(plan.out), failures)
+    train = partial(training.train, launcher=plan.launcher)
+    if plan.jobs > 1:
+        _side_by_side(plan, train, scoring.score_run, scoring.score_references)
+    else:
+        for number, run in enumerate(plan.runs, 1):
+            steps = [train, scoring.score_run] if plan.scores(run.cell) else [train]
+            _attempt(run, steps, f"Run {number} of {len(plan.runs)}: {run}")
+    page = None if plan.extent == "train" else report.build_report(plan.out)
+    return StudyOutcome(page, {str(run): reason for run, reason in failures_of(plan.runs).items()})
 
 
 def _build_datasets(plan: Plan) -> None:
-    mark_folder(plan.out, KIND)
-    unbuilt = {cell: dataset for cell, dataset in plan.datasets.items() if not is_finished(cell.dataset)}
+    storage.mark_folder(plan.out, KIND)
+    unbuilt = {
+        cell: dataset for cell, dataset in plan.datasets.items() if not storage.is_finished(cell.dataset)
+    }
     to_parse = sum(dataset.lines_to_parse for dataset in unbuilt.values())
     if to_parse > _MANY_TO_PARSE:
         log.info(
@@ -95,16 +98,81 @@ def _build_datasets(plan: Plan) -> None:
             "here, and --stage data with --shard on its nodes."
         )
     for cell, dataset in unbuilt.items():
-        plan.corpora.write_dataset(cell, dataset.language, dataset.units)
+        plan.corpora.write_dataset(cell, dataset)
         # The models of a dataset that the user removed may still be there.
-        refuse_other_inputs(plan.config, cell, dataset.language)
+        refuse_other_inputs(cell)
 
 
-def _trained(runs: Sequence[Run]) -> list[Run]:
-    trained = []
-    for one in runs:
-        if all(map(is_finished, one.models)):
-            trained.append(one)
-        else:
-            log.warning("A run is not trained yet, so it is not scored: %s.", one)
-    return trained
+def _write_manifest(plan: Plan) -> None:
+    """From here on, the report follows this grid and this scoring."""
+    facts = {
+        "config": as_settings(plan.config),
+        "inherited": plan.config.inherited,
+        "settled": {name: as_settings(entry) for name, entry in plan.settled.items()},
+        "base_seed": plan.base_seed,
+    }
+    with storage.claim(plan.out, KIND, {}, wait=True):
+        version, scores = storage.read_manifest(plan.out)["format_version"], plan.out / "results.csv"
+        if version < FORMAT_VERSION and scores.is_file():
+            # Every score is about to be computed again, by today's definitions.
+            storage.copy_files({f"results-format-{version}.csv": scores}, plan.out)
+        storage.write_manifest(plan.out, KIND, {}, **_without_secrets(facts))
+
+
+def _without_secrets(value: Any) -> Any:
+    """A study's folder is made to be passed on, so its manifest holds no URL's key."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(inner) for inner in value]
+    return without_secrets(value) if isinstance(value, str) else value
+
+
+def _side_by_side(plan: Plan, train: Step, score: Step, score_references: Callable[..., None]) -> None:
+    """The long trainings start first, and scoring fills the gaps that they leave."""
+    log.info("%d runs, in %d workers with one thread each.", len(plan.runs), plan.jobs)
+    labels = {run: f"[{number}/{len(plan.runs)}]" for number, run in enumerate(plan.runs, 1)}
+    # Seeds may share a base model, so the first seed of every cell goes before the second of any.
+    runs = sorted(plan.runs, key=lambda run: (plan.config.seeds.index(run.seed), -run.cell.recipe.steps))
+    # A fork has its parent's imports and parsers at once, where a new process takes seconds over them.
+    with process_pool(plan.jobs, _prepare_worker, "--jobs", fork=can_fork()) as pool:
+
+        def start(run: Run, step: Step, title: str) -> Future:
+            return pool.submit(labelled, labels[run], partial(_attempt, run, [step], f"{title}: {run}"))
+
+        trainings = {start(run, train, "Run"): run for run in runs}
+        # Cells share their original lines, which one worker parses and measures once. If it fails, each
+        # run's own scoring comes to that work again, and records the failure.
+        pool.submit(labelled, "[references]", partial(score_references, *filter(plan.scores, cells_of(runs))))
+        scorings = []
+        for training in as_completed(trainings):
+            run = trainings[training]
+            if training.result() and plan.scores(run.cell):
+                scorings.append(start(run, score, "Scoring"))
+        for scoring in as_completed(scorings):
+            scoring.result()
+
+
+def _attempt(run: Run, steps: list[Step], title: str) -> bool:
+    """Whether it succeeded. The reason for a failure is stored, and stops no other run."""
+    log.info("%s.", title)
+    try:
+        for step in steps:
+            step(run)
+    except Exception as error:
+        if disk_is_full(error) or unwritable_cache(error):
+            raise
+        expected = isinstance(error, RecoveryError)
+        reason = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"
+        log.error("The run failed: %s", reason, exc_info=not expected)
+        storage.write_text(run.failure, reason)
+        return False
+    run.failure.unlink(missing_ok=True)
+    return True
+
+
+def _prepare_worker() -> None:
+    import torch
+
+    load_plugins()
+    torch.set_num_threads(1)

@@ -1,6 +1,6 @@
 """Scoring a study's predictions. Each set of scores is stored once, with the settings that made it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
@@ -9,27 +9,15 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import estimate
 from recovery_hf.corpora.passage import word_count
 from recovery_hf.decoding.predictions import Prediction, predictions_path, write_predictions
 from recovery_hf.decoding.prompted import prompt_model
 from recovery_hf.decoding.recover import predict, reference
 from recovery_hf.decoding.systems import SYSTEMS, objection
-from recovery_hf.experiments.recovery.config import StudyConfig
+from recovery_hf.experiments.recovery import stored
+from recovery_hf.experiments.recovery.config import PromptedSystem
 from recovery_hf.experiments.recovery.grid import Cell, Run
-from recovery_hf.experiments.recovery.results import Results
-from recovery_hf.experiments.recovery.stored import (
-    EXAMPLE_WORDS,
-    ScoreSet,
-    example_path,
-    model_sets,
-    prompted_set,
-    prompted_settings,
-    reference_sets,
-    reference_settings,
-    score_settings,
-)
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.recovery_model import load_model
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
@@ -51,84 +39,76 @@ _REFERENCES = "set of references"
 _ENTROPY_LINES = 10_000
 
 
-def score_references(config: StudyConfig, run: Run) -> None:
-    """Score the reference systems, the original lines and the perturbed input of the run's cell."""
-    cell, dataset = run.cell, load_pairs(run.cell.dataset)
-    language = get_language(cell.language, config.parsing)
-    settings = reference_settings(config, cell, dataset.fingerprint)
-    with claim(cell.references, _REFERENCES, settings, wait=True):
-        held_out = held_out_pairs(dataset, cell.recipe.validation_lines)
-        for split, system in product(held_out, config.reference_systems):
-            if objection(system, language.info) or (SYSTEMS[system].test_only and split != "test"):
-                continue
-            path = predictions_path(cell.references, 0, split, system)
-            if not path.exists():
-                write_predictions(path, reference(system, language, held_out[split], config.observer))
-        score_sets(config, cell, reference_sets(config, cell))
-        write_manifest(cell.references, _REFERENCES, settings)
+def score_run(run: Run) -> None:
+    score_sets(run.cell, stored.model_sets(run))
+    # The cell's own systems come last, since another shard may be busy with them.
+    score_references(run.cell)
+    for system in run.cell.study.prompted:
+        _score_prompted(run.cell, system)
 
 
-def score_model(config: StudyConfig, run: Run) -> None:
-    score_sets(config, run.cell, model_sets(run))
+def score_references(*cells: Cell) -> None:
+    """Score the reference systems, the original lines and the perturbed input."""
+    for cell in cells:
+        config, dataset = cell.study, load_pairs(cell.dataset)
+        language = get_language(cell.language, config.parsing)
+        settings = stored.reference_settings(cell, dataset.fingerprint)
+        with claim(cell.references, _REFERENCES, settings, wait=True):
+            held_out = held_out_pairs(dataset, cell.recipe.validation_lines)
+            for split, system in product(held_out, config.reference_systems):
+                path = predictions_path(cell.references, 0, split, system)
+                is_wanted = split == "test" or not SYSTEMS[system].test_only
+                if is_wanted and not objection(system, language.info) and not path.exists():
+                    write_predictions(path, reference(system, language, held_out[split], config.observer))
+            score_sets(cell, stored.reference_sets(cell))
+            write_manifest(cell.references, _REFERENCES, settings)
 
 
-def score_prompted(config: StudyConfig, run: Run) -> None:
-    for system in config.prompted:
-        dataset, stored = load_pairs(run.cell.dataset), prompted_set(run.cell, system.name)
-        if objection(system.decoder, dataset.language):
-            continue
-        settings = prompted_settings(system, dataset.fingerprint)
-        with claim(stored.folder, _PROMPTED, settings, wait=True) as finished:
-            if not finished:
-                model = prompt_model(system.model, dataset, system)
-                lines = predict(model, dataset.pairs("test"), system.decoder, system)
-                write_predictions(stored.predictions, (replace(line, system=system.name) for line in lines))
-                origin = {"base_model": model.version, "english_control": model.english_control}
-                write_manifest(stored.folder, _PROMPTED, settings, origin=origin)
-            score_sets(config, run.cell, [stored])
+def _score_prompted(cell: Cell, system: PromptedSystem) -> None:
+    dataset, one = load_pairs(cell.dataset), stored.prompted_set(cell, system.name)
+    if objection(system.decoder, dataset.language):
+        return
+    settings = stored.prompted_settings(system, dataset.fingerprint)
+    with claim(one.folder, _PROMPTED, settings, wait=True) as finished:
+        if not finished:
+            model = prompt_model(system.model, dataset, system)
+            lines = predict(model, dataset.pairs("test"), system.decoder, system)
+            write_predictions(one.predictions, (replace(line, system=system.name) for line in lines))
+            origin = {"base_model": model.version, "english_control": model.english_control}
+            write_manifest(one.folder, _PROMPTED, settings, origin=origin)
+        score_sets(cell, [one])
 
 
-def score_again(results: Results) -> None:
-    """Compute the damaged scores from the stored predictions."""
-    for cell, one, fault in results.unusable:
-        if results.has_older_scores:
-            # One new score among the old would not compare with them.
-            raise RecoveryError(fault)
-        try:
-            score_sets(results.config, cell, [one])
-        except RecoveryError as error:
-            raise RecoveryError(f"{fault} That failed just now: {error}") from error
-
-
-def score_sets(config: StudyConfig, cell: Cell, sets: Sequence[ScoreSet]) -> None:
+def score_sets(cell: Cell, sets: Sequence[stored.ScoreSet]) -> None:
     for one in tqdm(sets, desc="Scoring", unit="set", leave=False, delay=2, disable=None):
-        one.stage.run(score_settings(config, cell), partial(_measure, config, cell, one))
+        one.stage.run(stored.score_settings(cell), partial(_measure, cell, one))
 
 
-def _measure(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
+def _measure(cell: Cell, one: stored.ScoreSet) -> Outcome:
     if one.predictions.exists():
-        return _predictions(config, cell, one)
+        return _predictions(cell, one)
     dataset = load_pairs(cell.dataset)
     if one.split == "train":
         scores = _entropies(dataset, one.system, cell.scoring)
     elif one.system == "original":
         scores = _originals(dataset.pairs("test"), cell.scoring)
     elif one.system == "input":
-        scores = _inputs(cell, dataset, cell.scoring)
+        scores = _inputs(cell, dataset)
     else:
         scores = _bits(one, dataset, cell.scoring)
-    return pd.DataFrame(), _record(
-        scores, per_line=CATALOGUE if one.system == "original" and one.final else ()
-    )
+    keeps_lines = one.final and one.system == "original"
+    return pd.DataFrame(), {"scores": [_record(found, keeps_lines) for found in scores]}
 
 
-def _predictions(config: StudyConfig, cell: Cell, one: ScoreSet) -> Outcome:
-    lines, in_full = read_predictions(one.predictions), one.final or config.perplexity_every_checkpoint
+def _predictions(cell: Cell, one: stored.ScoreSet) -> Outcome:
+    lines, in_full = read_predictions(one.predictions), one.final or cell.study.perplexity_every_checkpoint
     wanted = [key for key, metric in CATALOGUE.items() if in_full or metric.needs != "model"]
     # The claim on which score comes back first resamples the lines of the earlier checkpoints too.
     kept = [key for key, metric in CATALOGUE.items() if one.final or metric.lines_at_checkpoints]
-    facts = _record(_scores(lines, cell.scoring, wanted), per_line=kept)
-    facts["flagged"] = {flag: sum(getattr(line, flag) for line in lines) for flag in ("overlong", "cut")}
+    facts: dict[str, Any] = {
+        "scores": [_record(found, found.metric in kept) for found in _scores(lines, cell.scoring, wanted)],
+        "flagged": {flag: sum(getattr(line, flag) for line in lines) for flag in ("overlong", "cut")},
+    }
     if not one.final:
         return pd.DataFrame(), facts
     facts["words"] = [word_count(reference_of(line)) for line in lines]
@@ -142,21 +122,17 @@ def _scores(lines: Sequence[Prediction], scoring: ScoreConfig, wanted: Sequence[
     return score(lines, replace(scoring, metrics=keys)) if keys else []
 
 
-def _record(scores: Sequence[Score], per_line: Container[str]) -> dict[str, Any]:
-    return {
-        "scores": [vars(one if one.metric in per_line else replace(one, per_line=None)) for one in scores]
-    }
+def _record(found: Score, keeps_lines: bool) -> dict[str, Any]:
+    return vars(found if keeps_lines else replace(found, per_line=None))
 
 
-def _bits(one: ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
+def _bits(one: stored.ScoreSet, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
     model = load_model(one.folder)
     known = [bits for bits in line_bits(model, dataset.pairs("test")) if bits is not None]
     if not known:
         return []
-    interval = estimate(known, resamples=scoring.resamples)[1:]
-    return [
-        Score("bits", sum(known) / len(known), *interval, len(known), f"bits|objective:{model.objective}")
-    ]
+    mean, interval = sum(known) / len(known), estimate(known, resamples=scoring.resamples)[1:]
+    return [Score("bits", mean, *interval, len(known), f"bits|objective:{model.objective}")]
 
 
 def _originals(pairs: Sequence[Pair], scoring: ScoreConfig) -> list[Score]:
@@ -165,13 +141,13 @@ def _originals(pairs: Sequence[Pair], scoring: ScoreConfig) -> list[Score]:
     return _scores(lines, scoring, measuring("output")) + natural
 
 
-def _inputs(cell: Cell, dataset: PairDataset, scoring: ScoreConfig) -> list[Score]:
-    pairs = dataset.pairs("test")
+def _inputs(cell: Cell, dataset: PairDataset) -> list[Score]:
+    pairs, scoring = dataset.pairs("test"), cell.scoring
     # The line that the report follows is chosen by its length alone, before any prediction is seen.
-    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - EXAMPLE_WORDS))
+    line = min(range(len(pairs)), key=lambda index: abs(word_count(pairs[index].text) - stored.EXAMPLE_WORDS))
     has_arcs = scoring.parser or have_trees([pairs[line]])
     arcs = asdict(pair_arcs(pairs[line], scoring.parser)) if has_arcs else {}
-    write_json(example_path(cell.references), {"line": line, **arcs})
+    write_json(cell.references / stored.EXAMPLE, {"line": line, **arcs})
     return damage(pairs, dataset.language, scoring)
 
 

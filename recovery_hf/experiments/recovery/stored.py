@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.experiments.recovery.config import KIND as KIND
-from recovery_hf.experiments.recovery.config import PromptedSystem, StudyConfig
+from recovery_hf.experiments.recovery.config import PromptedSystem
 from recovery_hf.experiments.recovery.grid import Cell, Run
 from recovery_hf.runs.stage import Stage
 from recovery_hf.training.config import INCIDENTAL
 
-EXAMPLE_WORDS = 10
+# Among a cell's references, this file has the test line that the report follows: that nearest to ten words.
+EXAMPLE, EXAMPLE_WORDS = "example.json", 10
 # These score a dataset's own lines or a model's probabilities, and have no predictions.
 _LINES, _LIKELIHOOD = ("original", "input"), "likelihood"
 
@@ -37,12 +37,9 @@ class ScoreSet:
         return Stage(scores / f"{self.split}.{self.system}.{self.step}.json", arcs)
 
 
-def reference_sets(config: StudyConfig, cell: Cell) -> list[ScoreSet]:
-    names = [
-        (step, split, system)
-        for step, split, system in stored_predictions(cell.references)
-        if system in config.reference_systems
-    ]
+def reference_sets(cell: Cell) -> list[ScoreSet]:
+    stored, systems = stored_predictions(cell.references), cell.study.reference_systems
+    names = [(step, split, system) for step, split, system in stored if system in systems]
     names += [(0, split, system) for split in ("test", "train") for system in _LINES]
     return _sets(cell.references, names, last_step=0)
 
@@ -64,22 +61,19 @@ def _sets(folder: Path, names: list[tuple[int, str, str]], last_step: int) -> li
     return sorted(sets, key=lambda one: (one.step, one.split, one.system != "free", one.system))
 
 
-def example_path(folder: Path) -> Path:
-    return folder / "example.json"
-
-
-def score_settings(config: StudyConfig, cell: Cell, *, older: bool = False) -> dict[str, Any]:
+def score_settings(cell: Cell, *, older: bool = False) -> dict[str, Any]:
     """What a set of scores is stored under. Scores by `older` definitions are never read beside new ones."""
     return asdict(cell.scoring) | {
         "metrics": cell.scoring.keys,
-        "perplexity_every_checkpoint": config.perplexity_every_checkpoint,
+        "perplexity_every_checkpoint": cell.study.perplexity_every_checkpoint,
         "older_definitions": older,
     }
 
 
-def reference_settings(config: StudyConfig, cell: Cell, dataset: str) -> dict[str, Any]:
+def reference_settings(cell: Cell, dataset: str) -> dict[str, Any]:
     """`dataset` is the fingerprint of the cell's pairs."""
-    return {"dataset": dataset, "validation_lines": cell.recipe.validation_lines} | asdict(config.observer)
+    lines = {"dataset": dataset, "validation_lines": cell.recipe.validation_lines}
+    return lines | asdict(cell.study.observer)
 
 
 def prompted_settings(system: PromptedSystem, dataset: str) -> dict[str, Any]:

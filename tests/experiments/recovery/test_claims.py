@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws, smallest
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.results import CELL
-from recovery_hf.experiments.recovery.sections.damage import dose_and_response
+from recovery_hf.experiments.recovery.sections.damage import correlations
 from recovery_hf.report.claims import judge
 
 FREE, COPY = "free (standard objective)", 0.1
@@ -159,22 +158,11 @@ def test_a_damage_metric_gets_no_credit_for_telling_which_languages_lose_informa
 
 
 def test_the_report_names_the_damage_metric_that_predicts_recovery():
-    names = list(SHORT)[:7]
-    evidence = simulate({("short", 1000): {name: SHORT[name] for name in names}})
+    evidence = simulate({("short", 1000): SHORT})
     evidence.damage["exact_direction_kept"] = evidence.damage.exact_surviving_arcs
-    means = evidence.lines.groupby([*CELL, "setup"], sort=False).f1.mean().reset_index()
-    references = {"input": evidence.damage, "copy": means[means.setup == "copy"].set_index(CELL)}
-    results = SimpleNamespace(
-        final=means[means.setup == FREE],
-        reference=references.get,
-        config=SimpleNamespace(languages=names, scoring=SimpleNamespace(convention="exact")),
-        languages={name: SimpleNamespace(invertible=name in INVERTIBLE) for name in names},
-    )
-    section = dose_and_response(results, evidence)
-    ranked, _, correlations, _ = section.blocks
-    assert section.answer.startswith("The best is direction kept")
-    assert ranked.frame.metric.tolist() == ["exact_direction_kept", "exact_input_adl"]
-    assert correlations.frame.set_index(["metric", "outcome"]).rho["exact_direction_kept", "f1"] > 0.9
+    answer, [table] = correlations(evidence, ["exact_input_adl", "exact_direction_kept"])
+    assert answer == "Better than chance: direction kept."
+    assert table.frame.correlation.round(1).tolist()[1] == 1.0
 
 
 @pytest.mark.parametrize(("seed_spread", "line_spread"), [(0.1, 0.01), (0.0, 0.3), (0.05, 0.3)])

@@ -73,6 +73,17 @@ def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_
     assert "also hard to recover? To say needs 5 or more" in report.read_text()
 
 
+def test_a_control_that_failed_shows_at_the_top_of_the_report(outcome, tmp_path, monkeypatch):
+    def fail_control(run, launcher):
+        if run.cell.language == "no-reverse":
+            raise RuntimeError("out of memory")
+
+    monkeypatch.setattr("recovery_hf.experiments.recovery.training.train", fail_control)
+    out = shutil.copytree(outcome.report.parent, tmp_path / "out")
+    page = run_study(load_study(settings=ONLY), out).report.read_text()
+    assert "Failed: grammar, no-reverse, all lines, seed 3. RuntimeError: out of memory" in page
+
+
 def test_a_begun_study_cannot_start_to_share_its_base_models(outcome):
     with pytest.raises(RecoveryError, match="begun with shared_base_model: false"):
         run_study(load_study(settings=ONLY | {"shared_base_model": True}), outcome.report.parent)

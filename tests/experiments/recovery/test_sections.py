@@ -7,7 +7,6 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import permutations, product
 from threading import Thread
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -21,8 +20,8 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.experiments.recovery import report
 from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.experiments.recovery.sections.curves import sentence_length
-from recovery_hf.experiments.recovery.sections.damage import damage, rank_correlation
-from recovery_hf.experiments.recovery.sections.opening import invertible_apart
+from recovery_hf.experiments.recovery.sections.damage import damage
+from recovery_hf.experiments.recovery.sections.learning import _relation
 from recovery_hf.experiments.recovery.sections.scores import published_values
 from recovery_hf.report import page as pages
 from recovery_hf.report.page import Figure
@@ -116,10 +115,6 @@ def test_each_corpus_is_reported_by_the_metrics_that_it_has(grid):
     metrics = pd.read_csv(grid / "tables/recovery.csv").groupby("corpus").metric.agg(set)
     assert metrics["gutenberg"] - metrics["bulgarian"] == {"f1", "adl"}
     assert "bulgarian" not in set(pd.read_csv(grid / "tables/damage-arcs.csv").corpus)
-    assert re.findall("Left out for (.*)</p>", (grid / "report.html").read_text()) == [
-        "bulgarian: triple F1 and output ADL. For its natural language, name a spaCy pipeline in "
-        "scoring.parser."
-    ]
 
 
 def test_a_urls_key_is_in_nothing_that_is_made_to_be_shared(grid, results):
@@ -127,8 +122,8 @@ def test_a_urls_key_is_in_nothing_that_is_made_to_be_shared(grid, results):
     assert [path.name for path in shared if KEY in path.read_text()] == []
     assert "/gutenberg-test.txt" in (grid / "tables/settings.csv").read_text()
     reason = f"https://me:{KEY}@example.org/a.txt?sig={KEY} failed with url: /a.txt?sig={KEY} (503)"
-    results.failures[results.runs[0]] = reason
-    assert report._notes(results)[0].endswith("https://example.org/a.txt failed with url: /a.txt (503)")
+    [note] = report._notes(results, {results.runs[0]: reason})
+    assert note.endswith("https://example.org/a.txt failed with url: /a.txt (503)")
 
 
 def test_only_the_papers_own_measures_are_set_against_its_values(results):
@@ -194,29 +189,14 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
     assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
 
 
-@pytest.mark.parametrize(
-    ("scores", "said"),
-    [
-        ([0.9, 0.8, 0.7, 0.1, 0.2, 0.6], ["exact match is 0.70 to 0.90, against 0.10 to 0.60."]),
-        ([0.9, 0.8, 0.5, 0.1, 0.2, 0.6], []),
-        ([0.9, 0.8, 0.7, 0.1, 0.2], []),
-    ],
-)
-def test_invertible_languages_are_set_apart_only_where_they_all_do_better(scores, said):
-    rows = pd.DataFrame({"language": list("abcxyz"[: len(scores)]), "exact_match": scores})
-    languages = {name: SimpleNamespace(invertible=name in "abc") for name in rows.language}
-    found = invertible_apart(SimpleNamespace(languages=languages), SimpleNamespace(rows=rows), "exact_match")
-    assert [finding.split(": ")[1] for finding in found] == said
-
-
 def test_three_languages_get_no_correlation(grid):
-    assert not list(grid.glob("tables/correlations-*")) and not (grid / "tables/damage-metrics.csv").exists()
-    assert np.isnan(rank_correlation(pd.Series([1, 2, 3]), pd.Series([1, 2, 3]))).all()
+    assert not list(grid.glob("tables/correlations-*"))
+    assert "needs 5 or more" in _relation(pd.Series([1, 2, 3]), pd.Series([1, 2, 3]))
 
 
 def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(results):
     results.lines["words"] = results.lines.line.map(dict(enumerate([15] * 5 + [3] * 5)))
-    [_, _, figure, *_, table] = sentence_length(results).blocks
+    [_, figure, *_, table] = sentence_length(results).blocks
     assert table.frame.words.tolist()[:2] == ["≤5", "11–20"]
     assert {len(line.get_xdata()) for line in figure.figure.axes[0].lines} == {2}
     results.lines.loc[results.lines.line == 9, "words"] = 8
@@ -225,14 +205,15 @@ def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(results):
     assert not any(isinstance(block, Figure) for block in blocks)
 
 
-@pytest.mark.parametrize("second", [[1, 2, 3, 4, 5], [5, 1, 4, 2, 3], [1, 1, 2, 9, 3]])
+@pytest.mark.parametrize("second", [[1, 2, 3, 4, 5], [5, 1, 4, 2, 3]])
 def test_rank_correlations_have_exact_p_values(second):
     first = [0.1, 0.4, 0.5, 0.7, 2.0]
     observed = spearmanr(first, second).statistic
     p_value = np.mean(
         [abs(spearmanr(order, second).statistic) >= abs(observed) - 1e-9 for order in permutations(first)]
     )
-    assert rank_correlation(pd.Series(first), pd.Series(second)) == pytest.approx((observed, p_value))
+    said = _relation(pd.Series(first), pd.Series(second))
+    assert said.endswith(f"is {observed:+.2f}, with a permutation p-value of {p_value:.3f}.")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")

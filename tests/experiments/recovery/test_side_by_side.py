@@ -14,9 +14,7 @@ from tiny import STUDY
 
 from recovery_hf import RecoveryError, load_study, run_study
 from recovery_hf.cli import main
-from recovery_hf.experiments.recovery import attempts
-from recovery_hf.experiments.recovery.attempts import default_jobs
-from recovery_hf.experiments.recovery.grid import runs_of
+from recovery_hf.experiments.recovery import training
 from recovery_hf.runs.config import overlay
 
 PARENT = os.getpid()
@@ -27,19 +25,19 @@ def command(tmp_path, settings=STUDY):
     return ["study", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out")]
 
 
-def fail_one(config, run, launcher):
+def fail_one(run, launcher):
     assert os.getpid() != PARENT
     if run.cell.language == "partial-reverse":
         raise RuntimeError("out of memory")
 
 
-def interrupt(config, run, launcher):
+def interrupt(run, launcher):
     if run.cell.language == "partial-reverse":
         os.kill(PARENT, signal.SIGINT)
     time.sleep(600)
 
 
-def die(config, run, launcher):
+def die(run, launcher):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -54,26 +52,16 @@ def test_workers_give_the_results_of_one_process(tiny_study, tmp_path, capfd):
 
 def test_a_failure_an_interrupt_and_a_dead_worker(tiny_study, tmp_path, monkeypatch):
     out, others = shutil.copytree(tiny_study, tmp_path / "out"), set(multiprocessing.active_children())
-    monkeypatch.setattr(attempts, "finetune", fail_one)
+    monkeypatch.setattr(training, "train", fail_one)
     failures = run_study(load_study(settings=STUDY), out, jobs=2).failures
     assert failures == {"grammar, partial-reverse, all lines, seed 0": "RuntimeError: out of memory"}
     assert "out of memory" in (out / "report.html").read_text()
-    monkeypatch.setattr(attempts, "finetune", interrupt)
+    monkeypatch.setattr(training, "train", interrupt)
     assert main([*command(tmp_path), "--jobs", "2"]) == 130
-    monkeypatch.setattr(attempts, "finetune", die)
+    monkeypatch.setattr(training, "train", die)
     with pytest.raises(RecoveryError, match="fewer --jobs"):
         run_study(load_study(settings=STUDY), out, jobs=2)
     assert set(multiprocessing.active_children()) <= others
-
-
-@pytest.mark.parametrize(
-    ("preset", "cores", "jobs"),
-    [("quickstart", 1, 1), ("quickstart", 2, 4), ("laptop", 2, 2), ("paper", 8, 1)],
-)
-def test_only_small_models_go_side_by_side_unasked(tmp_path, monkeypatch, preset, cores, jobs):
-    monkeypatch.setattr("torch.get_num_threads", lambda: cores)
-    monkeypatch.setattr("recovery_hf.experiments.recovery.attempts._can_fork", lambda: True)
-    assert default_jobs(runs_of(load_study(preset), tmp_path)) == jobs
 
 
 def test_fetching_parses_no_corpus_and_shards_share_out_the_datasets(tmp_path, capsys):

@@ -16,8 +16,7 @@ from tiny import STUDY, kallini_stand_in
 from recovery_hf import RecoveryError, build_report, load_study, read_predictions, run_study
 from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.experiments.recovery import attempts as running
-from recovery_hf.experiments.recovery.grid import runs_of, shard_of
+from recovery_hf.experiments.recovery import training
 from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
 
@@ -107,15 +106,15 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
     copy, tiny_study, tmp_path, monkeypatch, capsys
 ):
     shutil.rmtree(copy / "runs/grammar/partial-reverse/all/seed-0")
-    command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], running.finetune
+    command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], training.train
 
-    def fail_one(config, run, launcher):
+    def fail_one(run, launcher):
         if run.cell.language == "partial-reverse":
             raise RuntimeError("out of <b>memory</b>")
-        train(config, run, launcher)
+        train(run, launcher)
 
     with monkeypatch.context() as patch:
-        patch.setattr(running, "finetune", fail_one)
+        patch.setattr(training, "train", fail_one)
         assert main(command) == 1
     assert "out of &lt;b&gt;memory" in (copy / "report.html").read_text()
     assert set(pd.read_csv(copy / "results.csv").dropna(subset="seed").language) == {"local-shuffle-w3"}
@@ -163,16 +162,6 @@ def test_a_corpus_is_downloaded_once_and_its_key_is_stored_nowhere(tmp_path, cap
     assert [path for path in files if b"sesame42" in path.read_bytes() or "sesame42" in str(path)] == []
     said = capsys.readouterr().err.splitlines()
     assert ["GET" in line for line in said if "sesame42" in line] == [True]  # The server's own log.
-
-
-def test_the_paper_preset_scales_its_steps_and_lists_its_runs(tmp_path):
-    runs = runs_of(load_study("paper"), tmp_path)
-    assert len(runs) == 2 * 2 * 6 * 5 and len(runs_of(load_study("controls"), tmp_path)) == 2 * 2 * 3 * 5
-    recipes = {(run.cell.size, run.cell.recipe.steps, run.cell.recipe.warmup_steps) for run in runs}
-    assert recipes == {(10_000, 500, 50), (100_000, 5000, 500)}
-    assert {(run.cell.recipe.learning_rate, run.cell.recipe.temperature) for run in runs} == {(2e-5, 0.3)}
-    for shards in (["0/3", "1/3", "2/3"], ["1/3", "2/3", "3/3"]):
-        assert sorted(str(run) for shard in shards for run in shard_of(runs, shard)) == sorted(map(str, runs))
 
 
 def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):

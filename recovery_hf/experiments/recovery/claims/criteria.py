@@ -3,13 +3,13 @@ surely below. Each function measures one, or says what it would need."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
 from itertools import pairwise, product
 
 import numpy as np
 
 from recovery_hf.experiments.recovery.claims.draws import Draws, share, smallest
-from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, Group, with_values
+from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, Group
+from recovery_hf.experiments.recovery.results import with_values
 from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
 from recovery_hf.report.wording import counted
@@ -53,9 +53,8 @@ def structure_before_strings(evidence: Evidence) -> Measurement:
     if not gains[0]:
         raise Unsupported("Needs held-out lines that are decoded at two or more checkpoints.")
     structure, strings = np.mean(gains, axis=1)
-    figures = _listed(
-        "Gain over copy before the last checkpoint", {title(metrics[0]): structure, "exact match": strings}
-    )
+    found = {title(group.metric): structure, "exact match": strings}
+    figures = _listed("Gain over copy before the last checkpoint", found)
     return _measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
 
 
@@ -111,10 +110,8 @@ def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
         raise Unsupported(f"Needs two training sizes, and two of {', '.join(_BY_DAMAGE)}.")
     languages = [languages[0], languages[-1]]
     mildest, worst = (1 - share(small.score(language), large.score(language)) for language in languages)
-    doubt = _unlearned([large], languages, needed=2)
-    return _measurement(
-        [worst - mildest], [small, large], languages, _changes(small, large, languages), doubt
-    )
+    figures, doubt = _changes(small, large, languages), _unlearned([large], languages, needed=2)
+    return _measurement([worst - mildest], [small, large], languages, figures, doubt)
 
 
 def wider_window_is_harder(evidence: Evidence) -> Measurement:
@@ -143,8 +140,9 @@ def _measurement(
         remarks.append("With one seed, the interval is over lines alone.")
     if groups[0].evidence.convention == "paper":
         remarks.append("The measures follow the paper's conventions.")
+    where = {"corpus": corpus, "train_size": size, "system": system, "languages": _each(languages)}
     return Measurement(
-        astuple(smallest(margins)),
+        smallest(margins),
         figures,
         doubt,
         gap,
@@ -152,14 +150,7 @@ def _measurement(
         score=title(groups[0].metric),
         scope=f"Corpus: {corpus}. Training lines: {size}. System: {system}. "
         f"{counted(seeds, 'seed')} and {counted(lines, 'test line')}.",
-        columns={
-            "corpus": corpus,
-            "train_size": size,
-            "system": system,
-            "languages": _each(languages),
-            "seeds": seeds,
-            "lines": lines,
-        },
+        columns=where | {"seeds": seeds, "lines": lines},
     )
 
 
@@ -177,10 +168,10 @@ def _falling(group: Group, languages: Sequence[str]) -> Measurement:
 
 def _with_output(evidence: Evidence, language: str, metric: str) -> list[Group]:
     """The groups whose freely decoded lines have this metric."""
-    groups = evidence.with_languages(language, free=True)
+    groups = [group for group in evidence.groups if group.is_free and language in group.languages]
     found = [group for group in groups if with_values(group.rows(language), [metric])]
     if not found:
-        raise Unsupported(f"Needs {metric} among the metrics.")
+        raise Unsupported(f"Needs {language} with free decoding, and {metric} among the metrics.")
     return found
 
 

@@ -5,8 +5,8 @@ Arithmetic on such arrays carries the uncertainty along, so a criterion reads as
 
 import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ RESAMPLES = 2000
 _TAIL = 0.025
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     estimate: float
     low: float
     high: float

@@ -1,6 +1,6 @@
 """What the claims are judged on: each line's scores, in groups within which languages compare."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,32 +9,15 @@ import pandas as pd
 from scipy import stats
 
 from recovery_hf.decoding.systems import DECODERS
-from recovery_hf.experiments.recovery.claims.draws import (
-    RESAMPLES,
-    Draws,
-    interval,
-    mean_draws,
-    seeded,
-    share,
-)
-from recovery_hf.experiments.recovery.results import CELL, Results
+from recovery_hf.experiments.recovery.claims import draws
+from recovery_hf.experiments.recovery.claims.draws import Draws
+from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness
 from recovery_hf.report.page import Unsupported
 from recovery_hf.scoring.catalogue import CATALOGUE, headline
 
-GROUP = ["corpus", "train_size", "setup"]
 # Under five languages, not even a perfect order has p below 0.05.
 FEWEST_LANGUAGES = 5
 NEEDS_A_SCORE = f"Needs one of these among the metrics: {', '.join(headline('recovery'))}."
-
-
-def with_values(frame: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
-    """Those of `metrics` that some row has a value for. The corpora of one study may have different ones."""
-    return [metric for metric in metrics if metric in frame and frame[metric].notna().any()]
-
-
-def faithfulness(frame: pd.DataFrame) -> list[str]:
-    """The scores from 0 to 1 of a prediction against its original: strings first, and structure last."""
-    return with_values(frame, headline("recovery"))
 
 
 @dataclass(frozen=True)
@@ -67,30 +50,21 @@ class Evidence:
         """Those nearest to the paper's set-up come first: no control, free decoding, arcs, the most data."""
         trained = self.lines[self.lines.system.isin(DECODERS)]
         words, groups = trained.groupby("corpus").words.mean(), []
-        for (corpus, size, setup), rows in trained.groupby(GROUP, sort=False):
+        for (corpus, size, setup), rows in trained.groupby(["corpus", "train_size", "setup"], sort=False):
             # The paper argues from triple F1. The others stand in for it where a corpus has no parser.
-            if metrics := faithfulness(rows):
+            metrics = faithfulness(rows)
+            if metrics:
                 languages = tuple(rows.language.unique())
                 groups.append(Group(self, corpus, int(size), setup, metrics[-1], languages, words[corpus]))
         if not groups:
             raise Unsupported(NEEDS_A_SCORE)
-        return sorted(
-            groups,
-            key=lambda one: (one.is_control, not one.is_free, not one.has_arcs, -one.size, one.words),
-        )
+        groups.sort(key=lambda one: (one.is_control, not one.is_free, not one.has_arcs, -one.size, one.words))
+        return groups
 
-    @property
-    def widest(self) -> "Group":
-        return max(self.groups, key=lambda one: len(one.languages))
-
-    def with_languages(self, *languages: str, free: bool = False) -> list["Group"]:
+    def with_languages(self, *languages: str) -> list["Group"]:
         found = [group for group in self.groups if set(languages) <= set(group.languages)]
-        if free:
-            found = [group for group in found if group.is_free]
         if not found:
-            raise Unsupported(
-                f"Needs {', '.join(languages)}, with {'free decoding' if free else 'one decoder'}."
-            )
+            raise Unsupported(f"Needs {', '.join(languages)}, with one decoder.")
         return found
 
     @cached_property
@@ -132,14 +106,13 @@ class Group:
             return self.corpus
         return f"{self.corpus} ({self.lengths[0]:.0f} to {self.lengths[1]:.0f} words)"
 
+    def __str__(self) -> str:
+        return f"{self.corpus}, {self.size:,} lines, {self.setup}"
+
     def compares_with(self, other: "Group") -> bool:
         """Whether the two have the same system, score and natural language."""
-        langs = self.evidence.langs
-        return (self.setup, self.metric, langs[self.corpus]) == (
-            other.setup,
-            other.metric,
-            langs[other.corpus],
-        )
+        same_lang = self.evidence.langs[self.corpus] == self.evidence.langs[other.corpus]
+        return same_lang and (self.setup, self.metric) == (other.setup, other.metric)
 
     def among(self, languages: Collection[str]) -> list[str]:
         return [language for language in languages if language in self.languages]
@@ -155,7 +128,7 @@ class Group:
         table = table.set_index(["seed", "line"]).value.unstack()
         # The sizes of a corpus share its test lines, and differ in their validation lines.
         sample = (self.corpus, split, split == "test" or self.size)
-        return mean_draws(table.to_numpy(float), sample, (self.corpus, language, self.size))
+        return draws.mean_draws(table.to_numpy(float), sample, (self.corpus, language, self.size))
 
     def score(self, language: str, setup: str | None = None) -> Draws:
         """A score from 0 to 1: the models', or that of the reference `setup`."""
@@ -167,10 +140,10 @@ class Group:
 
     def gain(self, language: str) -> Draws:
         """The share of the way from `copy` to a perfect score."""
-        return share(self.lead(language), 1 - self.score(language, setup="copy"))
+        return draws.share(self.lead(language), 1 - self.score(language, setup="copy"))
 
     def beats_copy(self, language: str) -> bool:
-        return interval(self.lead(language)).low > 0
+        return draws.interval(self.lead(language)).low > 0
 
     def thirds(self) -> tuple["Group", "Group"]:
         """Its shortest and its longest third of the lines, as near as whole numbers of words allow."""
@@ -197,7 +170,8 @@ class Group:
         that lose information. Languages are resampled too, since the claim is about languages at large.
         """
         evidence, count = self.evidence, len(languages)
-        picks = np.vstack([np.arange(count), seeded("languages").integers(count, size=(RESAMPLES, count))])
+        resampled = draws.seeded("languages").integers(count, size=(draws.RESAMPLES, count))
+        picks = np.vstack([np.arange(count), resampled])
         sign = 1 if CATALOGUE[metric].better == "higher" else -1
         mildness = sign * evidence.damage[metric].loc[[(self.corpus, name, self.size) for name in languages]]
         gains = np.nan_to_num(np.array([self.gain(language) for language in languages]).T)

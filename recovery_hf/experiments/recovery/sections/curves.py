@@ -5,24 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.evidence import faithfulness
-from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.parts import (
-    FEWEST_LINES,
-    Part,
-    beside_copy,
-    comparable,
-    drawable,
-    heading,
-    in_order,
-    language_look,
-    names_of,
-    readable_table,
-    trend,
-)
+from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness
+from recovery_hf.experiments.recovery.sections import parts
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import look, panels
-from recovery_hf.report.wording import counted, in_words
+from recovery_hf.report.wording import counted
 from recovery_hf.scoring.catalogue import CATALOGUE, headline, title
 
 _RUN = [*CELL, "setup", "seed"]
@@ -49,7 +36,7 @@ def curve_figures(results: Results) -> list[Figure]:
     references = results.table[results.table.seed.isna() & (results.table.split == split)]
     by_cell = references.dropna(subset="value").set_index("system").groupby([*CELL, "metric"]).value
     levels = {key: values.to_dict() for key, values in by_cell}
-    for part in drawable(_scores(results, split, CATALOGUE)):
+    for part in parts.drawable(_scores(results, split, CATALOGUE)):
         rows = part.rows
         # A metric that was computed at one checkpoint alone makes no curve.
         points_drawn = rows.groupby("metric").step.transform("nunique")
@@ -57,7 +44,7 @@ def curve_figures(results: Results) -> list[Figure]:
         figure, axes = panels(rows.metric.nunique())
         for panel, (metric, points) in zip(axes, rows.groupby("metric", sort=False), strict=True):
             for cell, runs in points.groupby(CELL, sort=False):
-                style = language_look(results, cell[1])
+                style = parts.language_look(results, cell[1])
                 steps = runs.groupby("step").value.agg(["mean", "std"])
                 at = steps.index.astype(int)
                 panel.plot(at, steps["mean"], **style)
@@ -80,7 +67,7 @@ def _draw_levels(panel: Any, metric: str, colour: str, levels: dict[str, float])
 
 
 def learning_curves(results: Results) -> Section:
-    split, metrics = _curve_split(results), faithfulness(beside_copy(results))
+    split, metrics = _curve_split(results), faithfulness(parts.beside_copy(results))
     rows = _scores(results, split, metrics)
     floor = results.table[(results.table.system == "copy") & (results.table.split == split)]
     rows = rows.merge(floor[[*CELL, "metric", "value"]], on=[*CELL, "metric"], suffixes=("", "_copy"))
@@ -89,30 +76,19 @@ def learning_curves(results: Results) -> Section:
     caption = "The first checkpoint at which each run scores above copy; a dash if none does."
     return Section(
         "How recovery grows with training: the mean over seeds, with bars of one standard deviation.",
-        [*curve_figures(results), readable_table("passes-copy", caption, passed)],
-        _pace(rows[rows.metric == metrics[0]], passed[metrics[0]].dropna(), metrics[0]),
+        [*curve_figures(results), parts.readable_table("passes-copy", caption, passed)],
+        _pace(rows[rows.metric == metrics[0]], passed[metrics[0]]),
     )
 
 
-def _pace(rows: pd.DataFrame, first_steps: pd.Series, metric: str) -> str:
-    runs = counted(rows.groupby(_RUN).ngroups, "run")
-    if first_steps.empty:
-        answer = f"Not yet: in {title(metric)}, no checkpoint of the {runs} is ahead of copy."
-    else:
-        step = first_steps.quantile(0.5, interpolation="higher")
-        answer = (
-            f"In {title(metric)}, {len(first_steps)} of {runs} get ahead of copy, most of them by step "
-            f"{step:,.0f}."
-        )
+def _pace(rows: pd.DataFrame, first_steps: pd.Series) -> str:
+    """`rows` has one metric's scores, and `first_steps` the step at which each run passes copy in it."""
     curves = rows.groupby([*CELL, "setup", "step"]).value.mean().groupby([*CELL, "setup"])
-    last_rise = curves.apply(lambda curve: curve.diff().iloc[-1]).rename("rise").reset_index()
-    rising = last_rise[last_rise.rise > _STILL_RISING]
-    if len(rising):
-        which = f"{len(rising)} of {len(last_rise)} cases"
-        if len(rising) < 3:
-            which = in_words(names_of(rising, last_rise))
-        answer += f" At the end the score is still rising for {which}, so more training may get more back."
-    return answer
+    rising = curves.apply(lambda curve: curve.diff().iloc[-1]) > _STILL_RISING
+    return (
+        f"In {title(str(first_steps.name))}, the model passes copy in {first_steps.count()} of "
+        f"{counted(len(first_steps), 'case')}. At the end, {rising.sum()} of {len(rising)} curves still rise."
+    )
 
 
 def best_checkpoints(results: Results) -> Section:
@@ -126,49 +102,41 @@ def best_checkpoints(results: Results) -> Section:
     keys = [*_RUN, "metric", "step"]
     frame = best[[*keys, "value"]].merge(test[[*keys, "value"]], on=keys, how="left", suffixes=("", "_test"))
     frame = frame.rename(columns={"value": "validation", "value_test": "test"})
-    all_last = (frame.groupby(_RUN).step.min() == validation.groupby(_RUN).step.max()).sum()
-    disagree = (frame.groupby(_RUN).step.nunique() > 1).tolist()
-    caption = (
-        "The best step on the validation sample (the earliest, in a tie), and the test score at that step."
-    )
+    ends_best = frame.groupby(_RUN).step.min() == validation.groupby(_RUN).step.max()
+    caption = "The best step on the validation sample (the earliest, in a tie), and the test score there."
     return Section(
         "Which checkpoint each metric would choose, judged on validation data alone.",
-        [readable_table("best-checkpoints", caption, frame)],
-        f"Every metric would choose the last checkpoint in {all_last} of {counted(len(disagree), 'run')}. "
-        f"In {sum(disagree)}, the metrics disagree on which is best.",
+        [parts.readable_table("best-checkpoints", caption, frame)],
+        f"Every metric would choose the last one in {ends_best.sum()} of {counted(len(ends_best), 'case')}.",
     )
 
 
 def sentence_length(results: Results) -> Section:
-    metrics = faithfulness(beside_copy(results))
+    metrics = faithfulness(parts.beside_copy(results))
     lines = results.lines[results.lines.setup.isin([*results.final.setup, "copy"])]
     lines = lines.assign(bin=pd.cut(lines.words, _EDGES, labels=False))
     groups = lines.groupby([*CELL, "setup", "bin"], sort=False)
-    bins = in_order(groups[metrics].mean().assign(lines=groups.line.nunique()).reset_index(), "bin")
-    full = bins[bins.lines >= FEWEST_LINES].dropna(subset=metrics, how="all")
+    bins = parts.in_order(groups[metrics].mean().assign(lines=groups.line.nunique()).reset_index(), "bin")
+    full = bins[bins.lines >= parts.FEWEST_LINES].dropna(subset=metrics, how="all")
     full = full[full.groupby([*CELL, "setup"]).bin.transform("size") > 1]
     trained, floor = full[full.setup != "copy"], full[full.setup == "copy"]
-    blocks: list[Block] = [_length_figure(results, part, floor) for part in drawable(trained)]
-    answer = _within_corpus(trained)
-    if between := _between_corpora(results, lines, metrics[0]):
-        if len(trained):
-            blocks.insert(0, answer)
-        answer, table = between
-        blocks.insert(0, table)
+    blocks = [_length_figure(results, part, floor) for part in parts.drawable(trained)]
+    answer, tables = _between_corpora(results, lines, metrics[0])
     frame = bins.assign(bin=[_BINS[index] for index in bins.bin]).rename(columns={"bin": "words"})
+    all_bins = parts.readable_table("length-bins", "All the bins, with their sizes.", frame, folded=True)
     return Section(
-        f"The test lines, in bins by their number of words. A point needs {FEWEST_LINES} or more lines.",
-        [*blocks, readable_table("length-bins", "All the bins, with their sizes.", frame, folded=True)],
-        answer,
+        f"The test lines, binned by their number of words. A point needs {parts.FEWEST_LINES} or more lines.",
+        [*tables, *blocks, all_bins],
+        f"{answer} {_within_corpus(trained)}".strip(),
     )
 
 
-def _length_figure(results: Results, part: Part, floor: pd.DataFrame) -> Figure:
+def _length_figure(results: Results, part: parts.Part, floor: pd.DataFrame) -> Figure:
     metrics = faithfulness(part.rows)
     figure, axes = panels(len(metrics))
     for panel, metric in zip(axes, metrics, strict=True):
         for cell, points in part.rows.groupby(CELL, sort=False):
-            style, copy = language_look(results, cell[1]), floor.groupby(CELL).get_group(cell)
+            style, copy = parts.language_look(results, cell[1]), floor.groupby(CELL).get_group(cell)
             panel.plot(points.bin, points[metric], **style)
             panel.plot(copy.bin, copy[metric], ":", color=style["color"], linewidth=1.2)
         used = sorted(set(part.rows.bin))
@@ -179,17 +147,17 @@ def _length_figure(results: Results, part: Part, floor: pd.DataFrame) -> Figure:
 
 def _within_corpus(bins: pd.DataFrame) -> str:
     if bins.empty:
-        return "The test lines are too few, or too alike in length, to say."
-    rows = next(comparable(bins)).rows
+        return "The test lines are too few, or too alike in length, to compare within one corpus."
+    rows = next(parts.comparable(bins)).rows
     metric = faithfulness(rows)[0]
     scores = rows.groupby("language", sort=False)[metric]
     return (
         f"Within {rows.corpus.iloc[0]}, from lines of {_BINS[rows.bin.min()]} words to "
-        f"{_BINS[rows.bin.max()]}, {title(metric)} {trend(scores.last() - scores.first())}."
+        f"{_BINS[rows.bin.max()]}, {title(metric)} {parts.trend(scores.last() - scores.first())}."
     )
 
 
-def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> tuple[str, Table] | None:
+def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> tuple[str, list[Table]]:
     """The corpora with the shortest and the longest lines, in the natural language that has the most."""
     words = lines.groupby("corpus").words.mean().sort_values()
     by_lang = words.groupby(lambda corpus: results.scoring[corpus].lang, dropna=False)
@@ -198,24 +166,25 @@ def _between_corpora(results: Results, lines: pd.DataFrame, metric: str) -> tupl
     scores = results.final.groupby(["language", "train_size", "setup", "corpus"], sort=False)[metric].mean()
     pairs = scores.unstack().reindex(columns=[short, long]).dropna()
     if short == long or pairs.empty:
-        return None
+        return "", []
     frame = pairs.add_prefix("on ").assign(change=pairs[long] - pairs[short]).reset_index()
     return (
         f"From the corpus “{short}” ({words[short]:.1f} words a line) to “{long}” ({words[long]:.1f}), "
-        f"{title(metric)} {trend(frame.change.set_axis(names_of(frame)))}.",
-        readable_table("length-corpora", f"Short against long lines: {title(metric)}.", frame, folded=False),
+        f"{title(metric)} {parts.trend(frame.change.set_axis(parts.names_of(frame)))}.",
+        [parts.readable_table("length-corpora", f"Short against long lines: {title(metric)}.", frame)],
     )
 
 
 def training_size(results: Results) -> Section:
     summary = "How recovery changes with the number of training lines."
-    return _dial(summary, beside_copy(results), "train_size", "lines", "Needs two or more training sizes.")
+    needs = "Needs two or more training sizes."
+    return _dial(summary, parts.beside_copy(results), "train_size", "lines", needs)
 
 
 def window_size(results: Results) -> Section:
-    frame = beside_copy(results)
-    parts = frame.language.str.extract(r"^((?:deterministic-)?local-shuffle)-w(\d+)$")
-    frame = frame.assign(language=parts[0], window=parts[1]).dropna(subset="window").astype({"window": int})
+    frame = parts.beside_copy(results)
+    kinds = frame.language.str.extract(r"^((?:deterministic-)?local-shuffle)-w(\d+)$")
+    frame = frame.assign(language=kinds[0], window=kinds[1]).dropna(subset="window").astype({"window": int})
     summary = "The same operation with a wider window: units move further, and nothing else changes."
     needs = "Needs one kind of local shuffle at two or more window sizes."
     return _dial(summary, frame, "window", "units a window", needs)
@@ -237,14 +206,14 @@ def _dial(summary: str, frame: pd.DataFrame, dial: str, unit: str, needs: str) -
                 style = look(index)
                 panel.plot(points[dial], points[metric], label=", ".join(map(str, key)), **style)
                 panel.plot(points[dial], points[f"copy_{metric}"], ":", color=style["color"], linewidth=1.2)
-            panel.set(title=title(metric), xlabel=heading(dial), xscale="log")
+            panel.set(title=title(metric), xlabel=parts.heading(dial), xscale="log")
             panel.set_xticks(ticks, [f"{value:,}" for value in ticks])
             panel.minorticks_off()
         blocks.append(Figure(f"{name}-{number}", f"{setup}. Dotted lines are copy.", figure, number > 1))
     scores = frame.groupby(series)[metrics[0]]
     change = (scores.last() - scores.first()).dropna()
-    change.index = names_of(change.reset_index())
+    change.index = parts.names_of(change.reset_index())
     span = f"{frame[dial].min():,} to {frame[dial].max():,} {unit}"
     frame = frame[[*series, dial, *metrics, *(f"copy_{metric}" for metric in metrics)]]
-    blocks.append(readable_table(name, "Test scores, averaged over seeds.", frame))
-    return Section(summary, blocks, f"From {span}, {title(metrics[0])} {trend(change)}.")
+    blocks.append(parts.readable_table(name, "Test scores, averaged over seeds.", frame))
+    return Section(summary, blocks, f"From {span}, {title(metrics[0])} {parts.trend(change)}.")

@@ -1,36 +1,17 @@
 """The damage that each language does, and which damage metric predicts recovery."""
 
-from itertools import product
-
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from recovery_hf.experiments.recovery.claims.draws import interval
-from recovery_hf.experiments.recovery.claims.evidence import (
-    FEWEST_LANGUAGES,
-    Evidence,
-    faithfulness,
-    with_values,
-)
-from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.parts import (
-    Part,
-    beside_copy,
-    comparable,
-    point_look,
-    readable_table,
-)
+from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence
+from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness, with_values
+from recovery_hf.experiments.recovery.sections import parts
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import panels
-from recovery_hf.report.tables import interval_columns, number, with_intervals
+from recovery_hf.report.tables import interval_columns, with_intervals
 from recovery_hf.report.wording import in_words
 from recovery_hf.scoring.catalogue import CATALOGUE, headline, measuring, title
 from recovery_hf.scoring.entropy import TOO_LITTLE_TEXT
-
-# Every order of up to this many languages is tried.
-_EXACT_UP_TO = 9
-_SAMPLED_ORDERS = 9999
 
 
 def damage(results: Results) -> Section:
@@ -52,7 +33,7 @@ def damage(results: Results) -> Section:
 
     def table(name: str, caption: str, columns: list[str]) -> Table:
         rows = frame[["corpus", "language", *columns]].dropna(subset=columns, how="all")
-        return readable_table(name, caption, rows, folded=False)
+        return parts.readable_table(name, caption, rows, folded=False)
 
     blocks: list[Block] = ["Damage to arcs needs gold trees, or a parser in scoring.parser."]
     if of_arcs:
@@ -79,7 +60,7 @@ def damage(results: Results) -> Section:
     )
     return Section(
         "What each language does to the test lines. Only the last table involves a trained model.",
-        [*blocks, readable_table("damage-bits", caption, bits.reset_index(), folded=True)],
+        [*blocks, parts.readable_table("damage-bits", caption, bits.reset_index(), folded=True)],
         _extremes(inputs),
     )
 
@@ -93,91 +74,64 @@ def _damage_metrics(results: Results, frame: pd.DataFrame, names: list[str]) -> 
 
 
 def _extremes(inputs: pd.DataFrame) -> str:
-    rows = next(comparable(inputs)).rows.set_index("language")
-    if with_values(rows, ["exact_both_kept"]):
-        kept = rows.exact_both_kept
-        mildest, worst = kept.idxmax(), kept.idxmin()
-        answer = f"{mildest} leaves {kept[mildest]:.0%} of a line's arcs as they were"
-        if worst != mildest:
-            answer += f", the most of any, and {worst} {kept[worst]:.0%}, the fewest"
-        return f"{answer}."
-    if with_values(rows, ["local_entropy_m2"]):
-        bits = rows.local_entropy_m2
-        ends = [f"{bits[name]:.1f} bits under {name}" for name in (bits.idxmin(), bits.idxmax())]
-        return f"To guess a unit from the one before it takes {', and up to '.join(dict.fromkeys(ends))}."
-    return "These lines have no arcs to follow, and are too few for an entropy."
+    rows = next(parts.comparable(inputs)).rows.set_index("language")
+    metrics = with_values(rows, ["exact_both_kept", "local_entropy_m2"])
+    if not metrics:
+        return "These lines have no arcs to follow, and are too few for an entropy."
+    values = rows[metrics[0]]
+    ends = dict.fromkeys(f"{values[name]:.2f} under {name}" for name in (values.idxmin(), values.idxmax()))
+    return f"The measure “{title(metrics[0])}” is {', and up to '.join(ends)}."
 
 
-def rank_correlation(first: pd.Series, second: pd.Series) -> tuple[float, float]:
-    """Spearman's ρ and its two-sided permutation p-value; NaN for a constant side, or too few points."""
-    if len(first) < FEWEST_LANGUAGES or first.nunique() < 2 or second.nunique() < 2:
-        return np.nan, np.nan
-    x, y = (stats.zscore(stats.rankdata(side)) for side in (first, second))
-    test = stats.permutation_test(
-        (x,),
-        lambda shuffled, axis: 1 + np.abs((shuffled * y).mean(axis=axis)),
-        permutation_type="pairings",
-        alternative="greater",
-        n_resamples=np.inf if len(first) <= _EXACT_UP_TO else _SAMPLED_ORDERS,
-        rng=np.random.default_rng(0),
-    )
-    return float((x * y).mean()), float(test.pvalue)
-
-
-def dose_and_response(results: Results, evidence: Evidence) -> Section:
-    frame, inputs = beside_copy(results), results.reference("input")
+def dose_and_response(results: Results) -> Section:
+    frame, inputs = parts.beside_copy(results), results.reference("input")
     doses = _damage_metrics(results, inputs, headline("damage"))
     frame = frame.join(inputs[doses], on=CELL)
     for metric in faithfulness(frame):
         room = 1 - frame[f"copy_{metric}"]
         frame[f"{metric}_gain"] = (frame[metric] - frame[f"copy_{metric}"]) / room.where(room > 0)
-    parts = [part for part in comparable(frame) if len(part.rows) >= 3 and with_values(part.rows, doses)]
-    if not parts:
+    wide = [part for part in parts.comparable(frame) if len(part.rows) >= 3 and with_values(part.rows, doses)]
+    if not wide:
         raise Unsupported("Needs a damage metric for three or more languages with one objective and decoder.")
-    answer, blocks = _best_predictor(evidence, doses)
-    blocks += [_scatter(results, part, with_values(part.rows, doses)) for part in parts]
-    large = [part for part in parts if len(part.rows) >= FEWEST_LANGUAGES]
-    blocks += [_correlations(part, with_values(part.rows, doses)) for part in large]
+    answer, tables = correlations(Evidence.of(results), doses)
+    figures = [_scatter(results, part, with_values(part.rows, doses)) for part in wide]
     return Section(
         "Each damage metric against recovery, and against the gain over copy. The gain matters because the "
         "share of arcs that a language keeps is close to the score for doing nothing.",
-        [*blocks, Table("dose", "The points behind these figures.", frame, folded=True)],
+        [*tables, *figures, Table("dose", "The points behind these figures.", frame, folded=True)],
         answer,
     )
 
 
-def _best_predictor(evidence: Evidence, doses: list[str]) -> tuple[str, list[Block]]:
-    group, found = evidence.widest, []
-    for dose in doses:
-        languages = group.measured(dose)
-        if len(languages) >= FEWEST_LANGUAGES:
-            rho = interval(group.agreement(dose, languages))
-            columns = interval_columns("correlation", rho.estimate, rho.low, rho.high)
-            found.append({"metric": dose, "languages": len(languages), **columns})
-    if not found:
+def correlations(evidence: Evidence, doses: list[str]) -> tuple[str, list[Table]]:
+    """Of each damage metric with the gain. The answer speaks of the group with the most languages."""
+    rows = []
+    for group in sorted(evidence.groups, key=lambda one: -len(one.languages)):
+        for dose in doses:
+            languages = group.measured(dose)
+            if len(languages) >= FEWEST_LANGUAGES:
+                row = {"models": str(group), "gain in": title(group.metric), "metric": dose}
+                rho = interval_columns("correlation", *interval(group.agreement(dose, languages)))
+                rows.append(row | {"languages": len(languages)} | rho)
+    if not rows:
         return f"These languages are too few to say: a correlation needs {FEWEST_LANGUAGES} or more.", []
-    frame = pd.DataFrame(found).sort_values("correlation", ascending=False, kind="stable")
+    frame = pd.DataFrame(rows)
     titled = frame.assign(metric=frame.metric.map(title))
-    best, sure = titled.iloc[0], titled.metric[titled.correlation_ci_low > 0]
-    answer = f"The best is {best.metric}, with a rank correlation of {best.correlation:.2f}."
-    if len(sure):
-        answer += f" Surely better than chance: {in_words(sure)}."
-    else:
-        answer += " None is surely better than chance."
+    sure = titled.metric[(titled.models == titled.models[0]) & (titled.correlation_ci_low > 0)]
+    answer = f"Better than chance: {in_words(sure)}." if len(sure) else "None is clearly better than chance."
     caption = (
-        f"How well less damage goes with more gain in {title(group.metric)}: {group.corpus}, "
-        f"{group.size:,} lines, {group.setup}. Invertible languages are compared among themselves, and so "
-        "are the others. The intervals are over languages, lines and seeds."
+        "The rank correlation of less damage with more gain. Invertible languages are compared among "
+        "themselves, and so are the others. The intervals are over languages, lines and seeds."
     )
-    return answer, [Table("damage-metrics", caption, frame, with_intervals(titled))]
+    return answer, [Table("correlations-with-gain", caption, frame, with_intervals(titled))]
 
 
-def _scatter(results: Results, part: Part, doses: list[str]) -> Figure:
+def _scatter(results: Results, part: parts.Part, doses: list[str]) -> Figure:
     metric = faithfulness(part.rows)[-1]
     figure, axes = panels(len(doses), columns=4, height=2.1, sharey=True)
     for panel, dose in zip(axes, doses, strict=True):
         for _, row in part.rows.iterrows():
-            style = point_look(results, row.language)
+            style = parts.point_look(results, row.language)
             x, score, gain = row[dose], row[metric], row[f"{metric}_gain"]
             panel.plot([x, x], [score, gain], color=style["color"], linewidth=0.6)
             panel.plot(x, score, **style)
@@ -186,25 +140,3 @@ def _scatter(results: Results, part: Part, doses: list[str]) -> Figure:
         panel.margins(0.1)
     figure.supylabel(title(metric), fontsize=9)
     return part.figure("dose", figure, "Filled points are scores; hollow ones are gains over copy.")
-
-
-def _correlations(part: Part, doses: list[str]) -> Table:
-    """With the score that is nearest to the strings, and the one that is nearest to the structure."""
-    metrics, found = faithfulness(part.rows), []
-    outcomes = {metric: title(metric) for metric in (metrics[0], metrics[-1])}
-    outcomes |= {f"{metric}_gain": f"gain in {name}" for metric, name in outcomes.items()}
-    for dose, outcome in product(doses, outcomes):
-        known = part.rows[[dose, outcome]].dropna()
-        found.append((dose, outcome, *rank_correlation(known[dose], known[outcome]), len(known)))
-    frame = pd.DataFrame(found, columns=["metric", "outcome", "rho", "p_value", "languages"])
-    text = [
-        "–" if pd.isna(row.rho) else f"{row.rho:+.2f} (p {number(row.p_value)})" for row in frame.itertuples()
-    ]
-    shown = frame.assign(text=text).set_index(["metric", "outcome"]).text.unstack(sort=False)
-    shown = shown.rename(index=title, columns=outcomes).reset_index()
-    kind = "exact" if len(part.rows) <= _EXACT_UP_TO else "sampled"
-    caption = (
-        f"{part.caption}: plain rank correlations (Spearman's ρ), with {kind} permutation p-values that are "
-        "not corrected for their number."
-    )
-    return Table(f"correlations-{part.name}", caption, frame, shown, folded=True)

@@ -6,20 +6,10 @@ from markupsafe import Markup
 
 from recovery_hf.core.intervals import estimate
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
-from recovery_hf.experiments.recovery.claims.evidence import with_values
 from recovery_hf.experiments.recovery.grid import Run
-from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.parts import (
-    FEWEST_LINES,
-    Part,
-    comparable,
-    drawable,
-    in_order,
-    language_look,
-    readable,
-    readable_table,
-)
-from recovery_hf.experiments.recovery.stored import example_path
+from recovery_hf.experiments.recovery.results import CELL, Results, with_values
+from recovery_hf.experiments.recovery.sections import parts
+from recovery_hf.experiments.recovery.stored import EXAMPLE
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
 from recovery_hf.report.pictures import ARC_KEY, arc_diagram
 from recovery_hf.report.pieces import WORD_KEY, marked_words
@@ -36,7 +26,7 @@ _DISTANCES = ["≤1", "2", "3–4", "5–8", "9–16", ">16"]
 _RELATIONS_DRAWN = 12
 _MOST_STEPS = 6
 _MOST_UNFOLDED = 3
-_FOLDED = Markup("<details><summary>{}</summary>{}</details>")
+_EXAMPLE = Markup("<details {}><summary>{}</summary>{}</details>")
 _ROW = Markup('<tr><td>{}</td><td dir="auto">{}</td></tr>')
 
 
@@ -47,7 +37,7 @@ def naturalness(results: Results) -> Section:
     scores = scores.dropna(subset="f1").dropna(subset=headline("output"), how="all")
     if scores.empty:
         raise Unsupported(f"Needs f1 among the metrics, and {' or '.join(headline('output'))}.")
-    blocks: list[Block] = [_against_f1(results, part) for part in drawable(scores.reset_index())]
+    blocks: list[Block] = [_against_f1(results, part) for part in parts.drawable(scores.reset_index())]
     answers = []
     if with_values(scores, ["perplexity"]):
         answers.append(_fluent_but_wrong(results))
@@ -63,11 +53,11 @@ def naturalness(results: Results) -> Section:
     )
 
 
-def _against_f1(results: Results, part: Part) -> Figure:
+def _against_f1(results: Results, part: parts.Part) -> Figure:
     metrics, natural = with_values(part.rows, headline("output")), results.reference("original")
     figure, axes = panels(len(metrics))
     for cell, rows in part.rows.groupby(CELL, sort=False):
-        steps, style = rows.sort_values("step"), language_look(results, cell[1])
+        steps, style = rows.sort_values("step"), parts.language_look(results, cell[1])
         for panel, metric in zip(axes, metrics, strict=True):
             panel.plot(steps.f1, steps[metric], linewidth=0.8, **style)
             panel.plot(steps.f1.iloc[-1], steps[metric].iloc[-1], style["marker"], color=style["color"], ms=9)
@@ -86,12 +76,10 @@ def _beside_originals(results: Results, metric: str) -> pd.DataFrame:
 def _fluent_but_wrong(results: Results) -> str:
     lines = _beside_originals(results, "perplexity")
     wrong = lines[lines.f1 < 1]
-    if wrong.empty:
-        return "Here it is: every output has all the arcs of its original."
-    fluent = (wrong.perplexity <= wrong.perplexity_original).mean()
+    fluent = wrong.perplexity <= wrong.perplexity_original
     return (
-        f"{'Not always' if fluent else 'Here it is'}: of the {counted(len(wrong), 'output')} with a wrong "
-        f"arc, {fluent:.0%} read at least as fluently as their original, by perplexity."
+        f"Of the {counted(len(wrong), 'output')} with a wrong arc, {fluent.sum():,} read at least as "
+        "fluently as their original, by perplexity."
     )
 
 
@@ -112,11 +100,10 @@ def _undershoot(results: Results) -> tuple[str, Table]:
         "Output ADL less the original's, paired by line, with 95% intervals. Shorter outputs have "
         "shorter arcs, so the second estimate takes only outputs with as many words as the original."
     )
-    return (
-        f"Related words stand surely closer together than in the original in {(frame.all_ci_high < 0).sum()} "
-        f"of {counted(len(frame), 'case')}, and further apart in {(frame.all_ci_low > 0).sum()}.",
-        Table("adl-undershoot", caption, frame, readable(with_intervals(frame)), folded=len(frame) > 12),
-    )
+    shorter, longer = (frame.all_ci_high < 0).sum(), (frame.all_ci_low > 0).sum()
+    answer = f"Output ADL is too low in {shorter} of {counted(len(frame), 'case')}, and too high in {longer}."
+    shown = parts.readable(with_intervals(frame))
+    return answer, Table("adl-undershoot", caption, frame, shown, folded=len(frame) > 12)
 
 
 def arc_recovery(results: Results) -> Section:
@@ -128,37 +115,37 @@ def arc_recovery(results: Results) -> Section:
         groups = arcs.groupby([*CELL, "setup", column], sort=False)
         return groups.recovered.agg(recovered="mean", arcs="size").reset_index()
 
-    distances, relations = in_order(shares("distance"), "distance"), shares("relation")
+    distances, relations = parts.in_order(shares("distance"), "distance"), shares("relation")
     blocks: list[Block] = []
     trained = arcs[arcs.setup != "copy"]
-    for part in drawable(trained):
+    for part in parts.drawable(trained):
         rows = part.rows
         figure, (by_distance, by_relation) = panels(2, height=3)
         commonest = list(rows.relation.value_counts().index[:_RELATIONS_DRAWN])
         for language, own in rows.groupby("language", sort=False):
-            style = language_look(results, language)
+            style = parts.language_look(results, language)
             by_distance.plot(_recovered(own, "distance"), **style)
             by_relation.plot(_recovered(own, "relation").reindex(commonest).to_numpy(), ls="", **style)
         by_distance.set_xticks(range(len(_DISTANCES)), _DISTANCES)
         by_distance.set(xlabel="length after perturbation", ylabel="share recovered", ylim=(-0.03, 1.03))
         by_relation.set_xticks(range(len(commonest)), commonest, rotation=60)
         by_relation.set(xlabel="the commonest relations", ylim=(-0.03, 1.03))
-        blocks.append(part.figure("arcs", figure, f"A point needs arcs from {FEWEST_LINES} or more lines."))
+        blocks.append(part.figure("arcs", figure, f"A point needs {parts.FEWEST_LINES} or more lines."))
     distances = distances.assign(distance=[_DISTANCES[int(index)] for index in distances.distance])
     for name, frame in {"distance": distances, "relation": relations}.items():
         caption = f"Arcs by {name}, for copy too; the counts are summed over seeds."
-        blocks.append(readable_table(f"arcs-by-{name}", caption, frame, folded=True))
+        blocks.append(parts.readable_table(f"arcs-by-{name}", caption, frame, folded=True))
     return Section(
         "The share of the original's arcs that the prediction's parse has too, by how far the perturbation "
         "stretched them and by relation. With gold trees, an arc counts if it has its signed length again.",
         blocks,
-        _arcs_answer(next(comparable(trained)).rows),
+        _arcs_answer(next(parts.comparable(trained)).rows),
     )
 
 
 def _recovered(arcs: pd.DataFrame, by: str) -> pd.Series:
     groups = arcs.groupby(by)
-    return groups.recovered.mean()[groups.line.nunique() >= FEWEST_LINES]
+    return groups.recovered.mean()[groups.line.nunique() >= parts.FEWEST_LINES]
 
 
 def _arcs_answer(arcs: pd.DataFrame) -> str:
@@ -168,13 +155,6 @@ def _arcs_answer(arcs: pd.DataFrame) -> str:
         near, far = by_distance.iloc[[0, -1]]
         lengths = [_DISTANCES[int(index)] for index in by_distance.index]
         answer += f": {near:.0%} of those whose length became {lengths[0]}, and {far:.0%} at {lengths[-1]}"
-    commonest = arcs.relation.value_counts().index[:_RELATIONS_DRAWN]
-    by_relation = _recovered(arcs[arcs.relation.isin(commonest)], "relation")
-    if len(by_relation) > 1:
-        answer += (
-            f". Of the common relations, {by_relation.idxmax()} does best ({by_relation.max():.0%}) and "
-            f"{by_relation.idxmin()} worst ({by_relation.min():.0%})"
-        )
     return f"{answer}."
 
 
@@ -183,29 +163,24 @@ def examples(results: Results) -> Section:
     runs = {(run.cell.corpus, run.cell.language): run for run in results.models}.values()
     blocks, drawn, right = [], set(), 0
     for place, run in enumerate(runs):
-        example = read_json(example_path(run.cell.references))
+        example = read_json(run.cell.references / EXAMPLE)
         arcs = [(arc["dependent"], arc["head"], arc["relation"]) for arc in example.get("arcs", ())]
         if arcs and (run.cell.corpus, example["line"]) not in drawn:
             drawn.add((run.cell.corpus, example["line"]))
             heading = Markup("<h3>{}: the original</h3>").format(run.cell.corpus)
             blocks += [heading, arc_diagram(example["words"], arcs)]
-        table, restored = _checkpoints(run, example["line"], with_original=not arcs)
+        table, restored = _checkpoints(run, example["line"])
         body = arc_diagram(example["words"], arcs, example["ranks"]) + table if arcs else table
-        form = Markup("<h3>{}</h3>{}") if place < _MOST_UNFOLDED else _FOLDED
-        blocks.append(form.format(str(run), body))
+        blocks.append(_EXAMPLE.format("open" if place < _MOST_UNFOLDED else "", str(run), body))
         right += restored
-    keys, shown = [WORD_KEY], "what the checkpoints made of it"
-    if drawn:
-        keys.append(ARC_KEY)
-        shown = f"its dependency arcs before and after each perturbation, and {shown}"
     return Section(
-        f"The test line nearest to ten words: {shown}. It was chosen by length alone.",
-        [*keys, *blocks],
+        "The test line nearest to ten words, and what each checkpoint made of it.",
+        [WORD_KEY, ARC_KEY, *blocks] if drawn else [WORD_KEY, *blocks],
         f"Of the {counted(len(runs), 'model')} below, {right} put their line back exactly in the end.",
     )
 
 
-def _checkpoints(run: Run, line: int, with_original: bool) -> tuple[Markup, bool]:
+def _checkpoints(run: Run, line: int) -> tuple[Markup, bool]:
     """Their table, and whether its last row is the original."""
     stored = [(system, step) for step, split, system in stored_predictions(run.folder) if split == "test"]
     steps = sorted({step for _, step in stored})
@@ -215,8 +190,6 @@ def _checkpoints(run: Run, line: int, with_original: bool) -> tuple[Markup, bool
         prediction = read_predictions(predictions_path(run.folder, step, "test", system))[line]
         marked = marked_words(prediction.prediction, reference_of(prediction))
         rows.append(_ROW.format(f"{system}, step {step:,}", marked))
-    head = _ROW.format("input", prediction.pair.perturbed)
-    if with_original:
-        head = _ROW.format("original", prediction.pair.answer) + head
+    head = _ROW.format("original", prediction.pair.answer) + _ROW.format("input", prediction.pair.perturbed)
     table = Markup('<div class="scroll"><table>{}{}</table></div>').format(head, Markup().join(rows))
     return table, prediction.prediction.strip() == reference_of(prediction).strip()

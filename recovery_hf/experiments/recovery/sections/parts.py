@@ -10,8 +10,8 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.evidence import NEEDS_A_SCORE, faithfulness
-from recovery_hf.experiments.recovery.results import CELL, Results
+from recovery_hf.experiments.recovery.claims.evidence import NEEDS_A_SCORE
+from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness
 from recovery_hf.report.page import Figure, Table, Unsupported
 from recovery_hf.report.plots import look
 from recovery_hf.report.wording import sorted_into
@@ -43,11 +43,10 @@ def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool | 
     return Table(name, caption, frame, readable(titled), folded)
 
 
-def names_of(frame: pd.DataFrame, among: pd.DataFrame | None = None) -> list[str]:
+def names_of(frame: pd.DataFrame) -> list[str]:
     """Each row's language, with whatever else tells it from the other rows."""
-    among = frame if among is None else among
     forms = {"corpus": "{corpus}", "train_size": "{train_size:,} lines", "setup": "{setup}"}
-    varying = [forms[key] for key in forms if key in among and among[key].nunique() > 1]
+    varying = [forms[key] for key in forms if key in frame and frame[key].nunique() > 1]
     form = f"{{language}} ({', '.join(varying)})" if varying else "{language}"
     return [form.format_map(row) for row in frame.to_dict("records")]
 
@@ -98,9 +97,8 @@ class Part:
 
 def comparable(frame: pd.DataFrame) -> Iterator[Part]:
     """By corpus, size and system: first the one with the most languages, then with the most data."""
-    groups = list(
-        frame.groupby([key for key in ("corpus", "train_size", "setup") if key in frame], sort=False)
-    )
+    keys = [key for key in ("corpus", "train_size", "setup") if key in frame]
+    groups = list(frame.groupby(keys, sort=False))
     groups.sort(key=lambda group: (-group[1].language.nunique(), -group[0][1]))
     for place, ((corpus, size, *setup), rows) in enumerate(groups):
         name = re.sub(r"\W+", "-", " ".join([corpus, str(size), *setup])).strip("-")

@@ -1,6 +1,5 @@
 """The main table: every system's last test scores, beside the floor, the ceiling and the paper's."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,18 @@ from recovery_hf.core.intervals import paired_test
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, objection
-from recovery_hf.experiments.recovery.claims.evidence import with_values
 from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
-from recovery_hf.experiments.recovery.results import CELL, Results
-from recovery_hf.experiments.recovery.sections.parts import names_of, readable, readable_table
+from recovery_hf.experiments.recovery.results import CELL, Results, with_values
+from recovery_hf.experiments.recovery.sections.parts import readable, readable_table
 from recovery_hf.report.page import Block, Section, Table, Unsupported
 from recovery_hf.report.tables import as_text, number, with_interval
-from recovery_hf.report.wording import in_words
+from recovery_hf.report.wording import counted
 from recovery_hf.runs.config import build, read_settings
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import recipe_settings
 
 _KEYS = [*CELL, "setup"]
 _PUBLISHED = yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())
-_SCALED = ("steps", "warmup_steps")
 _UNCOMPARED = ("seed", "save_every", "validation_lines", "test_every_checkpoint", "base_model", "decoders")
 
 
@@ -70,12 +67,13 @@ def main_text(results: Results) -> str:
 
 def recovery(results: Results) -> Section:
     blocks: list[Block] = [main_table(results)]
-    answer = (
-        "The table has each system's scores. With exact_match among them, each would be tested against copy."
-    )
+    answer = "The table has each system's scores. A test against copy needs exact_match."
     if with_values(results.final, ["exact_match"]):
         tests = _against_copy(results)
-        answer = _answer(tests)
+        answer = (
+            f"The models get more lines exactly right than copy in {(tests.ci_low > 0).sum()} of "
+            f"{counted(len(tests), 'case')}, and fewer in {(tests.ci_high < 0).sum()}."
+        )
         caption = "Exact match less that of copy, paired by line and averaged over seeds."
         blocks.append(Table("against-copy", caption, tests, readable(tests), folded=True))
     return Section(
@@ -86,48 +84,25 @@ def recovery(results: Results) -> Section:
     )
 
 
-def _answer(tests: pd.DataFrame) -> str:
-    ahead, behind = tests[tests.ci_low > 0], tests[tests.ci_high < 0]
-    level = tests.drop([*ahead.index, *behind.index])
-    if ahead.empty:
-        answer = "No model surely gets more lines exactly right than copy, which does nothing."
-    else:
-        cases = f"{len(ahead)} of {len(tests)} cases" if len(ahead) < len(tests) else "every case"
-        points = dict.fromkeys(f"{100 * lead:.0f}" for lead in ahead.difference.agg(["min", "max"]))
-        answer = (
-            f"In {cases}, the models get more lines exactly right than copy, which does nothing: "
-            f"{' to '.join(points)} more in every 100."
-        )
-    if len(behind):
-        answer += f" They do worse than copy for {in_words(names_of(behind, tests))}."
-    if len(level) and len(ahead):
-        answer += f" It is too close to call for {in_words(names_of(level, tests))}."
-    return answer
-
-
 def _against_copy(results: Results) -> pd.DataFrame:
     per_line = results.lines.groupby([*_KEYS, "line"], sort=False).exact_match.mean()
     lists = per_line.groupby(_KEYS, sort=False).agg(list)
-    rows = []
+    rows, resamples = [], results.config.scoring.resamples
     for *cell, setup in results.final.dropna(subset="exact_match")[_KEYS].itertuples(index=False):
-        test = paired_test(
-            lists[*cell, setup], lists[*cell, "copy"], resamples=results.config.scoring.resamples
-        )
+        test = paired_test(lists[*cell, setup], lists[*cell, "copy"], resamples=resamples)
         rows.append(dict(zip(_KEYS, [*cell, setup], strict=True)) | vars(test))
     return pd.DataFrame(rows)
 
 
 def _notes(results: Results) -> list[str]:
-    languages = results.languages.values()
     notes = []
     kinds = {system: system for system in results.config.reference_systems}
     kinds |= {system.name: system.decoder for system in results.config.prompted}
     for system, kind in kinds.items():
-        if names := dict.fromkeys(language.name for language in languages if objection(kind, language)):
+        names = [name for name, language in results.languages.items() if objection(kind, language)]
+        if names:
             notes.append(f"The system {system} does not apply to {', '.join(names)}.")
-    flagged = [
-        scored.record["flagged"] for scored in results.sets if scored.final and "flagged" in scored.record
-    ]
+    flagged = [one.record["flagged"] for one in results.sets if one.final and "flagged" in one.record]
     overlong, cut = (max(counts[flag] for counts in flagged) for flag in ("overlong", "cut"))
     if overlong:
         notes.append(
@@ -136,7 +111,8 @@ def _notes(results: Results) -> list[str]:
         )
     if cut:
         notes.append(f"Up to {cut} of a model's predictions reached the length limit, and are scored as cut.")
-    if skipped := max(model["overlong_training_lines"] for model in results.models.values()):
+    skipped = max(model["overlong_training_lines"] for model in results.models.values())
+    if skipped:
         notes.append(f"Up to {skipped} training lines did not fit a model, and were skipped.")
     return notes
 
@@ -149,13 +125,9 @@ def published_values(results: Results) -> Section:
             "Needs an English corpus named bnc_spoken or gutenberg, at 10,000 or 100,000 lines, in one of "
             "the recovery paper's languages."
         )
-    differences = defaultdict[str, dict[str, None]](dict)
-    for run in runs:
-        for difference in _differences(results, run):
-            differences[difference][run.cell.language] = None
-    listed = pd.DataFrame(
-        [(text, ", ".join(names)) for text, names in differences.items()], columns=["difference", "languages"]
-    )
+    found = [(text, run.cell.language) for run in runs for text in _differences(results, run)]
+    listed = pd.DataFrame(found, columns=["difference", "languages"]).drop_duplicates()
+    listed = listed.groupby("difference", sort=False, as_index=False).agg(", ".join)
     return Section(
         "Our scores beside the recovery paper's, where corpus, language and size correspond. The set-ups "
         "differ as listed, so a gap between two numbers has more than one possible cause.",
@@ -170,7 +142,7 @@ def published_values(results: Results) -> Section:
 
 def _published(cell: Cell) -> dict[str, float]:
     scores = _PUBLISHED["scores"].get(cell.corpus, {}).get(cell.language, {}).get(cell.size)
-    if not scores or cell.lang not in ("en", None):
+    if not scores or cell.lang != "en":
         return {}
     return scores | _PUBLISHED["damage"][cell.corpus].get(cell.language, {})
 
@@ -194,13 +166,13 @@ def _differences(results: Results, run: Run) -> Iterator[str]:
     yield "The loss is on the answer alone. The paper's code also scored the padding."
     source = without_secrets(dataset["settings"]["test_corpus"] or "the corpus")
     yield f"The test set is {dataset['counts']['test']:,} lines of {source}, with our own random draws."
-    scoring, unit = results.scoring[run.cell.corpus], tokenizer_of(dataset).unit
+    scoring, unit = run.cell.scoring, tokenizer_of(dataset).unit
     if scoring.convention != "paper":
         yield "Scores follow our conventions. The paper's BLEU and arcs need scoring.convention: paper."
     if unit != "token":
         yield f"The rule moves the unit {unit}, not token."
-    if note := _PUBLISHED["differences"].get(run.cell.language):
-        yield note
+    if run.cell.language in _PUBLISHED["differences"]:
+        yield _PUBLISHED["differences"][run.cell.language]
     if "phrase" in run.cell.language and config.parsing.phrases != "benepar":
         yield "Phrases come from a dependency parse, not from benepar."
     if origin["base_model"] != dataset["language"]["checkpoint"]:
@@ -208,11 +180,11 @@ def _differences(results: Results, run: Run) -> Iterator[str]:
     if scoring.parser != "en_core_web_trf":
         yield f"The parser is {scoring.parser or 'none'}, not en_core_web_trf."
     if len(config.seeds) != 5:
-        yield f"The mean is over {len(config.seeds)} seeds, not 5."
+        yield f"The mean is over {counted(len(config.seeds), 'seed')}, not 5."
     paper = recipe_settings(build(Finetuning, read_settings("paper", "train")))
     if run.cell.size == 10_000:
         yield "The paper does not give its steps at 10,000 lines; 500 would be as many epochs as at 100,000."
-        paper |= {name: paper[name] // 10 for name in _SCALED}
+        paper |= {name: paper[name] // 10 for name in ("steps", "warmup_steps")}
     ours = recipe_settings(run.cell.recipe)
     changed = [
         f"{name} {ours[name]} (paper: {value})"
