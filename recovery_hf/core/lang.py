@@ -29,9 +29,10 @@ _ENGLISH_WORDS = re.compile(
 )
 _PLAINLY_ENGLISH = 0.1  # Their share of the words, from which the model need not load.
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\w*")
-# Articles and pronouns that are no English words. Before a capital, the second lot begin names.
+# Articles, pronouns and greetings that are no English words. Before a capital, the second lot begin names.
 _FOREIGN_WORDS = regex.compile(
-    r"\b(?i:der|das|eine?|ich|ist|und)\b|\b(?i:le|les|une|je|il|elle|el|los|het|een|ik) \p{Ll}"
+    r"\b(?i:der|das|eine?|ich|ist|und|hallo|danke|hola|gracias|bonjour|merci|ciao|grazie|hej)\b"
+    r"|\b(?i:le|les|une|je|il|elle|el|los|het|een|ik) \p{Ll}"
 )
 # These are natural logarithms of odds, as py3langid's scores are.
 _MARGIN = 12
@@ -112,7 +113,8 @@ def _is_foreign(text: str) -> bool:
 def _odds_against_english(text: str) -> dict[str, float]:
     import py3langid  # With its model, this takes 0.6 seconds, which plain English is spared.
 
-    scores = dict(py3langid.rank(text))
+    # Much of a short line's evidence lies at the edges of its words, which the model knows by their spaces.
+    scores = dict(py3langid.rank(" ".join(["", *text.split(), ""])))
     english = scores.pop("en")
     del scores["zxx"], scores["pcm"]  # No language at all; and Nigerian Pidgin, which claims spoken English.
     return {lang: score + _PRIORS.get(lang, _RARE_PRIOR) - english for lang, score in scores.items()}
