@@ -1,4 +1,4 @@
-"""Finding and loading a spaCy pipeline that has a dependency parser."""
+"""Choosing, fetching and loading a spaCy pipeline that has a dependency parser."""
 
 import hashlib
 import logging
@@ -24,14 +24,24 @@ from .lang import AUTO, SMALL, NoParser
 
 log = logging.getLogger(__name__)
 
-DEFAULT_PARSER = "en_core_web_trf"
 Parser: TypeAlias = str | Path | Language
 
+_ENGLISH = {AUTO: "en_core_web_trf", SMALL: "en_core_web_sm"}
 # The natural languages that spaCy publishes parsers for, besides English.
 _PUBLISHED = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk zh".split()  # noqa: SIM905
 _SPACY_CODES = {"no": "nb"}
+_PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep|ent|sent)_[a-z]+_(sm|md|lg|trf)")
+_SPACY_SERIES = spacy.util.get_minor_version(spacy.about.__version__)
+_CONDA_CLIENTS = ("micromamba", "mamba", "conda")
+_CONNECT_SECONDS = 5
 
 _digests: WeakKeyDictionary[Language, str] = WeakKeyDictionary()
+# Why each folder could not be filled. A process tries only once.
+_failures: dict[Path, str] = {}
+
+
+class NotFetched(RecoveryError):
+    """No source had the pipeline."""
 
 
 def choose_parser(parser: Parser, lang: str) -> Parser:
@@ -40,7 +50,7 @@ def choose_parser(parser: Parser, lang: str) -> Parser:
     if parser in (AUTO, SMALL):
         if lang != "en":
             return _published_parser(code)
-        parser = DEFAULT_PARSER if parser == AUTO else "en_core_web_sm"
+        parser = _ENGLISH[str(parser)]
     nlp = load_parser(parser)
     if nlp.lang not in (code, "xx"):  # xx is spaCy's code for a multilingual pipeline.
         raise RecoveryError(
@@ -129,26 +139,11 @@ def _why_not_loaded(source: str | Path, error: Exception) -> str:
         meta = spacy.util.load_meta(source / "meta.json")
         packages = " ".join(f'"{requirement}"' for requirement in meta.get("requirements", ()))
         if packages:
-            return (
-                f"The spaCy pipeline {meta['lang']}_{meta['name']} needs more: run `pip install {packages}`."
-            )
+            return f"The spaCy pipeline {source.name} needs more: run `pip install {packages}`."
     return (
         f"The spaCy pipeline {source} cannot be loaded ({first_line(error)}). "
         "Install what it needs, or if it is damaged, remove it and fetch it again."
     )
-
-
-_PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep|ent|sent)_[a-z]+_(sm|md|lg|trf)")
-_CONDA_CLIENTS = ("micromamba", "mamba", "conda")
-_CONNECT_SECONDS = 5
-_SPACY_SERIES = spacy.util.get_minor_version(spacy.about.__version__)
-
-# Why each folder could not be filled. A process tries only once.
-_failures: dict[Path, str] = {}
-
-
-class NotFetched(RecoveryError):
-    """No source had the pipeline."""
 
 
 def pipeline_folder(name: str) -> Path:

@@ -10,7 +10,7 @@ Triple = tuple[str, str, str]
 class Word:
     """`features` is in Universal Dependencies form, such as `Number=Sing|Person=3`. What is unknown is empty.
 
-    Only the first three fields are shown, indexed and unpacked: plugins and corpus digests rely on that.
+    The stored digest of a corpus is made from the `repr`, which must keep to the first three fields.
     """
 
     text: str
@@ -22,9 +22,6 @@ class Word:
     pos: str = field(default="", repr=False)  # the universal part of speech
     tag: str = field(default="", repr=False)  # the treebank's own, such as VBZ
     multiword: str = field(default="", repr=False)  # the token that it is part of, as `de` is of `du`
-
-    def __getitem__(self, index: int) -> str:
-        return (self.text, self.lemma, self.features)[index]
 
 
 class Sentence(tuple[Word, ...]):
@@ -81,13 +78,10 @@ class Sentence(tuple[Word, ...]):
             reached.extend(dependents[index])
         return reached
 
-    def triple(self, dependent: int) -> Triple:
-        word = self[dependent]
-        assert word.head is not None, "a root has no triple"
-        return word.text.lower(), word.relation, self[word.head].text.lower()
-
     def triples(self) -> list[Triple]:
-        return [self.triple(dependent) for dependent, _ in self.arcs()]
+        """(dependent, relation, head) for every arc, with the words in lower case."""
+        texts = [word.text.lower() for word in self]
+        return [(texts[dependent], self[dependent].relation, texts[head]) for dependent, head in self.arcs()]
 
     def keeping(self, wanted: Callable[[Word], object]) -> "Sentence":
         """The `wanted` words, numbered anew. One whose head is left out becomes a root."""

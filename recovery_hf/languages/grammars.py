@@ -84,8 +84,8 @@ class TableGrammar(_Grammar):
         annotated = super().annotate(lines)
         trees = (with_ud_names(line.words) for line in annotated if isinstance(line, Line) and line.words)
         used = {_relation(word) for words in trees for word in words if word.head is not None}
-        # Dropping those lines would leave a corpus of only the simplest sentences.
-        if missing := sorted(used - known):
+        missing = sorted(used - known)
+        if missing:  # Dropping those lines would leave a corpus of only the simplest sentences.
             raise RecoveryError(
                 f"{self.options.weights} has no row for these relations of the corpus: "
                 f"{', '.join(map(repr, missing))}. Add a row for each. If it was made for trees with "

@@ -148,7 +148,8 @@ def _dependency_spans(words: list["Token"]) -> Iterator[Span]:
     """The phrases of one sentence, as half-open spans of `words`, read off spaCy's English labels."""
     indices = [word.i for word in words]
     for word in words:
-        if edges := _phrase(word):
+        edges = _phrase(word)
+        if edges:
             start, end = bisect_left(indices, edges[0].i), bisect_left(indices, edges[1].i + 1)
             while start < end and words[start].is_punct:
                 start += 1

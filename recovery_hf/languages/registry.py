@@ -62,9 +62,11 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
     check_kind("name", name, str)
     check_kind("options", options, ParserOptions)
     load_plugins()
-    if language := _BUILT_IN.get(name) or _REGISTERED.get(name):
+    language = _BUILT_IN.get(name) or _REGISTERED.get(name)
+    if language:
         return language(options) if issubclass(language, ParsingLanguage) else language()
-    if match := _numbered(name):
+    match = _numbered(name)
+    if match:
         family, number = _NUMBERED[match[1]], int(match[2])
         if number < family.least:
             raise RecoveryError(f"The number in {name} must be at least {family.least}.")

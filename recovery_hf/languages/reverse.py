@@ -18,7 +18,8 @@ class _Reverse(Language):
 
     def invert(self, perturbed_ids: Sequence[int]) -> list[int]:
         ids, marker = list(perturbed_ids), self._ids_of.first_marker
-        if (count := ids.count(marker)) != 1:
+        count = ids.count(marker)
+        if count != 1:
             raise RecoveryError(f"A line of {self.name} has one {self.markers[0]}, and this has {count}.")
         return self._ids_of.without_markers(self.turn(ids, ids.index(marker)))
 
