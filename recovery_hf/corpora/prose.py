@@ -2,7 +2,7 @@
 # ruff: noqa: SIM905
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from html.parser import HTMLParser
 from itertools import chain, groupby, islice, pairwise
@@ -16,7 +16,8 @@ from recovery_hf.corpora.rows import Reader, Records
 from recovery_hf.corpora.tables import DELIMITERS, splits_evenly
 from recovery_hf.corpora.text import split_lines
 
-_SAMPLE_LINES = 1000
+# Files are often joined end to end, so the layout is judged anew for each stretch of so many lines.
+_STRETCH = 1000
 _AS_IT_IS = "To take each line as it is, give --format text."
 _GUTENBERG = re.compile(r"\s*\*{3} ?(START|END) OF TH(E|IS) .{0,10}PROJECT GUTENBERG", re.IGNORECASE)
 _GUTENBERG_SIGN_OFF = re.compile(r"End of (the |this )?Project Gutenberg", re.IGNORECASE)
@@ -28,8 +29,12 @@ _SPEAKER = re.compile(r"^(\*[A-Z][A-Z\d]*:(\s+|$)|[A-Z]:\t)")
 _HEADING = re.compile(r"^(= |==)[= ]*+[^=]+=[= ]*$")
 _NOTE = re.compile(r"\[[^\[\]]*\]$|%[a-z]+:\s")
 _ESCAPE = re.compile(r" @([-,.])@ ")
-_CLAUSE_END = regex.compile(r"""[\p{Sentence_Terminal}…:;,][\s"'_\p{Pi}\p{Pf}\p{Pe}]*$""")
-_INLINE = "a abbr b big br c cite code em font hi i img mark q ruby small span strong sub sup u w".split()
+_STOP = regex.compile(r"\p{Sentence_Terminal}")
+_CLAUSE_END = regex.compile(r"""(?r)[\p{Sentence_Terminal}…:;,][\s"'_\p{Pi}\p{Pf}\p{Pe}]*""")  # From the end.
+_INLINE = """
+    a abbr acronym b bdi bdo big br c cite code data del dfn em font hi i img ins kbd mark nobr q ruby samp
+    small span strike strong sub sup time tt u var w wbr
+""".split()
 _NOT_PROSE = "aside button footer h1 h2 h3 h4 header nav noscript rt script style svg teiheader title".split()
 
 
@@ -39,33 +44,55 @@ def plain_lines(chunks: Iterator[str], name: str, reader: Reader) -> Records:
     limit = 2 * MAX_LINE_CHARACTERS if reader.verbatim else MAX_LINE_CHARACTERS
     lines: Records = enumerate(split_lines(chunks, name, limit), 1)
     if corpus.format is None:
-        lines = _clean_lines(lines, name, reader)
+        # Lines that go with those of another file, being `verbatim`, are never changed: only refused.
+        if not reader.verbatim:
+            lines = _without_numbers(_without_licence(lines, name, reader.dropped), name)
+        lines = _checked(lines, name, reader)
     return paragraphs(lines, name) if corpus.paragraphs else lines
 
 
-def _clean_lines(lines: Records, name: str, reader: Reader) -> Records:
-    """Lines that go with those of another file, being `verbatim`, are never changed: only refused."""
-    if not reader.verbatim:
-        lines = _without_licence(lines, name, reader.dropped)
-    head = list(islice(lines, _SAMPLE_LINES))
-    lines = chain(head, lines)
-    filled = [line.strip()[:1000] for _, line in head if line.strip()]
-    if not filled:
-        return lines
-    is_numbered = len(filled) > 1 and _NUMBERED.match(filled[0]) and _share(filled, _NUMBERED) >= 0.8
-    if is_numbered and not reader.verbatim:
-        return ((number, _NUMBERED.sub("", line.rstrip())) for number, line in lines)
-    if _share(filled, _TAGS) >= 0.5:
-        raise tags_refused(name)
-    if _share(filled, _CHAT_TIER) >= 0.5 and not reader.verbatim:
-        raise RecoveryError(f"{name} looks like CHAT. For its utterances, give --format chat. {_AS_IT_IS}")
-    if _is_table([_SPEAKER.sub("", line) for line in filled], reader.verbatim):
-        remedy = "For one column, give --format csv and --column, with --no-header if no row names them."
-        raise RecoveryError(f"{name} looks like a table. {remedy} {_AS_IT_IS}")
-    if not (reader.corpus.paragraphs or reader.verbatim) and _is_wrapped([line.rstrip() for _, line in head]):
-        remedy = "To join them, give --paragraphs."
-        raise RecoveryError(f"{name} looks hard-wrapped, so its lines are fragments. {remedy} {_AS_IT_IS}")
-    return lines
+def _stretches(lines: Records, name: str) -> Iterator[tuple[list[tuple[int, str]], list[str], str]]:
+    """Each stretch, the lines to judge it by, and its name. A short last one borrows the lines before it."""
+    recent: deque[str] = deque(maxlen=_STRETCH)
+    while stretch := list(islice(lines, _STRETCH)):
+        place = f"Near line {stretch[0][0]:,}, {name}" if recent else name
+        recent.extend(line.rstrip()[:1000] for _, line in stretch)
+        yield stretch, list(recent), place
+
+
+def _without_numbers(lines: Records, name: str) -> Records:
+    """A file that begins with numbered lines must go on so. `_checked` refuses numbers that begin later."""
+    head = list(islice(lines, _STRETCH))
+    filled = [line.rstrip() for _, line in head if line.strip()]
+    if not (_are_numbered(filled) and _NUMBERED.match(filled[0])):
+        yield from chain(head, lines)
+        return
+    for stretch, sample, place in _stretches(chain(head, lines), name):
+        if _share([line for line in sample if line], _NUMBERED) < 0.5:
+            raise RecoveryError(f"{place} stops numbering its lines. Split it there. {_AS_IT_IS}")
+        yield from ((number, _NUMBERED.sub("", line.rstrip())) for number, line in stretch)
+
+
+def _are_numbered(lines: Sequence[str]) -> bool:
+    return len(lines) > 1 and _share(lines, _NUMBERED) >= 0.8
+
+
+def _checked(lines: Records, name: str, reader: Reader) -> Records:
+    """`lines`, unless some stretch of them is not one sentence or paragraph a line."""
+    for stretch, sample, place in _stretches(lines, name):
+        filled = [line.lstrip() for line in sample if line]
+        if _share(filled, _TAGS) >= 0.5:
+            raise tags_refused(place)
+        if not reader.verbatim and _share(filled, _CHAT_TIER) >= 0.5:
+            raise RecoveryError(f"{place} looks like CHAT. For its speech, give --format chat. {_AS_IT_IS}")
+        if _is_table([_SPEAKER.sub("", line) for line in filled], reader.verbatim):
+            remedy = "For one column, give --format csv and --column, with --no-header if no row names them."
+            raise RecoveryError(f"{place} looks like a table. {remedy} {_AS_IT_IS}")
+        if not reader.verbatim and _are_numbered(filled):
+            raise RecoveryError(f"{place} has numbered lines below others. Split it there. {_AS_IT_IS}")
+        if filled and not (reader.corpus.paragraphs or reader.verbatim) and _is_wrapped(sample):
+            raise RecoveryError(f"{place} looks hard-wrapped. To join lines, give --paragraphs. {_AS_IT_IS}")
+        yield from stretch
 
 
 def tags_refused(name: str) -> RecoveryError:
@@ -74,14 +101,16 @@ def tags_refused(name: str) -> RecoveryError:
 
 
 def _share(lines: Sequence[str], sign: re.Pattern[str]) -> float:
-    return sum(bool(sign.search(line)) for line in lines) / len(lines)
+    return sum(map(bool, map(sign.search, lines))) / max(len(lines), 1)
 
 
 def _is_table(lines: Sequence[str], may_be_shuffled: bool) -> bool:
     """Prose has commas too, but in no fixed number and with spaces after them."""
     for delimiter in DELIMITERS:
-        if len(lines) > 1 and splits_evenly(lines, delimiter):
-            has_header = all(name.strip('"').isidentifier() for name in lines[0].split(delimiter))
+        is_common = sum(delimiter in line for line in lines) > max(1, len(lines) / 2)
+        if is_common and splits_evenly(lines, delimiter):
+            names = lines[0].split(delimiter)
+            has_header = len(names) > 1 and all(name.strip('"').isidentifier() for name in names)
             tight = re.compile(rf"[{delimiter}][A-Za-z]|\D[{delimiter}]\d|^\d+[{delimiter}][^\d\s]|\|.*\w")
             if delimiter == "\t" or has_header or (_share(lines, tight) >= 0.9 and not may_be_shuffled):
                 return True
@@ -92,12 +121,11 @@ def _is_wrapped(lines: Sequence[str]) -> bool:
     """Whether many lines stop in mid-clause, and do so where the next word would pass a common margin."""
     lengths = sorted(len(line) for line in lines if line)
     margin = lengths[len(lengths) * 19 // 20]
-    punctuated = sum(bool(regex.search(r"\p{Sentence_Terminal}", line)) for line in lines)
-    if not 30 <= margin <= 140 or punctuated < len(lengths) / 10:
+    if not 30 <= margin <= 140 or sum(bool(_STOP.search(line)) for line in lines) < len(lengths) / 10:
         return False
     unfinished = full = running_on = 0
     for line, after in pairwise(lines):
-        if line and after and not _CLAUSE_END.search(line):
+        if line and after and not _CLAUSE_END.match(line):
             word = after.strip()[0] if is_unspaced(after) else after.split()[0]
             unfinished += 1
             if len(line) + 1 + len(word) > 0.85 * margin:
@@ -130,7 +158,7 @@ def _unwrapped(text: str) -> str:
 
 def _without_licence(lines: Records, name: str, dropped: Counter[str]) -> Records:
     """Of one or more books from Project Gutenberg, what lies between the START and END lines."""
-    head = list(islice(lines, _SAMPLE_LINES))
+    head = list(islice(lines, _STRETCH))
     first_marker = next(filter(None, (_GUTENBERG.match(line) for _, line in head)), None)
     is_book = first_marker is not None and first_marker[1].upper() == "START"
     is_text = not is_book
@@ -151,19 +179,28 @@ def _without_licence(lines: Records, name: str, dropped: Counter[str]) -> Record
 
 def without_markup(passages: Iterator[Passage], dropped: Counter[str]) -> Iterator[Passage]:
     """BabyLM and WikiText come as tables too, so this serves any format. A stray heading is no layout."""
-    head = list(islice(passages, _SAMPLE_LINES))
-    lines = [passage.text.strip() for passage in head if passage.text.strip() and passage.words is None]
-    is_marked = bool(lines) and (
-        _HEADING.match(lines[0]) or any(_share(lines, sign) >= 0.01 for sign in (_SPEAKER, _HEADING, _ESCAPE))
-    )
-    for passage in chain(head, passages):
-        text = passage.text.strip()
-        if not is_marked:
-            yield passage
-        elif _HEADING.match(text) or _NOTE.match(text):
-            dropped["headings and notes"] += 1
-        else:
-            yield passage._replace(text=_ESCAPE.sub(r"\1", _SPEAKER.sub("", text)))
+    stretch = list(islice(passages, _STRETCH))
+    first_line = next((passage.text.strip() for passage in stretch if passage.text.strip()), "")
+    is_marked = bool(_HEADING.match(first_line)) or _has_markup(stretch)
+    while stretch:
+        # Markup may begin in the last few lines of a stretch, so the next one is judged before it is read.
+        following = list(islice(passages, _STRETCH))
+        if following and not is_marked:
+            is_marked = _has_markup((stretch + following)[-_STRETCH:])
+        for passage in stretch:
+            text = passage.text.strip()
+            if not is_marked or passage.words is not None:
+                yield passage
+            elif _HEADING.match(text) or _NOTE.match(text):
+                dropped["headings and notes"] += 1
+            else:
+                yield passage._replace(text=_ESCAPE.sub(r"\1", _SPEAKER.sub("", text)))
+        stretch = following
+
+
+def _has_markup(passages: Iterable[Passage]) -> bool:
+    lines = [passage.text.strip() for passage in passages if passage.text.strip()]
+    return any(_share(lines, sign) >= 0.01 for sign in (_SPEAKER, _HEADING, _ESCAPE))
 
 
 class _Page(HTMLParser):

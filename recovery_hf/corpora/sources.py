@@ -45,9 +45,11 @@ EXTENSIONS: dict[str, Format] = {
     ".htm": "html",
 }
 # A line of text may itself begin with a bracket or a brace, so one character does not tell.
-JSON_START = re.compile(
+_JSON_START = re.compile(
     r'\[\s*\[\s*"|\[\s*\n\s*"|\["[^"\n]*", ?"|(\[\s*)?\{\s*"[^"\n]*"\s*:\s*(["\[{\d-]|true|false|null)'
 )
+# A whole value on the first line, and the start of another below it.
+_JSON_LINES_START = re.compile(r'(\{.*\}|\[.*\]|".*")[ \t]*\n\s*["\[{]')
 _STARTS: dict[Format, re.Pattern[str]] = {
     "conllu": re.compile(r"#\s*global\.columns\s*=|(#.*\n)*+1(-\d+)?(\t[^\t\n]+){9}$", re.MULTILINE),
     "chat": re.compile(r"@(UTF8|Begin)\s*\n|@(Participants|Languages|PID|Font|Window):\s"),
@@ -120,7 +122,7 @@ def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: 
         return delimited_rows(lines, name, reader)
     if form in ("json", "jsonl"):
         # Each kind of JSON is often saved under the other's extension.
-        is_lines = re.match(r"\{.*\} *\n\s*\{", head) or (form == "jsonl" and not head.startswith("["))
+        is_lines = _JSON_LINES_START.match(head) or (form == "jsonl" and not head.startswith("["))
         return json_lines(lines, name) if is_lines else json_document(whole_text(chunks, name), name)
     # Predictions and their references share their options, so one of them may have no columns.
     if reader.corpus.column is not None and not reader.verbatim:
@@ -133,7 +135,7 @@ def _text_records(rest: Iterator[str], name: str, named: Format | None, reader: 
 def _format(head: str, name: str, named: Format | None, reader: Reader) -> Format:
     if named != "html" and _TAGS_START.match(head):
         raise tags_refused(name)
-    if JSON_START.match(head):
+    if _JSON_START.match(head):
         return "jsonl" if named == "jsonl" else "json"
     if reader.table:
         return "json" if head.startswith(("[", "{", "//", "```")) and named not in ("csv", "tsv") else "csv"

@@ -52,21 +52,24 @@ def delimited_rows(lines: Iterator[str], name: str, reader: Reader) -> Records:
     least = max((names.index(used) + 1 for used in used_columns(names, reader)), default=width)
     if has_header and top.lines.start:
         reader.dropped["above the header"] += top.lines.start
-    quoted, is_stated = reader.corpus.quoting, reader.corpus.quoting is not None
+    quoted = reader.corpus.quoting
     if quoted is None:
         text = "\n".join(head[top.lines.start :])
         quoted = _quotes_wrap_cells(text, size > _HEAD_CHARACTERS, delimiter, name)
     # A shuffled line often begins with a space, so spaces are kept unless the header is padded too.
     trim = not reader.verbatim or (has_header and f"{delimiter} " in head[top.lines.start])
     start = top.lines.stop if has_header else 0
-    rows, number = _cell_reader(chain(head[start:], lines), delimiter, quoted, trim), start + 1
+    rows, number = _cell_reader(chain(head[start:], lines), delimiter, bool(quoted), trim), start + 1
     try:
         for cells in rows:
             is_blank = not "".join(cells).strip()
             is_short = len(cells) < (width if '"' in "".join(cells) and not quoted else least)
             if (is_short and not is_blank) or "".join(cells[width:]).strip():
                 raise csv.Error(f"it has {len(cells)} cells, not {width}")
-            if start + rows.line_num > number and not is_stated and _hides_rows(cells, delimiter):
+            if quoted is None and any(cell.startswith('"') for cell in cells):
+                raise csv.Error("it is the first with a quote before a cell")
+            spans_lines = start + rows.line_num > number
+            if spans_lines and reader.corpus.quoting is None and _hides_rows(cells, delimiter):
                 raise csv.Error("its quoted cell seems to hold the next rows")
             yield number, None if is_blank else dict(zip_longest(names, cells[:width]))
             number = start + rows.line_num + 1
@@ -145,10 +148,12 @@ def splits_evenly(lines: Sequence[str], delimiter: str) -> bool:
     return width > 1 and widths.count(width) > max(0.8 * len(below_title), len(widths) / 2)
 
 
-def _quotes_wrap_cells(text: str, is_cut: bool, delimiter: str, name: str) -> bool:
-    """Commas and semicolons go with quoting. Files with tabs, bars or one column often never quote."""
-    if delimiter in ",;" or '"' not in text:
+def _quotes_wrap_cells(text: str, is_cut: bool, delimiter: str, name: str) -> bool | None:
+    """Commas and semicolons go with quoting; tabs and bars may not. None if `text` has no quote to show."""
+    if delimiter in ",;":
         return True
+    if '"' not in text:
+        return None
     edge = re.escape(delimiter) + "\n"
     closing = rf'" *(?![^{edge}])|\Z' if is_cut else rf'" *(?![^{edge}])'
     quoted_cell = re.compile(rf'(?<![^{edge}]) *+"((?:[^"]++|"")*+)(?:{closing})')
@@ -177,26 +182,22 @@ def json_lines(lines: Iterable[str], name: str) -> Records:
         try:
             yield number, json.loads(line) if line.strip() else None
         except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too deep or too long")
-            raise _invalid(name, number, cause) from None
+            raise _invalid(name, number, error) from None
 
 
 def json_document(text: str, name: str) -> Records:
-    """The items of a JSON list; or the lines of JSON Lines, which is often saved as `.json`."""
+    """The items of a JSON list."""
     if text.count("[") + text.count("{") > MAX_JSON_BRACKETS:
         raise RecoveryError(f"{name} passes the limit of {MAX_JSON_BRACKETS:,} brackets. Use JSON Lines.")
     try:
-        value = json.loads(text)
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data" or not text.strip():
-            return json_lines(text.rstrip().split("\n"), name)
-        raise _invalid(name, error.lineno, error.msg) from None
-    except (ValueError, RecursionError):
-        raise RecoveryError(f"{name} is not valid JSON (too deep or too long).") from None
+        value = json.loads(text.rstrip() or "[]")
+    except (ValueError, RecursionError) as error:
+        raise _invalid(name, getattr(error, "lineno", 1), error) from None
     return enumerate(value if isinstance(value, list) else [value], 1)
 
 
-def _invalid(name: str, number: int, cause: str) -> RecoveryError:
+def _invalid(name: str, number: int, error: Exception) -> RecoveryError:
+    cause = getattr(error, "msg", "too deep or too long")
     remedy = "Mend it, or name the file's real format with --format."
     return RecoveryError(f"Line {number:,} of {name} is not valid JSON ({cause}). {remedy}")
 

@@ -69,6 +69,7 @@ SAME = {
     "rows.jsonl": JSONL + "\n",
     "rows.json": JSONL,
     "rows.unknown": JSONL,
+    "strings.json": "\n".join(map(json.dumps, LINES)),
     "list.jsonl": json.dumps(LINES, indent=1),
     "list.json": json.dumps(LINES, indent=1),
     "document.jsonl": json.dumps({"text": TEXT}),

@@ -47,6 +47,12 @@ def test_sentences_keep_their_marks_in_any_script(tmp_path, between, expected):
     assert list(read_lines(Corpus(tmp_path / "a.txt", sentences=True, min_words=0))) == expected
 
 
+def test_later_lines_are_split_by_the_rules_of_their_own_natural_language(tmp_path):
+    german = "Das Boot fuhr am 3. Mai nach Kiel."
+    (tmp_path / "a.txt").write_text("It is the end.\n" * 1000 + f"{german}\n" * 10)
+    assert list(read_lines(Corpus(tmp_path / "a.txt", sentences=True)))[1000:] == [german] * 10
+
+
 def test_quotation_marks_can_be_made_straight(tmp_path):
     (tmp_path / "a.txt").write_text("“It’s late,” said ‘Ann’.", encoding="utf-8")
     assert list(read_lines(Corpus(tmp_path / "a.txt", straight_quotes=True))) == [

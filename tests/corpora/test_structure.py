@@ -93,7 +93,7 @@ SAME = {
     "books.txt": "".join(BOOK.format(line) for line in LINES),
     "book.html": BOOK.format(TEXT).replace("\n", "<p>"),
     "page.html": "<title>Boats of the north</title><nav><p>Back to all boats</nav><h1>All about it</h1>"
-    "<script>let a = 1 < 2</script><p>The <b>ferry</b>\n leaves<br>at dawn."
+    "<script>let a = 1 < 2</script><p>The <b>fer<wbr>ry</b>\n leaves<br>at <time>dawn</time>."
     "<div>Nobody saw the se&ntilde;ora board it.",
 }
 
@@ -185,15 +185,46 @@ def test_a_doubtful_layout_is_refused_with_a_flag_that_cleans_it(read, content, 
         ["The tide comes creeping up the sand", "And lifts the boats that lie at rest."] * 5,
         ["the tide", "comes in. and", "goes out", "again and again"] * 3,
         ["well I was going down to the harbour", "and then he said that it was too late"] * 5,
+        ["Tides", *["The tide comes creeping up the sand,"] * 9],
         ["Yes, it is late.", "No, it is early.", "About 1,000 came."],
         ["天亮了,船开走了。", "天黑了,船回来了。"],
         ["नाव चली गई |", "हम घर गए |"],
         [*LINES * 60, "= = = a stray heading = = =", "4\ta stray tab", "<b>a stray tag</b>", "[a note]"],
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_ordinary_lines_need_no_flag(read, lines):
     assert read("a.txt", "\n".join(lines), min_words=0) == lines
+
+
+PLAIN = [f"The ferry left at {hour}." for hour in range(1995)]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "message"),
+    [
+        (PLAIN, [*WRAPPED.split("\n"), ""] * 150, "hard-wrapped"),
+        (PLAIN, [f"<p>{line}</p>" for line in PLAIN], "--format html"),
+        (PLAIN, [f"Ann\t{line}" for line in PLAIN], "a table"),
+        (PLAIN, ["*ADU:\tfeed &-uh them ."] * 1000, "--format chat"),
+        (PLAIN, [f"7. {line}" for line in PLAIN], "numbered lines"),
+        ([f"7\t{line}" for line in PLAIN], PLAIN, "stops numbering"),
+    ],
+    ids=range(6),
+)
+def test_a_layout_that_begins_late_is_refused_too(read, first, later, message):
+    with pytest.raises(RecoveryError, match=f"Near line 2,001, .* {message}"):
+        read("a.txt", "\n".join(first + later))
+
+
+def test_markup_that_begins_late_is_cleaned_from_its_first_line(read):
+    tagged = [f"*KID:\t{line}" for line in PLAIN[:50]]
+    assert read("a.txt", "\n".join([*PLAIN, "= = = one.cha = = =", *tagged])) == PLAIN + PLAIN[:50]
+
+
+def test_a_few_odd_lines_at_the_end_are_no_layout(read):
+    lines = [*PLAIN[:1000], "= = = a stray heading = = =", "4\ta stray tab", "5\tand one more"]
+    assert read("a.txt", "\n".join(lines)) == lines
 
 
 def test_real_corpora_are_read_as_they_are(shared):
@@ -232,6 +263,8 @@ def test_a_quote_beyond_the_head_names_the_flag(read, monkeypatch):
     monkeypatch.setattr(tables, "_HEAD_CHARACTERS", 100)
     with pytest.raises(RecoveryError, match=r"Line 1,503 .* --no-quoting"):
         read("a.tsv", f'id\ttext\n1\t"a ""b"" c"\n{FILLER}2\t"Now," she said.\n')
+    with pytest.raises(RecoveryError, match=r"Line 1,502 .* --no-quoting"):
+        read("a.tsv", f'id\ttext\n{FILLER}1\t"Row out to me."\n')
 
 
 @pytest.mark.parametrize(
@@ -256,8 +289,9 @@ def test_a_quote_beyond_the_head_names_the_flag(read, monkeypatch):
         ("a.csv", "a b c;d e, f g\nh i j;k l, m n\n", {"column": 1, "header": False}, "--delimiter"),
         ("a.srt", "Not a cue at all\n\n" * 2 + SRT, {}, "not valid SubRip"),
         ("a.txt", BOOK.format(TEXT).replace("START", "TOP"), {}, "Remove the licence"),
+        ("a.txt", "Ten ferries\n" + "1. The night boat.\n" * 10, {}, "numbered lines below others"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_bad_input_names_its_cause(read, monkeypatch, name, content, options, message):
     monkeypatch.setattr(sources, "MAX_COPIED_BYTES", 20_000)
