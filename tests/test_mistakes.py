@@ -121,7 +121,7 @@ CALLS = {
     "damage(pairs(), None)": "language must be a Language",
     "damage(pairs(), 'no-shuffle', {'parser': 'mine'})": "config must be a ScoreConfig",
     "get_language('no-hop', 'en_core_web_sm')": "options must be a ParserOptions",
-    "import_pairs('no-shuffle', [['b a', 'a b']], 'out')": "corpus must be a Corpus",
+    "import_pairs('no-shuffle', [['b a', 'a b']], 'out')": "file must be a path",
     "import_pairs('no-shuffle', 'pairs.json', Splits())": "out must be a path",
     "load_metric(['naturalness'])": "name must be a str",
     "load_model(None)": "model must be a path",

@@ -48,9 +48,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out is not None:
         from recovery_hf.pairs.build import write_pairs
         from recovery_hf.pairs.dataset import stored_facts
+        from recovery_hf.pairs.splitting import Sources
 
         refuse_unwritable(Path(arguments.out), folder=True)
-        write_pairs(language, corpus, Path(arguments.out), splits, test, **work, **vars(units))
+        write_pairs(language, Sources(corpus, splits, test), units, Path(arguments.out), **work)
         report(stored_facts(Path(arguments.out))["counts"], arguments.out)
         return
     if test is not None or given(arguments, Splits).keys() - {"seed"}:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.corpora.corpus import as_corpus
+from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import refuse_unwritable, write_csv
 from recovery_hf.scoring.catalogue import CATALOGUE
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise RecoveryError(f"--arcs would overwrite the predictions in {arguments.arcs}.")
     reading = given_reading(arguments)
     if arguments.references:
-        references = as_corpus(arguments.references, **reading)
+        references = Corpus(arguments.references, **reading)
         predictions, *others = read_systems(files, references, arguments.inputs)
     else:
         predictions, *others = (read_predictions(file, **reading) for file in files)

@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 from urllib.parse import unquote
@@ -110,26 +110,8 @@ def without_secrets(source: str) -> str:
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
-def as_corpus(
-    corpus: Corpus | str | Path,
-    *,
-    format: Format | None = None,
-    encoding: str | None = None,
-    column: str | int | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    quoting: bool | None = None,
-) -> Corpus:
-    """`corpus`, with each reading option that is given in place of its own."""
+def as_corpus(corpus: Corpus | str | Path) -> Corpus:
     if isinstance(corpus, str | os.PathLike):
-        corpus = Corpus(os.fspath(corpus))
+        return Corpus(os.fspath(corpus))
     check_kind("corpus", corpus, Corpus, "A path or a URL serves too.")
-    return replace(
-        corpus,
-        format=corpus.format if format is None else format,
-        encoding=corpus.encoding if encoding is None else encoding,
-        column=corpus.column if column is None else column,
-        header=corpus.header if header is None else header,
-        delimiter=corpus.delimiter if delimiter is None else delimiter,
-        quoting=corpus.quoting if quoting is None else quoting,
-    )
+    return corpus

@@ -2,9 +2,9 @@
 
 import pickle
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from icu4py.breakers import WordBreaker
 
@@ -58,13 +58,15 @@ def batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
 
 
 class Spool:
-    """Only this process can reach the nameless file, so it unpickles nothing but its own writing."""
+    """Lines in a nameless file. Only this process can reach it, so nothing foreign is unpickled."""
 
-    def __init__(self, file: IO[bytes], passages: Iterable[Passage]) -> None:
-        self._file, self._starts, self._length = file, [], 0
+    def __init__(self, passages: Iterable[Passage]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts, self._length = [], 0
         for batch in batches(passages):
-            self._starts.append(file.tell())
-            pickle.dump([tuple(passage) for passage in batch], file)
+            self._starts.append(self._file.tell())
+            pickle.dump([tuple(passage) for passage in batch], self._file)
             self._length += len(batch)
 
     def __len__(self) -> int:
@@ -74,9 +76,3 @@ class Spool:
         for start in self._starts:
             self._file.seek(start)
             yield from map(Passage._make, pickle.load(self._file))
-
-
-@contextmanager
-def spooled(passages: Iterable[Passage]) -> Iterator[Spool]:
-    with tempfile.TemporaryFile() as file:
-        yield Spool(file, passages)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
-from itertools import accumulate, chain, compress, groupby, islice, pairwise
+from itertools import accumulate, compress, groupby, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
 from recovery_hf.core.words import is_unspaced
 from recovery_hf.corpora.corpus import Corpus, as_corpus
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, spooled, too_long, word_count
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, Spool, batches, too_long, word_count
 from recovery_hf.corpora.prose import paragraphs, without_markup
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
@@ -61,13 +61,13 @@ def read_passages(
         passages = with_tree_options(passages, corpus, counts)
     passages = islice(passages, corpus.first)
     if corpus.sample is not None:
-        passages = _sample(passages, corpus, corpus.sample, counts)
+        passages = _sample(Spool(passages), corpus.name, corpus.sample, corpus.sample_seed, counts)
     kept = 0
     for passage in passages:
         kept += 1
         yield passage
     if not kept:
-        why = f" Dropped: {describe_dropped(counts)}." if counts else ""
+        why = f" Dropped: {describe_dropped(counts)}." if counts.total() else ""
         filtered = any(reason.endswith(" words") for reason in counts)
         hint = " Change --min-words or --max-words." if filtered else ""
         raise RecoveryError(f"The corpus {shown(corpus.source)} is empty: it has no usable line.{why}{hint}")
@@ -101,7 +101,8 @@ def row_passages(
         value = row.value
         if isinstance(value, dict):
             key = keys[row.source] = keys.get(row.source) or find_column(value, column, row.source)
-            if not (found := [key] if key in value else called(value, key)):
+            found = [key] if key in value else called(value, key)
+            if not found:
                 raise row.error(f"has no key {key!r}, which earlier rows have.")
             value = value[found[0]]
             if value is None and dropped is not None and any(row.value.values()):
@@ -149,20 +150,16 @@ def _split_cells(passages: Iterable[Passage], corpus: Corpus) -> Iterator[Passag
             yield Passage(line, number, words, line_id)
 
 
-def split_sentences(passages: Iterable[Passage], lang: str | None = "en") -> Iterator[Passage]:
-    """With no `lang`, the first lines show it."""
-    passages = iter(passages)
-    head = list(islice(passages, 200))
-    if not head:
-        return
-    lang = lang or find_lang(passage.text for passage in head)
-    for passage in chain(head, passages):
-        if passage.words is not None:
-            yield passage
-            continue
-        for start, end in pairwise(_cuts(passage.text, lang)):
-            if sentence := passage.text[start:end].strip():
-                yield passage._replace(text=sentence)
+def split_sentences(passages: Iterable[Passage], lang: str | None) -> Iterator[Passage]:
+    """With no `lang`, each batch of lines shows its own. A treebank's lines are sentences already."""
+    for batch in batches(passages):
+        batch_lang = lang or find_lang(passage.text for passage in batch)
+        for passage in batch:
+            cuts = _cuts(passage.text, batch_lang) if passage.words is None else (0, len(passage.text))
+            for start, end in pairwise(cuts):
+                sentence = passage.text[start:end].strip()
+                if sentence:
+                    yield passage._replace(text=sentence)
 
 
 @cache
@@ -200,9 +197,7 @@ def _cuts(text: str, lang: str) -> tuple[int, ...]:
 
 def _with_straight_quotes(passage: Passage) -> Passage:
     if passage.words is not None:
-        raise RecoveryError(
-            "Straight quotes would part a treebank's text from its words. Leave them as they are."
-        )
+        raise RecoveryError("A treebank's text must match its words. Leave out --straight-quotes.")
     return passage._replace(text=passage.text.translate(_STRAIGHT))
 
 
@@ -219,15 +214,11 @@ def _of_length(
             yield passage
 
 
-def _sample(
-    passages: Iterable[Passage], corpus: Corpus, size: int, dropped: Counter[str]
-) -> Iterator[Passage]:
-    with spooled(passages) as spool:
-        if 0 < len(spool) < size:
-            raise RecoveryError(
-                f"{corpus.name} has {len(spool):,} usable lines, too few for a sample of {size:,}. "
-                f"Lower --sample."
-            )
-        if len(spool) > size:
-            dropped["outside the sample"] += len(spool) - size
-        yield from compress(spool, default_rng(corpus.sample_seed).permutation(len(spool)) < size)
+def _sample(lines: Spool, name: str, size: int, seed: int, dropped: Counter[str]) -> Iterator[Passage]:
+    if 0 < len(lines) < size:
+        raise RecoveryError(
+            f"{name} has {len(lines):,} usable lines, too few for a sample of {size:,}. Lower --sample."
+        )
+    if len(lines) > size:
+        dropped["outside the sample"] += len(lines) - size
+    return compress(lines, default_rng(seed).permutation(len(lines)) < size)

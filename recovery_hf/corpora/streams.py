@@ -163,7 +163,8 @@ def text_files(names: Iterable[str], container: str, patterns: Sequence[str] = (
         is_about = path.stem in _NOT_TEXT or path.name.startswith("readme") or path.name in _RECORDS
         return not (is_about or is_plain_copy or is_companion)
 
-    if skipped := [name for name, path in paths.items() if not is_text(path)]:
+    skipped = [name for name, path in paths.items() if not is_text(path)]
+    if skipped:
         log.info("Not read as part of %s: %s.", container, shorten(", ".join(skipped), 600))
     return [name for name, path in paths.items() if is_text(path)]
 

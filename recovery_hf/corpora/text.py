@@ -30,7 +30,8 @@ def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Ite
             chunk = re.sub(r"\r\r\n|\r\n?", "\n", chunk).removesuffix("\x1a").removeprefix("\ufeff")
             if "\0" in chunk or chunk.startswith(("%PDF-", "{\\rtf")):
                 raise RecoveryError(f"{name} is binary or damaged. Unpack it, or save it as plain text.")
-            if fault := _UNDECODED.search(chunk):
+            fault = _UNDECODED.search(chunk)
+            if fault:
                 number = lines_before + chunk.count("\n", 0, fault.start()) + 1
                 raise RecoveryError(f"Line {number:,} of {name} {invalid}")
             lines_before += chunk.count("\n")

@@ -30,7 +30,8 @@ def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Itera
         if len(block) > MAX_LINE_CHARACTERS:
             raise too_long(name, start)
         for number, line in block:
-            if declared := _COLUMNS.match(line):
+            declared = _COLUMNS.match(line)
+            if declared:
                 fields = declared[1].lower().split()
                 if "form" not in fields:
                     raise RecoveryError(f"The columns at line {number:,} of {name} lack FORM, the words.")
@@ -45,12 +46,8 @@ def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Itera
             ) from None
         for index, token in enumerate(sentence, 1):
             token.setdefault("id", index)
-        words_at_one = sum(token["id"] == 1 for token in sentence)
-        if words_at_one > 1:
-            raise RecoveryError(
-                f"The sentence at line {start:,} of {name} has {words_at_one} words numbered 1. "
-                "Put a blank line between sentences."
-            )
+        if sum(token["id"] == 1 for token in sentence) > 1:
+            raise RecoveryError(f"At line {start:,} of {name}, a blank line between sentences is missing.")
         spelled, places = _spelled_out(sentence)
         # Some treebanks may not share their text, and hold `_` for every word.
         if len(places) > 1 and all(token["form"] == "_" for token in sentence):

@@ -1,13 +1,12 @@
 """Building a pair dataset from a corpus or a pair file, and telling beforehand whether that will work."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+import pyarrow as pa
 from tqdm import tqdm
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_list, checked_path
@@ -17,14 +16,13 @@ from recovery_hf.core.units import units_of
 from recovery_hf.corpora.corpus import Corpus, Format, as_corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.registry import as_language, get_language
+from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.dataset import KIND, Contents, PairDataset, load_pairs, stored_facts, write_dataset
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.options import GO_ON, SPLITS, Splits, Units
-from recovery_hf.pairs.perturb import why_unchanged
-from recovery_hf.pairs.splitting import read_splits
-from recovery_hf.pairs.stream import Annotation, perturber, repeats_itself, sample_pairs
-from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for, trained_size
+from recovery_hf.pairs.splitting import Sources, SplitLines, read_splits
+from recovery_hf.pairs.stream import Annotation, Perturber, perturber, repeats_itself, try_rule
+from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for, trained_size
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import begun, claim, is_finished, refuse_occupied
 
@@ -43,22 +41,11 @@ class Survey:
     sample: list[Passage]
 
 
-def survey(
-    corpus: Corpus,
-    splits: Splits,
-    test: Corpus | None,
-    extras: Sequence[Corpus],
-    ids: Collection[str] | None = None,
-    units: Units = Units(),
-) -> Survey:
+def survey(sources: Sources, units: Units = Units()) -> Survey:
     """Read and split a corpus as `write_pairs` would, with no parser, and store nothing."""
-    by_word = partial(moves_words, get_language("no-shuffle"), units)
-    with ExitStack() as stack:
-        read = read_splits(
-            stack, corpus, splits, test, extras, moves_words=by_word, lang=corpus.lang, ids=ids
-        )
-        sample = read.sample()
-        has_trees = any(has_tree(passage.words) for lines in read.sources for passage in lines)
+    read = read_splits(sources, as_language("no-shuffle"), units, sources.corpus.lang)
+    sample = read.sample()
+    has_trees = any(has_tree(passage.words) for lines, _ in read.parts for passage in lines)
     if read.lang == "en":
         lengths = [len(GPT2.encode(passage.text)) for passage in sample]
     else:
@@ -82,7 +69,8 @@ def _try(language: Language, sample: Sequence[Passage], units: Units, checks: bo
     if trained_size(str(units.tokenizer)):
         units = replace(units, tokenizer=GPT2.name)
     tokenizer = tokenizer_for(units)
-    if checks and (unchanged := why_unchanged(language, sample_pairs(language, sample, tokenizer))):
+    unchanged = try_rule(language, sample, tokenizer) if checks else None
+    if unchanged:
         raise RecoveryError(f"There would be next to nothing to recover: {unchanged} {GO_ON}")
 
 
@@ -96,7 +84,6 @@ def build_dataset(
     extra_corpora: Sequence[Corpus | str | Path] = (),
     draws: int = 1,
     workers: int = 1,
-    wait: bool = False,
     unit: str | None = None,
     tokenizer: str | None = None,
     lang: str | None = None,
@@ -105,102 +92,78 @@ def build_dataset(
     """Write the pairs of `corpus` to the folder `out`, unless it holds them already, and open them.
 
     A `test_corpus` is kept whole and in order. `extra_corpora` add to the training split alone. With
-    several `draws`, each line gives that many pairs, side by side in one split. With `wait`, queue behind
-    another process that is writing to `out`. The other arguments are as in `recovery-hf perturb`.
+    several `draws`, each line gives that many pairs, side by side in one split. The other arguments are as
+    in `recovery-hf perturb`.
     """
     out = checked_path("out", out)
     check_kind("splits", splits, Splits)
-    write_pairs(
-        as_language(language),
-        as_corpus(corpus) if lang is None else replace(as_corpus(corpus), lang=lang),
-        out,
-        splits,
-        None if test_corpus is None else as_corpus(test_corpus),
-        [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)],
-        draws=draws,
-        workers=workers,
-        wait=wait,
-        unit=unit,
-        tokenizer=tokenizer,
-        checks=checks,
-    )
+    corpus = as_corpus(corpus) if lang is None else replace(as_corpus(corpus), lang=lang)
+    test = None if test_corpus is None else as_corpus(test_corpus)
+    extras = [as_corpus(extra) for extra in checked_list("extra_corpora", extra_corpora, object)]
+    sources, units = Sources(corpus, splits, test, extras), _units(unit, tokenizer)
+    write_pairs(as_language(language), sources, units, out, draws=draws, workers=workers, checks=checks)
     return load_pairs(out)
 
 
 def write_pairs(
     language: Language,
-    corpus: Corpus,
+    sources: Sources,
+    units: Units,
     out: Path,
-    splits: Splits,
-    test: Corpus | None,
-    extras: Sequence[Corpus] = (),
     *,
-    draws: int,
-    workers: int,
+    draws: int = 1,
+    workers: int = 1,
     wait: bool = False,
-    unit: str | None = None,
-    tokenizer: str | None = None,
-    ids: Collection[str] | None = None,
     checks: bool = True,
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it.
 
-    With `ids`, the other lines of `corpus` are left out.
+    With `wait`, queue behind another process that is writing to `out`.
     """
-    asked, lang = _as_begun(out, unit, tokenizer, corpus.lang)
-    by_word = partial(moves_words, language, asked)
-    with ExitStack() as stack:
-        read = read_splits(stack, corpus, splits, test, extras, moves_words=by_word, lang=lang, ids=ids)
-        language = language.for_lang(read.lang)
-        units = choose_units(language, read.lang, asked, own_tokenizer=True)
-        if not is_finished(out):
-            _try(language, read.sample(), units, checks)
-        digest, annotation = hashlib.sha256(), Annotation(language)
-        for lines in read.sources:
-            for passage in annotation.watch(lines):
-                digest.update(f"{passage.text}\n{passage.words or ''}{passage.id}\n".encode())
-            digest.update(b"\n")
-        chosen = tokenizer_for(units, read.lines("train"))
-        perturb = stack.enter_context(perturber(language, splits.seed, draws, workers, chosen))
-        settings = {
-            "language": language.name,
-            "language_settings": annotation.settings(),
-            "corpus": corpus.name,
-            "test_corpus": test and test.name,
-            "extra_corpora": [extra.name for extra in extras],
-            "corpus_content": digest.hexdigest()[:16],
-            "trees": annotation.trees,
-            "draws": draws,
-            "lang": read.lang,
-            **chosen.entry,
-            **asdict(splits),
-        }
-        finished = stack.enter_context(claim(out, KIND, settings, wait=wait))
-        total = sum(read.count(split) for split in SPLITS)
-        bar = stack.enter_context(
-            tqdm(desc=language.name, total=total, unit="line", disable=None, leave=False)
-        )
-        tables = {}
-        for split in SPLITS:
-            dropped = read.dropped_test if test and split == "test" else read.dropped
-            tables[split] = perturb(_ticking(read.lines(split), bar), dropped)
+    corpus, seed = sources.corpus, sources.splits.seed
+    asked, lang = _as_begun(out, units, corpus.lang)
+    read = read_splits(sources, language, asked, lang)
+    language = language.for_lang(read.lang)
+    units = choose_units(language, read.lang, asked, own_tokenizer=True)
+    if not is_finished(out):
+        _try(language, read.sample(), units, checks)
+    digest, annotation = hashlib.sha256(), Annotation(language)
+    for lines, _ in read.parts:
+        for passage in annotation.watch(lines):
+            digest.update(f"{passage.text}\n{passage.words or ''}{passage.id}\n".encode())
+        digest.update(b"\n")
+    tokenizer = tokenizer_for(units, read.lines("train"))
+    settings = {
+        "language": language.name,
+        "language_settings": annotation.settings(),
+        "corpus": corpus.name,
+        "test_corpus": sources.test and sources.test.name,
+        "extra_corpora": [extra.name for extra in sources.extras],
+        "corpus_content": digest.hexdigest()[:16],
+        "trees": annotation.trees,
+        "draws": draws,
+        "lang": read.lang,
+        **tokenizer.entry,
+        **asdict(sources.splits),
+    }
+    with (
+        perturber(language, seed, draws, workers, tokenizer) as perturb,
+        claim(out, KIND, settings, wait=wait) as finished,
+    ):
+        tables = {split: _tables(perturb, read, split, sources) for split in SPLITS}
         if not finished:
             say_chosen(read.lang, asked, units)
             annotation.report()
-            needed = {"units": chosen.unit != "token", "tree": annotation.has_trees}
+            needed = {"units": tokenizer.unit != "token", "tree": annotation.has_trees}
             facts = {
+                **{key: settings[key] for key in ("corpus", "seed", "tokenizer", "unit", "lang")},
                 "language": asdict(language.info),
-                "corpus": corpus.name,
                 "synthetic": corpus.synthetic,
-                "seed": splits.seed,
-                **chosen.entry,
-                "lang": read.lang,
                 "columns": [name for name in needed if needed[name]],
+                "counts": {"dropped": read.dropped, "dropped_test": read.dropped_test},
             }
-            write_dataset(
-                out, tables, settings, {"dropped": read.dropped, "dropped_test": read.dropped_test}, facts
-            )
-        elif not language.built_in and (checks or repeats_itself(language, read.sample(), chosen)):
+            write_dataset(out, tables, settings, facts)
+        elif not language.built_in and (checks or repeats_itself(language, read.sample(), tokenizer)):
             _refuse_other_pairs(language, out, Contents.of(tables))
 
 
@@ -211,6 +174,11 @@ def _refuse_other_pairs(language: Language, out: Path, contents: Contents) -> No
             f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
             "Choose another output folder, or remove this one."
         )
+
+
+def _tables(perturb: Perturber, read: SplitLines, split: str, sources: Sources) -> Iterator[pa.Table]:
+    lines = tqdm(read.lines(split), split, read.count(split), unit="line", disable=None, leave=False)
+    yield from perturb(lines, read.dropped_test if sources.test and split == "test" else read.dropped)
 
 
 def import_pairs(
@@ -237,48 +205,47 @@ def import_pairs(
     `language` are taken too. The arguments from `format` on say how to read the files, as for a `Corpus`.
     """
     language, out = as_language(language), checked_path("out", out)
+    checked_path("file", file)
     check_kind("splits", splits, Splits)
-    units, lang = _as_begun(out, unit, tokenizer, lang)
-    corpus = as_corpus(
-        file,
+    units, lang = _as_begun(out, _units(unit, tokenizer), lang)
+    corpus = Corpus(
+        str(file),
         format=format,
         encoding=encoding,
         column=column,
         header=header,
         delimiter=delimiter,
         quoting=quoting,
+        lang=lang,
     )
-    corpus = replace(corpus, lang=lang)
     test = None if test_file is None else replace(corpus, source=as_corpus(test_file).source, label=None)
-    imported = split_pair_file(language, corpus, splits, units, test, checks=checks and not is_finished(out))
+    checks = checks and not is_finished(out)
+    tables, facts = split_pair_file(language, Sources(corpus, splits, test), units, checks=checks)
     settings = {
         "language": language.name,
         "language_settings": {},
-        "corpus_content": Contents.of(imported.tables).fingerprint,
-        **{key: imported.facts[key] for key in ("corpus", "lang", "tokenizer", "unit")},
+        "corpus_content": Contents.of(tables).fingerprint,
+        **{key: facts[key] for key in ("corpus", "lang", "tokenizer", "unit")},
         **asdict(splits),
     }
     with claim(out, KIND, settings) as finished:
         if not finished:
-            write_dataset(out, imported.tables, settings, imported.dropped, imported.facts)
+            write_dataset(out, tables, settings, facts)
     return load_pairs(out)
 
 
-def _as_begun(
-    out: Path, unit: str | None, tokenizer: str | None, lang: str | None
-) -> tuple[Units, str | None]:
+def _units(unit: str | None, tokenizer: str | None) -> Units:
+    return build(Units, {"unit": unit, "tokenizer": tokenizer and str(tokenizer)})
+
+
+def _as_begun(out: Path, units: Units, lang: str | None) -> tuple[Units, str | None]:
     """A folder that is begun keeps the units and the natural language that the user does not name."""
     refuse_occupied(out, KIND)
-    if manifest := begun(out):
-        stored = tokenizer_of(manifest["settings"], out)
-        unit, lang = unit or stored.unit, lang or manifest.get("lang")
-        # The folder's `bpe-N` need not be trained again.
-        if tokenizer is None or (trained_size(str(tokenizer)) and stored.name.startswith(f"{tokenizer}@")):
-            tokenizer = stored.name
-    return build(Units, {"unit": unit, "tokenizer": tokenizer and str(tokenizer)}), lang
-
-
-def _ticking(passages: Iterable[Passage], bar: tqdm) -> Iterator[Passage]:
-    for passage in passages:
-        bar.update()
-        yield passage
+    manifest = begun(out)
+    if manifest is None:
+        return units, lang
+    stored, name = tokenizer_of(manifest["settings"], out), units.tokenizer
+    # The folder's `bpe-N` need not be trained again.
+    if name is None or (trained_size(name) and stored.name.startswith(f"{name}@")):
+        name = stored.name
+    return _units(units.unit or stored.unit, name), lang or manifest.get("lang")

@@ -18,14 +18,15 @@ from pyarrow.dataset import ParquetFragmentScanOptions
 from recovery_hf.core.errors import RecoveryError, checked_path, first_line, unknown
 from recovery_hf.core.lang import find_lang
 from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
-from recovery_hf.corpora.corpus import as_corpus, without_secrets
+from recovery_hf.corpora.corpus import Corpus, without_secrets
 from recovery_hf.corpora.selection import describe_dropped, report_dropped
 from recovery_hf.corpora.sources import is_hub_id, unreachable
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.imported import split_pair_file
-from recovery_hf.pairs.options import SPLITS
+from recovery_hf.pairs.options import SPLITS, Units
 from recovery_hf.pairs.pair import SCHEMA, Pair, schema_with
+from recovery_hf.pairs.splitting import Sources
 from recovery_hf.runs.markdown import plain, table, with_header
 from recovery_hf.runs.storage import (
     MANIFEST,
@@ -107,9 +108,9 @@ class Contents:
     def fingerprint(self) -> str:
         return fingerprint([self.rows, [digest.hexdigest() for digest in self._digests]])
 
-    def facts(self, dropped: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
-        counts = {**self.rows, "incomplete_hops": self.incomplete_hops, **dropped}
-        return {"counts": counts, "fingerprint": self.fingerprint}
+    def added_to(self, facts: dict[str, Any]) -> dict[str, Any]:
+        counts = {**self.rows, "incomplete_hops": self.incomplete_hops, **facts["counts"]}
+        return facts | {"counts": counts, "fingerprint": self.fingerprint}
 
 
 def split_file(folder: Path, split: str) -> Path:
@@ -123,7 +124,8 @@ def stored_facts(folder: Path) -> dict[str, Any]:
         raise RecoveryError(f"{folder} is unfinished. Run the command that was building it again.")
     try:
         for split in SPLITS:
-            if count := manifest["counts"][split]:
+            count = manifest["counts"][split]
+            if count:
                 footer = pq.read_metadata(split_file(folder, split))
                 names = footer.schema.to_arrow_schema().names
                 if footer.num_rows != count or names[: len(SCHEMA)] != SCHEMA.names:
@@ -134,13 +136,9 @@ def stored_facts(folder: Path) -> dict[str, Any]:
 
 
 def write_dataset(
-    out: Path,
-    tables: Mapping[str, Iterable[pa.Table]],
-    settings: Mapping[str, Any],
-    dropped: Mapping[str, Mapping[str, int]],
-    facts: dict[str, Any],
+    out: Path, tables: Mapping[str, Iterable[pa.Table]], settings: Mapping[str, Any], facts: dict[str, Any]
 ) -> None:
-    """Fill the claimed folder `out`. Making the `tables` may add to `dropped`."""
+    """Fill the claimed folder `out`. Making the `tables` may add to the `counts` of lines dropped."""
     contents, schema = Contents(), schema_with(*facts["columns"])
     for split, parts in tables.items():
         with (
@@ -159,9 +157,9 @@ def write_dataset(
                 log.info("The %s split has no lines.", split)
     if not contents.rows["train"]:
         raise RecoveryError("The parser rejected every training line.")
-    facts = facts | contents.facts(dropped)
-    report_dropped(facts["corpus"], dropped["dropped"])
-    report_dropped("the test set", dropped["dropped_test"])
+    facts = contents.added_to(facts)
+    report_dropped(facts["corpus"], facts["counts"]["dropped"])
+    report_dropped("the test set", facts["counts"]["dropped_test"])
     copy_files(tokenizer_of(facts).files, out)
     write_text(out / "README.md", _card(settings, facts))
     write_manifest(out, KIND, settings, **facts)
@@ -293,11 +291,11 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
             f"{path} is a file, and a pair file does not name its language. Give the language, or make a "
             "dataset with `recovery-hf import-pairs`."
         )
-    imported = split_pair_file(as_language(language), as_corpus(path))
-    report_dropped(path.name, imported.dropped["dropped"])
-    names = [*SCHEMA.names, *imported.facts["columns"]]
-    splits = {split: Dataset(pairs.select(names)) for split, [pairs] in imported.tables.items()}
-    return _dataset(splits, imported.facts | Contents.of(imported.tables).facts(imported.dropped))
+    tables, facts = split_pair_file(as_language(language), Sources(Corpus(str(path))), Units(), checks=True)
+    report_dropped(path.name, facts["counts"]["dropped"])
+    names = [*SCHEMA.names, *facts["columns"]]
+    splits = {split: Dataset(pairs.select(names)) for split, [pairs] in tables.items()}
+    return _dataset(splits, Contents.of(tables).added_to(facts))
 
 
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:

@@ -1,6 +1,7 @@
 """Pairs that something else perturbed: their splits, and whether they follow their language's rule."""
 
 import logging
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -18,10 +19,10 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language, Line, reading
 from recovery_hf.pairs.files import pair_from_text, read_pair_file
-from recovery_hf.pairs.options import Splits, Units
+from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, lang_of, to_table
 from recovery_hf.pairs.perturb import as_the_rule_sees, is_hop
-from recovery_hf.pairs.splitting import assign, line_keys
+from recovery_hf.pairs.splitting import Sources, assign, line_keys
 from recovery_hf.pairs.tokenizing import Joined, choose_units, refuse_unspelled, say_chosen, tokenizer_for
 
 log = logging.getLogger(__name__)
@@ -36,13 +37,6 @@ _BROKEN = "\ufffd"
 
 
 @dataclass(frozen=True)
-class Imported:
-    tables: dict[str, list[pa.Table]]
-    dropped: dict[str, Counter[str]]
-    facts: dict[str, Any]
-
-
-@dataclass(frozen=True)
 class Verdict:
     """`note` is for the user and the card. `fails` says that some pair breaks the rule."""
 
@@ -51,14 +45,10 @@ class Verdict:
 
 
 def split_pair_file(
-    language: Language,
-    file: Corpus,
-    splits: Splits = Splits(),
-    units: Units = Units(),
-    test_file: Corpus | None = None,
-    *,
-    checks: bool = True,
-) -> Imported:
+    language: Language, sources: Sources, units: Units, *, checks: bool
+) -> tuple[dict[str, list[pa.Table]], dict[str, Any]]:
+    """The tables of each split, and the facts for a dataset's manifest."""
+    file, splits, test_file = sources.corpus, sources.splits, sources.test
     dropped, dropped_test = Counter[str](), Counter[str]()
     pairs = _read(file, language, dropped)
     test = [] if test_file is None else _read(test_file, language, dropped_test)
@@ -95,13 +85,14 @@ def split_pair_file(
         "lang": lang,
         "imported": note,
         "columns": [name for name in ("units", "tree") if any(getattr(p, name) for p in [*pairs, *test])],
+        "counts": {"dropped": dropped, "dropped_test": dropped_test},
     }
-    return Imported(tables, {"dropped": dropped, "dropped_test": dropped_test}, facts)
+    return tables, facts
 
 
 def check_rule(language: Language, pairs: Sequence[Pair], name: str, *, refuse: bool = True) -> Verdict:
     """Check the pairs, or evenly spaced ones of many. Refuses them if more than a few break the rule."""
-    step = -(-len(pairs) // MAX_CHECKED) or 1
+    step = math.ceil(len(pairs) / MAX_CHECKED) or 1
     outcomes = Counter(_follows(language, pair) for pair in pairs[::step])
     passed, checked = outcomes[True], outcomes[True] + outcomes[False]
     if not checked:
@@ -137,9 +128,7 @@ def _own_tokenizer(pairs: Sequence[Pair], units: Units) -> Tokenizer | None:
         raise RecoveryError(f"The pairs mix {' and '.join(sorted(map(str, own)))}. A dataset has one kind.")
     [tokenizer] = own
     if units.unit not in (None, tokenizer.unit) or units.tokenizer not in (None, tokenizer.name):
-        raise RecoveryError(
-            f"The pairs have ids, of {tokenizer}. A unit or a tokenizer is for pairs of text."
-        )
+        raise RecoveryError(f"The pairs have ids, of {tokenizer}. Leave out --unit and --tokenizer.")
     return tokenizer
 
 
@@ -209,8 +198,8 @@ class _AsText:
     def follows(self, text: str) -> bool | None:
         """Whether the rule can turn `text` into the perturbed line."""
         ids = self.tokenizer.encode(text)
-        if turn := getattr(self.language, "turn", None):
-            return self._is_turned(ids, turn)
+        if hasattr(self.language, "turn"):
+            return self._is_turned(ids, self.language.turn)
         if self.language.markers:
             return None
         if self.language.invertible:

@@ -64,15 +64,8 @@ class Pair:
     @property
     def row(self) -> dict[str, Any]:
         """As a row of JSON Lines."""
-        return as_row(vars(self), self.tokenizer, self.lang)
-
-
-def as_row(cells: dict[str, Any], tokenizer: Tokenizer, lang: str | None) -> dict[str, Any]:
-    row = cells | tokenizer.entry | {"lang": lang}
-    for name in _OPTIONAL:
-        if row[name] is None:
-            del row[name]
-    return row
+        row = vars(self) | self.tokenizer.entry
+        return {name: cell for name, cell in row.items() if cell is not None or name not in _OPTIONAL}
 
 
 def schema_with(*optional: str) -> pa.Schema:

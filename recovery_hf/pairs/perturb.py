@@ -72,9 +72,10 @@ def perturb_lines(
     texts = [text.strip() for text in checked_list("texts", texts, str, "Put one line in brackets.")]
     lang = find_lang(texts) if lang is None else checked_lang(lang)
     language = as_language(language).for_lang(lang)
-    units = choose_units(language, lang, Units(unit, tokenizer), own_tokenizer=False)  # type: ignore[arg-type]
+    units = choose_units(language, lang, Units(unit, tokenizer))  # type: ignore[arg-type]
     pairs = pairs_of(language, [Passage(text) for text in texts], seed, draw, tokenizer_for(units), lang)
-    if not language.built_in and (unchanged := why_unchanged(language, pairs)):
+    unchanged = None if language.built_in else why_unchanged(language, pairs)
+    if unchanged:
         log.warning("%s", unchanged)
     return pairs
 
@@ -85,7 +86,7 @@ def pairs_of(
     seed: int,
     draw: int,
     tokenizer: Tokenizer,
-    lang: str | None = None,
+    lang: str | None,
 ) -> list[Pair]:
     pairs = []
     for number, outcome in enumerate(perturb_passages(language, passages, seed, [draw], tokenizer, lang), 1):
@@ -120,7 +121,8 @@ def perturb_passages(
         words = line.words if isinstance(language, TreeLanguage) else passage.words
         tree = words.columns() if words and has_tree(words) else None
         rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
-        outcomes.append(_pairs(language, line, rngs, tree, lang))
+        pairs = _pairs(language, line, rngs)
+        outcomes.append([replace(pair, tree=tree, lang=lang) for pair in pairs] if tree or lang else pairs)
     return outcomes
 
 
@@ -156,7 +158,7 @@ def drawn_anew(language: Language, pair: Pair, rng: Generator) -> list[int]:
     if pair.units is None:
         return language.perturb(line, rng).ids
     if pair.tokenizer.moves_tokens:
-        return _subword_pair(language, line, rng, None, None).perturbed_ids
+        return _subword_pair(language, line, rng).perturbed_ids
     units = source_units(pair)
     made = language.perturb(Line(pair.text, numbered(units)), rng)
     return _flat(_moved(units, made, pair.tokenizer))
@@ -204,11 +206,9 @@ def _apply(language: Language, line: Line, rng: Generator) -> Perturbed:
     return language.perturb(line, rng) if language.built_in else checked_perturb(language, line, rng)
 
 
-def _pairs(
-    language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None, lang: str | None
-) -> list[Pair]:
+def _pairs(language: Language, line: Line, rngs: Sequence[Generator]) -> list[Pair]:
     if not line.tokenizer.moves_tokens:
-        return _unit_pairs(language, line, rngs, tree, lang)
+        return _unit_pairs(language, line, rngs)
     if line.tokenizer.unit == "token":
         joins = False
     elif language.permutes_ids:
@@ -216,10 +216,10 @@ def _pairs(
     else:
         joins = not line.text.isascii()  # Encoded anew, the line may be cut in other places.
     make = _subword_pair if joins else _token_pair
-    return [make(language, line, rng, tree, lang) for rng in rngs]
+    return [make(language, line, rng) for rng in rngs]
 
 
-def _token_pair(language: Language, line: Line, rng: Generator, tree: dict | None, lang: str | None) -> Pair:
+def _token_pair(language: Language, line: Line, rng: Generator) -> Pair:
     made = _apply(language, line, rng)
     return Pair(
         text=line.text,
@@ -229,36 +229,22 @@ def _token_pair(language: Language, line: Line, rng: Generator, tree: dict | Non
         order=made.order,
         incomplete_hop=made.incomplete_hop,
         tokenizer=line.tokenizer,
-        tree=tree,
-        lang=lang,
     )
 
 
-def _subword_pair(
-    language: Language, line: Line, rng: Generator, tree: dict | None, lang: str | None
-) -> Pair:
+def _subword_pair(language: Language, line: Line, rng: Generator) -> Pair:
     """The pair that the rule makes with one id for each subword, spelled out in the tokenizer's own ids."""
     joined = Joined(line.tokenizer.name, line.tokenizer.unit)
-    pair = _token_pair(
-        language, replace(line, ids=joined.encode(line.text), tokenizer=joined), rng, tree, lang
-    )
+    pair = _token_pair(language, replace(line, ids=joined.encode(line.text), tokenizer=joined), rng)
+    pair = replace(pair, tokenizer=line.tokenizer)
     if all(unit == (number,) for number, unit in joined.units.items()):
-        return replace(pair, tokenizer=line.tokenizer)
+        return pair
+    units = [joined.unit_of(number) for number in pair.ids]
     moved = [joined.unit_of(number) for number in pair.perturbed_ids]
-    order = _order_of_ids([joined.unit_of(number) for number in pair.ids], moved, pair.order or [])
-    return replace(
-        pair,
-        ids=list(line.ids),
-        perturbed_ids=_flat(moved),
-        order=order,
-        tokenizer=line.tokenizer,
-        units=[len(unit) for unit in moved],
-    )
+    return replace(pair, **_spelled_out(units, moved, pair.order or []))
 
 
-def _unit_pairs(
-    language: Language, line: Line, rngs: Sequence[Generator], tree: dict | None, lang: str | None
-) -> list[Pair]:
+def _unit_pairs(language: Language, line: Line, rngs: Sequence[Generator]) -> list[Pair]:
     """The rule orders numbers that stand for the words or characters. Their ids then follow the numbers."""
     tokenizer = line.tokenizer
     found = units_of(line.text, tokenizer.unit, line.words)
@@ -272,22 +258,12 @@ def _unit_pairs(
     for rng in rngs:
         made = _apply(language, numbers, rng)
         moved = _moved(units, made, tokenizer)
-        shown = [
+        perturbed = space.join(
             language.markers[unit[0] - tokenizer.first_marker] if at == MARKER else texts[at]
             for at, unit in zip(made.order, moved, strict=True)
-        ]
-        pair = Pair(
-            text=line.text,
-            perturbed=space.join(shown),
-            ids=_flat(units),
-            perturbed_ids=_flat(moved),
-            order=_order_of_ids(units, moved, made.order),
-            tokenizer=tokenizer,
-            units=[len(unit) for unit in moved],
-            tree=tree,
-            lang=lang,
         )
-        pairs.append(pair)
+        fields = _spelled_out(units, moved, made.order)
+        pairs.append(Pair(line.text, perturbed, tokenizer=tokenizer, **fields))
     return pairs
 
 
@@ -300,8 +276,8 @@ def _moved(units: Sequence[Unit], made: Perturbed, tokenizer: Tokenizer) -> list
     ]
 
 
-def _order_of_ids(units: Sequence[Unit], moved: Sequence[Unit], order: Sequence[int]) -> list[int]:
-    """From an order of units. The ids of a rewritten unit all point to the first of its source."""
+def _spelled_out(units: Sequence[Unit], moved: Sequence[Unit], order: Sequence[int]) -> dict[str, Any]:
+    """A pair's fields, from an order of units. A rewritten unit's ids point to the first of its source."""
     starts = list(accumulate(map(len, units), initial=0))
     sources: list[int] = []
     for unit, at in zip(moved, order, strict=True):
@@ -311,7 +287,8 @@ def _order_of_ids(units: Sequence[Unit], moved: Sequence[Unit], order: Sequence[
             sources += range(starts[at], starts[at + 1])
         else:
             sources += [starts[at]] * len(unit)
-    return sources
+    sizes = [len(unit) for unit in moved]
+    return {"ids": _flat(units), "perturbed_ids": _flat(moved), "order": sources, "units": sizes}
 
 
 def _flat(units: Iterable[Unit]) -> list[int]:

@@ -6,24 +6,27 @@ their hashes, 16 bytes a line, are held in memory.
 """
 
 import hashlib
+import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import find_lang
 from recovery_hf.corpora.corpus import STDIN, Corpus
-from recovery_hf.corpora.passage import Passage, Spool, spooled
+from recovery_hf.corpora.passage import Passage, Spool
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.pairs.options import Splits
-from recovery_hf.pairs.tokenizing import folded
+from recovery_hf.languages.base import Language
+from recovery_hf.pairs.options import Splits, Units
+from recovery_hf.pairs.tokenizing import folded, moves_words
 
 SAMPLE_LINES = 200
 _DEFAULT_TEST_SIZE = 1000
@@ -40,20 +43,32 @@ class Keys(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Sources:
+    """What a dataset is made of. `extras` only add to training. With `ids`, `corpus` keeps no other lines."""
+
+    corpus: Corpus
+    splits: Splits = Splits()
+    test: Corpus | None = None
+    extras: Sequence[Corpus] = ()
+    ids: Collection[str] | None = None
+
+
+@dataclass(frozen=True)
 class SplitLines:
-    """`parts` gives each split as masks over the `sources`, which are in the order that they were read."""
+    """`parts` has the lines of each source, in the order of reading, with a mask for each of its splits."""
 
     lang: str
-    sources: list[Spool]
-    parts: dict[str, list[tuple[Spool, Mask]]]
+    parts: list[tuple[Spool, dict[str, Mask]]]
     dropped: Counter[str]
     dropped_test: Counter[str]
 
     def lines(self, split: str) -> Iterator[Passage]:
-        return chain.from_iterable(compress(lines, mask) for lines, mask in self.parts[split] if mask.any())
+        for lines, masks in self.parts:
+            if split in masks:
+                yield from compress(lines, masks[split])
 
     def count(self, split: str) -> int:
-        return sum(int(mask.sum()) for _, mask in self.parts[split])
+        return sum(int(masks[split].sum()) for _, masks in self.parts if split in masks)
 
     def sample(self) -> list[Passage]:
         return sample_of(self.lines("train"), self.count("train"))
@@ -66,80 +81,55 @@ def sample_of(lines: Iterable[Passage], count: int) -> list[Passage]:
 
 
 def read_whole(
-    stack: ExitStack,
-    corpus: Corpus,
-    moves_words: Callable[[str], bool],
-    lang: str | None = None,
-    ids: Collection[str] | None = None,
+    sources: Sources, language: Language, units: Units, lang: str | None
 ) -> tuple[Spool, Counter[str], str]:
-    """The lines, the counts of those left out, and the natural language. The lines last as long as `stack`.
+    """The corpus's lines, the counts of those left out, and the natural language.
 
     Where words move, a treebank's words count toward `min_words`. That is known only once the natural
     language is, so such a treebank is read again, unless it came through a pipe.
     """
-
-    def read(treebank_words: bool) -> tuple[Spool, Counter[str]]:
-        dropped = Counter[str]()
-        passages = read_passages(corpus, dropped, treebank_words=treebank_words)
-        if ids is not None:
-            passages = _with_ids(passages, ids, dropped)
-        return stack.enter_context(spooled(passages)), dropped
-
-    lang = "en" if corpus.synthetic and lang is None else lang
-    assumed = moves_words(lang or "en")
-    lines, dropped = read(assumed)
+    corpus, dropped = sources.corpus, Counter[str]()
+    if corpus.synthetic:
+        lang = lang or "en"
+    by_word = moves_words(language, units, lang or "en")
+    passages = read_passages(corpus, dropped, treebank_words=by_word)
+    lines = Spool(passages if sources.ids is None else _with_ids(passages, sources.ids, dropped))
     lang = lang or find_lang(passage.text for passage in lines)
-    if moves_words(lang) != assumed and any(passage.words for passage in lines):
+    if moves_words(language, units, lang) != by_word and any(passage.words for passage in lines):
         is_pipe = corpus.source == STDIN or Path(corpus.source).is_fifo()
         if not is_pipe:
-            lines, dropped = read(moves_words(lang))
+            return read_whole(sources, language, units, lang)
     return lines, dropped, lang
 
 
-def read_splits(
-    stack: ExitStack,
-    corpus: Corpus,
-    splits: Splits,
-    test: Corpus | None,
-    extras: Sequence[Corpus],
-    *,
-    moves_words: Callable[[str], bool],
-    lang: str | None,
-    ids: Collection[str] | None,
-) -> SplitLines:
-    """With `ids`, the other lines of `corpus` are left out. `extras` add to the training split alone."""
-    lines, dropped, lang = read_whole(stack, corpus, moves_words, lang, ids)
+def read_splits(sources: Sources, language: Language, units: Units, lang: str | None) -> SplitLines:
+    corpus, splits, by_id = sources.corpus, sources.splits, sources.corpus.id_column is not None
+    lines, dropped, lang = read_whole(sources, language, units, lang)
+    by_word, dropped_test = moves_words(language, units, lang), Counter[str]()
 
-    def read(source: Corpus, counts: Counter[str]) -> Spool:
-        return stack.enter_context(spooled(read_passages(source, counts, treebank_words=moves_words(lang))))
+    def read(source: Corpus, counts: Counter[str]) -> tuple[Spool, Keys]:
+        passages = Spool(read_passages(source, counts, treebank_words=by_word))
+        return passages, line_keys((passage.text for passage in passages), splits.seed)
 
-    def keys_of(passages: Spool) -> Keys:
-        return line_keys((passage.text for passage in passages), splits.seed)
-
-    dropped_test = Counter[str]()
-    test_lines = None if test is None else read(test, dropped_test)
-    keys, test_keys = keys_of(lines), None if test_lines is None else keys_of(test_lines)
-    if corpus.id_column is None:
-        masks = assign(keys, test_keys, splits, corpus.name, dropped)
+    keys = line_keys((passage.text for passage in lines), splits.seed)
+    deciding = _id_keys(lines, splits.seed) if by_id else keys
+    if sources.test is None:
+        masks = assign(deciding, None, splits, corpus.name, dropped, by_id)
+        parts, held_out = [(lines, masks)], {"test": keys.folded[masks["test"]]}
     else:
-        test_ids = None if test_lines is None else _id_keys(test_lines, splits.seed)
-        masks = assign(_id_keys(lines, splits.seed), test_ids, splits, corpus.name, dropped, by_id=True)
-    held_out = {"test": keys.folded[masks["test"]] if test_keys is None else test_keys.folded}
+        test, test_keys = read(sources.test, dropped_test)
+        deciding_test = _id_keys(test, splits.seed) if by_id else test_keys
+        masks = assign(deciding, deciding_test, splits, corpus.name, dropped, by_id)
+        parts = [(lines, masks), (test, {"test": np.ones(len(test), bool)})]
+        held_out = {"test": test_keys.folded}
     # Where ids made the masks, one text may lie in two splits. It stays in the one that is held out.
-    if corpus.id_column is not None:
-        masks["validation"] = _without(keys, masks["validation"], held_out, dropped)
+    masks["validation"] = _without(keys, masks["validation"], held_out, dropped)
     held_out["validation"] = keys.folded[masks["validation"]]
-    if corpus.id_column is not None:
-        masks["train"] = _without(keys, masks["train"], held_out, dropped)
-    sources, parts = [lines], {split: [(lines, mask)] for split, mask in masks.items()}
-    if test_lines is not None:
-        sources.append(test_lines)
-        parts["test"] = [(test_lines, np.ones(len(test_lines), bool))]
-    for extra in extras:
-        more = read(extra, dropped)
-        sources.append(more)
-        parts["train"].append((more, _without(keys_of(more), np.ones(len(more), bool), held_out, dropped)))
-    return SplitLines(lang, sources, parts, dropped, dropped_test)
+    masks["train"] = _without(keys, masks["train"], held_out, dropped)
+    for extra in sources.extras:
+        more, more_keys = read(extra, dropped)
+        parts.append((more, {"train": _without(more_keys, np.ones(len(more), bool), held_out, dropped)}))
+    return SplitLines(lang, parts, dropped, dropped_test)
 
 
 def line_keys(texts: Iterable[str], seed: int) -> Keys:
@@ -230,7 +220,7 @@ def _lowest_distinct(keys: Hashes, size: int | None, name: str) -> Hashes:
     starts = _run_starts(ordered)
     distinct = int(starts.sum())
     if size is None:
-        size = min(_DEFAULT_TEST_SIZE, -(-distinct // 10))
+        size = min(_DEFAULT_TEST_SIZE, math.ceil(distinct / 10))
     if size >= distinct:
         raise RecoveryError(
             f"{name} has {distinct:,} distinct usable lines, too few for {size:,} test lines and a "
@@ -240,6 +230,7 @@ def _lowest_distinct(keys: Hashes, size: int | None, name: str) -> Hashes:
 
 
 def _run_starts(ordered: Hashes) -> Mask:
+    """With this, a sort does the work of `np.unique` in half its time and memory."""
     starts = np.ones(len(ordered), bool)
     starts[1:] = ordered[1:] != ordered[:-1]
     return starts
@@ -247,15 +238,14 @@ def _run_starts(ordered: Hashes) -> Mask:
 
 def _among(keys: Hashes, few: Hashes) -> Mask:
     """`np.isin`, which would sort a copy of all the keys, at a fraction of the memory."""
-    wanted = set(few.tolist())
-    return np.fromiter((key in wanted for key in keys.data.cast("B").cast("Q")), bool, len(keys))
+    return pc.is_in(keys, pa.array(few)).to_numpy(zero_copy_only=False)
 
 
 def _shuffled(keys: Hashes) -> NDArray[np.intp]:
     """Line indices in a fixed random order, in which the copies of a frequent line are spread out."""
     by_key = np.argsort(keys, kind="stable")
-    ranks, position = keys[by_key], np.arange(len(keys), dtype=np.uint64)
-    copy_number = position - np.maximum.accumulate(position * _run_starts(ranks))
+    ranks = keys[by_key]
+    copy_number = (np.arange(len(ranks)) - np.searchsorted(ranks, ranks)).astype(np.uint64)
     # Odd multipliers scatter the keys anew for each copy, and away from their order in the test set.
     ranks *= (2 * copy_number + 1) * np.uint64(0x9E3779B97F4A7C15)
     return by_key[np.argsort(ranks, kind="stable")]

@@ -8,10 +8,9 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -25,9 +24,9 @@ from recovery_hf.languages.base import Language, Rejected
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.options import GO_ON, Units
-from recovery_hf.pairs.pair import Pair, as_row, to_table
+from recovery_hf.pairs.pair import Pair, to_table
 from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
-from recovery_hf.pairs.splitting import SAMPLE_LINES, read_whole, sample_of
+from recovery_hf.pairs.splitting import SAMPLE_LINES, Sources, read_whole, sample_of
 from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for
 from recovery_hf.runs.workers import process_pool
 
@@ -39,11 +38,8 @@ _GARBLED = re.compile("[a-z]Ã[\x80-\xbf]|â€|Ð[°-¿][ÐÑ]|\ufffd")
 _MOST_GARBLED = 0.02
 
 Perturber = Callable[[Iterable[Passage], Counter[str]], Iterator[pa.Table]]
-
-
-class _Batch(NamedTuple):
-    table: pa.Table
-    rejected: list[tuple[int, str]]
+# A batch's pairs, and the number of each line that the parser rejected, with the reason.
+_Batch = tuple[pa.Table, list[tuple[int, str]]]
 
 
 def json_lines(
@@ -53,25 +49,24 @@ def json_lines(
 
     Unless the corpus names its natural language, none comes before all of it has been read.
     """
-    with ExitStack() as stack:
-        lines: Iterable[Passage]
-        if corpus.lang is None:
-            lines, dropped, lang = read_whole(stack, corpus, partial(moves_words, language, units))
-            sample = sample_of(lines, len(lines))
-        else:
-            dropped, lang = Counter[str](), corpus.lang
-            rest = read_passages(corpus, dropped, treebank_words=moves_words(language, units, lang))
-            sample = list(islice(rest, SAMPLE_LINES))
-            lines = chain(sample, rest)
-        language = language.for_lang(lang)
-        chosen = choose_units(language, lang, units, own_tokenizer=False)
-        tokenizer, annotation = tokenizer_for(chosen), Annotation(language)
-        perturb = stack.enter_context(perturber(language, seed, draws, workers, tokenizer))
-        # Unchanged lines are what such a rule gives, and here the user sees them.
-        unchanged = why_unchanged(language, sample_pairs(language, sample, tokenizer)) if checks else None
+    lines: Iterable[Passage]
+    if corpus.lang is None:
+        lines, dropped, lang = read_whole(Sources(corpus), language, units, None)
+        sample = sample_of(lines, len(lines))
+    else:
+        dropped, lang = Counter[str](), corpus.lang
+        rest = read_passages(corpus, dropped, treebank_words=moves_words(language, units, lang))
+        sample = list(islice(rest, SAMPLE_LINES))
+        lines = chain(sample, rest)
+    language = language.for_lang(lang)
+    chosen = choose_units(language, lang, units)
+    tokenizer, annotation = tokenizer_for(chosen), Annotation(language)
+    # Unchanged lines are what such a rule gives, and here the user sees them.
+    unchanged = try_rule(language, sample, tokenizer) if checks else None
+    with perturber(language, seed, draws, workers, tokenizer) as perturb:
         say_chosen(lang, units, chosen)
         for table in perturb(annotation.watch(lines), dropped):
-            rows = (as_row(cells, tokenizer, lang) for cells in table.to_pylist())
+            rows = (Pair(**cells, tokenizer=tokenizer, lang=lang).row for cells in table.to_pylist())
             yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     report_dropped(corpus.name, dropped)
     annotation.report()
@@ -79,8 +74,8 @@ def json_lines(
         log.info("%s", unchanged)
 
 
-def sample_pairs(language: Language, sample: Sequence[Passage], tokenizer: Tokenizer) -> list[Pair]:
-    """Refuses garbled text, and a user's rule that the seed does not fix."""
+def try_rule(language: Language, sample: Sequence[Passage], tokenizer: Tokenizer) -> str | None:
+    """What `why_unchanged` says. Refuses garbled text, and a user's rule that the seed does not fix."""
     garbled = [passage for passage in sample if _GARBLED.search(passage.text)]
     if len(garbled) > _MOST_GARBLED * len(sample):
         raise RecoveryError(
@@ -94,7 +89,7 @@ def sample_pairs(language: Language, sample: Sequence[Passage], tokenizer: Token
             f"Draw all of its chance from the `rng` that it is given. {GO_ON}"
         )
     outcomes = perturb_passages(language, sample, 0, [0], tokenizer)
-    return [outcome[0] for outcome in outcomes if not isinstance(outcome, Rejected)]
+    return why_unchanged(language, [outcome[0] for outcome in outcomes if not isinstance(outcome, Rejected)])
 
 
 def repeats_itself(language: Language, sample: Sequence[Passage], tokenizer: Tokenizer) -> bool:
@@ -180,7 +175,7 @@ def _perturb(
             rejected.append((passage.number, outcome.reason))
         else:
             pairs += outcome
-    return _Batch(to_table(pairs), rejected)
+    return to_table(pairs), rejected
 
 
 def _in_order(

@@ -28,7 +28,7 @@ _TRAINED_SIZES = range(300, 1_000_001)
 _OWN_TOKENIZER = "bpe-32000"
 
 
-def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: bool) -> Units:
+def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: bool = False) -> Units:
     """`units`, with what is left open filled in for the natural language `lang`.
 
     `own_tokenizer` says that there will be training lines to make a tokenizer from.
@@ -53,7 +53,7 @@ def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: 
 
 
 def moves_words(language: Language, units: Units, lang: str) -> bool:
-    return choose_units(language, lang, units, own_tokenizer=False).unit == "word"
+    return choose_units(language, lang, units).unit == "word"
 
 
 def say_chosen(lang: str, asked: Units, chosen: Units) -> None:
@@ -107,7 +107,8 @@ def folded(text: str) -> bytes:
 
 
 def trained_size(name: str) -> int | None:
-    if not (match := _TRAINED.fullmatch(name.partition("@")[0])):
+    match = _TRAINED.fullmatch(name.partition("@")[0])
+    if not match:
         return None
     if int(match[1]) not in _TRAINED_SIZES:
         raise RecoveryError(f"The size in {name} must be from {_TRAINED_SIZES[0]} to {_TRAINED_SIZES[-1]:,}.")

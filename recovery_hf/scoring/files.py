@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.core.words import visible
-from recovery_hf.corpora.corpus import Corpus, Format, as_corpus
+from recovery_hf.corpora.corpus import Corpus, Format
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
 from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.sources import read_file
@@ -49,8 +49,8 @@ def read_predictions(
     The options are those of `Corpus`. `column` holds the prediction.
     """
     checked_path("path", path)
-    corpus = as_corpus(
-        path,
+    corpus = Corpus(
+        str(path),
         format=format,
         encoding=encoding,
         column=column,

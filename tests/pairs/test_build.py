@@ -23,10 +23,10 @@ from recovery_hf import (
     perturb_lines,
 )
 from recovery_hf.cli import main
-from recovery_hf.corpora import spool
+from recovery_hf.corpora import passage
 from recovery_hf.pairs import stream
 from recovery_hf.pairs.build import survey
-from recovery_hf.pairs.splitting import assign, line_keys
+from recovery_hf.pairs.splitting import Sources, assign, line_keys
 
 LINES = [f"this is line number {number} of many" for number in range(300)]
 RUSSIAN = [f"Вчера мы долго гуляли по старому парку номер {number}." for number in range(40)]
@@ -125,7 +125,7 @@ def test_draws_of_a_line_share_a_split(write, tmp_path):
 
 def test_workers_and_batch_size_change_nothing(write, tmp_path, monkeypatch):
     one = build_dataset(LOCAL, write(LINES), tmp_path / "one")
-    monkeypatch.setattr(spool, "_BATCH_LINES", 7)
+    monkeypatch.setattr(passage, "_BATCH_LINES", 7)
     two = build_dataset(LOCAL, write(LINES), tmp_path / "two", workers=2)
     assert (one.fingerprint, one.pairs("train")) == (two.fingerprint, two.pairs("train"))
     assert (
@@ -309,7 +309,7 @@ def test_a_begun_folder_keeps_its_units_unless_others_are_named(write, tmp_path)
 
 def test_a_survey_gives_the_datasets_splits_and_stores_nothing(write, tmp_path):
     corpus, splits = Corpus(write(LINES)), Splits(train_size=250)
-    found = survey(corpus, splits, None, ())
+    found = survey(Sources(corpus, splits))
     assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
     dataset = build_dataset(LOCAL, corpus, tmp_path / "out", splits)
     assert (found.lang, found.lines, found.tokens) == ("en", dataset.splits.num_rows, 7)

@@ -9,7 +9,6 @@ from recovery_hf import (
     Corpus,
     ParserOptions,
     RecoveryError,
-    Splits,
     TrainConfig,
     TreeLanguage,
     build_dataset,
@@ -24,6 +23,7 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.languages import registry
 from recovery_hf.pairs.build import survey, try_language
 from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.splitting import Sources
 
 SMALL = ("--parser", "en_core_web_sm")
 
@@ -78,7 +78,7 @@ def test_a_tree_rule_that_changes_nothing_names_the_relations_that_it_was_given(
     with pytest.raises(RecoveryError, match=message):
         build_dataset(language, corpus, tmp_path / "pairs")
     with pytest.raises(RecoveryError, match=message):
-        try_language(language, survey(corpus, Splits(), None, ()), Units())
+        try_language(language, survey(Sources(corpus)), Units())
 
 
 @pytest.mark.parametrize("line", ["one caf\ufffd au lait", "one café au lait".encode().decode("cp1252")])

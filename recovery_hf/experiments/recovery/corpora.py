@@ -17,6 +17,7 @@ from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
 from recovery_hf.pairs.build import Survey, survey, write_pairs
 from recovery_hf.pairs.options import Splits, Units
+from recovery_hf.pairs.splitting import Sources
 from recovery_hf.runs.storage import fingerprint, mark_folder, whole_file
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,7 @@ class Corpora:
 
     def survey(self, cell: Cell) -> Survey:
         """Read and split the cell's corpus, keeping nothing but the downloads."""
-        train, splits, test, extra = self._inputs(cell)
-        found = survey(train, splits, test, extra, ids=self._shared_ids, units=cell.units)
+        found = survey(self._sources(cell), cell.units)
         for split in ("train", "test"):
             if not found.lines[split]:
                 raise RecoveryError(f"{cell.corpus} is too small for a study: it leaves no {split} lines.")
@@ -55,24 +55,10 @@ class Corpora:
 
     def write_dataset(self, cell: Cell, dataset: DatasetPlan) -> None:
         """A dataset that is stored already is refused if its corpus or its settings have changed."""
-        train, splits, test, extra = self._inputs(cell)
-        write_pairs(
-            dataset.language,
-            train,
-            cell.dataset,
-            splits,
-            test,
-            extra,
-            draws=1,
-            workers=1,
-            wait=True,
-            ids=self._shared_ids,
-            unit=dataset.units.unit,
-            tokenizer=dataset.units.tokenizer,
-            checks=self.config.checks,
-        )
+        sources, checks = self._sources(cell), self.config.checks
+        write_pairs(dataset.language, sources, dataset.units, cell.dataset, wait=True, checks=checks)
 
-    def _inputs(self, cell: Cell) -> tuple[Corpus, Splits, Corpus | None, list[Corpus]]:
+    def _sources(self, cell: Cell) -> Sources:
         entry = self.config.corpus(cell.corpus)
         splits = Splits(
             seed=self.config.data_seed,
@@ -82,7 +68,7 @@ class Corpora:
         )
         train = replace(self._local(cell.train), label=cell.corpus, lang=cell.lang)
         test = self._local(entry.test) if entry.test else None
-        return train, splits, test, [self._local(corpus) for corpus in entry.extra]
+        return Sources(train, splits, test, [self._local(corpus) for corpus in entry.extra], self._shared_ids)
 
     @cached_property
     def _shared_ids(self) -> set[str] | None:

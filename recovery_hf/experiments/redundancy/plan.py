@@ -23,6 +23,7 @@ from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.pairs.build import build_dataset, survey, try_language
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.options import Splits, Units
+from recovery_hf.pairs.splitting import Sources
 from recovery_hf.runs.storage import fingerprint, is_finished, read_manifest, refuse_changes, refuse_occupied
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ def _corpus_lang(draft: Plan) -> str | None:
         pairs = build_pairs(config) if "pairs" in draft.stages else load_pairs(folder)
         lang, held_out = pairs.lang, len(pairs.splits["validation"])
     else:
-        found = survey(config.corpus, Splits(seed=config.seed, test_size=0), None, ())
+        found = survey(Sources(config.corpus, Splits(seed=config.seed, test_size=0)))
         try_language(WordShuffle(), found, Units("token"))
         lang, held_out = found.lang, found.lines["validation"]
     if "validation" in draft.stages and not held_out:
