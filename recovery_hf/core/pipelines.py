@@ -116,7 +116,7 @@ def _locate(parser: str) -> str | Path:
         return parser
     if parser and folder.exists():
         raise RecoveryError(f"{parser} is not the folder of a spaCy pipeline: it has no config.cfg.")
-    return fetched_pipeline(parser)
+    return fetched_pipeline(parser).resolve()
 
 
 @cache

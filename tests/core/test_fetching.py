@@ -15,6 +15,16 @@ from recovery_hf.core.pipelines import choose_parser, fetched_pipeline
 
 NAME = "xx_core_test_sm"
 SERIES = spacy.util.get_minor_version(spacy.about.__version__)
+# A download needs neither torch nor spaCy's plugins, which would take most of the child's time.
+SITE = """
+import sys
+if "spacy" in sys.orig_argv:
+    sys.modules["torch"] = None
+    import catalogue
+    catalogue.Registry.get_entry_points = lambda self: dict()
+    import spacy
+    vars(spacy.about).update({urls})
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +38,7 @@ def sources(cache, server, fetch, tmp_path, monkeypatch):
         "__download_url__": f"{server.url}/wheels",
     }
     monkeypatch.setattr(spacy.about, "__compatibility__", urls["__compatibility__"])
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import sys\nif 'spacy' in sys.orig_argv:\n    import spacy\n    vars(spacy.about).update({urls})\n"
-    )
+    (tmp_path / "sitecustomize.py").write_text(SITE.format(urls=urls))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")

@@ -31,14 +31,16 @@ def gold_pair(name, tagged):
     return perturb_passages(get_language(name), [passage], 0, [0])[0][0]
 
 
-def test_all_oracle_sentences_match(shared):
-    treebank = shared / "data/ud/en_ewt-ud-test.conllu"
-    ids = [line.split()[-1] for line in treebank.open(encoding="utf-8") if line.startswith("# sent_id")]
-    passages = dict(zip(ids, read_passages(Corpus(treebank, min_words=0)), strict=True))
+def test_all_oracle_sentences_match(shared, tmp_path):
     rows = [json.loads(line) for line in (shared / "oracles/kallini_hop.jsonl").open(encoding="utf-8")]
     assert len(rows) == 460
+    blocks = (shared / "data/ud/en_ewt-ud-test.conllu").read_text(encoding="utf-8").strip().split("\n\n")
+    by_id = {re.search(r"# sent_id = (\S+)", block)[1]: block for block in blocks}
+    treebank = tmp_path / "oracle.conllu"
+    treebank.write_text("".join(by_id[row["sent_id"]] + "\n\n" for row in rows), encoding="utf-8")
+    passages = list(read_passages(Corpus(treebank, min_words=0)))
     for name in HOPS:
-        made = perturb_passages(get_language(name), [passages[row["sent_id"]] for row in rows], 0, [0])
+        made = perturb_passages(get_language(name), passages, 0, [0])
         for (pair,), row in zip(made, rows, strict=True):
             assert (pair.perturbed_ids, not pair.incomplete_hop) == (row[name], row["kept"]), pair.text
 

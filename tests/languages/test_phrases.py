@@ -14,8 +14,10 @@ from languages import tiny_benepar
 
 from recovery_hf import ParserOptions, RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
+from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages import constituents
 from recovery_hf.languages.base import Line
+from recovery_hf.pairs.perturb import perturb_passages
 
 SMALL = "en_core_web_sm"
 DEPENDENCY = ParserOptions(SMALL, "dependency")
@@ -34,8 +36,8 @@ def phrases_of(text, model):
 
 
 def outcomes(name, options, text, draws):
-    language = get_language(name, options)
-    return {perturb_lines(language, [text], draw=draw)[0].perturbed for draw in range(draws)}
+    [pairs] = perturb_passages(get_language(name, options), [Passage(text)], 0, range(draws))
+    return {pair.perturbed for pair in pairs}
 
 
 def test_benepar_gives_the_leaves_of_its_trees(model):

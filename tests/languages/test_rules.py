@@ -11,9 +11,10 @@ from recovery_hf import RecoveryError, get_language, perturb_lines
 from recovery_hf.cli import main
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.core.units import is_visible
+from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Line
 from recovery_hf.languages.registry import language_names
-from recovery_hf.pairs.perturb import line_rng
+from recovery_hf.pairs.perturb import line_rng, perturb_passages
 
 EOS = 50256
 PERMUTING = [
@@ -125,10 +126,8 @@ def test_seed_draw_text_and_language_each_change_the_generator():
     [("local-shuffle-w3", 6), ("nondeterministic-shuffle", 6), ("word-shuffle", 6), ("no-reverse", 4)],
 )
 def test_random_languages_are_uniform(name, outcomes):
-    language = get_language(name)
-    seen = Counter(
-        perturb_lines(language, ["a b c"], draw=draw, lang="en")[0].perturbed for draw in range(1200)
-    )
+    [pairs] = perturb_passages(get_language(name), [Passage("a b c")], 0, range(1200))
+    seen = Counter(pair.perturbed for pair in pairs)
     assert len(seen) == outcomes
     assert all(abs(count - 1200 / outcomes) < 55 for count in seen.values())
 
