@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, add_reading_flags, given, given_reading
@@ -10,7 +9,6 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import refuse_unwritable, write_csv
-from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
 
 
@@ -53,15 +51,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     from recovery_hf.scoring.arcs import arc_table
     from recovery_hf.scoring.comparison import as_text, compare
-    from recovery_hf.scoring.scores import config_for
 
-    settled = config_for(predictions, config)
-    if arguments.references and not config.metrics:  # Such files are what sacreBLEU's users have.
-        keys = [key for key in CATALOGUE if key in (*settled.keys, "corpus_bleu")]
-        settled = replace(settled, metrics=tuple(keys))
+    # Those who come with plain files know sacreBLEU's score.
+    systems = compare(predictions, config, *others, also=["corpus_bleu"] if arguments.references else [])
     if arguments.arcs:
-        write_csv(arguments.arcs, arc_table(predictions, replace(settled, parser=config.parser)))
-    systems = compare(predictions, settled, *others)
+        table = arc_table(predictions, config.parser, lang=config.lang, convention=config.convention)
+        write_csv(arguments.arcs, table)
     if arguments.json:
         print(json.dumps([system.to_dict() for system in systems], indent=2))
     else:

@@ -15,7 +15,7 @@ from recovery_hf.core.units import Span, units_of
 from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, checked_predictions
 from recovery_hf.pairs.pair import Pair, lang_of, source_units
-from recovery_hf.scoring.config import ScoreConfig, settle
+from recovery_hf.scoring.config import Convention, ScoreConfig, settle
 
 _COLUMNS = {
     "line": "int64",
@@ -48,11 +48,11 @@ class PairArcs:
     ranks: list[int]
 
 
-def pair_arcs(pair: Pair, parser: str | ScoreConfig | None) -> PairArcs:
+def pair_arcs(pair: Pair, parser: str | None) -> PairArcs:
     """What it takes to draw one pair's arcs over the original and over the perturbed line."""
     if pair.order is None:
         raise RecoveryError("Drawing arcs over a perturbed line needs its `order`; imported pairs have none.")
-    [tree], _ = pair_trees([pair], _as_config(parser))
+    [tree], _ = pair_trees([pair], parser)
     assert tree is not None
     arcs = [Arc(word, head, tree[word].relation) for word, head in tree.arcs()]
     return PairArcs(
@@ -60,18 +60,24 @@ def pair_arcs(pair: Pair, parser: str | ScoreConfig | None) -> PairArcs:
     )
 
 
-def arc_table(predictions: Sequence[Prediction], parser: str | ScoreConfig | None = AUTO) -> pd.DataFrame:
-    """A row for each arc of each original. `line` indexes `predictions`. `parser` may be a whole config.
+def arc_table(
+    predictions: Sequence[Prediction],
+    parser: str | None = AUTO,
+    *,
+    lang: str | None = None,
+    convention: Convention = "exact",
+) -> pd.DataFrame:
+    """A row for each arc of each original. `line` indexes `predictions`. The options are `ScoreConfig`'s.
 
     An arc is `recovered` if the prediction's parse has its triple; or, where the pairs have their own trees,
     if it is restored. `length_after` and `direction_kept` are missing where they cannot be known.
     """
-    predictions, config = checked_predictions(predictions), _as_config(parser)
+    predictions, config = checked_predictions(predictions), ScoreConfig(lang=lang, convention=convention)
     pairs, written = [line.pair for line in predictions], [as_written(line) for line in predictions]
-    trees, _ = pair_trees(pairs, config, config.convention)
+    trees, _ = pair_trees(pairs, parser, config.lang, convention)
     parses = None
     if not have_trees(pairs):
-        parses, _ = parsed_trees(written, config.parser, config.lang or lang_of(pairs), config.convention)
+        parses, _ = parsed_trees(written, parser, config.lang or lang_of(pairs), convention)
     rows = []
     for line, (pair, tree) in enumerate(zip(pairs, trees, strict=True)):
         if not tree:
@@ -81,19 +87,15 @@ def arc_table(predictions: Sequence[Prediction], parser: str | ScoreConfig | Non
         else:
             triples = set(parses[line].triples())
             came_back = [triple in triples for triple in tree.triples()]
-        convention = config.convention if pair.order is None else "exact"
-        positions = pair_positions(pair, tree, convention) or [None] * len(tree)
+        used = convention if pair.order is None else "exact"
+        positions = pair_positions(pair, tree, used) or [None] * len(tree)
         for (word, head), recovered in zip(tree.arcs(), came_back, strict=True):
             start, end, length, kept = positions[word], positions[head], None, None
             if start is not None and end is not None:
                 length, kept = abs(start - end), (start < end) == (word < head)
             arc = tree[word].text, tree[word].relation, tree[head].text
-            rows.append((line, *arc, abs(word - head), length, kept, recovered, convention))
+            rows.append((line, *arc, abs(word - head), length, kept, recovered, used))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-
-
-def _as_config(parser: str | ScoreConfig | None) -> ScoreConfig:
-    return parser if isinstance(parser, ScoreConfig) else ScoreConfig(parser=parser)
 
 
 def have_trees(pairs: Sequence[Pair]) -> bool:
@@ -111,16 +113,15 @@ def settled_for(
 
 
 def pair_trees(
-    pairs: Sequence[Pair], config: ScoreConfig, convention: str = "exact"
+    pairs: Sequence[Pair], parser: str | None, lang: str | None = None, convention: str = "exact"
 ) -> tuple[Sequence[Sentence | None], str]:
     """The trees, and their source for a signature. Pairs with trees of their own never load the parser."""
     if have_trees(pairs):
         trees = [pair.words for pair in pairs]
         return trees, origin(trees)
-    if config.parser is None:
+    if parser is None:
         raise RecoveryError("These pairs have no trees of their own, so their arcs need a parser.")
-    texts = [pair.text for pair in pairs]
-    return parsed_trees(texts, config.parser, config.lang or lang_of(pairs), convention)
+    return parsed_trees([pair.text for pair in pairs], parser, lang or lang_of(pairs), convention)
 
 
 def as_written(prediction: Prediction) -> str:

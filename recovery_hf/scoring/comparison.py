@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,15 @@ class ScoredSystem:
 
 
 def compare(
-    predictions: Sequence[Prediction], config: ScoreConfig | None, *others: Sequence[Prediction]
+    predictions: Sequence[Prediction],
+    config: ScoreConfig,
+    *others: Sequence[Prediction],
+    also: Sequence[str] = (),
 ) -> list[ScoredSystem]:
-    """One system, then the `others`, then the `copy` baseline on the first one's input, if it has one."""
-    config = config_for(predictions, config)
+    """One system, then the `others`, then the `copy` baseline on the first one's input, if it has one.
+
+    `also` holds keys to add to the default metrics.
+    """
     for other in others:
         _check_same_lines(predictions, other)
     systems = [predictions, *others]
@@ -56,6 +61,9 @@ def compare(
     for place in range(1, 1 + len(others)):
         if names.count(names[place]) > 1:
             names[place] = f"other {names[place]} {place}" if len(others) > 1 else f"other {names[place]}"
+    settled = config_for(predictions, config)
+    keys = settled.keys if config.metrics else [key for key in CATALOGUE if key in (*settled.keys, *also)]
+    config = replace(settled, metrics=tuple(keys))
     measured = [measure(lines, config) for lines in systems]
     scored: list[ScoredSystem] = []
     for name, lines, found in zip(names, systems, measured, strict=True):

@@ -68,7 +68,7 @@ def damage(
 
 def natural_lengths(pairs: Sequence[Pair], config: ScoreConfig) -> list[Score]:
     """The originals' own ADL, as a mean over lines and pooled, under the names that `damage` gives them."""
-    trees, source = pair_trees(pairs, config)
+    trees, source = pair_trees(pairs, config.parser, config.lang)
     found = survival(trees, [range(len(tree or ())) for tree in trees], source, "exact")
     return [score_of(key, found, config, "exact_") for key in ("input_adl", "pooled_input_adl")]
 
@@ -81,7 +81,7 @@ def entropies(pairs: Sequence[Pair], config: ScoreConfig, *, original: bool = Fa
 
 def _arc_damage(pairs: Sequence[Pair], config: ScoreConfig, convention: str) -> list[Score]:
     """The values of `arc_survival`, with no wait for `evaluate` and torch."""
-    trees, source = pair_trees(pairs, config, convention)
+    trees, source = pair_trees(pairs, config.parser, config.lang, convention)
     positions: list[Positions | None] = [None] * len(pairs)
     for line, (pair, tree) in enumerate(zip(pairs, trees, strict=True)):
         if convention == "paper" or (tree and tree.arcs() and pair.perturbed.strip()):

@@ -73,7 +73,8 @@ def test_the_arc_table(parser):
     imported = replace(SWAPPED, order=None, perturbed="dog The chased a cat.")
     table = arc_table(
         [Prediction(SWAPPED, "The dog chased a bird.", "free"), Prediction(imported, "", "free")],
-        ScoreConfig(parser=parser, convention="paper"),
+        parser,
+        convention="paper",
     )
     assert table.to_csv(index=False).splitlines() == [
         "line,dependent,relation,head,length_before,length_after,direction_kept,recovered,convention",

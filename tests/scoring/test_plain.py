@@ -55,6 +55,11 @@ def test_the_paired_test_of_corpus_bleu_counts_every_swap(capsys):
     assert test["p_value"] == sum(abs(one) >= gaps[0] - 1e-9 for one in gaps) / 8
 
 
+def test_corpus_bleu_joins_the_default_metrics(capsys):
+    assert main(["score", "good.txt", "--references", "refs.txt", "--lang", "tr", "--json"]) == 0
+    assert list(json.loads(capsys.readouterr().out)[0]["scores"]) == ["exact_match", "bleu", "corpus_bleu"]
+
+
 def test_inputs_add_the_copy_baseline(capsys):
     systems = scored(capsys, "good.txt --inputs inputs.txt")
     assert [system["scores"]["exact_match"]["value"] for system in systems.values()] == [2 / 3, 0]

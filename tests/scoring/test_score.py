@@ -231,7 +231,7 @@ def test_two_systems_are_tested_on_the_same_lines_only(predictions, tiny_lm, tmp
         write_predictions(tmp_path / "b", other)
         assert message in run(capsys, *arguments)[2]
     write_predictions(tmp_path / "a", [*predictions, replace(predictions[0], system="bag")])
-    assert "one system at a time" in run(capsys, tmp_path / "a")[2]
+    assert "one system at a time" in run(capsys, tmp_path / "a", "--parser", "./never-loaded")[2]
 
 
 def test_a_mistyped_metric_and_a_missing_file_are_named(tmp_path, capsys):
