@@ -1,14 +1,12 @@
 import ast
-import json
-import os
 import re
 import shutil
 import socket
-import subprocess
 import sys
 
 import evaluate
 import pytest
+from faults import forked
 
 from recovery_hf import load_metric
 from recovery_hf.cli import main
@@ -29,26 +27,26 @@ LINES = {
     "references": ["The dog chased a cat.", "She reads."],
 }
 
-# A fresh process in which our package cannot be imported. The Hub answers in each way that it can refuse.
-STRANGER = """
-import json, sys
-sys.modules["recovery_hf"] = None
-import evaluate
 
-names, checkout, arguments = json.loads(sys.argv[1])
-results = {name: evaluate.load(name).compute(**arguments) for name in names}
-name = "probe_accuracy"
-assert evaluate.load(f"{checkout}/{name}").name == name
-hub, url = evaluate.config.HF_ENDPOINT, evaluate.config.HUB_EVALUATE_URL
-for elsewhere in (f"{hub}/401", f"{hub}/403", sys.argv[2]):
-    evaluate.config.HUB_EVALUATE_URL = url.replace(hub, elsewhere)
-    assert evaluate.load(name).name == name
-evaluate.config.HF_EVALUATE_OFFLINE = True
-# Each module has its own copy of the helpers, and still lets the other's option pass.
-both = evaluate.combine([name, "recovery_match"])
-assert both.compute(**arguments, chrf=True)["chrf"] > 0
-print(json.dumps(results))
-"""
+def as_a_stranger(hub, closed_port, arguments, wanted):
+    """In a fork where our package cannot be imported. The Hub answers in each way that it can refuse."""
+    for module in [
+        module for module in sys.modules if module.startswith(("recovery_hf", "evaluate_modules"))
+    ]:
+        del sys.modules[module]
+    sys.modules["recovery_hf"] = None
+    url = evaluate.config.HUB_EVALUATE_URL.removeprefix(evaluate.config.HF_ENDPOINT)
+    evaluate.config.HF_ENDPOINT, evaluate.config.HUB_EVALUATE_URL = hub, hub + url
+    assert {name: evaluate.load(name).compute(**arguments) for name in NAMES} == wanted
+    name = "probe_accuracy"
+    assert evaluate.load(f"{METRICS}/{name}").name == name
+    for elsewhere in (f"{hub}/401", f"{hub}/403", closed_port):
+        evaluate.config.HUB_EVALUATE_URL = elsewhere + url
+        assert evaluate.load(name).name == name
+    evaluate.config.HF_EVALUATE_OFFLINE = True
+    # Each module has its own copy of the helpers, and still lets the other's option pass.
+    both = evaluate.combine([name, "recovery_match"])
+    assert both.compute(**arguments, chrf=True)["chrf"] > 0
 
 
 @pytest.fixture
@@ -60,21 +58,16 @@ def modules_cache(tmp_path, monkeypatch):
 
 
 def test_installed_modules_load_by_bare_name_without_our_package(
-    modules_cache, server, closed_port, parser, tiny_lm, tmp_path, capsys
+    modules_cache, server, closed_port, parser, tiny_lm, tmp_path, capsys, monkeypatch
 ):
     assert main(["metrics", "install"]) == 0
     assert capsys.readouterr().out.split() == metric_names()
     arguments = LINES | {"parser": parser, "model_id": tiny_lm}
     wanted = {name: load_metric(name).compute(**arguments) for name in NAMES}
-    done = subprocess.run(
-        [sys.executable, "-c", STRANGER, json.dumps([NAMES, str(METRICS), arguments]), closed_port],
-        cwd=tmp_path,
-        env=os.environ | {"HF_ENDPOINT": server.url},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == wanted
+    monkeypatch.chdir(tmp_path)
+    stranger = forked(as_a_stranger, server.url, closed_port, arguments, wanted)
+    stranger.join()
+    assert stranger.exitcode == 0
     assert {path.split("/")[1] for path in server.asked} == {"spaces", "401", "403"}
 
 

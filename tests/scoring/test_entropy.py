@@ -72,10 +72,11 @@ def test_shuffled_text_is_less_predictable_at_every_m():
         assert natural.ci_high < mild.ci_low and mild.ci_high < shuffled.ci_low
 
 
-def test_the_estimates_on_wikipedia(shared):
+def test_the_estimates_on_wikipedia(shared, monkeypatch):
+    monkeypatch.setattr(entropy, "ORDERS", [4])
     with gzip.open(shared / "data/wikipedia/sentences.txt.gz", "rt", encoding="utf-8") as file:
         lines = [line.strip() for line in islice(file, 20_000)]
     ids = GPT2.encode_all(lines)
     wanted = {"no-shuffle": 8.12, "deterministic-local-shuffle-w3": 10.04}
     # Another tenth is held out here, hence the tolerance.
-    assert {name: entropies(name, lines, ids)[2].value for name in wanted} == pytest.approx(wanted, abs=0.08)
+    assert {name: entropies(name, lines, ids)[0].value for name in wanted} == pytest.approx(wanted, abs=0.08)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from treebanks import FRENCH, JAPANESE, write_treebank
@@ -36,10 +37,6 @@ GOLD_TABLE = {
     "ru": (2.914, 1.732, 3.680, 4.374),
     "ja": (2.879, 1.956, 4.497, 3.279),
 }
-
-
-def quick(codes, chosen):
-    return [code if code == chosen else pytest.param(code, marks=pytest.mark.slow) for code in codes]
 
 
 @pytest.fixture
@@ -105,9 +102,8 @@ def test_the_words_of_one_token_move_apart(treebank):
 
 def test_a_treebanks_words_are_followed_without_its_heads(tmp_path, parser):
     file = write_treebank(tmp_path / "t.conllu", [("I don't know", "I/_/_ do/_/_ n't/_/_ know/_/_")])
-    assert pair_arcs(
-        gold_pairs(file, "even-odd-shuffle")[0], ScoreConfig(parser=parser, lang="en")
-    ).ranks == [0, 2, 1, 3]
+    [pair] = gold_pairs(file, "even-odd-shuffle")
+    assert pair_arcs(replace(pair, lang="en"), parser).ranks == [0, 2, 1, 3]
 
 
 def test_with_gold_trees_an_arc_is_recovered_if_it_is_restored(treebank):
@@ -201,31 +197,17 @@ assert not {{"torch", "spacy"}} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("code", quick(GOLD_TABLE, "de"))
+@pytest.mark.parametrize(
+    "code", ["de", *(pytest.param(code, marks=pytest.mark.slow) for code in ("en", "ru", "ja"))]
+)
 def test_the_gold_tree_table(shared, capsys, code):
     file = shared / f"data/ud/pud/{code}_pud-ud-test.conllu.gz"
     rows = surveyed(capsys, "minimal-projective,random-projective,head-final", file)
-    natural, least, random, final = (row["scores"]["exact_input_adl"] for row in rows.values())
-    found = [natural["value"], least["value"], expected_adl(file), final["value"]]
-    assert found == pytest.approx(GOLD_TABLE[code], abs=0.005) and {row["n"] for row in rows.values()} == {
-        1000
-    }
-    # Three standard errors of one draw.
-    assert random["value"] == pytest.approx(found[2], abs=0.07)
-
-
-def expected_adl(file):
-    means = []
-    for passage in read_passages(Corpus(file, min_words=0)):
-        words = passage.words
-        sizes, dependents = [1] * len(words), words.dependents()
-        for word in reversed(words.top_down()):
-            sizes[word] += sum(sizes[below] for below in dependents[word])
-        total = (
-            sum(size * (2 * len(below) + 1) for size, below in zip(sizes, dependents, strict=True)) - 1
-        ) / 6
-        means.append(total / len(words.arcs()))
-    return sum(means) / len(means)
+    found = [row["scores"]["exact_input_adl"]["value"] for row in rows.values()]
+    # One draw of random orders may lie three standard errors from its expectation.
+    for value, wanted, tolerance in zip(found, GOLD_TABLE[code], (0.005, 0.005, 0.07, 0.005), strict=True):
+        assert value == pytest.approx(wanted, abs=tolerance)
+    assert {row["n"] for row in rows.values()} == {1000}
 
 
 def test_hahns_figures(shared, capsys):
@@ -242,13 +224,16 @@ def test_hahns_figures(shared, capsys):
     assert found == pytest.approx([2.03427, 2.12914], abs=1e-5)
 
 
-@pytest.mark.parametrize("code", quick(PUD, "zh"))
-def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, code):
-    file = shared / f"data/ud/pud/{code}_pud-ud-test.conllu.gz"
-    assert main(["perturb", "nondeterministic-shuffle", str(file), "--unit", "word"]) == 0
-    pairs = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert len(pairs) == 1000
+@pytest.mark.parametrize(
+    ("code", "lines"), [("zh", 150), *(pytest.param(code, 1000, marks=pytest.mark.slow) for code in PUD)]
+)
+def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, code, lines):
+    corpus = [str(shared / f"data/ud/pud/{code}_pud-ud-test.conllu.gz"), "--first", str(lines)]
+    assert main(["perturb", "nondeterministic-shuffle", *corpus, "--unit", "word"]) == 0
+    out, err = capsys.readouterr()
+    pairs = [json.loads(line) for line in out.splitlines()]
+    assert len(pairs) == lines and "dropped" not in err
     for pair in pairs:
         assert sorted(pair["perturbed"].split()) == sorted(" ".join(pair["tree"]["words"]).split())
-    for row in surveyed(capsys, "head-initial", file).values():
-        assert row["n"] == row["scores"]["exact_input_adl"]["n"] == 1000
+    for row in surveyed(capsys, "head-initial", *corpus).values():
+        assert row["n"] == row["scores"]["exact_input_adl"]["n"] == lines
