@@ -52,8 +52,7 @@ class DependencyTripleF1(LineMetric):
         """
 
         def triples(tree: Sentence) -> Counter[Triple]:
-            kept = [word for word, _ in tree.arcs() if punctuation or not is_punct(tree[word].text)]
-            found = map(tree.triple, kept)
+            found = [triple for triple in tree.triples() if punctuation or not is_punct(triple[0])]
             return Counter(found if multiset else set(found))
 
         trees, source = parsed_trees(

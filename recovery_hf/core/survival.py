@@ -114,7 +114,8 @@ def _project(tree: Sentence, positions: Positions, convention: str) -> dict[str,
             same_length.add(word)
     surviving = len(same_direction) / len(arcs)
     if convention == "paper":
-        recall = len(set(map(tree.triple, same_direction))) / len(set(tree.triples()))
+        triples = {word: triple for (word, _), triple in zip(arcs, tree.triples(), strict=True)}
+        recall = len({triples[word] for word in same_direction}) / len(set(triples.values()))
         surviving = 2 * recall / (1 + recall)
     return {
         "input_adl": fmean(lengths) if lengths else 0.0,
