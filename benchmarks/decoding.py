@@ -63,7 +63,7 @@ def main() -> None:
     bags = [[[(token,) for token in pair.perturbed_ids]] for pair in pairs]
     sides = {
         "generate": lambda: generate(network, prefixes, limits),
-        "free": lambda: [answer.ids for answer in free_search(network, prefixes, limits, EOS, Search())],
+        "free": lambda: [answer.ids for answer in free_search(network, prefixes, limits, [EOS], Search())],
         "bag": lambda: order_search(network, prefixes, bags, Search(), renormalise=True),
     }
     tokens: list[int] = []

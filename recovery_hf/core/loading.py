@@ -51,9 +51,8 @@ def _load_once(model: str | Path, kind: str | None, device: str | None, *state: 
 def _read(model: str | Path, folder: Path, kind: str | None, device: str | None) -> Loaded:
     config = from_folder("AutoConfig", folder)
     kind = kind or (SEQ2SEQ if config.is_encoder_decoder else CAUSAL)
-    # transformers will put a causal head on BERT, which then reads the tokens that it is to predict.
-    if kind == CAUSAL and any(name.endswith("ForMaskedLM") for name in config.architectures or ()):
-        raise RecoveryError(f"The model {model} cannot be loaded (it is a masked language model).")
+    if kind == CAUSAL:
+        check_causal(model, config)
     if kind == SEQ2SEQ and not config.is_encoder_decoder:
         raise RecoveryError(
             f"{model} cannot be a reordering model: that must be an encoder-decoder such as T5, and this "
@@ -64,6 +63,13 @@ def _read(model: str | Path, folder: Path, kind: str | None, device: str | None)
     # A reordering model is known by these files alone, so that its card may change.
     files = ("*.safetensors", "tokenizer*", "config.json") if kind == SEQ2SEQ else ("*",)
     return Loaded(network, from_folder("AutoTokenizer", folder), version_of(model, folder, *files))
+
+
+def check_causal(model: str | Path, config: Any) -> None:
+    """transformers would put a causal head on BERT, which then reads the tokens that it is to predict."""
+    if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
+        kind = "an encoder-decoder" if config.is_encoder_decoder else "a masked language model"
+        raise RecoveryError(f"The model {model} cannot be loaded as a causal LM: it is {kind}.")
 
 
 def version_of(model: str | Path, folder: Path, *files: str) -> str:

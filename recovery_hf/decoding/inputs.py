@@ -18,7 +18,7 @@ from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Prompting, Search
 from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.recover import recover, reference
-from recovery_hf.decoding.systems import REFERENCES, SYSTEMS, default_decoder, require
+from recovery_hf.decoding.systems import REFERENCES, default_decoder, require
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import find_model, is_ours
@@ -40,15 +40,15 @@ def recover_input(
     search: Search,
     observer: Observer,
     *,
-    split: str = "test",
-    dataset_config: str | None = None,
-    revision: str | None = None,
-    prompting: Prompting | None = None,
-    shots_from: str | None = None,
-    checks: bool = True,
+    split: str,
+    dataset_config: str | None,
+    revision: str | None,
+    prompting: Prompting,
+    shots_from: str | None,
+    checks: bool,
 ) -> list[Prediction]:
     """For a reference system, `model` may be just the name of a language."""
-    prompting, dataset = prompting or Prompting(), _dataset(source, dataset_config)
+    dataset = _dataset(source, dataset_config)
     read = partial(_read, source, dataset, split, checks)
     if system not in REFERENCES and not is_ours(model, revision):
         examples = _dataset(Corpus(shots_from), dataset_config) if shots_from else dataset
@@ -73,14 +73,7 @@ def recover_input(
     tokenizer = tokenizer_of(manifest, folder)
     if system in REFERENCES:
         language = get_language(manifest["language"]["name"])
-        require(system, language.info)
-        pairs = read(language.info, tokenizer)
-        if SYSTEMS[system].uses_rule and any(map(_is_text_alone, pairs)):
-            raise RecoveryError(
-                f"`{system}` needs the very tokens that were moved, and the text of {shown(source.source)} "
-                "does not show them. Give the pair file or the dataset that `recovery-hf perturb` made."
-            )
-        return reference(system, language, pairs, observer, search.decode_batch_size)
+        return reference(system, language, read(language.info, tokenizer), observer, search.decode_batch_size)
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
     require(system or default_decoder(objective), info, objective)
     pairs = read(info, tokenizer)
@@ -100,18 +93,14 @@ def recover_pairs(model: str, pairs: Sequence[Pair], decoder: str | None) -> lis
     return recover(load_model(model) if ours else prompt_model(model), pairs, decoder)
 
 
-def _is_text_alone(pair: Pair) -> bool:
-    """Whether nothing tells its tokens. A system checks a pair that has an original against that."""
-    return pair.tokenizer.moves_tokens and pair.order is None and bool(pair.perturbed_ids) and not pair.ids
-
-
 def _dataset(corpus: Corpus, config: str | None) -> "PairDataset | None":
     """None for a file."""
     source = corpus.source
     if not (Path(source).is_dir() or (not Path(source).exists() and is_hub_id(source))):
         return None
-    if given := [name for name in READING if getattr(corpus, name) is not None]:
-        raise RecoveryError(f"--{given[0]} is for files, and {source} is a dataset.")
+    for name in READING:
+        if getattr(corpus, name) is not None:
+            raise RecoveryError(f"--{name} is for files, and {source} is a dataset.")
     from recovery_hf.pairs.dataset import load_pairs
 
     return load_pairs(source, config)

@@ -1,7 +1,6 @@
 """A function for each row of the table in `systems`.
 
-It gives an `Output` for each pair, or None for a line that does not fit its model. What needs torch is
-imported late, so that `copy` and `inverse` start at once.
+It gives an `Output` for each pair. torch is imported late, so that `copy` and `inverse` start at once.
 """
 
 from collections import defaultdict
@@ -11,7 +10,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.loading import CAUSAL, load
+from recovery_hf.core.loading import CAUSAL, load, start_ids
 from recovery_hf.core.tokens import Unit
 from recovery_hf.decoding.config import EXTRA_TOKENS, Observer, Search
 from recovery_hf.decoding.predictions import copy_text
@@ -26,14 +25,16 @@ if TYPE_CHECKING:
 
 # How many blank lines a prompted model may write before its answer.
 _MOST_BLANK_LINES = 8
+_GIVE_IDS = "Give the pair file or the dataset that `recovery-hf perturb` made, which has the ids."
 
 
 @dataclass(frozen=True)
 class Output:
-    """`cut` says that the length limit came before the end."""
+    """A prediction's text, with the flags that `Prediction` describes."""
 
     text: str
     cut: bool = False
+    overlong: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class Knowledge:
     batch_size: int
 
 
-def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | None]:
+def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
     from recovery_hf.decoding.search import free_search
 
     questions = {index: model.question(pair, ordering=False) for index, pair in enumerate(pairs)}
-    outputs: list[Output | None] = [None] * len(pairs)
+    outputs = [Output("", overlong=True)] * len(pairs)
     for _ in range(1 + _MOST_BLANK_LINES):
         asked = {index: one for index, one in questions.items() if one.size < one.room}
         if not asked:
@@ -63,13 +64,13 @@ def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output |
             ids = [*answer.ids, answer.ending] if answer.ending in model.line_ends else answer.ids
             text = model.text(ids)
             is_blank_line = answer.ending in model.line_ends and not text
-            outputs[index] = Output(text, cut=is_blank_line or not answer.finished)
+            outputs[index] = Output(text, cut=is_blank_line or answer.ending is None)
             if is_blank_line:
                 questions[index] = asked[index].after(ids)
     return outputs
 
 
-def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | None]:
+def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
     lines = []
     for pair in pairs:
         blocks = [[unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]]
@@ -79,12 +80,13 @@ def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output | 
     return _best_orders(model.network, vocabulary, lines, search, renormalise=model.renormalises)
 
 
-def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
+def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     return [Output(copy_text(pair)) for pair in pairs]
 
 
-def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
-    outputs: list[Output | None] = []
+def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
+    _refuse_text_alone(pairs, "inverse")
+    outputs = []
     for pair in pairs:
         rule, given, unit_of = as_the_rule_sees(known.language, pair)
         units = [unit_of(number) for number in rule.invert(given)]
@@ -93,17 +95,17 @@ def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
     return outputs
 
 
-def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output | None]:
+def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     """The source that a language model finds likeliest, among those that the rule allows."""
+    _refuse_text_alone(pairs, "observer")
     known.observer.check_lang(lang_of(pairs))
-    from recovery_hf.core.loading import start_ids
     from recovery_hf.decoding.stepper import check_steppable
     from recovery_hf.models.prompt import Prefix, Question, positions_of
     from recovery_hf.models.vocabulary import Respelling
 
     loaded = load(known.observer.observer_model, CAUSAL)
     check_steppable(loaded.model)
-    vocabulary = Respelling(loaded.tokenizer, pairs[0].tokenizer)
+    vocabulary = Respelling(loaded.tokenizer, source=pairs[0].tokenizer)
     # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
     start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
     line_break = vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]
@@ -129,11 +131,11 @@ def _best_orders(
     *,
     renormalise: bool,
     end: Unit = (),
-) -> list[Output | None]:
+) -> list[Output]:
     """Each line's units, ordered within their blocks. The model also scores its own ids `end` after them."""
     from recovery_hf.decoding.search import order_search
 
-    outputs: list[Output | None] = [None] * len(lines)
+    outputs = [Output("", overlong=True)] * len(lines)
     prefixes, bags = {}, {}
     for index, (pair, question, blocks) in enumerate(lines):
         if all(len(set(block)) <= 1 for block in blocks):
@@ -153,6 +155,12 @@ def _best_orders(
     return outputs
 
 
+def _refuse_text_alone(pairs: Sequence[Pair], name: str) -> None:
+    """Encoded anew, text may give other tokens, and with no original nothing would show that."""
+    if any(pair.tokenizer.moves_tokens and pair.order is None and not pair.ids for pair in pairs):
+        raise RecoveryError(f"`{name}` needs the tokens that moved, which text does not show. {_GIVE_IDS}")
+
+
 def _check_original(pair: Pair, blocks: Sequence[Sequence[Unit]], name: str) -> None:
     """Refuse a pair whose original is no order within `blocks`: the system could never get it right."""
     rest = iter(pair.ids)
@@ -160,6 +168,5 @@ def _check_original(pair: Pair, blocks: Sequence[Sequence[Unit]], name: str) -> 
     if pair.ids and (not is_possible or next(rest, None) is not None):
         cause = "It is in another language" if pair.order else "Text does not show the tokens that were moved"
         raise RecoveryError(
-            f"`{name}` cannot get {pair.text!r:.60} back from {pair.perturbed!r:.60}. {cause}. Give the pair "
-            "file or the dataset that `recovery-hf perturb` made, which has the ids."
+            f"`{name}` cannot get {pair.text!r:.60} back from {pair.perturbed!r:.60}. {cause}. {_GIVE_IDS}"
         )

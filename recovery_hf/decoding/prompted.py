@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from transformers import PreTrainedModel
 
-from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
+from recovery_hf.core.errors import RecoveryError, check_kind
 from recovery_hf.core.loading import CAUSAL, load, locate
 from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.decoding.config import PAPER, Prompting
 from recovery_hf.decoding.predictions import copy_text
 from recovery_hf.decoding.stepper import check_steppable
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.models.manifest import is_control, is_the_papers, refuse_without_positions
+from recovery_hf.models.manifest import is_control, is_the_papers, locate_model
 from recovery_hf.models.prompt import Question, TextPrompt, positions_of
 from recovery_hf.models.recovery_model import RecoveryModel
 from recovery_hf.models.vocabulary import Respelling, Vocabulary
@@ -66,15 +66,11 @@ class PromptedModel:
         return model
 
     def question(self, pair: Pair, *, ordering: bool) -> Question:
-        gap = self.prompt.gap
-        if ordering:
-            # The shots' answers begin as an order does: a word has a space before it, a first token none.
-            gap = " " if pair.tokenizer.unit == "word" else ""
-        prefix, size = self.prompt.prefix(pair, gap), len(self.prompt.encode(pair.perturbed))
+        prefix, size = self.prompt.prefix(pair, ordering=ordering), len(self.prompt.encode(pair.perturbed))
         return Question(prefix, size, positions_of(self.network) - len(prefix.ids))
 
     def vocabulary(self, source: Tokenizer) -> Vocabulary:
-        return Respelling(self.prompt.tokenizer, source)
+        return Respelling(self.prompt.tokenizer, source=source)
 
     def text(self, ids: Sequence[int]) -> str:
         written = self.prompt.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
@@ -92,17 +88,15 @@ def prompt_model(
     revision: str | None = None,
 ) -> PromptedModel:
     """Any causal LM, ready for `recover`. `dataset` gives the language, and the pairs for the shots."""
-    checked_path("model", model)
     prompting, name = Prompting() if prompting is None else prompting, str(model)
     check_kind("prompting", prompting, Prompting)
     if dataset is not None:
         check_kind("dataset", dataset, PairDataset, "Open it with `load_pairs`.")
     shots = _shots(dataset, prompting.shots, prompting.shots_seed, ())
-    refuse_without_positions(name)
     if is_the_papers(name):
         control = bool(prompting.english_control)
     else:
-        control = is_control(name, locate(model, revision, weights=False), prompting.english_control)
+        control = is_control(name, locate_model(model, revision, weights=False), prompting.english_control)
 
     loaded = load(locate(model, revision) if revision else model, CAUSAL)
     check_steppable(loaded.model)

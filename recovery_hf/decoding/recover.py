@@ -74,7 +74,7 @@ def reference(
 def _predictions(
     system: str,
     pairs: Sequence[Pair],
-    run: Callable[[list[Pair]], list[Output | None]],
+    run: Callable[[list[Pair]], list[Output]],
     english_control: bool = False,
 ) -> list[Prediction]:
     """No system is asked for a blank line."""
@@ -83,12 +83,9 @@ def _predictions(
     predictions = []
     for index, pair in enumerate(pairs):
         output = outputs.get(index, Output(""))
-        if output is None:
-            predictions.append(Prediction(pair, "", system, overlong=True, english_control=english_control))
-        else:
-            predictions.append(
-                Prediction(pair, output.text, system, english_control=english_control, cut=output.cut)
-            )
+        predictions.append(
+            Prediction(pair, output.text, system, output.overlong, english_control, output.cut)
+        )
     return predictions
 
 

@@ -20,13 +20,9 @@ from recovery_hf.decoding.stepper import CausalStepper, Stepper, batches
 from recovery_hf.models.prompt import Prefix
 
 
-@dataclass(frozen=True)
-class Answer:
-    """`finished` is false where the length limit came before EOS. `ending` is the EOS that came."""
-
+class Answer(NamedTuple):
     ids: list[int]
-    finished: bool
-    ending: int | None = None
+    ending: int | None  # the EOS that came, or None where the length limit came first
 
 
 @torch.inference_mode()
@@ -34,7 +30,7 @@ def free_search(
     network: PreTrainedModel,
     prefixes: Sequence[Prefix],
     limits: Sequence[int],
-    eos: int | Sequence[int],
+    eos: Sequence[int],
     search: Search,
 ) -> list[Answer]:
     """An answer to each prefix in at most its limit of tokens. Beams are ranked by plain log-probability."""
@@ -78,14 +74,14 @@ def _search(
         ended, beam = scores.masked_fill(~stopped, -torch.inf).max(1)
         for row in (ended > best_finished).nonzero()[:, 0].tolist():
             *ids, ending = history[row * beams + beam[row]].tolist()
-            answers[int(lines[row])] = Answer(ids, True, ending)
+            answers[int(lines[row])] = Answer(ids, ending)
         best_finished = best_finished.maximum(ended)
         scores = scores.masked_fill(stopped, -torch.inf)
         # Scores only fall, so a line is settled once no open beam leads its best finished one.
         open_ = scores.amax(1) > best_finished
         at_limit = limit[lines] == step + 1
         for row in (open_ & at_limit).nonzero()[:, 0].tolist():
-            answers.setdefault(int(lines[row]), Answer(history[row * beams].tolist(), False))
+            answers.setdefault(int(lines[row]), Answer(history[row * beams].tolist(), None))
         keep = open_ & ~at_limit
         if not keep.any():
             break

@@ -20,7 +20,6 @@ class System:
     writes_freely: bool = False  # So its model must have learned to copy and to stop.
     needs_permutation: bool = False
     needs_inverse: bool = False
-    uses_rule: bool = False  # So it needs the very units that the rule moved, which text may not show.
     test_only: bool = False  # So slow that a study runs it on the test set alone.
 
 
@@ -28,8 +27,8 @@ SYSTEMS = {
     "free": System(needs_model=True, writes_freely=True),
     "bag": System(needs_model=True, needs_permutation=True),
     "copy": System(),
-    "inverse": System(needs_inverse=True, uses_rule=True),
-    "observer": System(needs_permutation=True, uses_rule=True, test_only=True),
+    "inverse": System(needs_inverse=True),
+    "observer": System(needs_permutation=True, test_only=True),
 }
 DECODERS = tuple(name for name, system in SYSTEMS.items() if system.needs_model)
 REFERENCES = tuple(name for name, system in SYSTEMS.items() if not system.needs_model)

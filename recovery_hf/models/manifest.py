@@ -21,13 +21,25 @@ _ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt
 _ENGLISH_FAMILIES = ("openai-community/gpt2-", "HuggingFaceTB/SmolLM", "EleutherAI/pythia-", "meta-llama/")
 
 
+def locate_model(model: str | Path, revision: str | None = None, *, weights: bool) -> Path:
+    """`locate`, for a model that is to recover lines or to be fine-tuned."""
+    path = checked_path("model", model)
+    if "gpt2" in path.name.lower() and re.search(r"no[-_]?pos", path.name.lower()):
+        raise RecoveryError(
+            f"{model} is one of Kallini et al.'s NoPos models, which have no position table and need remote "
+            "code. Use the checkpoint of the same language that has positions."
+        )
+    listing = "".join(f"\n  {one}" for one in study_models(path))
+    if listing:
+        raise RecoveryError(f"{model} holds a study, not a recovery model. Give one of its models:{listing}")
+    return locate(model, revision, weights=weights)
+
+
 def find_model(
     model: str | Path, revision: str | None = None, *, weights: bool = True
 ) -> tuple[Path, dict[str, Any]]:
     """The folder and the manifest of a finished recovery model."""
-    checked_path("model", model)
-    _refuse_study(model)
-    folder = locate(model, revision, weights=weights)
+    folder = locate_model(model, revision, weights=weights)
     if not (folder / MANIFEST).is_file():
         raise RecoveryError(
             f"{model} has no {MANIFEST}, so it is not a recovery model. "
@@ -38,9 +50,7 @@ def find_model(
 
 def is_ours(model: str | Path, revision: str | None = None) -> bool:
     """Whether recovery-hf made it. Any other model is prompted."""
-    refuse_without_positions(str(model))
-    _refuse_study(model)
-    return (locate(model, revision, weights=False) / MANIFEST).is_file()
+    return (locate_model(model, revision, weights=False) / MANIFEST).is_file()
 
 
 def study_models(folder: Path) -> list[Path]:
@@ -48,29 +58,9 @@ def study_models(folder: Path) -> list[Path]:
     return [run for run in listed(folder, "runs/*/*/*/seed-*") if is_finished(run)]
 
 
-def _refuse_study(model: str | Path) -> None:
-    if models := study_models(Path(model).expanduser()):
-        lines = "".join(f"\n  {one}" for one in models)
-        raise RecoveryError(f"{model} holds a study, not a recovery model. Give one of its models:{lines}")
-
-
-def is_kallini(source: str) -> bool:
-    return source.startswith(KALLINI.partition("/")[0] + "/")
-
-
 def is_the_papers(source: str) -> bool:
     """Whether it is one of the recovery paper's fine-tuned models."""
     return bool(re.match(r"amirhoseinmhmd/(gutenberg|bnc_spoken)-", source.lower()))
-
-
-def refuse_without_positions(source: str) -> None:
-    """By name, since these models need code of their own even to be opened."""
-    name = Path(source).name.lower()
-    if re.search(r"no[-_]?pos", name) and (is_kallini(source) or "gpt2" in name):
-        raise RecoveryError(
-            f"{source} is one of Kallini et al.'s NoPos models, which have no position table and need remote "
-            "code. Use the checkpoint of the same language that has positions."
-        )
 
 
 def is_control(source: str, folder: Path, declared: bool | None) -> bool:
@@ -95,6 +85,6 @@ def _knows_natural_text(source: str, folder: Path) -> bool | None:
     if (folder / MANIFEST).is_file():
         manifest = trained_manifest(folder, BASE_MODEL, KIND)
         return manifest["kind"] == KIND or manifest["language"]["name"] in _NATURAL_ORDER
-    if is_kallini(source):
+    if source.startswith(KALLINI.partition("{")[0]):
         return source in map(KALLINI.format, _NATURAL_ORDER)
     return True if source in _ENGLISH or source.startswith(_ENGLISH_FAMILIES) else None

@@ -101,13 +101,13 @@ class TextPrompt:
         special = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._controls = {*special, *tokenizer.all_special_tokens} - set(KNOWN_MARKERS)
 
-    @property
-    def gap(self) -> str:
-        """What stands between a question and its answer in running text."""
-        return "" if self.chat or self.template[-1].isspace() else " "
-
-    def prefix(self, pair: Pair, gap: str) -> Prefix:
-        """The solved examples, each answer after `gap`, and then the question for `pair`."""
+    def prefix(self, pair: Pair, *, ordering: bool = False) -> Prefix:
+        """The solved examples, and then the question for `pair`."""
+        if ordering:
+            # The shots' answers begin as an order does: a word has a space before it, a first token none.
+            gap = " " if pair.tokenizer.unit == "word" else ""
+        else:
+            gap = "" if self.chat or self.template[-1].isspace() else " "
         texts = [text for shot in self.shots for text in (self._question(shot), gap + shot.answer)]
         texts.append(self._question(pair))
         parts = [self._frame[0], *chain.from_iterable(zip(texts, self._frame[1:], strict=True))]

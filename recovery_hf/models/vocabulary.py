@@ -73,9 +73,8 @@ class Vocabulary:
         return tuple(piece.id for piece in self.tokenizer.backend_tokenizer.model.tokenize(text))
 
     def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
-        """Each token, word or character in the model's ids. Markers are left out."""
-        first_marker = self.source.first_marker
-        return [tuple(self.spell(unit)) for unit in units if unit[0] < first_marker]
+        """Each token, word or character in the model's ids."""
+        return [tuple(self.spell(unit)) for unit in units]
 
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))
@@ -89,9 +88,6 @@ class Vocabulary:
 class Respelling(Vocabulary):
     """For a model that never trained on the source's ids: it gets each word as it would spell it itself."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, source: Tokenizer) -> None:
-        super().__init__(tokenizer, source=source)
-
     def _check_fit(self) -> None:
         if self.source.unit != "word":
             super()._check_fit()
@@ -99,7 +95,7 @@ class Respelling(Vocabulary):
     def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
         if self.source.unit != "word":
             return super().units(units)
-        words = [self.source.decode(unit) for unit in units if unit[0] < self.source.first_marker]
+        words = [self.source.decode(unit) for unit in units]
         # Some tokenizers add the space before a text themselves.
         return [self.encode(" " + word if self._keeps_spaces else word) or self.encode("?") for word in words]
 

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,14 @@ from tqdm import tqdm
 from transformers import TrainerCallback
 from trl import SFTConfig
 
-from recovery_hf.core.errors import RecoveryError, first_line, unknown
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.loading import best_device, device_name, uses_bf16
 from recovery_hf.training.config import Optimization
 
 log = logging.getLogger(__name__)
 
 # More tokens in one pass gain nothing.
-_MOST_TOKENS = {"cuda": 32_768, "other": 2048}
+_MOST_TOKENS_ON_A_GPU, _MOST_TOKENS_ELSEWHERE = 32_768, 2048
 # What a backward pass holds for each token: for each unit of a layer's width, and for each logit.
 _BYTES_PER_UNIT, _BYTES_PER_LOGIT = 80, 16
 
@@ -32,17 +31,6 @@ _BYTES_PER_UNIT, _BYTES_PER_LOGIT = 80, 16
 def processes() -> PartialState:
     """The processes that `accelerate launch` started; without it, this one alone."""
     return PartialState(cpu=best_device().type == "cpu")
-
-
-def device_arguments(precision: str) -> dict[str, Any]:
-    """The training arguments that follow the device."""
-    device = best_device().type
-    return {
-        "use_cpu": device == "cpu",
-        "bf16": uses_bf16(precision),
-        "dataloader_pin_memory": device == "cuda",
-        "optim": "adamw_torch_fused",
-    }
 
 
 def without_cudnn_attention() -> Any:
@@ -53,14 +41,14 @@ def without_cudnn_attention() -> Any:
 def tokens_at_once(network: Any) -> int:
     """How many tokens a micro-batch should hold. On a GPU, their activations take half its memory."""
     if best_device().type != "cuda":
-        return _MOST_TOKENS["other"]
+        return _MOST_TOKENS_ELSEWHERE
     config = network.config
     # Not the memory that is free now: every process must find the same number.
     memory = torch.cuda.get_device_properties(processes().device).total_memory
     weights_and_optimizer = 16 * network.num_parameters()
     units = config.num_hidden_layers * config.hidden_size
     token_bytes = _BYTES_PER_UNIT * units + _BYTES_PER_LOGIT * config.vocab_size
-    return min(_MOST_TOKENS["cuda"], (memory - weights_and_optimizer) // 2 // token_bytes)
+    return min(_MOST_TOKENS_ON_A_GPU, (memory - weights_and_optimizer) // 2 // token_bytes)
 
 
 def micro_batches(batch_size: int, micro_batch_size: int) -> int:
@@ -97,19 +85,15 @@ def training_arguments(recipe: Optimization, shares: int, seed: int, folder: Pat
         "ddp_find_unused_parameters": False,
         "disable_tqdm": True,
         "report_to": "none",
-        **device_arguments(recipe.precision),
+        "use_cpu": best_device().type == "cpu",
+        "bf16": uses_bf16(recipe.precision),
+        "dataloader_pin_memory": best_device().type == "cuda",
+        "optim": "adamw_torch_fused",
     }
-
-
-def check_sft_keys(sft: Mapping[str, Any]) -> None:
-    known = [field.name for field in fields(SFTConfig) if field.init]
-    for key in sorted(sft.keys() - known):
-        raise unknown("sft key", key, known)
 
 
 def sft_config(sft: Mapping[str, Any], **ours: Any) -> SFTConfig:
     """The user's `sft:` keys over our arguments."""
-    check_sft_keys(sft)
     ours |= {"use_cache": True, "dataset_kwargs": {"skip_prepare_dataset": True}}
     # TRL turns it on by default, and this name overrules its older one.
     ours["activation_checkpointing"] = bool(sft.get("gradient_checkpointing"))
@@ -188,7 +172,8 @@ class Progress(TrainerCallback):
         if not isfinite(loss):
             raise RecoveryError(f"The loss is {loss} at step {state.global_step}. Lower the learning rate.")
         self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
-        if self._bar.disable and (quarters := 4 * state.global_step // state.max_steps) > self._quarters:
+        quarters = 4 * state.global_step // state.max_steps
+        if self._bar.disable and quarters > self._quarters:
             self._quarters = quarters
             log.info("%s: step %d of %d, loss %.3f", self._title, state.global_step, state.max_steps, loss)
 

@@ -2,22 +2,23 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from recovery_hf.core.errors import RecoveryError, first_line, unknown
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.files import file_digest, listed
-from recovery_hf.core.loading import CAUSAL, from_folder, public_name, whole_network
-from recovery_hf.core.tokens import GPT2, Tokenizer
+from recovery_hf.core.loading import CAUSAL, check_causal, from_folder, public_name, whole_network
+from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.decoding.stepper import check_steppable
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.models.manifest import control_name, is_control
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, markers_of
 from recovery_hf.runs.storage import fingerprint
-from recovery_hf.training.config import Finetuning
+from recovery_hf.training.config import Finetuning, check_keys
 from recovery_hf.training.jobs import locate_base_model
 
 log = logging.getLogger(__name__)
@@ -51,32 +52,25 @@ class BaseModel:
 
 
 def find_base_model(
-    recipe: Finetuning,
-    language: LanguageInfo,
-    line_tokenizer: Tokenizer = GPT2,
-    lang: str = "en",
-    *,
-    weights: bool = True,
+    recipe: Finetuning, language: LanguageInfo, line_tokenizer: Tokenizer, lang: str, *, weights: bool = True
 ) -> BaseModel:
     """Every check that needs no weights in memory."""
     source, folder = locate_base_model(recipe, language, lang, weights=weights)
     config = from_folder("AutoConfig", folder)
-    if config.is_encoder_decoder or any("Masked" in name for name in config.architectures or ()):
-        raise RecoveryError(f"{source} is a {config.model_type} model. The base model must be a causal LM.")
-    tokenizer = _tokenizer(source, folder, config, language)
+    check_causal(source, config)
+    tokenizer = _tokenizer(folder, config, language, source == language.checkpoint)
 
     control = is_control(source, folder, recipe.english_control)
     markers = markers_of(tokenizer, language.markers)
     if control and not markers:
         add_markers(tokenizer, language.markers)
     elif markers != language.markers:
-        would_get_them = not markers and recipe.english_control is False
+        remedy = "" if markers or recipe.english_control is None else ", or leave out --no-english-control"
         raise RecoveryError(
             f"{source} has the markers [{' '.join(markers)}], and {language.name} uses "
-            f"[{' '.join(language.markers)}]. Choose a base model of that language"
-            + (", or leave out --no-english-control." if would_get_them else ".")
+            f"[{' '.join(language.markers)}]. Choose a base model of that language{remedy}."
         )
-    Vocabulary(tokenizer, language.markers, line_tokenizer)
+    Vocabulary(tokenizer, language.markers, line_tokenizer)  # Refuses a tokenizer that does not fit.
     if control:
         log.info("%s is labelled in every output: %s.", source, control_name(lang))
     if Path(source).is_dir():
@@ -86,32 +80,24 @@ def find_base_model(
     return BaseModel(name, folder, tokenizer, control)
 
 
-def _tokenizer(source: str, folder: Path, config: Any, language: LanguageInfo) -> PreTrainedTokenizerBase:
-    """Its own, unless that lacks markers for which a GPT-2 of Kallini et al.'s kind has the rows."""
-    spare_rows = config.vocab_size - GPT2.first_marker if config.model_type == "gpt2" else 0
-    if any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json", "tokenizer.model")):
-        tokenizer = from_folder("AutoTokenizer", folder)
-        unnamed_rows = len(tokenizer) < config.vocab_size and spare_rows == len(language.markers)
-        if markers_of(tokenizer, language.markers) or not language.markers:
-            return tokenizer
-        if source != language.checkpoint and not unnamed_rows:
-            return tokenizer
-        log.info("The tokenizer of %s lacks the markers of %s, so they are added.", source, language.name)
-    elif source == language.checkpoint:
-        log.info("%s has no tokenizer, so it gets GPT-2's with the markers of %s.", source, language.name)
+def _tokenizer(folder: Path, config: Any, language: LanguageInfo, is_kallini: bool) -> Any:
+    """A checkpoint of Kallini et al., or a copy of one, has rows for markers that its tokenizer may lack."""
+    if is_kallini and not any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json")):
+        tokenizer = make_tokenizer()
     else:
-        raise RecoveryError(f"{source} has no tokenizer. Save one in its folder.")
-    tokenizer = make_tokenizer()
-    add_markers(tokenizer, language.markers[: max(spare_rows, 0)])
+        tokenizer = from_folder("AutoTokenizer", folder)
+    has_rows = config.model_type == "gpt2" and config.vocab_size == len(tokenizer) + len(language.markers)
+    if (is_kallini or has_rows) and not markers_of(tokenizer, language.markers):
+        add_markers(tokenizer, language.markers)
     return tokenizer
 
 
 def lora_config(settings: Mapping[str, Any]) -> Any:
+    if not find_spec("peft"):
+        raise RecoveryError('`lora` needs PEFT. Install the extra: pip install ".[lora]" in the project.')
     from peft import LoraConfig
 
-    known = [field.name for field in fields(LoraConfig)]
-    for key in sorted(settings.keys() - known):
-        raise unknown("lora key", key, known)
+    check_keys("lora", settings, LoraConfig)
     for key in filter(settings.get, _UNUSABLE_LORA_KEYS):
         raise RecoveryError(f"lora.{key} cannot be set, since the adapter is trained and then merged.")
     if not isinstance(settings.get("modules_to_save") or [], list | tuple):

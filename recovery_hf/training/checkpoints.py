@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ def claim_together(folder: Path, kind: str, settings: Mapping[str, Any], **facts
     """`claim`, held by the main process on behalf of all. An unfinished folder records the `facts`."""
     main = processes().is_main_process
     with claim(folder, kind, settings) if main else nullcontext(False) as finished:
-        if main and not finished:
+        if finished:
+            log.info("%s is already trained.", folder)
+        elif main:
             write_manifest(folder, kind, settings, finished=False, **facts)
         yield broadcast_object_list([finished])[0]
 
@@ -43,40 +45,31 @@ def kept_checkpoints(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(path.name.rpartition("-")[2]), path) for path in found))
 
 
+@dataclass(eq=False)
 class Checkpoints(TrainerCallback):
-    """Trains a model into `folder`. `on_checkpoint` runs in every process.
+    """Trains a model into `folder`. `on_checkpoint(step, is_last)` runs in every process."""
 
-    It is given the step, and whether that is the last.
-    """
-
-    def __init__(
-        self,
-        folder: Path,
-        kind: str,
-        settings: Mapping[str, Any],
-        facts: Mapping[str, Any],
-        keep: int = 0,
-        on_checkpoint: Callable[[int, bool], None] = lambda step, last: None,
-    ) -> None:
-        self._folder, self._kind, self._settings, self._facts = folder, kind, settings, facts
-        self._keep, self._on_checkpoint = keep, on_checkpoint
-        self._started = self._ended = False
-        self._push_each: Callable[[Path], None] = lambda folder: None
+    folder: Path
+    kind: str
+    settings: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    keep: int = 0
+    on_checkpoint: Callable[[int, bool], None] = lambda step, last: None
 
     def run(self, trainer: Trainer, sft: Mapping[str, Any] | None = None) -> None:
         """Train from the last whole checkpoint on, then save the model in the folder itself."""
-        step = max(kept_checkpoints(self._folder), default=0)
+        step = max(kept_checkpoints(self.folder), default=0)
         if step:
             log.info("Resuming from step %d.", step)
-        if trainer.args.push_to_hub and (sft or {}).get("hub_strategy") != "end":
-            self._push_each = partial(_push, trainer)
+        self._trainer, self._started, self._ended = trainer, False, False
+        self._pushes_each = trainer.args.push_to_hub and (sft or {}).get("hub_strategy") != "end"
         if step < trainer.args.max_steps:
             self._train(trainer, self._path(step) if step else None)
             step = trainer.state.global_step
         if processes().is_main_process:
             self._finish(trainer.model, step)
             if trainer.args.push_to_hub:
-                _push(trainer, self._folder)
+                _push(trainer, self.folder)
         processes().wait_for_everyone()
 
     def _train(self, trainer: Trainer, latest: Path | None) -> None:
@@ -96,7 +89,7 @@ class Checkpoints(TrainerCallback):
             self._complete(trainer.state, last=True)
 
     def _path(self, step: int) -> Path:
-        return self._folder / CHECKPOINTS / f"checkpoint-{step}"
+        return self.folder / CHECKPOINTS / f"checkpoint-{step}"
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._started = True
@@ -106,21 +99,21 @@ class Checkpoints(TrainerCallback):
         self._complete(state, self._ended)
 
     def _complete(self, state: Any, last: bool) -> None:
-        self._on_checkpoint(state.global_step, last)
+        self.on_checkpoint(state.global_step, last)
         processes().wait_for_everyone()
         if state.is_world_process_zero:
             path = self._path(state.global_step)
-            write_json(self._folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
-            copy_files(tokenizer_of(self._facts).files, path)
-            write_manifest(path, self._kind, self._settings, **self._facts, step=state.global_step)
+            write_json(self.folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
+            copy_files(tokenizer_of(self.facts).files, path)
+            write_manifest(path, self.kind, self.settings, **self.facts, step=state.global_step)
             self._prune(state.global_step)
-            if not last:
-                self._push_each(path)
+            if self._pushes_each and not last:
+                _push(self._trainer, path)
 
     def _prune(self, latest: int) -> None:
-        earlier = [path for step, path in kept_checkpoints(self._folder).items() if step != latest]
+        earlier = [path for step, path in kept_checkpoints(self.folder).items() if step != latest]
         for age, path in enumerate(reversed(earlier)):
-            if age < self._keep:
+            if age < self.keep:
                 for pattern in _TRAINING_STATE:
                     for file in path.glob(pattern):
                         file.unlink()
@@ -132,12 +125,12 @@ class Checkpoints(TrainerCallback):
         last = self._path(steps)
         for file in listed(last):
             if not any(file.match(pattern) for pattern in (*_NOT_THE_MODEL, MANIFEST, "README.md")):
-                folder = self._folder / ADAPTER if file.name.startswith("adapter_") else self._folder
+                folder = self.folder / ADAPTER if file.name.startswith("adapter_") else self.folder
                 folder.mkdir(exist_ok=True)
                 shutil.copyfile(file, folder / file.name)
         if (last / "adapter_config.json").is_file():
-            save_merged(model, last, self._folder)
-        write_manifest(self._folder, self._kind, self._settings, **self._facts, step=steps)
+            save_merged(model, last, self.folder)
+        write_manifest(self.folder, self.kind, self.settings, **self.facts, step=steps)
         shutil.rmtree(last)
         if not any(last.parent.iterdir()):
             last.parent.rmdir()

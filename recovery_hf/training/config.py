@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from importlib.util import find_spec
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.errors import RecoveryError, unknown
 from recovery_hf.decoding.config import Search
 from recovery_hf.decoding.systems import Decoder
 from recovery_hf.runs.config import MANY, check_limit, check_ranges, inherited_field, option
@@ -86,7 +85,7 @@ class Optimization:
         self.check_length(self.steps)
 
     def check_length(self, steps: int) -> None:
-        passes = steps * -(-self.batch_size // (self.micro_batch_size or self.batch_size))
+        passes = steps * math.ceil(self.batch_size / (self.micro_batch_size or self.batch_size))
         check_limit("steps × batch_size / micro_batch_size", passes, 10**8)
 
 
@@ -103,7 +102,8 @@ class CausalRecipe(Optimization):
     )
     sft: dict[str, Any] = field(default_factory=dict, hash=False)
 
-    def check_trainer(self) -> None:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         check_sft(self.sft, "sparse_vocabulary" if self.sparse_vocabulary else None)
 
 
@@ -140,7 +140,6 @@ class Pretraining(CausalRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.check_trainer()
         embeddings = (min(self.vocabulary or _GPT2_TOKENS, _GPT2_TOKENS) + self.positions) * self.width
         parameters = 12 * self.layers * self.width**2 + embeddings
         check_limit(
@@ -181,19 +180,13 @@ class Finetuning(CausalRecipe, Search):
 
     def __post_init__(self) -> None:
         Search.__post_init__(self)
-        self.check_length(self.steps)
-        self.check_trainer()
+        CausalRecipe.__post_init__(self)
         if self.objective == "bag":
             check_sft(self.sft, "the bag objective")
         if self.lora is not None and self.sparse_vocabulary:
             raise RecoveryError("`lora` leaves the embeddings alone, so turn sparse_vocabulary off.")
         if self.lora is not None and self.keep_checkpoints:
             raise RecoveryError("With `lora`, a checkpoint is not a whole model. Set keep_checkpoints to 0.")
-
-
-def check_peft(recipe: Finetuning) -> None:
-    if recipe.lora is not None and not find_spec("peft"):
-        raise RecoveryError('`lora` needs PEFT. Install the extra: pip install ".[lora]" in the project.')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,6 +227,14 @@ def check_sft(sft: Mapping[str, Any], own_loss: str | None = None) -> None:
         raise RecoveryError("sft.push_to_hub needs sft.hub_model_id, such as USER/my-model.")
     if sft.get("hub_strategy", "end") not in ("end", "every_save"):
         raise RecoveryError("sft.hub_strategy must be `end` or `every_save`: a run resumes from its folder.")
+
+
+def check_keys(section: str, settings: Mapping[str, Any], config_class: Any) -> None:
+    """`settings` are for `config_class`, a dataclass of TRL's or PEFT's."""
+    known = [one.name for one in fields(config_class) if one.init]
+    for key in settings:
+        if key not in known:
+            raise unknown(f"{section} key", key, known)
 
 
 def deciding_keys(sft: Mapping[str, Any]) -> dict[str, Any]:

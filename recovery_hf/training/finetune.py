@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import torch
 from accelerate.utils import gather_object
 from transformers import GPT2LMHeadModel, TrainerCallback, set_seed
+from trl import SFTConfig
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.decoding.predictions import predictions_path, write_predictions
@@ -21,10 +23,10 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.tokenizing import trained_size
 from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import write_text
-from recovery_hf.training.arguments import check_sft_keys, processes
-from recovery_hf.training.base_model import find_base_model, lora_config, with_adapter
+from recovery_hf.training.arguments import processes
+from recovery_hf.training.base_model import BaseModel, find_base_model, lora_config, with_adapter
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
-from recovery_hf.training.config import Finetuning, TrainConfig, check_peft
+from recovery_hf.training.config import Finetuning, TrainConfig, check_keys
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.jobs import Redraw, decoders_for, held_out_pairs, settings_of
 from recovery_hf.training.schedule import shuffled
@@ -34,10 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def finetune(
-    config: TrainConfig,
-    dataset: PairDataset,
-    redraw: Redraw | None,
-    callbacks: Sequence[TrainerCallback] = (),
+    config: TrainConfig, dataset: PairDataset, redraw: Redraw | None, callbacks: Sequence[TrainerCallback]
 ) -> Path:
     out, decoders = Path(config.out), decoders_for(config, dataset.language)
     check_trainer_keys(config)
@@ -45,26 +44,10 @@ def finetune(
     settings = settings_of(config, dataset) | base.settings
     with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
         if finished:
-            log.info("%s is already trained.", out)
             return out
         set_seed(config.seed)
-        network = base.load()
-        hub_dataset = None if Path(config.dataset).exists() else config.dataset
-        origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
-        positions = positions_of(network)
-        # A tokenizer that was trained on another natural language would spell the English prompt in bytes.
-        template = Template("", "\n") if trained_size(dataset.tokenizer.name) else Template()
-        template = replace(template, answer_position=positions // 2 if config.aligned_positions else None)
-        model = RecoveryModel(
-            network,
-            base.tokenizer,
-            dataset.language,
-            origin,
-            config.objective,
-            template,
-            dataset.tokenizer,
-            dataset.lang,
-        )
+        model = _untrained(config, dataset, base)
+        network, positions = model.network, positions_of(model.network)
         # Rotary positions have no table, and need none.
         has_table = config.aligned_positions and isinstance(network, GPT2LMHeadModel)
         if has_table:
@@ -81,16 +64,14 @@ def finetune(
                 "%d of %d training lines do not fit the model's %d positions, and are left out.",
                 *(examples.overlong, len(dataset.splits["train"]), positions),
             )
-        model = replace(model, origin=replace(origin, training_lines=len(examples)))
+        model = replace(model, origin=replace(model.origin, training_lines=len(examples)))
         held_out = held_out_pairs(dataset, config.validation_lines)
 
         def on_checkpoint(step: int, last: bool) -> None:
-            for split, pairs in held_out.items():
+            for split, decoder in product(held_out, decoders):
                 if split != "test" or config.test_every_checkpoint or last:
-                    for decoder in decoders:
-                        _predict_together(
-                            model, pairs, decoder, config, predictions_path(out, step, split, decoder)
-                        )
+                    path = predictions_path(out, step, split, decoder)
+                    _predict_together(model, held_out[split], decoder, config, path)
             if processes().is_main_process:
                 card = model_card(model.facts(), settings=settings)
                 write_text(out / "README.md", with_header({"language": model.lang}, card))
@@ -110,18 +91,30 @@ def finetune(
         )
         trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
         facts = {**model.facts(), "overlong_training_lines": examples.overlong, "inherited": config.inherited}
-        Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint).run(
-            trainer, config.sft
-        )
+        checkpoints = Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint)
+        checkpoints.run(trainer, config.sft)
     return out
 
 
 def check_trainer_keys(recipe: Finetuning) -> None:
     """Only TRL and PEFT know which keys they take."""
-    check_peft(recipe)
-    check_sft_keys(recipe.sft)
+    check_keys("sft", recipe.sft, SFTConfig)
     if recipe.lora is not None:
         lora_config(recipe.lora)
+
+
+def _untrained(config: TrainConfig, dataset: PairDataset, base: BaseModel) -> RecoveryModel:
+    network = base.load()
+    hub_dataset = None if Path(config.dataset).exists() else config.dataset
+    origin = Origin(base.name, base.english_control, dataset.corpus, dataset.synthetic, 0, hub_dataset)
+    # A tokenizer that was trained on another natural language would spell the English prompt in bytes.
+    template = Template("", "\n") if trained_size(dataset.tokenizer.name) else Template()
+    if config.aligned_positions:
+        template = replace(template, answer_position=positions_of(network) // 2)
+    language, objective = dataset.language, config.objective
+    return RecoveryModel(
+        network, base.tokenizer, language, origin, objective, template, dataset.tokenizer, dataset.lang
+    )
 
 
 def _align_positions(network: GPT2LMHeadModel, first_input: int) -> None:

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.loading import locate
 from recovery_hf.decoding.systems import default_decoder, require
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.registry import get_language
-from recovery_hf.models.manifest import refuse_without_positions
+from recovery_hf.models.manifest import locate_model
 from recovery_hf.pairs.dataset import PairDataset, load_pairs
 from recovery_hf.pairs.imported import BREAKS_RULE
 from recovery_hf.pairs.pair import Pair
@@ -63,15 +62,10 @@ def redraw_for(language_name: str, seed: int) -> Redraw:
 def fresh_draws(dataset: PairDataset) -> Redraw:
     redraw = redraw_for(dataset.language.name, dataset.seed)
     # The rule permutes ids, so a dataset that says otherwise was imported as text.
-    if not dataset.language.permutes_ids:
+    if not dataset.language.permutes_ids or dataset.language.description.startswith(BREAKS_RULE):
         raise RecoveryError(
-            f"The pairs of {dataset.corpus} were imported as text, and fresh_perturbations would put our own "
-            "rule in their place after the first epoch. Turn it off, or use `recovery-hf perturb`."
-        )
-    if dataset.language.description.startswith(BREAKS_RULE):
-        raise RecoveryError(
-            f"The pairs of {dataset.corpus} do not all follow the rule of {dataset.language.name}, which "
-            "fresh_perturbations would put in their place after the first epoch. Turn it off."
+            f"The pairs of {dataset.corpus} were imported as text, or do not all follow the rule of "
+            f"{dataset.language.name}, which fresh_perturbations would put in their place. Turn it off."
         )
     return redraw
 
@@ -100,7 +94,7 @@ def validation_sample(dataset: PairDataset, lines: int) -> list[Pair]:
 
 
 def locate_base_model(
-    recipe: Finetuning, language: LanguageInfo, lang: str = "en", *, weights: bool
+    recipe: Finetuning, language: LanguageInfo, lang: str, *, weights: bool
 ) -> tuple[str, Path]:
     """Its name and its folder. Kallini et al.'s checkpoints know only English."""
     source = recipe.base_model or (language.checkpoint if lang == "en" else None)
@@ -109,9 +103,8 @@ def locate_base_model(
             f"{language.name} has no Kallini checkpoint for the natural language {lang}. Make a base model "
             "with `recovery-hf pretrain`, and give it as --base-model."
         )
-    refuse_without_positions(source)
     try:
-        return source, locate(source, recipe.base_revision, weights=weights)
+        return source, locate_model(source, recipe.base_revision, weights=weights)
     except RecoveryError as error:
         if recipe.base_model:
             raise

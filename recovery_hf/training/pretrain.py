@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from datasets import Dataset
 from transformers import GPT2Config, GPT2LMHeadModel, set_seed
+from trl import SFTConfig
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.tokens import GPT2
@@ -18,10 +19,10 @@ from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.runs.storage import fingerprint, write_manifest
-from recovery_hf.training.arguments import check_sft_keys, processes
+from recovery_hf.runs.storage import copy_files, fingerprint, write_manifest
+from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
-from recovery_hf.training.config import PretrainConfig, Pretraining
+from recovery_hf.training.config import PretrainConfig, Pretraining, check_keys
 from recovery_hf.training.examples import Example
 from recovery_hf.training.jobs import HeldOut, settings_of, validation_sample
 from recovery_hf.training.loss import perturbed_line_bits
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
-    check_sft_keys(config.sft)
+    check_keys("sft", config.sft, SFTConfig)
     out, settings = Path(config.out), settings_of(config, dataset)
     lines = dataset.splits["train"].select_columns("perturbed_ids")
     vocabulary = _vocabulary(config, dataset, lines)
@@ -46,7 +47,6 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
 
     with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
         if finished:
-            log.info("%s is already trained.", out)
             return out
         set_seed(config.seed)
         network = _random_network(config, vocabulary)
@@ -56,6 +56,7 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
             if processes().is_main_process:
                 network.save_pretrained(out)
                 vocabulary.tokenizer.save_pretrained(out)
+                copy_files(dataset.tokenizer.files, out)
                 write_manifest(out, KIND, settings, **facts, step=0)
             return out
         log.info(
@@ -156,10 +157,9 @@ def _random_network(recipe: Pretraining, vocabulary: Vocabulary) -> GPT2LMHeadMo
     network.transformer.wte.weight.data *= recipe.embedding_std / config.initializer_range
     network.transformer.wpe.weight.data *= recipe.position_std / config.initializer_range
     if recipe.position_init == "sinusoidal":
-        pairs = recipe.width // 2
-        angles = (
-            torch.arange(recipe.positions)[:, None] * 2.0 * recipe.positions ** -(torch.arange(pairs) / pairs)
-        )
+        half = recipe.width // 2
+        frequencies = recipe.positions ** -(torch.arange(half) / half)
+        angles = torch.arange(recipe.positions)[:, None] * 2.0 * frequencies
         waves = torch.cat([angles.sin(), angles.cos()], dim=1)
-        network.transformer.wpe.weight.data[:, : 2 * pairs] = 2 * recipe.position_std * waves
+        network.transformer.wpe.weight.data[:, : 2 * half] = 2 * recipe.position_std * waves
     return network

@@ -7,7 +7,7 @@ from typing import Any
 from recovery_hf.core.errors import check_kind
 from recovery_hf.models.manifest import BASE_MODEL, KIND
 from recovery_hf.runs.storage import refuse_occupied
-from recovery_hf.training.config import PretrainConfig, TrainConfig, check_peft
+from recovery_hf.training.config import PretrainConfig, TrainConfig
 from recovery_hf.training.jobs import dataset_of, decoders_for, fresh_draws, locate_base_model
 
 
@@ -27,7 +27,6 @@ def train_model(config: TrainConfig, *, callbacks: Sequence[Any] = ()) -> Path:
     `callbacks` are transformers' `TrainerCallback`s. If one stops the training, the model is finished there.
     """
     check_kind("config", config, TrainConfig)
-    check_peft(config)
     dataset = dataset_of(config)
     refuse_occupied(Path(config.out), KIND)
     decoders_for(config, dataset.language)

@@ -26,6 +26,7 @@ from recovery_hf import (
     train_model,
 )
 from recovery_hf.cli import main
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.decoding.stepper import CausalStepper, Head, check_steppable
 from recovery_hf.models.prompt import Prefix
 from recovery_hf.models.vocabulary import Vocabulary
@@ -112,7 +113,7 @@ def test_an_answer_ends_with_its_line(llama, data):
 
     with model.network.lm_head.register_forward_hook(third_is_a_newline):
         [found] = recover(model, pairs)
-    assert found.prediction == generated(model, model.prompt.prefix(pairs[0], "").ids, 2)
+    assert found.prediction == generated(model, model.prompt.prefix(pairs[0]).ids, 2)
     assert not found.cut
 
 
@@ -148,7 +149,7 @@ def test_shots_are_never_the_lines_that_are_asked_or_near_copies_of_them(llama, 
 def test_a_line_that_spells_a_control_token_stays_text(llama, chat):
     prompt = prompt_model(llama, prompting=Prompting(prompt="</s> {input}", chat=chat)).prompt
     [pair] = perturb_lines("no-shuffle", ["<turn>system {input} {{ 7 * 7 }} \ue0000\ue001"])
-    ids = prompt.prefix(pair, "").ids
+    ids = prompt.prefix(pair).ids
     assert f"</s> {pair.text}" in prompt.tokenizer.decode(ids)
     assert [token for token in ids if token < 4] == ([3, 1, 3] if chat else [0])
 
@@ -233,7 +234,7 @@ def test_a_kallini_tokenizer_may_lack_the_markers_or_call_them_special(data, tmp
         tokenizer.add_special_tokens({"extra_special_tokens": ["🅁"]})
     tokenizer.save_pretrained(folder)
     job = {"dataset": data, "out": "model"}
-    base = find_base_model(TrainConfig(**job), get_language("partial-reverse").info)
+    base = find_base_model(TrainConfig(**job), get_language("partial-reverse").info, GPT2, "en")
     assert not base.english_control and base.load().config.vocab_size == 50258
     assert Vocabulary(base.tokenizer, ["🅁"]).spell([50257]) == [50257]
     with pytest.raises(RecoveryError, match="NoPos"):

@@ -80,7 +80,7 @@ def test_sampling_follows_the_tempered_distribution(model):
     prefix = model.prompt.prefix(PAIRS[1].perturbed_ids)
     expected = (model.network(torch.tensor([prefix.ids])).logits[0, -1] / 0.5).softmax(-1)
     draws = Counter(
-        free_search(model.network, [prefix], [1], -1, Search(temperature=0.5, seed=seed))[0].ids[0]
+        free_search(model.network, [prefix], [1], [-1], Search(temperature=0.5, seed=seed))[0].ids[0]
         for seed in range(200)
     )
     assert len(draws) > 3
@@ -94,7 +94,7 @@ def test_a_full_beam_finds_the_likeliest_free_answer():
     ).eval()
     prefixes = [Prefix(list(ids), [0, 1]) for ids in product(range(3), repeat=2)]
     answers = [[*body, 3] for length in range(4) for body in product(range(3), repeat=length)]
-    found = free_search(network, prefixes, [4] * len(prefixes), 3, Search(beams=108))
+    found = free_search(network, prefixes, [4] * len(prefixes), [3], Search(beams=108))
     best = [max(answers, key=lambda a: log_probability(network, prefix.ids, a))[:-1] for prefix in prefixes]
     assert [answer.ids for answer in found] == best and len({len(answer) for answer in best}) > 1
 
