@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,11 @@ from recovery_hf.runs.resuming import resumed, with_inherited
 from recovery_hf.runs.storage import begun
 from recovery_hf.training.config import PretrainConfig, TrainConfig
 
-# Each command's config, and the module and function that do its work.
-_COMMANDS: dict[str, tuple[Any, str, str]] = {
-    "pretrain": (PretrainConfig, "training.start", "pretrain_model"),
-    "train": (TrainConfig, "training.start", "train_model"),
-    "train-classifier": (ClassifierConfig, "experiments.redundancy.training", "train_classifier"),
-    "train-reorderer": (ReorderingConfig, "experiments.redundancy.training", "train_reordering_model"),
+_CONFIGS: dict[str, Any] = {
+    "pretrain": PretrainConfig,
+    "train": TrainConfig,
+    "train-classifier": ClassifierConfig,
+    "train-reorderer": ReorderingConfig,
 }
 _WITH_PRESETS = ("pretrain", "train")
 # A manifest holds what these led to, such as a digest, and not what was given.
@@ -28,27 +26,41 @@ _DERIVED = ("dataset", "base_model", "english_control")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     command = parser.get_default("command")
-    add_config(parser, _COMMANDS[command][0], command)
+    add_config(parser, _CONFIGS[command], command)
     if command in _WITH_PRESETS:
         add_set_flag(parser, "sft.report_to=tensorboard")
 
 
 def run(arguments: argparse.Namespace) -> None:
     command = arguments.command
-    config_class, module, function = _COMMANDS[command]
+    config_class = _CONFIGS[command]
     flags = with_assignments(given(arguments, config_class), getattr(arguments, "set", []))
     own = overlay(own_settings(arguments.config, command), flags)
     config = build(config_class, over_preset(own, command))
     check_given(config, "task" if config_class is ClassifierConfig else "dataset", "out")
     if command in _WITH_PRESETS:
         config = with_inherited(config, own)
-        if manifest := begun(Path(config.out)):
+        manifest = begun(Path(config.out))
+        if manifest:
             stored = {key: value for key, value in manifest["settings"].items() if key not in _DERIVED}
             config = resumed(config, Path(config.out), stored, manifest.get("inherited"))
-    folder = getattr(import_module(f"recovery_hf.{module}"), function)(config)
+    folder = _train(config)
     if os.environ.get("RANK", "0") == "0":
         if command == "train":
             from recovery_hf.scoring.comparison import last_scores
 
             print(last_scores(folder))
         print(f"Model: {folder}", file=sys.stderr)
+
+
+def _train(config: Any) -> Path:
+    from recovery_hf.experiments.redundancy.training import train_classifier, train_reordering_model
+    from recovery_hf.training.start import pretrain_model, train_model
+
+    if isinstance(config, PretrainConfig):
+        return pretrain_model(config)
+    if isinstance(config, TrainConfig):
+        return train_model(config)
+    return (
+        train_classifier(config) if isinstance(config, ClassifierConfig) else train_reordering_model(config)
+    )

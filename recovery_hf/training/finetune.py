@@ -74,7 +74,7 @@ def finetune(
                     _predict_together(model, held_out[split], decoder, config, path)
             if processes().is_main_process:
                 card = model_card(model.facts(), settings=settings)
-                write_text(out / "README.md", with_header({"language": model.lang}, card))
+                write_text(out / "README.md", with_header({"language": [model.lang]}, card))
 
         schedule = shuffled(len(examples), config.batch_size, config.seed)
         title = f"Fine-tuning on {dataset.language.name}"

@@ -173,7 +173,7 @@ def test_an_english_base_gets_the_markers_is_labelled_and_generates_with_plain_t
         train_model(TrainConfig(**job(base_model=base, english_control=False)))
     out = train_model(TrainConfig(**job(base_model=base, steps=1)))
     card = ModelCard.load(out / "README.md")
-    assert "English-trained control" in card.text and card.data.language == "en"
+    assert "English-trained control" in card.text and card.data.language == ["en"]
     assert all(line.english_control for line in read_predictions(out / "predictions/test.free.1.jsonl"))
     network, tokenizer = AutoModelForCausalLM.from_pretrained(out), AutoTokenizer.from_pretrained(out)
     prompt = tokenizer("Fix this text:The 🅁 dog\nCorrected:", return_tensors="pt")
@@ -195,7 +195,8 @@ def test_other_text_keeps_its_natural_language_from_the_pairs_to_the_card(tmp_pa
     assert main(["pretrain", "quick", *short, "--out", "base"]) == 0
     assert main(["train", "quick", *short, "--base-model", "base", "--out", "model"]) == 0
     card = ModelCard.load("model/README.md")
-    assert read_manifest(Path("base"))["lang"] == load_model("model").lang == card.data.language == "ru"
+    assert read_manifest(Path("base"))["lang"] == load_model("model").lang == "ru"
+    assert card.data.language == ["ru"]
     # Its base model saw Russian in its own order, and no English.
     assert "Natural-text control" in card.text and "English" not in card.text + capsys.readouterr().err
 

@@ -83,7 +83,7 @@ def check_models(cell: Cell, dataset: DatasetPlan, *, weights: bool) -> None:
     if "observer" in config.references:
         config.observer.check_lang(survey.lang)
         observer = load(config.observer.observer_model, CAUSAL)
-        Respelling(observer.tokenizer, tokenizer_for(dataset.units, survey.sample))
+        Respelling(observer.tokenizer, source=tokenizer_for(dataset.units, survey.sample))
     if not cell.pretraining:
         tokenizer = tokenizer_for(dataset.units, survey.sample)
         find_base_model(cell.recipe, dataset.language.info, tokenizer, survey.lang, weights=weights)
