@@ -8,12 +8,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from recovery_hf.languages.examples import EXAMPLE, example_text
     from recovery_hf.languages.registry import get_language, language_names
+    from recovery_hf.pairs.examples import EXAMPLE, example_pair
 
     rows = [("language", "inverse", EXAMPLE)]
     for language in map(get_language, language_names()):
-        rows.append((language.name, "exact" if language.invertible else "none", example_text(language)))
+        inverse = "exact" if language.invertible else "none"
+        rows.append((language.name, inverse, example_pair(language).perturbed.strip()))
     width = max(len(name) for name, _, _ in rows)
     for name, inverse, text in rows:
         print(f"{name:{width}}  {inverse:7}  {text}")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -25,8 +24,6 @@ END = "<|endoftext|>"
 # Where a dataset or a model keeps a tokenizer that is not on the Hub.
 LINE_TOKENIZER = "line_tokenizer.json"
 _FILE = "tokenizer.json"
-# Most lines have no code point that can join another, and need not be cut into characters.
-_MAY_JOIN = re.compile("[^\x00-\u02ff\u0370-\u0482\u2010-\u2027]")
 
 # The ids of one token, subword, word or character.
 Unit = tuple[int, ...]
@@ -78,14 +75,6 @@ class Tokenizer:
         # A tokenizer may erase a character, and a unit with no ids could not be moved.
         return [tuple(encoded[unit] or self.encode("?")) for unit in units]
 
-    def cuts_a_character(self, text: str, ids: Sequence[int]) -> bool:
-        """Whether `ids`, the tokens of `text`, may have subwords of several tokens. It is far quicker."""
-        if text.isascii():
-            return False
-        return bool(inside_characters(text)) or any(
-            _is_part_of_a_character(self.name, token) for token in ids
-        )
-
     def subwords(self, text: str) -> list[tuple[Unit, Span]]:
         """The tokens of `text`, with those that share a character joined, and the text that each covers."""
         encoded = self.backend.encode(text, add_special_tokens=False)
@@ -130,7 +119,7 @@ GPT2 = Tokenizer("openai-community/gpt2")
 
 def inside_characters(text: str) -> set[int]:
     """The places that part a letter from its accent, or cut an emoji that has several code points."""
-    if text.isascii() or not _MAY_JOIN.search(text):
+    if text.isascii():
         return set()
     return set(range(1, len(text))) - set(accumulate(map(len, CharacterBreaker(text, "und"))))
 
@@ -160,11 +149,6 @@ def kept_tokenizer(label: str, content: str) -> Tokenizer:
 
 def _kept_file(name: str) -> Path:
     return cache_folder() / "tokenizers" / f"{Path(name.rpartition('@')[2]).name}.json"
-
-
-@cache
-def _is_part_of_a_character(name: str, token: int) -> bool:
-    return "\ufffd" in _load(name)[0].decode([token])
 
 
 @cache

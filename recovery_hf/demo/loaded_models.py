@@ -14,9 +14,9 @@ from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path
 from recovery_hf.decoding.systems import DECODERS, objection
 from recovery_hf.demo.visitors import MAX_CHARACTERS, MAX_WORDS
-from recovery_hf.languages.examples import EXAMPLE
 from recovery_hf.models.manifest import control_name, find_model
 from recovery_hf.models.recovery_model import RecoveryModel, load_model
+from recovery_hf.pairs.examples import EXAMPLE
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions

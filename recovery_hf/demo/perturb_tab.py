@@ -27,9 +27,9 @@ from recovery_hf.demo.visitors import (
     on_change,
 )
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.examples import is_random
 from recovery_hf.languages.grammars import TableGrammar
 from recovery_hf.languages.registry import get_language, language_names
+from recovery_hf.pairs.examples import is_random
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
 from recovery_hf.report import pieces

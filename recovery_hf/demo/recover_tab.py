@@ -24,8 +24,8 @@ from recovery_hf.demo.visitors import (
     on_change,
 )
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.examples import EXAMPLE, is_random
 from recovery_hf.languages.registry import get_language
+from recovery_hf.pairs.examples import EXAMPLE, is_random
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of
 from recovery_hf.report import pieces

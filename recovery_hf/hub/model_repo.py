@@ -20,13 +20,13 @@ from recovery_hf.decoding.predictions import predictions_path, stored_prediction
 from recovery_hf.experiments.redundancy.finetune import reordering_card
 from recovery_hf.hub.repo import CARD, Files, Repo, public_json, render, shareable
 from recovery_hf.hub.scores import Systems, score_table
-from recovery_hf.languages.examples import example_ids
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.card import base_model_card, model_card
 from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.prompt import positions_of
 from recovery_hf.pairs.dataset import TAGS
+from recovery_hf.pairs.examples import example_pair
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import MANIFEST, read_json, trained_manifest
@@ -168,7 +168,7 @@ def _snippet(
     if quotable:
         ids = min(quotable, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
     else:
-        ids = example_ids(get_language(manifest["language"]["name"]), tokenizer)
+        ids = example_pair(get_language(manifest["language"]["name"]), tokenizer).perturbed_ids
     return render(
         template,
         manifest,

@@ -121,7 +121,7 @@ def perturb_passages(
         words = line.words if isinstance(language, TreeLanguage) else passage.words
         tree = words.columns() if words and has_tree(words) else None
         rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
-        pairs = _pairs(language, line, rngs)
+        pairs = line_pairs(language, line, rngs)
         outcomes.append([replace(pair, tree=tree, lang=lang) for pair in pairs] if tree or lang else pairs)
     return outcomes
 
@@ -206,15 +206,10 @@ def _apply(language: Language, line: Line, rng: Generator) -> Perturbed:
     return language.perturb(line, rng) if language.built_in else checked_perturb(language, line, rng)
 
 
-def _pairs(language: Language, line: Line, rngs: Sequence[Generator]) -> list[Pair]:
+def line_pairs(language: Language, line: Line, rngs: Sequence[Generator]) -> list[Pair]:
     if not line.tokenizer.moves_tokens:
         return _unit_pairs(language, line, rngs)
-    if line.tokenizer.unit == "token":
-        joins = False
-    elif language.permutes_ids:
-        joins = line.tokenizer.cuts_a_character(line.text, line.ids)
-    else:
-        joins = not line.text.isascii()  # Encoded anew, the line may be cut in other places.
+    joins = line.tokenizer.unit == "subword" and not line.text.isascii()
     make = _subword_pair if joins else _token_pair
     return [make(language, line, rng) for rng in rngs]
 

@@ -7,11 +7,11 @@ from numpy.random import Generator, default_rng
 
 from recovery_hf.core.sentences import Sentence, Word
 from recovery_hf.core.tokens import GPT2, Tokenizer
-from recovery_hf.core.units import units_of
-from recovery_hf.languages.base import MARKER, Language, Line, UnitLine, numbered
+from recovery_hf.languages.base import Language, Line
 from recovery_hf.languages.grammars import TableGrammar, Weights
-from recovery_hf.languages.plugins import checked_perturb
 from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.perturb import line_pairs
 
 EXAMPLE = "The old dog chases a cat across the wet lawn."
 _VERB = 3
@@ -27,42 +27,27 @@ _TABLE |= {"case": Weights(-1, 1), "punct": Weights(-1, 1)}
 _SEED = 5
 
 
-def example_text(language: Language) -> str:
-    """The sentence in the language's default unit."""
-    tokenizer = _default_tokenizer(language)
-    return tokenizer.decode(example_ids(language, tokenizer), language.markers).strip()
+def example_pair(
+    language: Language, tokenizer: Tokenizer | None = None, rng: Generator | None = None
+) -> Pair:
+    """The sentence in `language`, by default in that language's own unit."""
+    if tokenizer is None:
+        tokenizer = replace(GPT2, unit="word") if isinstance(language, TreeLanguage) else GPT2
+    if isinstance(language, TableGrammar):
+        language = TableGrammar()
+        language.table = _TABLE
+    words = _words()
+    phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
+    line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
+    return line_pairs(language, line, [rng or default_rng(_SEED)])[0]
 
 
 def is_random(language: Language) -> bool:
     """Whether the seed matters to it, as far as this sentence shows."""
     rng = default_rng(_SEED)
     untouched = rng.bit_generator.state
-    example_ids(language, _default_tokenizer(language), rng)
+    example_pair(language, rng=rng)
     return rng.bit_generator.state != untouched
-
-
-def example_ids(language: Language, tokenizer: Tokenizer = GPT2, rng: Generator | None = None) -> list[int]:
-    if isinstance(language, TableGrammar):
-        language = TableGrammar()
-        language.table = _TABLE
-    words = _words()
-    rng = rng or default_rng(_SEED)
-    phrases = [[[word.span for word in words[start:end]] for start, end in _PHRASES]]
-    if tokenizer.moves_tokens:
-        line = Line(EXAMPLE, tokenizer.encode(EXAMPLE), words, phrases, tokenizer)
-        return checked_perturb(language, line, rng).ids
-    texts, spans = zip(*units_of(EXAMPLE, tokenizer.unit, words), strict=True)
-    line = UnitLine(EXAMPLE, numbered(texts), words, phrases, unit=tokenizer.unit, unit_spans=spans)
-    made = checked_perturb(language, line, rng)
-    units = tokenizer.encode_units(texts)
-    ids: list[int] = []
-    for number, source in zip(made.ids, made.order, strict=True):
-        ids += [number - GPT2.first_marker + tokenizer.first_marker] if source == MARKER else units[source]
-    return ids
-
-
-def _default_tokenizer(language: Language) -> Tokenizer:
-    return replace(GPT2, unit="word") if isinstance(language, TreeLanguage) else GPT2
 
 
 def _words() -> Sentence:
