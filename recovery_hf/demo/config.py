@@ -20,7 +20,6 @@ from recovery_hf.experiments.recovery.sections.scores import main_table
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.manifest import REORDERING_MODEL
 from recovery_hf.report.plots import STYLE, as_svg, stack
-from recovery_hf.report.tables import as_text
 from recovery_hf.runs.config import PLUGINS, build
 from recovery_hf.runs.storage import MANIFEST, read_json, read_manifest, trained_manifest
 
@@ -102,7 +101,7 @@ def study_view(results: Results) -> StudyView:
             stack(figure.figure)
             curves.append((figure.caption, wide, as_svg(figure.figure)))
     main = main_table(results)
-    cells = as_text(main.frame if main.shown is None else main.shown)
+    cells = main.text
     table = [list(cells.columns), *cells.to_numpy().tolist()]
     synthetic = any(dataset["synthetic"] for dataset in results.datasets.values())
     return StudyView(table, curves, list(plain_findings(results)), synthetic)

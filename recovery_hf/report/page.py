@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,10 @@ class Table:
     frame: pd.DataFrame
     shown: pd.DataFrame | None = None
     folded: bool = False
+
+    @cached_property
+    def text(self) -> pd.DataFrame:
+        return as_text(self.frame if self.shown is None else self.shown)
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,8 @@ def write_report(
     shown, left_out, written, glossary = [], [], set[Path](), Glossary(terms or {})
 
     def part(heading: str, section: Section) -> dict[str, Any]:
-        used = [heading, section.answer, section.summary, *map(_words, section.blocks)]
         blocks = [_store(block, folder, written) for block in section.blocks]
+        used = [heading, section.answer, section.summary, *(block["words"] for block in blocks)]
         return vars(section) | {"title": heading, "blocks": blocks, "terms": glossary.new_in(" ".join(used))}
 
     with matplotlib.rc_context(STYLE):
@@ -104,39 +109,31 @@ def write_report(
     return folder / "report.html"
 
 
-def _words(block: Block) -> str:
-    """What a reader meets in it. The cells of a folded table are left out."""
-    if isinstance(block, Table):
-        frame = block.frame if block.shown is None else block.shown
-        cells = () if block.folded else dict.fromkeys(frame.to_numpy().flat)
-        return " ".join(map(str, (block.caption, *frame.columns, *cells)))
-    if isinstance(block, Figure):
-        labels = (f"{one.get_title()} {one.get_xlabel()} {one.get_ylabel()}" for one in block.figure.axes)
-        entries = (text.get_text() for box in block.figure.legends for text in box.get_texts())
-        return " ".join((block.caption, *labels, *entries))
-    if isinstance(block, Markup):
-        return Markup(block.replace(Markup("<"), Markup(" <"))).striptags()
-    return block
-
-
 def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
+    """Write the block's files. Gives what the page needs of it, and the `words` that a reader meets in it."""
     if isinstance(block, Table):
-        text = as_text(block.frame if block.shown is None else block.shown)
         csv, latex = (folder / "tables" / f"{block.name}.{suffix}" for suffix in ("csv", "tex"))
         write_csv(csv, block.frame)
-        write_text(latex, as_latex(text))
+        write_text(latex, as_latex(block.text))
         written |= {csv, latex}
-        return {"kind": "table", "block": block, "text": text}
+        cells = () if block.folded else block.text.to_numpy().flat
+        words = " ".join(map(str, (block.caption, *block.text.columns, *cells)))
+        return {"kind": "table", "block": block, "words": words}
     if isinstance(block, Figure):
-        pdf = folder / "figures" / f"{block.name}.pdf"
+        figure, pdf = block.figure, folder / "figures" / f"{block.name}.pdf"
         with whole_file(pdf) as scratch:
-            block.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
         written.add(pdf)
-        block.figure.set_layout_engine("none")
-        wide = svg_address(as_svg(block.figure))
-        stack(block.figure)
-        return {"kind": "figure", "block": block, "wide": wide, "narrow": svg_address(as_svg(block.figure))}
-    return {"kind": "markup" if isinstance(block, Markup) else "paragraph", "block": block}
+        labels = [f"{one.get_title()} {one.get_xlabel()} {one.get_ylabel()}" for one in figure.axes]
+        entries = [text.get_text() for box in figure.legends for text in box.get_texts()]
+        figure.set_layout_engine("none")
+        wide = svg_address(as_svg(figure))
+        stack(figure)
+        words, narrow = " ".join((block.caption, *labels, *entries)), svg_address(as_svg(figure))
+        return {"kind": "figure", "block": block, "words": words, "wide": wide, "narrow": narrow}
+    if isinstance(block, Markup):
+        return {"kind": "markup", "block": block, "words": Markup(str(block).replace("<", " <")).striptags()}
+    return {"kind": "paragraph", "block": block, "words": block}
 
 
 def svg_address(svg: str) -> str:

@@ -94,7 +94,7 @@ def as_text(systems: Sequence[ScoredSystem]) -> str:
     ]
     parts = [
         f"Lines: {first.n}. In brackets, 95% bootstrap intervals.",
-        _table(["metric", *(system.label for system in systems)], rows),
+        tabulate(rows, ["metric", *(system.label for system in systems)], disable_numparse=True),
     ]
     for other in systems[1:]:
         rows = [
@@ -102,7 +102,8 @@ def as_text(systems: Sequence[ScoredSystem]) -> str:
             for key, test in other.tests.items()
         ]
         if rows:
-            parts.append(_table(["paired test", f"{first.label} - {other.label}", "p", "n"], rows))
+            header = ["paired test", f"{first.label} - {other.label}", "p", "n"]
+            parts.append(tabulate(rows, header, disable_numparse=True))
     parts.append("\n".join(filter(None, map(_unusual, systems))))
     parts.append("\n".join(dict.fromkeys(note for system in systems for note in system.caveats)))
     parts.append("\n".join(dict.fromkeys(s.signature for s in first.scores)))
@@ -126,7 +127,6 @@ def _check_same_lines(first: Sequence[Prediction], second: Sequence[Prediction])
 
 
 def _tests(first: dict[str, Measures], second: dict[str, Measures], resamples: int) -> dict[str, PairedTest]:
-    """Each test is over the lines for which both systems have a value."""
     tests = {}
     for key, found in first.items():
         (ours, statistic), (theirs, _) = found.columns[key], second[key].columns[key]
@@ -159,10 +159,6 @@ def _shown(value: float | None, low: float | None, high: float | None) -> str:
         return "no value"
     digits = 3 if abs(value) < 100 else 1
     return f"{value:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return tabulate(rows, header, disable_numparse=True)
 
 
 def last_scores(folder: Path) -> str:
