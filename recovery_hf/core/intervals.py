@@ -128,6 +128,7 @@ def compare_rows(
         ours, theirs = np.split(samples, 2, axis=-1)
         return statistic(ours) - statistic(theirs)
 
+    difference: Statistic
     if statistic is mean:  # Then each line's difference is all that matters.
         rows = np.sort(rows[:, :1] - rows[:, 1:], axis=0)
         swapped, difference = -rows, mean
