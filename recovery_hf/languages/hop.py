@@ -15,6 +15,7 @@ from recovery_hf.languages.parsing import ParsingLanguage
 
 HOP = 4
 _CLITICS = {"n't", "'ll", "'s", "'re", "'ve", "'m"}
+_CURLY_APOSTROPHE = re.compile(r"’(?=\w)")
 _MAY_BE_VERBS = ("VERB", "AUX", "")
 _PRESENT = "Tense=Pres|VerbForm=Fin"
 _SUBJECTS = ("nsubj", "csubj", "expl")
@@ -95,17 +96,24 @@ def _subject(words: Sentence, index: int) -> Word | None:
     return None
 
 
-def _is_clitic(piece: Piece | int) -> bool:
-    return isinstance(piece, Piece) and piece.text in _CLITICS
+def _straight(text: str, line: Line) -> str:
+    """An apostrophe is one, curly or not, except under Kallini et al.'s exact rule."""
+    return text if line.tokenizer.unit == "token" else _CURLY_APOSTROPHE.sub("'", text)
 
 
-def _counts(piece: Piece | int) -> bool:
+def _is_clitic(piece: Piece | int, line: Line) -> bool:
+    return isinstance(piece, Piece) and _straight(piece.text, line) in _CLITICS
+
+
+def _counts(piece: Piece | int, line: Line) -> bool:
     """Clitics and ASCII punctuation do not count toward a hop; a marker does."""
-    return isinstance(piece, int) or not (_is_clitic(piece) or not piece.text.strip(string.punctuation))
+    return isinstance(piece, int) or not (_is_clitic(piece, line) or not piece.text.strip(string.punctuation))
 
 
-def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
+def _marked(line: Line, hop: int) -> tuple[list[Piece | int], bool]:
     """The words with each marker `hop` words after its verb, and whether one fell short."""
+    words = line.words
+    assert words is not None, "call annotate first"
     markers = [marker_of(word) for word in words]
     pieces: list[Piece | int] = [
         Piece(word.lemma if markers[index] is not None and word.lemma else word.text, index)
@@ -115,10 +123,11 @@ def _marked(words: Sequence[Word], hop: int) -> tuple[list[Piece | int], bool]:
     for verb in reversed(range(len(words))):
         marker = markers[verb]
         if marker is not None:
-            passed = list(islice((at for at in range(verb + 1, len(pieces)) if _counts(pieces[at])), hop))
+            counted = (at for at in range(verb + 1, len(pieces)) if _counts(pieces[at], line))
+            passed = list(islice(counted, hop))
             incomplete |= len(passed) < hop
             place = max(passed, default=verb) + 1
-            if place < len(pieces) and _is_clitic(pieces[place]):
+            if place < len(pieces) and _is_clitic(pieces[place], line):
                 place += 1
             pieces.insert(place, marker)
     return pieces, incomplete
@@ -153,8 +162,13 @@ class _Hop(ParsingLanguage):
                 annotated[index] = replace(line, words=_with_gold_agreement(line.words))
         return annotated
 
+    def _text_to_parse(self, line: Line) -> str:
+        """spaCy's small pipelines take the curly apostrophe of a clitic for a word of its own."""
+        return _straight(line.text, line)
+
     def _words(self, line: Line, parsed: Sentence) -> Sentence:
         """A treebank's words keep their places, and take the features of the parser's."""
+        parsed = Sentence(replace(word, text=line.text[slice(*word.span)]) for word in parsed)
         if self._lang == "en":
             parsed = with_agreement(parsed)
         if line.words is None:
@@ -170,13 +184,13 @@ class _Hop(ParsingLanguage):
         assert line.words is not None, "call annotate first"
         spaced = [
             Piece(" " + piece.text, piece.word)
-            if isinstance(piece, Piece) and piece.word and not _is_clitic(piece)
+            if isinstance(piece, Piece) and piece.word and not _is_clitic(piece, line)
             else piece
-            for piece in _marked(line.words, self.words_hopped)[0]
+            for piece in _marked(line, self.words_hopped)[0]
         ]
         ids, order = encode_anew(line, [word.span[0] for word in line.words], spaced)
         # Kallini et al. keep the same lines in all three languages: those that word-hop completes.
-        return Perturbed(ids, order, incomplete_hop=_marked(line.words, HOP)[1])
+        return Perturbed(ids, order, incomplete_hop=_marked(line, HOP)[1])
 
 
 class NoHop(_Hop):

@@ -39,7 +39,7 @@ class ParsingLanguage(Language):
         return parser_version(load_parser(self._parser()))
 
     def _with_words(self, lines: Sequence[Line]) -> Sequence[Line]:
-        lacking = [line.text for line in lines if not self._suffices(line.words)]
+        lacking = [self._text_to_parse(line) for line in lines if not self._suffices(line.words)]
         if not lacking:
             return lines
         from recovery_hf.core.trees import parse_sentences
@@ -49,6 +49,9 @@ class ParsingLanguage(Language):
             line if self._suffices(line.words) else replace(line, words=self._words(line, next(parses)))
             for line in lines
         ]
+
+    def _text_to_parse(self, line: Line) -> str:
+        return line.text
 
     def _words(self, line: Line, parsed: Sentence) -> Sentence:
         """The words that the rule is given, for a line that had to be parsed."""

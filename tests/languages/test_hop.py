@@ -143,3 +143,13 @@ def test_the_parser_completes_verbs_with_no_features_or_no_tree(features, head):
     words = Sentence([noun, verb, Word("wise", span=(9, 13), head=head, pos="ADJ")])
     (line,) = get_language("no-hop", SMALL).annotate([Line("Owls are wise", [], words)])
     assert list(map(marker_of, line.words)) == [None, 1, None]
+
+
+@pytest.mark.parametrize("name", ["no-hop", "word-hop"])
+def test_a_curly_apostrophe_hops_as_a_straight_one_does(name):
+    lines = ["It's raining and she's here with us all day.", "He doesn't like the old red barn at all."]
+    curly = [line.replace("'", "’") for line in lines]
+    language = get_language(name, SMALL)
+    wanted = [pair.perturbed.replace("'", "’") for pair in perturb_lines(language, lines)]
+    assert [pair.perturbed for pair in perturb_lines(language, curly)] == wanted
+    assert [pair.perturbed for pair in perturb_lines(language, curly, unit="token")] != wanted
