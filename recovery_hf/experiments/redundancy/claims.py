@@ -1,22 +1,14 @@
 """The redundancy paper's claims. Each function measures one, or says what it would need."""
 
 from collections.abc import Sequence
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 import pandas as pd
 
 from recovery_hf.core.intervals import estimate
 from recovery_hf.experiments.redundancy.regression import ROPE
-from recovery_hf.experiments.redundancy.results import (
-    Fit,
-    Results,
-    classifier_fault,
-    consistency_of,
-    needed,
-    reordering_fault,
-    with_ends,
-)
+from recovery_hf.experiments.redundancy.results import Fit, Results, needed, reordering_fault, with_ends
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
@@ -33,19 +25,16 @@ def effect_varies(results: Results) -> Measurement:
     fit = _fit(results)
     if len(fit.facts["tasks"]) < 3:
         raise Unsupported("It needs three tasks or more.")
-    return _measured(
-        with_ends(fit.slope("pmi_sd")), _slopes(fit, fit.facts["tasks"]), fit.withheld.get("pmi_sd")
-    )
+    spread = with_ends(fit.slope("pmi_sd"))
+    return _measured(spread, _slopes(fit, fit.facts["tasks"]), fit.withheld.get("pmi_sd"))
 
 
 def sst2_ignores_order(results: Results) -> Measurement:
     if "sst2" not in results.consistency:
         raise Unsupported("It needs the task sst2.")
-    stage = results.consistency["sst2"]
-    kept = consistency_of(stage)
-    return _measured(
-        kept, f"The classifier keeps {kept[0]:.0%} of its right answers.", classifier_fault("sst2", stage)
-    )
+    kept = results.kept["sst2"]
+    doubt = results.faults["sst2"] if isnan(kept[0]) else None
+    return _measured(kept, f"The classifier keeps {kept[0]:.0%} of its right answers.", doubt)
 
 
 def rte_depends_on_pmi(results: Results) -> Measurement:

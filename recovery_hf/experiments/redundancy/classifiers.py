@@ -25,6 +25,7 @@ _KINDS = {
     "LMHeadModel": CAUSAL,
 }
 Ids = list[int]
+Scores = dict[int, list[float]]  # By request.
 Request = list[list[str]]  # One or two texts for each sequence that the model reads or scores.
 
 
@@ -54,22 +55,21 @@ class Classifier:
 
     def _scores(self, keys: list[str]) -> list[list[float] | None]:
         loaded = load(str(self.task.classifier), self.kind)
+        model, tokenizer = loaded.model, loaded.tokenizer
+        score = answer_scores if self.kind in (SEQ2SEQ, CAUSAL) else self._head_scores
         # Under inference_mode, autocast would convert the weights again for each batch.
-        with torch.no_grad(), torch.autocast(loaded.model.device.type, torch.bfloat16, enabled=self.bf16):
-            return self._answer_scores(loaded.model, loaded.tokenizer, list(map(json.loads, keys)))
+        with torch.no_grad(), torch.autocast(model.device.type, torch.bfloat16, enabled=self.bf16):
+            scores = score(model, tokenizer, list(map(json.loads, keys)), token_limit(model, tokenizer))
+        return [scores.get(index) for index in range(len(keys))]
 
-    def _answer_scores(self, model: Any, tokenizer: Any, requests: list[Request]) -> list[list[float] | None]:
-        limit = token_limit(model, tokenizer)
-        if self.kind in (SEQ2SEQ, CAUSAL):
-            return answer_scores(model, tokenizer, requests, limit)
-        encoded = [encode(tokenizer, request) for request in requests]
-        scores: dict[int, list[float]] = {}
+    def _head_scores(self, model: Any, tokenizer: Any, requests: Sequence[Request], limit: int) -> Scores:
+        encoded, scores = [encode(tokenizer, request) for request in requests], Scores()
         # Some models, such as GPT-2 with no padding token, take one sequence at a time.
         tokens = 0 if None in (tokenizer.pad_token_id, model.config.pad_token_id) else 512
         for batch in by_length(list(map(longest, encoded)), model.device, limit, tokens):
             inputs = collate(tokenizer, [encoded[index] for index in batch], self.kind, model.device)
             scores.update(zip(batch, model(**inputs).logits.tolist(), strict=True))
-        return [scores.get(index) for index in range(len(requests))]
+        return scores
 
 
 def find_classifier(data: TaskData, bf16: bool = False) -> Classifier:
@@ -165,10 +165,8 @@ def token_limit(model: Any, tokenizer: Any) -> int:
     return min(positions - unused, tokenizer.model_max_length, MAX_INPUT_TOKENS)
 
 
-def answer_scores(
-    model: Any, tokenizer: Any, requests: Sequence[Request], limit: int
-) -> list[list[float] | None]:
-    """The log-likelihood of each answer after its prompt. A request of over `limit` tokens gets None."""
+def answer_scores(model: Any, tokenizer: Any, requests: Sequence[Request], limit: int) -> Scores:
+    """The log-likelihood of each answer after its prompt. A request of over `limit` tokens is left out."""
     seq2seq = model.config.is_encoder_decoder
     control = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
 
@@ -185,12 +183,12 @@ def answer_scores(
         [ids(answer if seq2seq else f" {answer}") + end for _, answer in request] for request in requests
     ]
     sizes = [len(prompt) + max(map(len, options)) for prompt, options in zip(prompts, answers, strict=True)]
-    scores: dict[int, list[float]] = {}
+    scores = Scores()
     for batch in by_length(sizes, model.device, limit, 1024 if seq2seq else 256):
         pairs = [(prompts[index], answer) for index in batch for answer in answers[index]]
         nats = _decoded(model, pairs, len(answers[0])) if seq2seq else continuation_nats(model, pairs)
         scores.update(zip(batch, (-nats).view(len(batch), -1).tolist(), strict=True))
-    return [scores.get(index) for index in range(len(requests))]
+    return scores
 
 
 def _decoded(model: Any, pairs: list[tuple[Ids, Ids]], count: int) -> Tensor:

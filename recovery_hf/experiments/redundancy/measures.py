@@ -44,14 +44,10 @@ def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: Redundanc
         "with_unknown": sum(unknown),
         "too_long": int(read[values.pmi.isna()].sentence.nunique()),
     }
-    return table.join(_reconstructed(reorderer, _to_reconstruct(table, config))), facts
-
-
-def _to_reconstruct(table: pd.DataFrame, config: RedundancyConfig) -> pd.DataFrame:
-    """The search costs more than PMI does, and the regression has no use for it."""
+    # The search costs more than PMI does, and the regression has no use for it.
     rows = table[(table.scrambling <= (config.reconstructions or config.scramblings)) & table.pmi.notna()]
     sample = default_rng(config.seed).permutation(rows.sentence.unique())[: config.reconstructed_sentences]
-    return rows[rows.sentence.isin(sample)]
+    return table.join(_reconstructed(reorderer, rows[rows.sentence.isin(sample)])), facts
 
 
 def check_grammar(reorderer: Reorderer, config: RedundancyConfig) -> Outcome:

@@ -16,7 +16,7 @@ from numpy.random import default_rng
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import from_folder, locate, uses_bf16
 from recovery_hf.corpora.corpus import GRAMMAR, STDIN
-from recovery_hf.corpora.selection import read_lines
+from recovery_hf.corpora.selection import read_lines, report_dropped
 from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, STAGES, RedundancyConfig, filled_in
 from recovery_hf.experiments.redundancy.items import TaskData, digest, read_task, single_spaced
 from recovery_hf.languages.shuffle import WordShuffle
@@ -149,6 +149,7 @@ def _check_sentences(draft: Plan) -> None:
     lines = set(map(single_spaced, read_lines(draft.config.corpus, Counter()))) if trains else set()
     for data in draft.tasks:
         name, sentences = data.task.name, data.sentences(data.sample(draft.config.seed))
+        report_dropped(name, data.dropped)
         if sentences.text.str.contains(" ").groupby(sentences.row).any().mean() < 0.5:
             raise RecoveryError(
                 f"Most items of {name} have no sentence of two words, so scrambling would not change them. "
@@ -216,12 +217,15 @@ def _with_settings(draft: Plan) -> Plan:
         settings["validation"]["sentences"] = fingerprint(held_out_sentences(config).text.tolist())
     for data in draft.tasks:
         name, items = data.task.name, data.sample(config.seed)
+        # Whichever stage runs now, the regression will need both to have seen the same items.
+        common = draws | {"items": digest(items)}
+        for stage in ("consistency", "pmi"):
+            refuse_changes(out / "tasks" / name / stage, common)
         sentences = fingerprint(data.sentences(items).text.tolist())
-        settings[f"tasks/{name}/pmi"] = scoring | {"items": digest(items), "sentences": sentences}
+        settings[f"tasks/{name}/pmi"] = scoring | common | {"sentences": sentences}
         if name in draft.classifiers:
             classifier = draft.classifiers[name]
-            settings[f"tasks/{name}/consistency"] = draws | {
-                "items": digest(items),
+            settings[f"tasks/{name}/consistency"] = common | {
                 "texts": data.task.texts,
                 "lang": data.lang,
                 "synthetic": data.task.source == GRAMMAR,

@@ -25,14 +25,12 @@ _CENTRED_FROM = 150  # Items a task.
 def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The posterior draws, a column a parameter, and what is needed to read them."""
     codes, tasks = pd.factorize(items.task)
-    scales = {
-        name: (float(items[name].mean()), settings.scale * float(items[name].std()))
-        for name in ("pmi", "length")
-    }
-    # Where all items have one length, it explains nothing and is left out.
-    standard = {
-        name: ((items[name] - mean) / unit).to_numpy() for name, (mean, unit) in scales.items() if unit > 1e-9
-    }
+    scales, standard = {}, {}
+    for name in ("pmi", "length"):
+        mean, unit = scales[name] = float(items[name].mean()), settings.scale * float(items[name].std())
+        # Where all items have one length, it explains nothing and is left out.
+        if unit > 1e-9:
+            standard[name] = ((items[name] - mean) / unit).to_numpy()
     slopes = [name for name in standard if name == "pmi" or settings.length_slopes]
     varying = ["intercept", *slopes] if len(tasks) > 1 else []
     counts = items.scramblings.to_numpy(), items.consistent.to_numpy()
@@ -44,16 +42,17 @@ def fit(items: pd.DataFrame, settings: Regression, seed: int) -> tuple[pd.DataFr
     for name in varying:
         columns |= {f"{name}[{task}]": samples[f"task_{name}"][:, i] for i, task in enumerate(tasks)}
     draws = pd.DataFrame(columns)
-    facts = {
+    facts: dict[str, Any] = {
         "tasks": list(tasks),
         "items": len(items),
         "scales": scales,
         "divergences": divergences,
-        "length_pmi_correlation": float(items.pmi.corr(items.length)) if "length" in standard else None,
-        "log_bayes_factor_length": log_bayes_factor(items, standard, draws.mean())
-        if "length" in standard
-        else None,
+        "length_pmi_correlation": None,
+        "log_bayes_factor_length": None,
     }
+    if "length" in standard:
+        facts["length_pmi_correlation"] = float(items.pmi.corr(items.length))
+        facts["log_bayes_factor_length"] = log_bayes_factor(items, standard, draws.mean())
     return draws, facts
 
 

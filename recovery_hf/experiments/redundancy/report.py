@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from recovery_hf.experiments.redundancy.claims import CLAIMS
-from recovery_hf.experiments.redundancy.results import Results, classifier_fault, read_results
+from recovery_hf.experiments.redundancy.results import Results, read_results
 from recovery_hf.experiments.redundancy.sections import effect, opening, reordering, tasks
 from recovery_hf.report.claims import judge
 from recovery_hf.report.page import write_report
@@ -40,12 +40,7 @@ def _notes(results: Results) -> list[str]:
     synthetic = [name for name, stage in results.consistency.items() if stage.settings["synthetic"]]
     if results.model and results.model["synthetic"]:
         synthetic.insert(0, "the reordering model's corpus, which resembles the grammar check")
-    notes = (
-        [f"Synthetic text, and so no evidence about English: {'; '.join(synthetic)}."] if synthetic else []
-    )
-    for name, stage in results.consistency.items():
-        if fault := classifier_fault(name, stage):
-            notes.append(f"{fault} So it gets no consistency and no slope.")
-        elif name in results.faults:
-            notes.append(f"{results.faults[name]} So it gets no slope.")
+    notes = [f"{fault} What depends on that is withheld." for fault in results.faults.values()]
+    if synthetic:
+        notes.insert(0, f"Synthetic text, and so no evidence about English: {'; '.join(synthetic)}.")
     return notes

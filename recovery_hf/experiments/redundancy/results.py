@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from scipy.stats import binomtest
+from scipy.stats.contingency import crosstab
 
 from recovery_hf.core.intervals import estimate, ratio
 from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, Comparison
@@ -46,21 +47,16 @@ class Fit:
     def predictor(self) -> str:
         return catalogue.title(self.settings["predictor"])
 
-    @property
-    def unit(self) -> str:
-        return "two standard deviations" if self.settings["scale"] == 2 else "one standard deviation"
-
     def slope(self, name: str = "pmi") -> pd.Series:
         """On the paper's scale of two standard deviations."""
         return self.draws[name] * 2 / self.settings["scale"]
 
     def curve(self, predictor: np.ndarray, task: str | None = None) -> np.ndarray:
         """Consistency at the mean length, as [draws, points]."""
-        draws, (mean, unit) = self.draws, self.facts["scales"]["pmi"]
-        intercept, slope = (
-            draws.get(f"{name}[{task}]", draws[name]).to_numpy() for name in ("intercept", "pmi")
-        )
-        return expit(intercept[:, None] + slope[:, None] * (predictor - mean) / unit)
+        mean, unit = self.facts["scales"]["pmi"]
+        own = f"[{task}]" if f"pmi[{task}]" in self.draws else ""
+        intercept, slope = (self.draws[[name + own]].to_numpy() for name in ("intercept", "pmi"))
+        return expit(intercept + slope * (predictor - mean) / unit)
 
 
 @dataclass(frozen=True)
@@ -80,24 +76,24 @@ class Results:
         return {name: (found, self.pmi[name]) for name, found in self.consistency.items() if name in self.pmi}
 
     @cached_property
+    def kept(self) -> dict[str, Interval]:
+        return {name: consistency_of(stage) for name, stage in self.consistency.items()}
+
+    @cached_property
     def faults(self) -> dict[str, str]:
         """Why a task has no slope: its classifier, or the reordering model, only guesses."""
-        found = {
-            name: classifier_fault(name, consistency) or reordering_fault(name, pmi)
-            for name, (consistency, pmi) in self.tasks.items()
-        }
+        found = {name: reordering_fault(name, stage) for name, stage in self.pmi.items()}
+        for name, stage in self.consistency.items():
+            found[name] = classifier_fault(name, stage) or found.get(name, "")
         return {name: fault for name, fault in found.items() if fault}
 
     @cached_property
     def fitted(self) -> tuple[Fit, pd.DataFrame]:
         """The main fit, and its items."""
         if not self.tasks:
-            raise Unsupported(
-                "It needs a reordering model, and the `consistency`, `pmi` and `regression` stages."
-            )
-        items, _ = regression_rows(
-            self.tasks, self.regression.settings["predictor"] if self.regression else "pmi"
-        )
+            raise Unsupported("It needs the `consistency`, `pmi` and `regression` stages.")
+        predictor = self.regression.settings["predictor"] if self.regression else "pmi"
+        items, _ = regression_rows(self.tasks, predictor)
         if self.regression is None:
             raise Unsupported(f"The `regression` stage has not run. {NEEDS_NUMPYRO}")
         if items.task.unique().tolist() != self.regression.facts["tasks"]:
@@ -114,21 +110,17 @@ class Results:
         if 2 * len(faulty) >= len(tasks):
             reason = f"The classifier or the reordering model only guesses on {in_words(map(title, faulty))}."
             withheld |= {name: reason for name in summary.index if "[" not in name}
+        mixed = (summary.r_hat <= _MOST_R_HAT) & (summary.ess >= _LEAST_ESS)
         # Wrong labels spoil the whole fit, since the tasks share its parameters.
         spoiling = [self.faults[task] for task in faulty if seems_mislabelled(self.consistency[task])]
         if spoiling:
             withheld = dict.fromkeys(summary.index, spoiling[0])
-        elif not _converged(summary, stage.facts["divergences"] / len(stage.table)):
+        elif not mixed.all() or stage.facts["divergences"] > _MOST_DIVERGENT * len(stage.table):
             reason = "The chains did not converge. Raise `warmup` and `draws`, and remove `regression`."
             withheld = dict.fromkeys(summary.index, reason) | withheld
         summary.loc[list(withheld), ["estimate", "se", "ci_low", "ci_high", "outside_rope"]] = nan
         draws = stage.table.assign(**dict.fromkeys(withheld, nan))
         return Fit(draws, summary, withheld, stage.settings, stage.facts)
-
-
-def _converged(summary: pd.DataFrame, divergent: float) -> bool:
-    mixed = (summary.r_hat <= _MOST_R_HAT) & (summary.ess >= _LEAST_ESS)
-    return bool(mixed.all()) and divergent <= _MOST_DIVERGENT
 
 
 def read_results(out: Path) -> Results:
@@ -158,7 +150,7 @@ def needed(result: T | None, stage: str) -> T:
 def seems_mislabelled(stage: Stored) -> bool:
     """Accuracy is significantly below blind guessing, or would be far higher with the answers renamed."""
     facts, answered = stage.facts, stage.table.dropna(subset="prediction")
-    confusion = pd.crosstab(answered.prediction, answered.label).to_numpy()
+    confusion = crosstab(answered.prediction, answered.label).count
     renamed = int(confusion[linear_sum_assignment(confusion, maximize=True)].sum())
     as_it_is = max(facts["accuracy"], facts["chance"])
     # The best of all renamings flatters a classifier that only guesses, hence the strict level.
@@ -180,12 +172,9 @@ def classifier_fault(name: str, stage: Stored) -> str:
 
 
 def reordering_fault(name: str, stage: Stored) -> str:
-    redundancy, low, _ = pooled_redundancy(stage.table)
-    if low <= 0:
-        return (
-            f"The reordering model is no better than chance on {title(name)}: redundancy is {redundancy:.2f}."
-        )
-    return ""
+    redundancy, low, _ = by_sentence(stage.table, "redundancy")
+    fault = f"The reordering model is no better than chance on {title(name)}: redundancy is {redundancy:.2f}."
+    return fault if low <= 0 else ""
 
 
 def consistency_of(stage: Stored) -> Interval:
@@ -194,23 +183,26 @@ def consistency_of(stage: Stored) -> Interval:
     return (nan, nan, nan) if classifier_fault("", stage) else _pooled(counts)
 
 
-def pooled_redundancy(table: pd.DataFrame) -> Interval:
-    """The share of all the chance bits that q saves. Its 95% interval resamples whole sentences."""
-    rows = table.assign(saved=table.chance_bits - table.order_information).dropna(subset="redundancy")
-    return _pooled(rows.groupby("sentence")[["saved", "chance_bits"]].sum())
-
-
 def by_sentence(table: pd.DataFrame, column: str) -> Interval:
     """The mean of a column and its 95% interval, resampling sentences with all their scramblings."""
-    return _pooled(table.dropna(subset=column).groupby("sentence")[column].agg(["sum", "count"]))
+    rows = table.dropna(subset=column)
+    if column == "redundancy":
+        # The share of all the chance bits that q saves, in which long sentences weigh more.
+        rows = rows.assign(saved=rows.chance_bits - rows.order_information)
+        return _pooled(rows.groupby("sentence")[["saved", "chance_bits"]].sum())
+    return _pooled(rows.groupby("sentence")[column].agg(["sum", "count"]))
 
 
 def _pooled(fractions: pd.DataFrame) -> Interval:
     return (nan, nan, nan) if fractions.empty else estimate(fractions.to_numpy().tolist(), ratio)
 
 
-def sentence_means(tables: Iterable[pd.DataFrame], column: str) -> pd.DataFrame:
-    return pd.DataFrame(interval_columns(column, *by_sentence(table, column)) for table in tables)
+def means_by_task(tables: Mapping[str, pd.DataFrame], *columns: str) -> pd.DataFrame:
+    means = [
+        pd.DataFrame(interval_columns(column, *by_sentence(table, column)) for table in tables.values())
+        for column in columns
+    ]
+    return pd.DataFrame({"task": list(tables)}).join(means)
 
 
 def with_ends(draws: pd.Series) -> Interval:
@@ -234,9 +226,7 @@ def regression_rows(tasks: Tasks, predictor: str, seed: int = 0) -> tuple[pd.Dat
     every = pd.concat(tables, ignore_index=True)
     rows = every[every.pmi.notna() & (every.scramblings > 0)].reset_index(drop=True)
     if len(rows) < _LEAST_ITEMS:
-        raise Unsupported(
-            f"It needs {_LEAST_ITEMS} items with a right answer and a value, and has {len(rows)}."
-        )
+        raise Unsupported(f"It needs {_LEAST_ITEMS} items with a right answer and a value, not {len(rows)}.")
     if np.isclose(rows.pmi.std(), 0):
         raise Unsupported("It needs items that differ in the predictor.")
     if predictor in ("released_code", "placebo") and rows.consistent.all():
@@ -267,9 +257,8 @@ def _released_code_rows(
     per_word = sentences.assign(q=sentences.log2_q / sentences.words, p=sentences.log2_p / sentences.words)
     groups = per_word.groupby(["row", "scrambling"])[["q", "p", "words"]]
     means, minima = groups.mean(skipna=False), groups.min(skipna=False)
-    both = pd.DataFrame(
-        {"of_means": means.q - means.p, "of_minima": minima.q - minima.p, "length": means.words}
-    )
+    both = pd.DataFrame({"of_means": means.q - means.p, "of_minima": minima.q - minima.p})
+    both["length"] = means.words
     kept = answers[answers.scrambled_right].astype({"scrambling": int}).join(both, on=["row", "scrambling"])
     # The step in question: which aggregate a row gets depends on its outcome.
     predictor = kept.of_means.where(kept.plain_right, kept.of_minima)

@@ -11,7 +11,6 @@ import pandas as pd
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
 from recovery_hf.corpora.corpus import without_secrets
-from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig, ReorderingConfig
 from recovery_hf.experiments.redundancy.items import TaskData
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
@@ -97,7 +96,6 @@ def _pmi(plan: Plan, folder: str, name: str, sentences: pd.DataFrame, **about: s
 
 def _consistency(plan: Plan, data: TaskData) -> None:
     name, config, total = data.task.name, plan.config, len(data.items)
-    report_dropped(name, data.dropped)
     if data.task.items and data.task.items < total:
         log.info("%s: a random %d of its %d items. --items sets the number.", name, data.task.items, total)
     work = partial(measure_consistency, data, plan.classifiers[name], config.scramblings, config.seed)
@@ -115,9 +113,6 @@ def _consistency(plan: Plan, data: TaskData) -> None:
 
 def _regressions(plan: Plan) -> None:
     tasks = read_results(plan.out).tasks
-    for name, (consistency, pmi) in tasks.items():
-        if any(consistency.settings[key] != pmi.settings[key] for key in ("items", "scramblings", "seed")):
-            raise RecoveryError(f"The stages in {plan.out / 'tasks' / name} saw different items. Remove it.")
     for folder in ("regression", *(f"regression/{name}" for name in plan.config.regression.comparisons)):
         predictor = plan.settings[folder]["predictor"]
         try:

@@ -11,12 +11,11 @@ from recovery_hf.experiments.redundancy.items import read_task
 from recovery_hf.languages.shuffle import WordShuffle
 from recovery_hf.models.manifest import CLASSIFIER, REORDERING_MODEL
 from recovery_hf.pairs.dataset import load_pairs
-from recovery_hf.runs.config import check_given, read_settings
+from recovery_hf.runs.config import read_settings
 from recovery_hf.runs.storage import refuse_occupied
 
 
 def train_reordering_model(config: ReorderingConfig) -> Path:
-    check_given(config, "dataset", "out")
     refuse_occupied(Path(config.out), REORDERING_MODEL)
     dataset = load_pairs(config.dataset)
     if dataset.language.name != WordShuffle.name:
@@ -28,7 +27,6 @@ def train_reordering_model(config: ReorderingConfig) -> Path:
 
 
 def train_classifier(config: ClassifierConfig) -> Path:
-    check_given(config, "task", "out")
     refuse_occupied(Path(config.out), CLASSIFIER)
     listed = read_settings(config.tasks_from, "redundancy").get("tasks", [])
     [task] = redundancy_config({"tasks": listed, "data_dir": config.data_dir}, [config.task]).tasks

@@ -128,7 +128,7 @@ def test_a_slope_on_shuffled_outcomes_is_put_down_to_the_released_code():
     results = simulate(**AS_PUBLISHED)
     others = {"released_code": results.regression, "placebo": simulate(**OPPOSITE).regression}
     answer = comparisons(replace(results, comparisons=others)).answer
-    assert re.search(r"make an effect by themselves: .* give -0\.\d+ .* real ones 1\.\d+ ", answer)
+    assert re.search(r"even when .* code, the slope is 1\.\d+ .* placebo, the slope is -0\.\d+ ", answer)
 
 
 def test_a_fit_to_total_pmi_is_not_set_against_the_paper():

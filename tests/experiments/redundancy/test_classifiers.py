@@ -48,7 +48,7 @@ def test_bf16_comes_near_fp32_and_keeps_out_of_its_cache(own_task, t5, monkeypat
     monkeypatch.setattr("recovery_hf.experiments.redundancy.classifiers.answer_scores", recorded)
     for bf16 in (True, False):
         find_classifier(data, bf16).predict([item.cells for item in data.items])
-    rough, exact = map(torch.tensor, scores)
+    rough, exact = (torch.tensor(list(found.values())) for found in scores)
     assert not rough.equal(exact) and rough.allclose(exact, rtol=0.05)
 
 
@@ -70,10 +70,9 @@ def test_a_prompted_model_is_scored_by_each_answers_likelihood(name, request, to
     ]
     with torch.inference_mode():
         scores = answer_scores(model, tokenizer, requests, 20)
-    assert scores[2] is None
-    assert scores[:2] == [
-        pytest.approx([likelihood(*pair) for pair in pairs], abs=1e-4) for pairs in requests[:2]
-    ]
+    assert scores == {
+        index: pytest.approx([likelihood(*pair) for pair in requests[index]], abs=1e-4) for index in (0, 1)
+    }
 
 
 @pytest.mark.parametrize(

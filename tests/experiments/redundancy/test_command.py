@@ -53,6 +53,7 @@ def command(t5, tmp_path, unsampled):
 
 def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, monkeypatch, capsys):
     out = tmp_path / "out"
+    monkeypatch.setattr("recovery_hf.experiments.redundancy.sections.reordering._EXAMPLES", 100)
 
     def interrupt(*arguments):
         raise KeyboardInterrupt
@@ -95,7 +96,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
         assert main(["report", str(out)]) == 0
     page = (out / "report.html").read_text()
     assert all(
-        text in page for text in ("rises with PMI per word", "1.87", "over that without", "the same answer")
+        text in page for text in ("Redundancy explains some of it", "1.87", "over that without", "rises for")
     )
     assert pd.read_csv(out / "tables/task-effects.csv").pmi.tolist() == pytest.approx([1, 1], abs=0.05)
 
@@ -117,11 +118,13 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
     assert command() == 0 and "table.parquet is computed again" in capsys.readouterr().err
 
 
-def test_consistency_runs_alone_and_the_report_says_what_is_missing(command, tmp_path, capsys):
+def test_consistency_runs_alone_and_the_report_says_what_is_missing(command, t5, tmp_path, capsys):
     assert command("--stages", "consistency,report", "--tasks", "mine") == 0
     assert "So it gets no consistency" in capsys.readouterr().err
     page = (tmp_path / "out/report.html").read_text()
     assert "plain accuracy" in page and "It needs the `pmi` stage" in page
+    assert command("--stages", "pmi", "--tasks", "mine", "--items", "5", reordering_model=t5) == 2
+    assert "consistency was made with other settings (items" in capsys.readouterr().err
     for stage, needed in ("pmi", "model"), ("regression", "pmi"):
         assert command("--stages", stage, "--tasks", "mine") == 2
         assert f"Run the `{needed}` stage first" in capsys.readouterr().err

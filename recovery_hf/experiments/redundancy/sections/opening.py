@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
 from recovery_hf.experiments.redundancy.regression import ROPE
-from recovery_hf.experiments.redundancy.results import Fit, Results, consistency_of, with_ends
+from recovery_hf.experiments.redundancy.results import Fit, Results, with_ends
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.claims import Judgement
-from recovery_hf.report.page import SENTENCE, Block, Figure, Section, Unsupported, findings_list
+from recovery_hf.report.page import SENTENCE, Figure, Section, Unsupported, findings_list
 from recovery_hf.report.plots import bars
 from recovery_hf.report.wording import sorted_into
 
@@ -19,7 +20,7 @@ _EXAMPLE_WORDS = 9
 
 
 def where_order_matters(results: Results) -> str:
-    kept = pd.Series({title(name): consistency_of(stage)[0] for name, stage in results.consistency.items()})
+    kept = pd.Series({title(name): share for name, (share, _, _) in results.kept.items()})
     named = pd.Series([f"{task} ({share:.0%})" for task, share in kept.items()], kept.index)
     kinds = {
         "matters a lot to": named[kept < _MUCH],
@@ -27,30 +28,24 @@ def where_order_matters(results: Results) -> str:
         "hardly matters to": named[kept >= _LITTLE],
         "cannot be judged for": kept.index[kept.isna()],
     }
-    answer = f"Word order {sorted_into(kinds)}"
-    answer += ", where the classifier does no better than guessing." if kept.hasnans else "."
-    if kept.count():
-        answer += " In brackets is the share of right answers that survive scrambling."
-    return answer
+    legend = " In brackets is the share of right answers that survive scrambling." if kept.count() else ""
+    return f"Word order {sorted_into(kinds)}.{legend}"
 
 
 def whether_redundancy_explains(results: Results) -> str:
     fit, items = results.fitted
     if "pmi" in fit.withheld:
         return f"This run cannot say whether redundancy explains it. {fit.withheld['pmi']}"
-    ends = items.pmi.mean() + items.pmi.std() * pd.Series([-1, 1]).to_numpy()
+    ends = items.pmi.mean() + items.pmi.std() * np.array([-1, 1])
     low, high = fit.curve(ends).mean(axis=0)
     answer = (
         f"{_direction(fit)} In a typical task, and at one length, {low:.0%} of right answers survive where "
         f"{fit.predictor} is low, and {high:.0%} where it is high."
     )
-    direct = (
-        results.as_fit(results.comparisons["redundancy"]) if "redundancy" in results.comparisons else None
-    )
-    if direct and "pmi" not in direct.withheld:
-        if _direction(direct) == _direction(fit):
-            return f"{answer} Measuring redundancy directly, and not through PMI, gives the same answer."
-        answer += f" Measured directly, and not through PMI: {_direction(direct).lower()}"
+    if "redundancy" in results.comparisons:
+        direct = results.as_fit(results.comparisons["redundancy"])
+        if "pmi" not in direct.withheld and _direction(direct) != _direction(fit):
+            answer += f" Measured directly, and not through PMI: {_direction(direct).lower()}"
     return answer
 
 
@@ -75,13 +70,11 @@ def opening(results: Results, judgement: Judgement) -> Section:
         findings.append("To ask whether redundancy explains this, run again with --reordering-model.")
     if judgement.findings:
         findings.append(judgement.as_list())
-    blocks: list[Block] = [*_example(results), findings_list(findings), _overview(results)]
-    return Section(
-        "This study scrambles the words of each sentence, and counts how often a classifier still gives the "
-        "right answer. One explanation for an answer that survives is redundancy: the words alone may give "
-        "their order away.",
-        blocks,
+    summary = (
+        "This study scrambles each sentence's words, and counts how often a classifier keeps its right "
+        "answer. One explanation is redundancy: the words alone may give their order away."
     )
+    return Section(summary, [*_example(results), findings_list(findings), _overview(results)])
 
 
 def _example(results: Results) -> list[Markup]:
@@ -97,8 +90,7 @@ def _example(results: Results) -> list[Markup]:
 
 
 def _overview(results: Results) -> Figure:
-    kept = pd.DataFrame({title(name): consistency_of(stage) for name, stage in results.consistency.items()})
-    rows = kept.T.set_axis(["value", "low", "high"], axis=1).sort_values("value")
+    rows = pd.DataFrame(results.kept, ["value", "low", "high"]).T.rename(index=title).sort_values("value")
     rows.index = rows.index.where(rows.value.notna(), rows.index + " (cannot be judged)")
     figure, panel = bars(rows.value, "")
     panel.hlines(range(len(rows)), rows.low, rows.high, color="black")

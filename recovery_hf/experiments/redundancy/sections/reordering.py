@@ -3,13 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.results import (
-    Results,
-    by_sentence,
-    needed,
-    pooled_redundancy,
-    sentence_means,
-)
+from recovery_hf.experiments.redundancy.results import Results, by_sentence, means_by_task, needed
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
@@ -20,35 +14,23 @@ _EXAMPLES, _EXAMPLE_WORDS = 10, 4
 _ACCURACIES = {"control_accuracy": "Control (scrambled)", "probe_accuracy": "Probe (reconstructed)"}
 # The paper's figures.
 GRAMMAR_ACCURACY, CONTROL_ACCURACY = {"A": 0.948, "B": 0.506}, 0.3
+_MEANS = ("pmi", "pmi_per_word", "log2_q", "log2_p", "order_information", "redundancy")
 _INTERVAL = ["value", "ci_low", "ci_high"]
 
 
 def corpus_estimate(results: Results) -> Section:
     stage = needed(results.validation, "validation")
-    keys = ("pmi", "pmi_per_word", "log2_q", "log2_p", "exact", *_ACCURACIES, "order_information")
-    means = {key: by_sentence(stage.table, key) for key in keys} | {
-        "redundancy": pooled_redundancy(stage.table)
-    }
+    means = {key: by_sentence(stage.table, key) for key in (*_MEANS, "exact", *_ACCURACIES)}
     table = pd.DataFrame(means, index=_INTERVAL).T.reset_index(names="measure")
     shown = pd.DataFrame({"measure": table.measure.map(catalogue.title)})
     shown["mean [95%]"] = [with_interval(*mean) for mean in means.values()]
-    answer = f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly."
-    if stage.table.order_information.count():
-        answer += (
-            f" It needs {stage.table.order_information.mean():.1f} bits to pick a sentence's order, where a "
-            f"blind guess needs {stage.table.chance_bits.mean():.1f}."
-        )
     facts, settings = stage.facts, stage.settings
+    renormalised = "renormalised" if settings["renormalise"] else "not renormalised"
     return Section(
-        f"On {facts['sentences']:,} held-out sentences of {settings['corpus']}, the mean PMI is "
-        f"{shown.iloc[0, 1]} bits under these two models.",
-        [
-            f"p comes from {settings['prior'].rpartition('@')[0]}, and q is "
-            f"{'' if settings['renormalise'] else 'not '}renormalised over the input's words. "
-            f"Sentences with an <unk>: {facts['with_unknown']}. Too long to score: {facts['too_long']}.",
-            Table("corpus-estimate", "Means over held-out sentences.", table, shown),
-        ],
-        answer,
+        f"Of {facts['sentences']:,} held-out sentences of {settings['corpus']}, {facts['with_unknown']} hold "
+        f"an <unk> and {facts['too_long']} are too long to score. q is {renormalised}.",
+        [Table("corpus-estimate", "Means over held-out sentences.", table, shown)],
+        f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly.",
     )
 
 
@@ -57,9 +39,8 @@ def grammar_check(results: Results) -> Section:
     for kind, of_type in scored.groupby("type"):
         for cue, part in [("all", of_type), *of_type.groupby("cue")]:
             paper = GRAMMAR_ACCURACY[str(kind)] if cue == "all" else None
-            rows.append(
-                (kind, cue, part.sentence.nunique(), *by_sentence(part, "exact"), part.mirrored.mean(), paper)
-            )
+            accuracy = by_sentence(part, "exact")
+            rows.append((kind, cue, part.sentence.nunique(), *accuracy, part.mirrored.mean(), paper))
     table = pd.DataFrame(rows, columns=["type", "cue", "sentences", *_INTERVAL, "mirrored", "paper"])
     shown = table.drop(columns=_INTERVAL)
     shown.insert(3, "accuracy", [with_interval(*row) for row in table[_INTERVAL].to_numpy()])
@@ -71,16 +52,13 @@ def grammar_check(results: Results) -> Section:
     panel.plot("Type " + draws.type, draws.exact, "k_", markersize=14, label="each scrambling")
     panel.plot(places, whole.paper, linestyle="", markersize=6, label="paper", **look(1))
     panel.set(ylabel="Exactly restored", ylim=(0, 1.02))
-    first, second = shown.accuracy[table.cue == "all"]
+    caption = "By cue. Mirrored is the share restored with the two roles swapped."
     return Section(
         "In a sentence of type A, such as “Tom eats the cake”, animacy or agreement shows who does what. In "
-        f"type B, such as “Tom helps Anna”, only order does. Type A is restored at {first}, and type B at "
-        f"{second}. The paper has {GRAMMAR_ACCURACY['A']} and {GRAMMAR_ACCURACY['B']}.",
+        "type B, such as “Tom helps Anna”, only order does.",
         [
             Figure("figure-7-grammar", "Figure 7. Accuracy on the grammar, unseen in training.", figure),
-            Table(
-                "grammar", "By cue. Mirrored is the share restored with the two roles swapped.", table, shown
-            ),
+            Table("grammar", caption, table, shown),
         ],
         f"The reordering model restores {whole.value.iloc[0]:.0%} of sentences that have such a cue, and "
         f"{whole.value.iloc[1]:.0%} of those that have none.",
@@ -105,20 +83,16 @@ def probe_accuracy(results: Results) -> Section:
     panel.axvline(CONTROL_ACCURACY, color="black", linestyle="--", linewidth=1, label="Paper's control")
     for figure in (pooled, apart):
         figure.supylabel("Sentences", fontsize="medium")
-    table = pd.DataFrame({"task": list(tasks)})
-    table = table.join([sentence_means(tasks.values(), key) for key in _ACCURACIES])
+    table = means_by_task(tasks, *_ACCURACIES)
     shown = with_intervals(table).rename(columns=_ACCURACIES)
     return Section(
-        f"These are {len(every):,} sentences of the tasks. The paper calls the score of reconstructions "
-        f"probe accuracy, and that of scrambled sentences its control, which is about {CONTROL_ACCURACY} "
-        "there.",
+        f"Accuracy compares a line with the original, letter by letter, over {len(every):,} sentences.",
         [
             Figure("figure-8-accuracy", "Figure 8. Probe and control accuracy of all sentences.", pooled),
             Figure("figure-9-accuracy-by-task", "Figure 9. The same, by task.", apart, folded=True),
             Table("probe-accuracy", "Means, with 95% intervals.", table, shown),
         ],
-        "Compared with the original letter by letter, a reconstruction scores "
-        f"{every.probe_accuracy.mean():.2f} out of 1, and a scrambled sentence "
+        f"A reconstruction scores {every.probe_accuracy.mean():.2f} out of 1, and a scrambled sentence "
         f"{every.control_accuracy.mean():.2f}.",
     )
 
@@ -128,18 +102,8 @@ def lowest_pmi(results: Results) -> Section:
     rows = rows[rows.words >= _EXAMPLE_WORDS]
     if rows.empty:
         raise Unsupported(f"It needs a sentence of {_EXAMPLE_WORDS} words or more.")
-    columns = ["task", "text", "reconstruction", "pmi", "pmi_per_word"]
-    tables = []
-    for key, name, caption in (
-        ("pmi", "table-1-lowest-pmi", "Table 1. The lowest PMI, which favours short sentences."),
-        ("pmi_per_word", "lowest-pmi-per-word", "The lowest PMI per word."),
-    ):
-        lowest = rows.sort_values(key, kind="stable").drop_duplicates("text")[columns].head(_EXAMPLES)
-        tables.append(
-            Table(name, caption, lowest, lowest.rename(columns=catalogue.title), folded=key == "pmi")
-        )
-    return Section(
-        f"Of the reconstructed sentences of {_EXAMPLE_WORDS} words or more, those whose scramblings tell "
-        "least. The paper's examples have negative PMI, and were chosen by hand.",
-        tables,
-    )
+    lowest = rows.sort_values("pmi_per_word", kind="stable").drop_duplicates("text").head(_EXAMPLES)
+    lowest = lowest[["task", "text", "reconstruction", "pmi", "pmi_per_word"]]
+    caption, shown = "Table 1. The lowest PMI per word.", lowest.rename(columns=catalogue.title)
+    summary = f"These are among the reconstructed sentences of {_EXAMPLE_WORDS} words or more."
+    return Section(summary, [Table("table-1-lowest-pmi", caption, lowest, shown)])
