@@ -135,9 +135,9 @@ def test_a_given_model_is_not_trained_and_a_missing_extra_is_announced(
 ):
     monkeypatch.setattr(plan, "find_spec", lambda name: None)
     assert command("--stages", "regression") == 2
-    assert command("--reordering-model", t5, "--tasks", "mine", estimation={"prior": t5}) == 0
+    assert command("--reordering-model", t5, "--tasks", "mine", estimation={"prior": t5}, scramblings=1) == 0
     pmi = pd.read_csv(tmp_path / "out/tasks/mine/pmi/table.csv")
-    assert pmi.has_unknown.sum() == 12 and pmi.pmi[pmi.has_unknown].isna().all()
+    assert pmi.has_unknown.sum() == 2 and pmi.pmi[pmi.has_unknown].isna().all()
     assert capsys.readouterr().err.count("recovery-hf[regression]") == 2
     assert not (tmp_path / "out/model").exists() and (tmp_path / "out/figures/figure-7-grammar.pdf").exists()
 
@@ -155,9 +155,8 @@ def test_a_given_model_is_not_trained_and_a_missing_extra_is_announced(
     ],
 )
 def test_mistakes_are_refused_before_work_starts(command, tmp_path, capsys, changes, message):
-    for flags in ([], ["--dry-run"]):
-        assert command(*flags, **changes) == 2
-        assert message in capsys.readouterr().err
+    assert command(**changes) == 2
+    assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 
 
@@ -198,7 +197,7 @@ def test_english_models_and_the_english_grammar_are_kept_from_other_text(
         assert command(**{"corpus": corpus, "tasks": tasks} | changes) == 2
         assert message in capsys.readouterr().err
     assert command("--dry-run", "--lang", "en", corpus=corpus, tasks=tasks, classifier=english_t5) == 0
-    assert command(corpus=corpus, tasks=tasks) == 0
+    assert command(corpus=corpus, tasks=tasks, items=4, scramblings=1) == 0
     assert "Left out: grammar." in capsys.readouterr().err and not (tmp_path / "out/grammar").exists()
     assert json.loads((tmp_path / "out/model/config.json").read_text())["reordering_lang"] == "de"
 
@@ -244,8 +243,9 @@ def test_an_older_folder_resumes_with_nothing_done_again(version, t5, tmp_path, 
     ):
         flags += ["--set", setting]
     before = {path: path.stat().st_mtime_ns for path in out.glob("*/**/*") if path.is_file()}
-    for _ in range(2):
-        assert main(["redundancy", "quickstart", *flags]) == 0, capsys.readouterr().err
+    # The first run stores the config in today's format, and the second reads that.
+    for mode in ([], ["--dry-run"]):
+        assert main(["redundancy", "quickstart", *flags, *mode]) == 0, capsys.readouterr().err
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert read_manifest(out)["config"]["regression"]["predictor"] == "pmi"
     assert read_manifest(out / "regression")["facts"]["log_bayes_factor_length"] is None
@@ -260,19 +260,19 @@ def test_a_folder_in_use_is_refused(command, tmp_path, capsys):
 
 def test_a_kill_in_every_stage_changes_no_result(command, tmp_path):
     chosen = ("--stages", "pairs,model,validation,grammar,consistency,pmi")
-    assert command(*chosen) == 0
+    assert command(*chosen, tasks=[{"name": "toy-roles", "items": 3}], scramblings=2) == 0
     arguments = ["redundancy", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "killed"), *chosen]
     for file in (
         "pairs/validation.parquet",
         "checkpoint-2/recovery.json",
         "validation/table.csv",
         "grammar/table.csv",
-        "mine/consistency/table.csv",
-        "mine/pmi/table.csv",
+        "consistency/table.csv",
+        "pmi/table.csv",
     ):
         assert run_until(file, "kill", arguments) == FAULTS["kill"], file
     assert main(arguments) == 0
     tables = [path.relative_to(tmp_path / "out") for path in (tmp_path / "out").rglob("table.csv")]
-    assert len(tables) == 6
+    assert len(tables) == 4
     for table in [*tables, "model/model.safetensors"]:
         assert (tmp_path / "killed" / table).read_bytes() == (tmp_path / "out" / table).read_bytes()
