@@ -10,7 +10,7 @@ from icu4py.breakers import WordBreaker
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.sentences import Sentence
-from recovery_hf.core.words import is_unspaced
+from recovery_hf.core.words import is_unspaced, visible
 
 # Far above any real paragraph: a longer line means that the line breaks were lost.
 MAX_LINE_CHARACTERS = 100_000
@@ -39,7 +39,7 @@ def too_long(name: str, number: int, limit: int = MAX_LINE_CHARACTERS) -> Recove
 def word_count(text: str) -> int:
     """What spaces part; or, in a script without them, ICU's dictionaries. Punctuation is no word there."""
     if not is_unspaced(text):
-        return len(text.split())
+        return len((text if text.isprintable() else visible(text)).split())
     return sum(any(map(str.isalnum, part)) for part in WordBreaker(text, "und"))
 
 

@@ -11,7 +11,7 @@ import regex
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.words import is_unspaced
-from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage
+from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, batches
 from recovery_hf.corpora.rows import Reader, Records
 from recovery_hf.corpora.tables import DELIMITERS, splits_evenly
 from recovery_hf.corpora.text import split_lines
@@ -31,11 +31,15 @@ _NOTE = re.compile(r"\[[^\[\]]*\]$|%[a-z]+:\s")
 _ESCAPE = re.compile(r" @([-,.])@ ")
 _STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CLAUSE_END = regex.compile(r"""(?r)[\p{Sentence_Terminal}…:;,][\s"'_\p{Pi}\p{Pf}\p{Pe}]*""")  # From the end.
+_TWO_BREAKS = re.compile(r"(<br ?/?>\s*){2,}", re.IGNORECASE)
 _INLINE = """
     a abbr acronym b bdi bdo big br c cite code data del dfn em font hi i img ins kbd mark nobr q ruby samp
     small span strike strong sub sup time tt u var w wbr
 """.split()
-_NOT_PROSE = "aside button footer h1 h2 h3 h4 header nav noscript rt script style svg teiheader title".split()
+_NOT_PROSE = """
+    aside button footer h1 h2 h3 h4 h5 h6 header nav noscript rt script select style svg teiheader
+    template title
+""".split()
 
 
 def plain_lines(chunks: Iterator[str], name: str, reader: Reader) -> Records:
@@ -90,7 +94,7 @@ def _checked(lines: Records, name: str, reader: Reader) -> Records:
             raise RecoveryError(f"{place} looks like a table. {remedy} {_AS_IT_IS}")
         if not reader.verbatim and _are_numbered(filled):
             raise RecoveryError(f"{place} has numbered lines below others. Split it there. {_AS_IT_IS}")
-        if filled and not (reader.corpus.paragraphs or reader.verbatim) and _is_wrapped(sample):
+        if not (reader.corpus.paragraphs or reader.verbatim) and _is_wrapped(sample):
             raise RecoveryError(f"{place} looks hard-wrapped. To join lines, give --paragraphs. {_AS_IT_IS}")
         yield from stretch
 
@@ -120,7 +124,7 @@ def _is_table(lines: Sequence[str], may_be_shuffled: bool) -> bool:
 def _is_wrapped(lines: Sequence[str]) -> bool:
     """Whether many lines stop in mid-clause, and do so where the next word would pass a common margin."""
     lengths = sorted(len(line) for line in lines if line)
-    margin = lengths[len(lengths) * 19 // 20]
+    margin = lengths[len(lengths) * 19 // 20] if lengths else 0
     if not 30 <= margin <= 140 or sum(bool(_STOP.search(line)) for line in lines) < len(lengths) / 10:
         return False
     unfinished = full = running_on = 0
@@ -132,6 +136,18 @@ def _is_wrapped(lines: Sequence[str]) -> bool:
                 full += 1
                 running_on += not word[0].isupper()  # Each line of verse may begin with a capital.
     return running_on >= max(2, len(lengths) / 5) and full >= 0.7 * unfinished
+
+
+def checked_cells(passages: Iterable[Passage], name: str) -> Iterator[Passage]:
+    """The lines of a table's cells, unless the cells hold hard-wrapped documents."""
+    for batch in batches(passages):
+        holds_documents = len({passage.number for passage in batch}) < len(batch) / 2
+        if holds_documents and _is_wrapped([passage.text.rstrip() for passage in batch]):
+            raise RecoveryError(
+                f"Near row {batch[0].number:,}, {name} looks hard-wrapped. To join lines, give --paragraphs. "
+                "To take each line as it is, name the format with --format."
+            )
+        yield from batch
 
 
 def paragraphs(lines: Iterable[tuple[int, str]], name: str) -> Records:
@@ -161,16 +177,17 @@ def _without_licence(lines: Records, name: str, dropped: Counter[str]) -> Record
     head = list(islice(lines, _STRETCH))
     first_marker = next(filter(None, (_GUTENBERG.match(line) for _, line in head)), None)
     is_book = first_marker is not None and first_marker[1].upper() == "START"
-    is_text = not is_book
+    is_text, last_marker = not is_book, 0
     for number, line in chain(head, lines):
         marker = _GUTENBERG.match(line)
-        if marker and not is_book:
+        # A licence and the next book's header are shorter than a stretch.
+        if (marker and not is_book) or (not is_text and number - last_marker > _STRETCH):
             raise RecoveryError(
-                f"Line {number:,} of {name} marks a Project Gutenberg licence, but the file does not begin "
-                f"as their books do. Remove the licence. {_AS_IT_IS}"
+                f"Near line {number:,}, {name} mixes Project Gutenberg's licence with text that is not from "
+                f"their books. Remove the licence. {_AS_IT_IS}"
             )
         if marker or (is_book and _GUTENBERG_SIGN_OFF.match(line)):
-            is_text = marker is not None and marker[1].upper() == "START"
+            is_text, last_marker = marker is not None and marker[1].upper() == "START", number
         elif is_text:
             yield number, line
             continue
@@ -189,7 +206,7 @@ def without_markup(passages: Iterator[Passage], dropped: Counter[str]) -> Iterat
             is_marked = _has_markup((stretch + following)[-_STRETCH:])
         for passage in stretch:
             text = passage.text.strip()
-            if not is_marked or passage.words is not None:
+            if not is_marked:
                 yield passage
             elif _HEADING.match(text) or _NOTE.match(text):
                 dropped["headings and notes"] += 1
@@ -235,7 +252,7 @@ class _Page(HTMLParser):
 def html_paragraphs(text: str, name: str, dropped: Counter[str]) -> Records:
     page = _Page()
     try:
-        page.feed(text)
+        page.feed(_TWO_BREAKS.sub("<p>", text))
         page.close()
     except AssertionError as error:  # The parser's way to refuse a declaration.
         raise RecoveryError(f"{name} is not valid HTML ({error}). Mend it.") from None

@@ -19,7 +19,7 @@ from recovery_hf.core.lang import find_lang
 from recovery_hf.core.words import is_unspaced
 from recovery_hf.corpora.corpus import Corpus, as_corpus
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, Spool, batches, too_long, word_count
-from recovery_hf.corpora.prose import paragraphs, without_markup
+from recovery_hf.corpora.prose import checked_cells, paragraphs, without_markup
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called, find_column
 from recovery_hf.corpora.sources import read_rows
 from recovery_hf.corpora.streams import shown
@@ -127,10 +127,11 @@ def _id_of(row: Row, column: str) -> str:
 
 
 def _lines(rows: Iterable[Row], corpus: Corpus, dropped: Counter[str]) -> Iterator[Passage]:
-    for _, of_one_file in groupby(rows, key=lambda row: row.source):
+    files = groupby(rows, key=lambda row: (row.source, isinstance(row.value, Passage)))
+    for (name, is_annotated), of_one_file in files:
         lines = _split_cells(row_passages(of_one_file, corpus.column, dropped, corpus.id_column), corpus)
-        if corpus.format is None and not corpus.synthetic:
-            lines = without_markup(lines, dropped)
+        if corpus.format is None and not (corpus.synthetic or is_annotated):
+            lines = without_markup(lines if corpus.paragraphs else checked_cells(lines, name), dropped)
         for text, number, words, line_id in lines:
             if text.strip():
                 yield Passage(text.strip(), number, words, line_id)

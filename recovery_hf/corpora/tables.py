@@ -71,7 +71,10 @@ def delimited_rows(lines: Iterator[str], name: str, reader: Reader) -> Records:
             spans_lines = start + rows.line_num > number
             if spans_lines and reader.corpus.quoting is None and _hides_rows(cells, delimiter):
                 raise csv.Error("its quoted cell seems to hold the next rows")
-            yield number, None if is_blank else dict(zip_longest(names, cells[:width]))
+            if has_header and width > 1 and cells == top.cells:  # Files were joined end to end.
+                reader.dropped["repeated headers"] += 1
+            else:
+                yield number, None if is_blank else dict(zip_longest(names, cells[:width]))
             number = start + rows.line_num + 1
     except csv.Error as error:
         raise RecoveryError(

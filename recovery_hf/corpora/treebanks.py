@@ -46,8 +46,13 @@ def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Itera
             ) from None
         for index, token in enumerate(sentence, 1):
             token.setdefault("id", index)
-        if sum(token["id"] == 1 for token in sentence) > 1:
+        ids = [token["id"] for token in sentence if isinstance(token["id"], int)]
+        if ids.count(1) > 1:
             raise RecoveryError(f"At line {start:,} of {name}, a blank line between sentences is missing.")
+        # Where words were taken out of a treebank, the numbers of the rest have gaps.
+        heads = {number: index for index, number in enumerate(ids)} | dict.fromkeys((None, 0, -1))
+        if any(token.get("head") not in heads for token in sentence):
+            raise RecoveryError(f"The sentence at line {start:,} of {name} has a HEAD that is no word's ID.")
         spelled, places = _spelled_out(sentence)
         # Some treebanks may not share their text, and hold `_` for every word.
         if len(places) > 1 and all(token["form"] == "_" for token in sentence):
@@ -56,18 +61,17 @@ def read_conllu(lines: Iterable[str], name: str, dropped: Counter[str]) -> Itera
             text = sentence.metadata.get("text") or spelled.rstrip()
             in_text = _alignment(spelled, text)
             words = (
-                _word(token, (in_text[first], in_text[end - 1] + 1), multiword, len(places))
+                _word(token, (in_text[first], in_text[end - 1] + 1), multiword, heads[token.get("head")])
                 for token, first, end, multiword in places
             )
             yield Passage(text, start, Sentence(words))
 
 
-def _word(token: Token, span: tuple[int, int], multiword: str, count: int) -> Word:
+def _word(token: Token, span: tuple[int, int], multiword: str, head: int | None) -> Word:
     lemma, relation, pos, tag = (
         "" if token.get(name) in (None, "_") else token[name] for name in ("lemma", "deprel", "upos", "xpos")
     )
     features = "|".join(f"{key}={value}" for key, value in (token.get("feats") or {}).items())
-    head = token["head"] - 1 if 0 < (token.get("head") or 0) <= count else None
     return Word(token["form"], lemma, features, span, head, relation, pos, tag, multiword)
 
 

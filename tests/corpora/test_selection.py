@@ -34,8 +34,9 @@ def test_paragraphs_split_into_sentences(tmp_path):
     [
         ("", ["渡船已经开走了。", "他说：“我们明天再来。”", "“那就明天见吧！”", "你还要等多久？"]),
         ("", ["船はもう出ました。", "「明日また来ましょう。」", "海は静かでした。"]),
-        (" ", ["Le bateau est parti.", "« Nous reviendrons demain. »", "« Vraiment ? » demanda sa fille."]),
-        (" ", ["Le bateau est parti.", "«\xa0Nous reviendrons demain.\xa0»", "La mer était calme."]),
+        # Spaced as in French, whose rules take spaCy seconds to compile.
+        (" ", ["La barca è già partita.", "« Torneremo domani. »", "« Davvero ? » chiese sua figlia."]),
+        (" ", ["La barca è già partita.", "«\xa0Torneremo domani mattina.\xa0»", "Il mare era calmo."]),
         (" ", ["Das Boot fuhr am 3. Mai z.B. nach Kiel.", "»Wir kommen wieder.«", "Dann war es still."]),
         (" ", ["Лодка уже ушла.", "— Куда она ушла? — спросил старик.", "Никто не знал."]),
         (" ", ["The boat has left .", '" We will come back . "', "The sea was calm ."]),

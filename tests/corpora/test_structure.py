@@ -94,7 +94,7 @@ SAME = {
     "book.html": BOOK.format(TEXT).replace("\n", "<p>"),
     "page.html": "<title>Boats of the north</title><nav><p>Back to all boats</nav><h1>All about it</h1>"
     "<script>let a = 1 < 2</script><p>The <b>fer<wbr>ry</b>\n leaves<br>at <time>dawn</time>."
-    "<div>Nobody saw the se&ntilde;ora board it.",
+    "<br>\n<br/>Nobody saw the se&ntilde;ora board it.<div>End<h5>More like this</h5>",
 }
 
 
@@ -130,6 +130,10 @@ def test_chat_loses_its_marks_of_voice_and_its_copied_times(read):
 
 def test_a_header_may_begin_with_an_empty_cell(read):
     assert read("a.csv", f'"","x"\n"1","{LINES[0]}"\n"2","{LINES[1]}"\n', column=2, header=True) == LINES
+
+
+def test_joined_tables_lose_their_later_headers(read):
+    assert read("a.csv", "".join(f"id,text\n1,{line}\n" for line in LINES), min_words=1) == LINES
 
 
 def test_a_line_break_is_no_space_in_chinese_or_after_a_soft_hyphen(read):
@@ -168,9 +172,10 @@ HTML = {"format": "html"}
         (f"<?xml version='1.0'?>\n<s>{LINES[0]}</s><s>{LINES[1]}</s>", "--format html", HTML, LINES),
         (f"<p>{LINES[0]}</p>\n<p>{LINES[1]}</p>\n", "--format html", HTML, LINES),
         (WRAPPED, "--paragraphs", {"paragraphs": True}, PARAGRAPHS),
+        (json.dumps({"text": WRAPPED}), "--paragraphs", {"paragraphs": True}, PARAGRAPHS),
         (f"{CHINESE}\n{CHINESE}\n{CHINESE}。\n", "--paragraphs", {"paragraphs": True}, [CHINESE * 3 + "。"]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_doubtful_layout_is_refused_with_a_flag_that_cleans_it(read, content, flag, options, clean):
     with pytest.raises(RecoveryError, match=flag):
@@ -290,8 +295,11 @@ def test_a_quote_beyond_the_head_names_the_flag(read, monkeypatch):
         ("a.srt", "Not a cue at all\n\n" * 2 + SRT, {}, "not valid SubRip"),
         ("a.txt", BOOK.format(TEXT).replace("START", "TOP"), {}, "Remove the licence"),
         ("a.txt", "Ten ferries\n" + "1. The night boat.\n" * 10, {}, "numbered lines below others"),
+        ("a.txt", BOOK.format(TEXT) + TEXT * 600, {}, "text that is not from their books"),
+        ("a.conllu", TWO_WORDS.replace("\t2\t", "\t9\t"), {}, "HEAD that is no word's ID"),
+        ("a.txt", "\u200e two words \u200e\n", {}, "1 under 3 words"),
     ],
-    ids=range(20),
+    ids=range(23),
 )
 def test_bad_input_names_its_cause(read, monkeypatch, name, content, options, message):
     monkeypatch.setattr(sources, "MAX_COPIED_BYTES", 20_000)

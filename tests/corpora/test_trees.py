@@ -49,6 +49,11 @@ def test_spans_follow_a_text_that_is_spaced_or_spelled_otherwise(tmp_path):
     assert written(passage).strip() == "Ana viene del del Norte de Chile a ver lo"
 
 
+def test_heads_go_by_id_where_a_word_was_taken_out(tmp_path):
+    passage = read(tmp_path, "".join(row for row in SPANISH.splitlines(True) if not row.startswith("6\t")))
+    assert {("chile", "nmod", "norte"), ("lo", "obj", "ver")} <= set(passage.words.triples())
+
+
 def test_every_word_of_a_hop_points_to_its_own_source(tmp_path):
     [[pair]] = perturb_passages(get_language("no-hop"), [read(tmp_path, SPANISH)], 0, [0])
     assert pair.perturbed == "Ana venir 🅂 de el norte de Chile a ver lo ."
