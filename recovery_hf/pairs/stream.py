@@ -1,6 +1,5 @@
 """Perturbing a corpus a batch at a time, in one process or several, and trying a rule on a sample first."""
 
-import gc
 import hashlib
 import json
 import logging
@@ -152,19 +151,6 @@ class Annotation:
             log.info(message, self._lacking, self._language.name, parser)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A batch's lists all die with it, but so many new ones would set off scans of the whole heap."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
 def _perturb(
     language: Language, seed: int, draws: int, tokenizer: Tokenizer, passages: list[Passage]
 ) -> _Batch:
