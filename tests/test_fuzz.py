@@ -47,8 +47,13 @@ def pairs(path):
     return read_pair_file(Corpus(path), get_language("partial-reverse").markers)
 
 
+@cache
+def task_at(path):
+    return redundancy_config({"tasks": [{"name": "mine", "source": str(path)}]}).tasks[0]
+
+
 def task(path):
-    return read_task(redundancy_config({"tasks": [{"name": "mine", "source": str(path)}]}).tasks[0])
+    return read_task(task_at(path))
 
 
 def redundancy(path):

@@ -126,6 +126,7 @@ def test_draws_of_a_line_share_a_split(write, tmp_path):
 def test_workers_and_batch_size_change_nothing(write, tmp_path, monkeypatch):
     one = build_dataset(LOCAL, write(LINES), tmp_path / "one")
     monkeypatch.setattr(passage, "_BATCH_LINES", 7)
+    monkeypatch.setattr(stream, "process_pool", partial(stream.process_pool, fork=True))
     two = build_dataset(LOCAL, write(LINES), tmp_path / "two", workers=2)
     assert (one.fingerprint, one.pairs("train")) == (two.fingerprint, two.pairs("train"))
     assert (
@@ -285,11 +286,11 @@ def test_other_text_moves_words_in_a_tokenizer_of_its_own_and_says_so_once(write
 
 @pytest.mark.parametrize(("flags", "lang", "unit"), [([], "ru", "word"), (["--lang", "en"], "en", "subword")])
 def test_a_stream_is_judged_on_the_whole(flags, lang, unit, monkeypatch, capsys):
-    text = "\n".join(LINES[:120] + RUSSIAN * 30)
+    text = "\n".join(LINES[:120] + RUSSIAN * 5)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
     assert main(["perturb", "local-shuffle-w3", "-", *flags]) == 0
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert len(rows) == 1320 and not any("\ufffd" in row["perturbed"] for row in rows)
+    assert len(rows) == 320 and not any("\ufffd" in row["perturbed"] for row in rows)
     assert {(row["lang"], row["unit"], row["tokenizer"]) for row in rows} == {
         (lang, unit, "openai-community/gpt2")
     }

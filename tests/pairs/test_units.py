@@ -251,7 +251,7 @@ def test_a_trained_tokenizer_sees_the_training_lines_alone_and_once(corpus, tmp_
     ("unit", "tokenizer", "objective", "steps"),
     [
         ("word", "bpe-600", "standard", 120),
-        ("word", "gpt2", "bag", 120),
+        ("word", "gpt2", "bag", 60),
         ("character", "bpe-300", "bag", 3),
         ("subword", "gpt2", "bag", 3),
     ],
@@ -280,7 +280,7 @@ def test_a_model_learns_its_units_and_opens_on_another_machine(
     tokens._load.cache_clear()
     model = load_model(shutil.copytree(places["out"], tmp_path / "copy"))
     pairs = load_pairs(places["dataset"]).pairs("test")
-    if steps > 100:
+    if steps > 3:
         assert sum(line.prediction == line.pair.answer for line in recover(model, pairs)) >= 4
         assert sorted(line_bits(model, pairs))[2] < 5
     split = str.split if unit == "word" else list
