@@ -16,6 +16,7 @@ import requests
 from xopen import xopen
 
 from recovery_hf.core.errors import RecoveryError, first_line
+from recovery_hf.core.tokens import LINE_TOKENIZER
 from recovery_hf.corpora.corpus import COMPRESSED, STDIN, is_url, without_secrets
 from recovery_hf.runs.storage import MANIFEST
 
@@ -25,7 +26,7 @@ HEAD_BYTES = 1 << 16
 MAX_MEMBERS = 1_000_000
 _TIMEOUT_SECONDS = 30
 _NOT_TEXT = ("readme", "license", "licence", "thumbs", "desktop")
-_RECORDS = (MANIFEST, "citation.cff")
+_RECORDS = (MANIFEST, LINE_TOKENIZER, "citation.cff")
 _ANNOTATED = (".conllu", ".conllup", ".cha")
 # What Universal Dependencies and TalkBank ship beside those.
 _COMPANIONS = (".xml", ".md", ".log", ".cdc", ".html", ".py", ".pl", ".sh", ".mp3", ".mp4", ".wav")

@@ -19,6 +19,7 @@ from recovery_hf.corpora.sources import read_file
 from recovery_hf.languages.hop import WordHop
 from recovery_hf.languages.reverse import PartialReverse
 from recovery_hf.pairs.pair import TREE, Pair
+from recovery_hf.pairs.tokenizing import folded
 
 _FAMILIES = (PartialReverse.markers, WordHop.markers)
 # The paper's tables have `input` and `actual`.
@@ -148,8 +149,11 @@ def _pair(row: Row, markers: Sequence[str]) -> Pair:
         and _within(perturbed_ids, 0, 2**31)
         and (order is None or (_within(order, -1, len(ids)) and len(order) == len(perturbed_ids)))
     ):
-        raise row.error("has `ids`, `perturbed_ids` or `order` out of range.")
+        raise row.error("has `ids`, `perturbed_ids` or `order` out of range, or not as lists of numbers.")
     units, tree = cells.get("units"), cells.get("tree")
+    # The rows of a dataset's own files leave the tokenizer and the unit to its manifest.
+    if "tokenizer" not in cells and (units or (ids and folded(GPT2.decode(ids)) != folded(text))):
+        raise row.error("names no tokenizer, and is not in GPT-2's tokens. Give its dataset's folder.")
     if units is None and not tokenizer.moves_tokens:
         raise row.error(f"has the unit {tokenizer.unit}, and no `units` to say which ids belong together.")
     if units is not None and not (_within(units, 1, 2**31) and sum(units) == len(perturbed_ids)):

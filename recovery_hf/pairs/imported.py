@@ -19,9 +19,9 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language, Line, reading
 from recovery_hf.pairs.files import pair_from_text, read_pair_file
-from recovery_hf.pairs.options import Units
+from recovery_hf.pairs.options import GO_ON, Units
 from recovery_hf.pairs.pair import Pair, lang_of, to_table
-from recovery_hf.pairs.perturb import as_the_rule_sees, is_hop
+from recovery_hf.pairs.perturb import as_the_rule_sees, is_hop, why_unchanged
 from recovery_hf.pairs.splitting import Sources, assign, line_keys
 from recovery_hf.pairs.tokenizing import Joined, choose_units, refuse_unspelled, say_chosen, tokenizer_for
 
@@ -67,6 +67,8 @@ def split_pair_file(
     if test_file is not None:
         tables["test"] = [to_table(test)]
         verdicts.append(check_rule(language, test, test_file.name, refuse=checks))
+    if checks and why_unchanged(language, pairs):
+        raise RecoveryError(f"Nearly all the pairs of {file.name} are unperturbed. Check --column. {GO_ON}")
     note = " ".join(verdict.note for verdict in verdicts)
     log.info("%s", note)
     info = language.info

@@ -133,7 +133,7 @@ def why_unchanged(language: Language, pairs: Sequence[Pair]) -> str | None:
     cause = "They may be too short for its rule, or lack the structure that it moves."
     if is_hop(language):
         # A hop respaces every line, so only its markers show that it applied.
-        unchanged = sum(MARKER not in (pair.order or ()) for pair in pairs)
+        unchanged = sum(max(pair.perturbed_ids, default=0) < pair.tokenizer.first_marker for pair in pairs)
         cause = (
             "A hop needs a verb with the features Person=3, Tense=Pres, VerbForm=Fin and a Number, which "
             "the text or its treebank may lack."

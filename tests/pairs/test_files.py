@@ -11,6 +11,7 @@ from recovery_hf import (
     import_pairs,
     load_pairs,
     perturb_lines,
+    read_lines,
     read_predictions,
     reference,
 )
@@ -133,6 +134,14 @@ def test_imported_pairs_keep_their_units_or_get_those_asked_for(tmp_path):
             assert (pair.perturbed_ids, pair.units, pair.tokenizer) == expected[pair.text]
     with pytest.raises(RecoveryError, match="have ids, of words"):
         import_pairs("full-reverse", ids, tmp_path / "other", unit="character")
+
+
+@pytest.mark.parametrize("units", [{"unit": "word"}, {"tokenizer": "bpe-301"}])
+def test_a_datasets_own_file_is_not_taken_for_gpt2s_tokens(tmp_path, units):
+    dataset = build_dataset("full-shuffle", Corpus("grammar", first=30), tmp_path, **units)
+    with pytest.raises(RecoveryError, match="names no tokenizer"):
+        read_pair_file(tmp_path / "test.parquet")
+    assert list(read_lines(tmp_path))[:3] == dataset.splits["test"]["text"][:]
 
 
 def test_predictions_find_their_tokenizer_in_the_folder_above(tmp_path, monkeypatch):

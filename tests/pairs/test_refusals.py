@@ -138,8 +138,16 @@ def test_a_change_outside_a_plugins_class_is_noticed(
     assert found[0] == status and message in found[2]
 
 
-def test_imported_pairs_are_not_drawn_anew(tmp_path):
+@pytest.mark.parametrize("language", ["local-shuffle-w3", "word-hop"])
+def test_imported_pairs_that_nothing_perturbed_are_refused(tmp_path, language):
     (tmp_path / "theirs.json").write_text(json.dumps([[line, line] for line in sentences(20)]))
+    with pytest.raises(RecoveryError, match=r"unperturbed.* --no-checks"):
+        import_pairs(language, tmp_path / "theirs.json", tmp_path / "pairs")
+
+
+def test_imported_pairs_are_not_drawn_anew(tmp_path):
+    pairs = perturb_lines("local-shuffle-w3", sentences(20))
+    (tmp_path / "theirs.json").write_text(json.dumps([[pair.perturbed, pair.text] for pair in pairs]))
     import_pairs("local-shuffle-w3", tmp_path / "theirs.json", tmp_path / "pairs")
     for source in ({"dataset": str(tmp_path / "pairs")}, {"dataset": str(tmp_path / "theirs.json")}):
         config = TrainConfig(
