@@ -6,6 +6,7 @@ import pytest
 import torch
 from other_models import ARCHITECTURES, CHAT, network, save_llama
 from tiny import TRAIN, hub_tokenizer, kallini_stand_in
+from transformers import GPT2Config, GPT2LMHeadModel
 
 from recovery_hf import (
     Corpus,
@@ -225,17 +226,22 @@ def test_another_kind_of_tokenizer_takes_words_or_says_what_to_run(data, tmp_pat
     assert [sorted(line.prediction.split()) for line in observed] == [sorted(p.answer.split()) for p in words]
 
 
-@pytest.mark.parametrize("markers", ["lacking", "special"])
-def test_a_kallini_tokenizer_may_lack_the_markers_or_call_them_special(data, tmp_path, monkeypatch, markers):
+def test_a_kallini_tokenizer_may_be_missing_lack_the_markers_or_call_them_special(tmp_path, monkeypatch):
+    def check(**settings):
+        base = find_base_model(TrainConfig(**settings), get_language("partial-reverse").info, GPT2, "en")
+        assert not base.english_control and base.tokenizer.convert_tokens_to_ids("🅁") == 50257
+        return base
+
     monkeypatch.chdir(tmp_path)
-    folder = kallini_stand_in(tmp_path / "mission-impossible-lms/partial-reverse-gpt2", ["🅁"])
+    folder = tmp_path / "mission-impossible-lms/partial-reverse-gpt2"
+    GPT2LMHeadModel(GPT2Config(vocab_size=50258, n_layer=1, n_embd=4, n_head=1)).save_pretrained(folder)
+    assert check().load().config.vocab_size == 50258
     tokenizer = hub_tokenizer("openai-community/gpt2")
-    if markers == "special":
-        tokenizer.add_special_tokens({"extra_special_tokens": ["🅁"]})
     tokenizer.save_pretrained(folder)
-    job = {"dataset": data, "out": "model"}
-    base = find_base_model(TrainConfig(**job), get_language("partial-reverse").info, GPT2, "en")
-    assert not base.english_control and base.load().config.vocab_size == 50258
-    assert Vocabulary(base.tokenizer, ["🅁"]).spell([50257]) == [50257]
+    check()
+    check(base_model=str(folder), english_control=False)  # A copy, which has lost its name.
+    tokenizer.add_special_tokens({"extra_special_tokens": ["🅁"]})
+    tokenizer.save_pretrained(folder)
+    assert Vocabulary(check().tokenizer, ["🅁"]).spell([50257]) == [50257]
     with pytest.raises(RecoveryError, match="NoPos"):
-        train_model(TrainConfig(**job, base_model="mission-impossible-lms/partial-reverse-gpt2-no-pos"))
+        check(base_model="mission-impossible-lms/partial-reverse-gpt2-no-pos")

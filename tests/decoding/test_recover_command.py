@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from tiny import random_model
@@ -84,6 +85,12 @@ def test_the_inverse_of_pairs_without_ids_is_given_where_it_is_right(tmp_path, c
     (tmp_path / "pairs.json").write_text(json.dumps([[pair.perturbed, pair.text]]))
     _, [line], _ = run(capsys, "partial-reverse", tmp_path / "pairs.json", "--decoder", "inverse")
     assert line["prediction"] == pair.text
+
+
+def test_the_inverse_of_text_alone_is_refused_in_python_too():
+    [pair] = perturb_lines("full-shuffle", ["I don't know, she said."])
+    with pytest.raises(RecoveryError, match="text does not show"):
+        reference("inverse", "full-shuffle", [replace(pair, text="", ids=[], order=None)])
 
 
 def test_the_inverse_of_another_language_is_refused():

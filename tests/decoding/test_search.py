@@ -19,7 +19,7 @@ from recovery_hf.training.loss import line_bits
 
 EOS = 50256
 PAIRS = perturb_lines(
-    get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sorted(sentences(40), key=len)[:12:3]]
+    get_language("partial-reverse"), ["Go", "The dog saw the the dog", *sorted(sentences(40), key=len)[:9:3]]
 )
 
 

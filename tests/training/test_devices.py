@@ -1,4 +1,4 @@
-"""What a first run on a GPU would meet, as far as it can be simulated. tests/gpu runs on real ones."""
+"""What a first run on a GPU would meet, as far as it can be simulated. test_gpu.py needs a real one."""
 
 import logging
 from types import SimpleNamespace
@@ -68,13 +68,11 @@ def test_the_simulated_device_is_strict(device):
         {"sft": {"neftune_noise_alpha": 1}, "lora": {}},
     ],
 )
-def test_training_keeps_its_tensors_on_the_device(job, device, monkeypatch, changes):
+def test_training_keeps_its_tensors_on_the_device(job, undecoded, device, changes):
     class Where(TrainerCallback):
         def on_step_end(self, args, state, control, model, **others):
             self.on_device = all(map(is_on_device, model.parameters()))
 
-    # Decoding has a test of its own, and is slow here.
-    monkeypatch.setattr("recovery_hf.training.finetune.held_out_pairs", lambda *arguments: {})
     with device:
         train_model(TrainConfig(**job(**ONE_STEP, **changes)), callbacks=[where := Where()])
     assert where.on_device and device.operations > 100
@@ -102,7 +100,14 @@ def test_a_reorderer_keeps_its_tensors_on_the_device(device, tmp_path):
     assert reordered and device.operations > 100
 
 
-def test_two_gpus_with_no_launcher_train_on_one(job, monkeypatch, said):
+def test_a_training_keeps_to_one_gpu_our_precision_and_kernels_other_than_cudnns(
+    job, undecoded, monkeypatch, said
+):
+    class Watch(TrainerCallback):
+        def on_step_end(self, args, state, control, **others):
+            self.precision = AcceleratorState().mixed_precision
+            self.cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+
     set_up = TrainingArguments.__post_init__
 
     def with_two_gpus(self):
@@ -110,8 +115,12 @@ def test_two_gpus_with_no_launcher_train_on_one(job, monkeypatch, said):
         self._n_gpu = 2
 
     monkeypatch.setattr(TrainingArguments, "__post_init__", with_two_gpus)
-    assert losses(train_model(TrainConfig(**job(**ONE_STEP))))
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    watch = Watch()
+    assert losses(train_model(TrainConfig(**job(**ONE_STEP, precision="fp32")), callbacks=[watch]))
     assert "2 GPUs are in view, and one is used" in said.text
+    assert watch.precision == "no"
+    assert not watch.cudnn and torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, said):
@@ -119,25 +128,6 @@ def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, said):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     loading._warn_of_unusable_gpu.cache_clear()
     assert loading.best_device().type == "cpu" and "driver may be too old" in said.text
-
-
-def test_fp32_wins_over_an_accelerate_config(job, monkeypatch):
-    class Precision(TrainerCallback):
-        def on_step_end(self, args, state, control, **others):
-            self.used = AcceleratorState().mixed_precision
-
-    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
-    train_model(TrainConfig(**job(**ONE_STEP, precision="fp32")), callbacks=[precision := Precision()])
-    assert precision.used == "no"
-
-
-def test_cudnn_attention_is_off_while_training(job):
-    class Kernels(TrainerCallback):
-        def on_step_end(self, args, state, control, **others):
-            self.cudnn = torch.backends.cuda.cudnn_sdp_enabled()
-
-    train_model(TrainConfig(**job(**ONE_STEP)), callbacks=[kernels := Kernels()])
-    assert not kernels.cudnn and torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @pytest.mark.parametrize(

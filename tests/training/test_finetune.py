@@ -15,7 +15,7 @@ from accelerate import PartialState
 from accelerate.state import AcceleratorState
 from huggingface_hub import ModelCard
 from tiny import PRETRAIN, assert_same_weights, kallini_stand_in, losses, random_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, T5Config
 
 from recovery_hf import (
     Corpus,
@@ -26,7 +26,6 @@ from recovery_hf import (
     build_dataset,
     get_language,
     load_model,
-    load_pairs,
     pretrain_model,
     read_predictions,
     recover,
@@ -42,11 +41,11 @@ from recovery_hf.training.checkpoints import Checkpoints, kept_checkpoints
 SPARSE = {"optimizer": "muon", "sparse_vocabulary": True}
 
 
-def test_the_loss_is_stock_sft_trainers(job, short_pairs, short_base, tmp_path):
+def test_the_loss_is_stock_sft_trainers(job, undecoded, short_dataset, short_base, tmp_path):
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 
-    pairs = load_pairs(short_pairs).pairs("train")
+    pairs = short_dataset.pairs("train")
     out = train_model(TrainConfig(**job(steps=2, batch_size=len(pairs), warmup_steps=0, micro_batch_size=50)))
     prompt, rows = load_model(out).prompt, []
     for pair in pairs:
@@ -80,7 +79,7 @@ def test_the_loss_is_stock_sft_trainers(job, short_pairs, short_base, tmp_path):
     ("objective", "sparse"),
     [("standard", {}), ("standard", SPARSE), ("standard", SPARSE | {"optimizer": "adamw"}), ("bag", SPARSE)],
 )
-def test_micro_batches_change_nothing(job, objective, sparse):
+def test_micro_batches_change_nothing(job, undecoded, objective, sparse):
     whole, parts = (
         train_model(TrainConfig(**job(f"by-{size}", micro_batch_size=size, objective=objective, **sparse)))
         for size in (0, 3)
@@ -158,7 +157,7 @@ def test_old_weights_are_pruned_and_their_predictions_kept(job):
     assert recover(load_model(kept_checkpoints(out)[2]), [line.pair for line in stored]) == stored
 
 
-def test_a_finished_run_is_not_redone_and_other_settings_are_refused(job):
+def test_a_finished_run_is_not_redone_and_other_settings_are_refused(job, undecoded):
     out = train_model(TrainConfig(**job()))
     written = (out / "model.safetensors").stat().st_mtime_ns
     train_model(TrainConfig(**job()))
@@ -169,8 +168,6 @@ def test_a_finished_run_is_not_redone_and_other_settings_are_refused(job):
 
 def test_an_english_base_gets_the_markers_is_labelled_and_generates_with_plain_transformers(job, tmp_path):
     base = str(kallini_stand_in(tmp_path / "english"))
-    with pytest.raises(RecoveryError, match="leave out --no-english-control"):
-        train_model(TrainConfig(**job(base_model=base, english_control=False)))
     out = train_model(TrainConfig(**job(base_model=base, steps=1)))
     card = ModelCard.load(out / "README.md")
     assert "English-trained control" in card.text and card.data.language == ["en"]
@@ -192,7 +189,7 @@ def test_other_text_keeps_its_natural_language_from_the_pairs_to_the_card(tmp_pa
     short = ["--dataset", "pairs", "--steps", "1", "--batch-size", "2", "--validation-lines", "0"]
     assert main(["train", *short, "--out", "model"]) == 2
     assert "no Kallini checkpoint for the natural language ru" in capsys.readouterr().err
-    assert main(["pretrain", "quick", *short, "--out", "base"]) == 0
+    assert main(["pretrain", "quick", *short, "--layers", "1", "--width", "16", "--out", "base"]) == 0
     assert main(["train", "quick", *short, "--base-model", "base", "--out", "model"]) == 0
     card = ModelCard.load("model/README.md")
     assert read_manifest(Path("base"))["lang"] == load_model("model").lang == "ru"
@@ -202,7 +199,9 @@ def test_other_text_keeps_its_natural_language_from_the_pairs_to_the_card(tmp_pa
 
 
 @pytest.mark.parametrize("command", ["train", "pretrain"])
-def test_a_folder_keeps_the_preset_that_it_was_begun_with(job, tmp_path, monkeypatch, capsys, command):
+def test_a_folder_keeps_the_preset_that_it_was_begun_with(
+    job, undecoded, tmp_path, monkeypatch, capsys, command
+):
     presets = shutil.copytree(settings.PRESETS, tmp_path / "presets")
     monkeypatch.setattr(settings, "PRESETS", presets)
     own = job(preset="small", steps=1)
@@ -290,6 +289,8 @@ def test_a_base_model_with_other_markers_is_refused(job, tiny_study, tmp_path):
     ):
         with pytest.raises(RecoveryError, match="has the markers"):
             train_model(TrainConfig(**job(**{key: str(path) for key, path in changes.items()})))
+    with pytest.raises(RecoveryError, match="leave out --no-english-control"):
+        train_model(TrainConfig(**job(base_model=str(shuffled / "base"), english_control=False)))
 
 
 def test_an_unreachable_default_checkpoint_is_named(job, monkeypatch, tmp_path):
@@ -301,9 +302,16 @@ def test_an_unreachable_default_checkpoint_is_named(job, monkeypatch, tmp_path):
         train_model(TrainConfig(**job(base_model=None)))
 
 
-def test_a_damaged_base_model_is_named(job, short_base, tmp_path):
+def test_a_damaged_base_model_is_named(job, undecoded, short_base, tmp_path):
     base = shutil.copytree(short_base, tmp_path / "damaged")
     (base / "model.safetensors").write_bytes(b"half")
     with pytest.raises(RecoveryError, match="damaged cannot be loaded"):
         train_model(TrainConfig(**job(base_model=str(base))))
     assert not load_model(train_model(TrainConfig(**job(steps=1)))).english_control
+
+
+def test_a_base_model_must_be_one_causal_lm(job, tiny_study, tmp_path):
+    T5Config().save_pretrained(tmp_path / "t5")
+    for base, message in [(tmp_path / "t5", "it is an encoder-decoder"), (tiny_study, "holds a study")]:
+        with pytest.raises(RecoveryError, match=message):
+            train_model(TrainConfig(**job(base_model=str(base))))

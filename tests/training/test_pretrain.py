@@ -55,6 +55,11 @@ def test_an_impossible_size_is_refused():
         PretrainConfig(width=100, heads=12)
 
 
+def test_an_unknown_trainer_key_is_refused(short_pairs, tmp_path):
+    with pytest.raises(RecoveryError, match="Did you mean 'report_to'"):
+        pretrain_model(PretrainConfig(dataset=str(short_pairs), out=str(tmp_path), sft={"raport_to": "none"}))
+
+
 def test_each_epoch_deals_every_example_once():
     draws = [draw for step in range(5) for draw in shuffled(10, 4, 0)(step)]
     assert sorted((d.epoch, d.example) for d in draws) == [(e, i) for e in (0, 1) for i in range(10)]

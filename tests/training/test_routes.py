@@ -34,7 +34,7 @@ from recovery_hf import (
     reference,
     train_model,
 )
-from recovery_hf.core.tokens import END
+from recovery_hf.core.tokens import END, LINE_TOKENIZER
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.models.vocabulary import add_markers
 from recovery_hf.training import gpt2, loss, trainer
@@ -111,6 +111,7 @@ def test_a_base_model_is_pretrained_with_its_datasets_tokenizer(other, tmp_path)
     recipe = PRETRAIN | {"vocabulary": None, "steps": 0}
     base = pretrain_model(PretrainConfig(dataset=str(other / "pairs"), out=str(tmp_path), **recipe))
     assert json.loads((base / "config.json").read_text())["vocab_size"] == 401
+    assert (base / LINE_TOKENIZER).read_bytes() == (other / "pairs" / LINE_TOKENIZER).read_bytes()
 
 
 @pytest.mark.parametrize("objective", ["standard", "bag"])
