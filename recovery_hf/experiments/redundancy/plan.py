@@ -105,6 +105,8 @@ def _without(draft: Plan, reason: str, *stages: str) -> Plan:
 
 def _check_earlier_stages(draft: Plan) -> None:
     needed, stages = [], set(draft.stages)
+    if stages == {"report"} and not is_finished(draft.out):
+        raise RecoveryError(f"{draft.out} holds no study to report on. Run the other stages first.")
     if stages & _USING_THE_REORDERER and not draft.config.reordering_model:
         needed.append("model")
     if stages & {"model", "validation"}:

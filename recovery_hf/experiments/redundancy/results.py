@@ -161,8 +161,8 @@ def seems_mislabelled(stage: Stored) -> bool:
 
 def classifier_fault(name: str, stage: Stored) -> str:
     """Why the answers that it has right say nothing of word order, if they do not."""
-    accuracy, chance = stage.facts["accuracy"], stage.facts["chance"]
-    figures = f"accuracy is {accuracy:.2f}, and the commonest label gives {chance:.2f}"
+    accuracy, chance, items = stage.facts["accuracy"], stage.facts["chance"], len(stage.table)
+    figures = f"accuracy on {items:,} items is {accuracy:.2f}; the commonest label gives {chance:.2f}"
     if seems_mislabelled(stage):
         return (
             f"On {title(name)} the classifier's answers are mapped to the wrong labels: {figures}. Correct "

@@ -147,6 +147,7 @@ def test_a_given_model_is_not_trained_and_a_missing_extra_is_announced(
     [
         ({"trainig": {}}, "Did you mean 'training'?"),
         ({"tasks": ["sst-2"]}, "Did you mean 'sst2'?"),
+        ({"stages": ["report"]}, "no study to report on"),
         ({"tasks": ["rte", "rte"]}, "Two tasks"),
         ({"estimation": {"decoder": "free"}}, "needs the `bag` decoder"),
         ({"estimation": {"prior": "./missing"}}, "no model folder"),

@@ -38,6 +38,10 @@ def test_a_table_gives_consistency_and_a_reordering_model_adds_the_rest(command,
     assert len(pd.read_csv(out / "tasks/my-reviews/consistency/table.csv")) == 11
     assert "run again with --reordering-model" in (out / "report.html").read_text()
 
+    given = ["--set", f"reordering_model={t5}", "--set", f"estimation.prior={t5}", "--dry-run"]
+    assert command(*COLUMNS, *LABELS, "--items", "11", *given) == 0
+    assert "consistency, pmi" in capsys.readouterr().out
+
     more = ["--reordering-model", t5, "--set", f"estimation.prior={t5}", "--stages", "pmi,report"]
     assert command(*COLUMNS, *LABELS, "--items", "11", *more, "--reconstructed-sentences", "3") == 0
     assert pd.read_csv(out / "tasks/my-reviews/pmi/table.csv").reconstruction.notna().sum() == 3
