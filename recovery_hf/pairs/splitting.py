@@ -104,6 +104,7 @@ def read_whole(
 
 def read_splits(sources: Sources, language: Language, units: Units, lang: str | None) -> SplitLines:
     corpus, splits, by_id = sources.corpus, sources.splits, sources.corpus.id_column is not None
+    is_lang_given = lang is not None
     lines, dropped, lang = read_whole(sources, language, units, lang)
     by_word, dropped_test = moves_words(language, units, lang), Counter[str]()
 
@@ -118,6 +119,13 @@ def read_splits(sources: Sources, language: Language, units: Units, lang: str | 
         parts, held_out = [(lines, masks)], {"test": keys.folded[masks["test"]]}
     else:
         test, test_keys = read(sources.test, dropped_test)
+        # A few lines are too little to judge by.
+        test_lang = lang if is_lang_given or len(test) < 20 else find_lang(line.text for line in test)
+        if test_lang != lang:
+            raise RecoveryError(
+                f"{corpus.name} seems to be in `{lang}`, and its test corpus in `{test_lang}`. "
+                "Check the two, or give --lang to treat both as one natural language."
+            )
         deciding_test = _id_keys(test, splits.seed) if by_id else test_keys
         masks = assign(deciding, deciding_test, splits, corpus.name, dropped, by_id)
         parts = [(lines, masks), (test, {"test": np.ones(len(test), bool)})]

@@ -95,6 +95,13 @@ def test_a_test_corpus_is_kept_whole_and_removed_from_training(write, tmp_path):
     assert dataset.counts["dropped_test"] == {"under 3 words": 1}
 
 
+def test_a_test_corpus_in_another_natural_language_is_refused(write, tmp_path):
+    corpus, test = write(LINES[:30]), write(RUSSIAN, "test.txt")
+    with pytest.raises(RecoveryError, match=r"in `en`, and its test corpus in `ru`.* --lang"):
+        build_dataset(LOCAL, corpus, tmp_path / "out", test_corpus=test)
+    assert build_dataset(LOCAL, corpus, tmp_path / "out", test_corpus=test, lang="en").counts["test"] == 40
+
+
 def test_the_studys_sets(shared, tmp_path):
     study = shared / "data/study"
     test = Corpus(study / "1k_bnc_spoken.test", format="text")
