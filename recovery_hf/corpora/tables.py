@@ -62,7 +62,8 @@ def delimited_rows(lines: Iterator[str], name: str, reader: Reader) -> Records:
     rows, number = _cell_reader(chain(head[start:], lines), delimiter, bool(quoted), trim), start + 1
     try:
         for cells in rows:
-            is_blank = not "".join(cells).strip()
+            # A table that was pasted from Markdown ends with its fence.
+            is_blank = not "".join(cells).strip() or (cells == ["```"] and width > 1)
             is_short = len(cells) < (width if '"' in "".join(cells) and not quoted else least)
             if (is_short and not is_blank) or "".join(cells[width:]).strip():
                 raise csv.Error(f"it has {len(cells)} cells, not {width}")

@@ -28,12 +28,13 @@ def text_chunks(file: io.BufferedReader, name: str, encoding: str | None) -> Ite
         while chunk := text.read(CHUNK_CHARACTERS) + text.readline(CHUNK_CHARACTERS):
             # Python's csv module doubles the CR on Windows, and DOS programs end a file with Ctrl-Z.
             chunk = re.sub(r"\r\r\n|\r\n?", "\n", chunk).removesuffix("\x1a").removeprefix("\ufeff")
-            if "\0" in chunk or chunk.startswith(("%PDF-", "{\\rtf")):
-                raise RecoveryError(f"{name} is binary or damaged. Unpack it, or save it as plain text.")
-            fault = _UNDECODED.search(chunk)
+            if chunk.startswith(("%PDF-", "{\\rtf")):
+                raise RecoveryError(f"{name} is a binary document, not text. Save it as plain text.")
+            fault = re.search("\0", chunk) or _UNDECODED.search(chunk)
             if fault:
                 number = lines_before + chunk.count("\n", 0, fault.start()) + 1
-                raise RecoveryError(f"Line {number:,} of {name} {invalid}")
+                cause = invalid if fault.re is _UNDECODED else "is binary or damaged. Unpack it, or mend it."
+                raise RecoveryError(f"Line {number:,} of {name} {cause}")
             lines_before += chunk.count("\n")
             yield chunk
     except UnicodeError:
