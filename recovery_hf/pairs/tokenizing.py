@@ -49,7 +49,7 @@ def choose_units(language: Language, lang: str, units: Units, *, own_tokenizer: 
         name = _OWN_TOKENIZER
     if name in (None, "gpt2"):
         name = GPT2.name
-    return Units(unit, str(name))  # type: ignore[arg-type]
+    return Units(unit, str(name))
 
 
 def moves_words(language: Language, units: Units, lang: str) -> bool:

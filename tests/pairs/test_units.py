@@ -235,7 +235,7 @@ def corpus(tmp_path):
 
 def test_a_trained_tokenizer_sees_the_training_lines_alone_and_once(corpus, tmp_path, monkeypatch):
     (tmp_path / "test.txt").write_text("щщщщ щщщщ щщщщ\n" * 50, encoding="utf-8")
-    options = {"test_corpus": tmp_path / "test.txt", "unit": "word", "tokenizer": "bpe-600"}
+    options = {"test_corpus": tmp_path / "test.txt", "unit": "word", "tokenizer": "bpe-600", "lang": "ru"}
     dataset = build_dataset("no-shuffle", corpus, tmp_path / "pairs", **options)
     assert {size for pair in dataset.pairs("train") for size in pair.units} == {1}
     assert min(dataset.pairs("test")[0].units) >= 4
