@@ -323,11 +323,14 @@ def _check_card(text):
     header = (yaml.safe_load(text.split("---\n")[1]) or {}) if text.startswith("---\n") else {}
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", header.get("base_model", "none")):
         raise Refusal(400, "base_model is not a model id")
-    if not all(re.fullmatch("[a-z]{2,3}", code) for code in header.get("language", [])):
+    if not all(re.fullmatch("[a-z]{2,3}", code) for code in _listed(header.get("language", []))):
         raise Refusal(400, "language must be an ISO 639 code")
-    licenses = header.get("license", [])
-    if not set(licenses if isinstance(licenses, list) else [licenses]) <= _LICENSES:
+    if not set(_listed(header.get("license", []))) <= _LICENSES:
         raise Refusal(400, f"license must be one of {sorted(_LICENSES)}")
+
+
+def _listed(value):
+    return value if isinstance(value, list) else [value]
 
 
 def _oid(name, data):

@@ -33,6 +33,7 @@ def test_a_study_is_read_back_with_the_libraries_of_hugging_face(tiny_study, hub
     for config, address in ((datasets.config, "HUB_DATASETS_URL"), (evaluate.config, "HUB_EVALUATE_URL")):
         monkeypatch.setattr(config, address, getattr(config, address).replace(config.HF_ENDPOINT, hub.url))
         monkeypatch.setattr(config, "HF_ENDPOINT", hub.url)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", False)  # It now knows only the double.
     monkeypatch.setattr(evaluate.config, "DOWNLOADED_EVALUATE_PATH", tmp_path / "downloads")
     publish_study(tiny_study, "me/tiny", demo=False)
     found = hub_reader.read("me/tiny", str(fetched_pipeline("en_core_web_sm")), most_configs=1)
@@ -100,7 +101,8 @@ def test_an_interrupted_study_is_finished_by_the_same_command(tiny_study, hub, p
 
 def test_an_older_study_gives_its_scores_under_their_own_names(hub, publish, tmp_path):
     study = shutil.copytree(Path(__file__).parents[1] / "samples/format-1/study", tmp_path / "old")
-    assert publish("study", study, "me/old", "--no-metrics", "--no-demo")[0] == 0
+    status, printed = publish("study", study, "me/old", "--no-metrics", "--no-demo")
+    assert status == 0, printed
     model = "me/old-grammar_partial-reverse-seed-0"
     card = ModelCard(hub.repos["model", model].files()["README.md"].decode())
     names = {result.metric_type for result in card.data.eval_results}
