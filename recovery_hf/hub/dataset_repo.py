@@ -20,7 +20,7 @@ from recovery_hf.hub.scores import score_table
 from recovery_hf.pairs.dataset import COLUMNS, KIND, TAGS, describe_dataset, split_file
 from recovery_hf.pairs.options import SPLITS
 from recovery_hf.runs.markdown import plain, with_header
-from recovery_hf.runs.storage import MANIFEST, read_manifest
+from recovery_hf.runs.storage import MANIFEST, fingerprint, read_manifest
 from recovery_hf.scoring.scores import Score
 
 _SECTION = re.compile(
@@ -42,13 +42,19 @@ class DatasetConfig:
 
 
 def config_name(*parts: object) -> str:
-    return re.sub(r"[^\w.-]+", "-", "_".join(map(str, parts)), flags=re.ASCII).strip(".-")
+    """In ASCII. A name in another script gets a digest, or two such corpora would replace each other."""
+    name = "_".join(map(str, parts))
+    if not name.isascii():
+        name = f"{fingerprint(name)[:6]}-{name}"
+    return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip(".-")
 
 
 def check_configs(names: Sequence[str], default: str | None) -> None:
     for name in names:
         if not name or name != config_name(name):
-            raise RecoveryError(f"The config name {name!r} may hold only letters, digits, `_`, `.` and `-`.")
+            raise RecoveryError(
+                f"The config name {name!r} may hold only ASCII letters, digits, `_`, `.` and `-`."
+            )
         if names.count(name) > 1:
             raise RecoveryError(f"Two datasets would be the config {name}. Publish one with --config.")
     if default is not None and default not in names:

@@ -27,7 +27,6 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.prompt import positions_of
 from recovery_hf.pairs.dataset import TAGS
 from recovery_hf.pairs.examples import example_pair
-from recovery_hf.pairs.pair import Pair
 from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import MANIFEST, read_json, trained_manifest
 from recovery_hf.scoring.catalogue import title
@@ -67,7 +66,7 @@ class CardFacts:
 
 def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[int], Systems]) -> Repo:
     """`scores` gives the test scores at a step."""
-    last, tested = _manifest(folder), _test_pairs(folder)
+    last = _manifest(folder)
     origin = last.get("origin", {})
     base = re.fullmatch(r"([\w.-]+/[\w.-]+)(@\S+)?", origin.get("base_model", ""))
     facts = replace(
@@ -77,20 +76,22 @@ def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[i
         lang=given.lang or last.get("lang") or read_json(folder / "config.json").get("reordering_lang"),
     )
 
-    def files(source: Path, revision: str | None, steps: list[int]) -> Files:
-        manifest: dict[str, Any] = {**_manifest(source), "lang": facts.lang}
-        # A real corpus is never quoted.
-        code = _snippet(folder, manifest, repo_id, revision, tested if origin.get("synthetic") else [])
-        card = _card(repo_id, shareable(manifest), facts, scores(manifest["step"]), code, steps)
+    code = _snippet(folder, last | {"lang": facts.lang}, repo_id)
+
+    def files(source: Path, code: str, steps: list[int]) -> Files:
+        manifest = shareable(_manifest(source)) | {"lang": facts.lang}
+        card = _card(repo_id, manifest, facts, scores(manifest["step"]), code, steps)
         stored = public_json(source / MANIFEST, checkpoints=steps, lang=facts.lang)
         staged: Files = {CARD: card.encode(), MANIFEST: stored}
         for pattern in (*_WEIGHTS, *_VOCABULARY, "loss.json"):
             staged |= {file.relative_to(source).as_posix(): file for file in listed(source, pattern)}
         return staged | {name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()}
 
-    kept = kept_checkpoints(folder)
-    revisions = {path.name: files(path, path.name, []) for path in kept.values()}
-    return Repo("model", repo_id, files(folder, None, list(kept)), MANIFEST, revisions)
+    kept, revisions = kept_checkpoints(folder), {}
+    for path in kept.values():
+        at_revision = code.replace(f'"{repo_id}"', f'"{repo_id}", revision="{path.name}"')
+        revisions[path.name] = files(path, at_revision, [])
+    return Repo("model", repo_id, files(folder, code, list(kept)), MANIFEST, revisions)
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -98,11 +99,6 @@ def _manifest(folder: Path) -> dict[str, Any]:
     if not listed(folder, "*.safetensors"):
         raise RecoveryError(f"{folder} has no safetensors weights. Remove it, and train the model again.")
     return manifest
-
-
-def _test_pairs(folder: Path) -> list[Pair]:
-    stored = [predictions_path(folder, *entry) for entry in stored_predictions(folder) if entry[1] == "test"]
-    return [line.pair for line in read_predictions(stored[-1])] if stored else []
 
 
 def _card(
@@ -156,30 +152,28 @@ def _model_index(repo_id: str, manifest: Mapping[str, Any], facts: CardFacts, sy
     return eval_results_to_model_index(repo_id.partition("/")[2], results) if results else None
 
 
-def _snippet(
-    folder: Path, manifest: Mapping[str, Any], repo_id: str, revision: str | None, quotable: Sequence[Pair]
-) -> str:
-    """For the model in `folder`, or for the checkpoint of it that `manifest` describes."""
-    source = f'"{repo_id}", revision="{revision}"' if revision else f'"{repo_id}"'
+def _snippet(folder: Path, manifest: Mapping[str, Any], repo_id: str) -> str:
     template = manifest["kind"].removesuffix(" model") + ".py"
-    if manifest["kind"] != RECOVERY_MODEL:
-        return render(template, manifest, source=source, extra_tokens=EXTRA_TOKENS)
-    tokenizer, markers = tokenizer_of(manifest, folder), manifest["language"]["markers"]
-    if quotable:
-        ids = min(quotable, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
-    else:
-        ids = example_pair(get_language(manifest["language"]["name"]), tokenizer).perturbed_ids
-    return render(
-        template,
-        manifest,
-        source=source,
-        extra_tokens=EXTRA_TOKENS,
-        line_tokenizer=tokenizer,
-        line_file=LINE_TOKENIZER if tokenizer.files else None,
-        respelled=not _shares_ids(folder, tokenizer, markers),
-        positions=positions_of(from_folder("AutoConfig", folder)),
-        example_ids=ids,
-    )
+    values: dict[str, Any] = {"source": f'"{repo_id}"', "extra_tokens": EXTRA_TOKENS}
+    if manifest["kind"] == RECOVERY_MODEL:
+        tokenizer = tokenizer_of(manifest, folder)
+        values |= {
+            "line_tokenizer": tokenizer,
+            "line_file": LINE_TOKENIZER if tokenizer.files else None,
+            "respelled": not _shares_ids(folder, tokenizer, manifest["language"]["markers"]),
+            "positions": positions_of(from_folder("AutoConfig", folder)),
+            "example_ids": _example(folder, manifest, tokenizer),
+        }
+    return render(template, {**manifest, **values})
+
+
+def _example(folder: Path, manifest: Mapping[str, Any], tokenizer: Tokenizer) -> list[int]:
+    """The perturbed ids of a test line, or of a stock sentence: a real corpus is never quoted."""
+    tested = [entry for entry in stored_predictions(folder) if entry[1] == "test"]
+    if not tested or not manifest["origin"]["synthetic"]:
+        return example_pair(get_language(manifest["language"]["name"]), tokenizer).perturbed_ids
+    pairs = [line.pair for line in read_predictions(predictions_path(folder, *tested[-1]))]
+    return min(pairs, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
 
 
 def _shares_ids(model: Path, source: Tokenizer, markers: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ from recovery_hf.demo.config import DemoConfig, demo_config, runs_to_show, score
 from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
 from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
-from recovery_hf.hub.repo import Publishing, Repo, check_id
+from recovery_hf.hub.repo import Publishing, check_id
 from recovery_hf.hub.scores import Systems, measured_damage, measured_systems, stored_systems
 from recovery_hf.hub.sending import check_ready, send
 from recovery_hf.hub.space_repos import demo_repo, metric_repo
@@ -57,7 +57,7 @@ def publish_dataset(
         [config_name(m["corpus"], m["language"]["name"]) for m in manifests] if config is None else [config]
     )
     check_configs(names, default)
-    check_ready(how, license)
+    check_ready(how)
     configs = []
     for name, path in zip(names, paths, strict=True):
         dataset = load_pairs(path)
@@ -84,7 +84,7 @@ def publish_model(
     for name in filter(None, (base_model, dataset)):
         check_id(name)
     trained_manifest(folder, RECOVERY_MODEL, BASE_MODEL, REORDERING_MODEL)
-    check_ready(how, license)
+    check_ready(how)
     from recovery_hf.hub.model_repo import CardFacts, model_repo
 
     facts = CardFacts(base_model, dataset, dataset_config, license, scoring.lang)
@@ -111,7 +111,7 @@ def publish_demo(
             raise RecoveryError(f"A Space cannot read {parser}. Name a pipeline such as de_core_news_sm.")
     check_ready(how)
     view = study_view(scored_results(Path(study))) if study else None
-    return _send_with_demo([], repo_id, replace(demo_config(models, parsers), study=view), how)
+    return send([demo_repo(repo_id, replace(demo_config(models, parsers), study=view))], how)
 
 
 def publish_study(
@@ -127,7 +127,7 @@ def publish_study(
     """The dataset and the demo as `repo_id`, each model under that prefix, and the owner's metric Spaces."""
     how, _ = _checked(repo_id, how)
     results = scored_results(checked_path("folder", folder))
-    check_ready(how, license)
+    check_ready(how)
     from recovery_hf.hub.model_repo import CardFacts, model_repo
 
     configs = _study_configs(results, source, license)
@@ -146,10 +146,11 @@ def publish_study(
         repos.append(model_repo(ids[run.folder], run.folder, facts, partial(_run_systems, results, run)))
     if metrics:
         repos += [metric_repo(repo_id.partition("/")[0], name) for name in metric_names()]
-    if not demo:
-        return send(repos, how)
-    models = tuple(ids[run.folder] for run in runs_to_show(results))
-    return _send_with_demo(repos, repo_id, DemoConfig(models, study=study_view(results)), how)
+    if demo:
+        # It goes last: it starts at once and needs its models, and a free plan may refuse it.
+        models = tuple(ids[run.folder] for run in runs_to_show(results))
+        repos.append(demo_repo(repo_id, DemoConfig(models, study=study_view(results))))
+    return send(repos, how)
 
 
 def _study_configs(results: Results, source: str | None, license: str | None) -> dict[Cell, DatasetConfig]:
@@ -195,11 +196,3 @@ def _checked(
     check_kind("how", how, Publishing)
     check_kind("scoring", scoring, ScoreConfig)
     return how, scoring
-
-
-def _send_with_demo(repos: list[Repo], repo_id: str, config: DemoConfig, how: Publishing) -> list[str]:
-    # The demo goes last: it starts at once and needs its models, and a free plan may refuse it.
-    sent = send([*repos, demo_repo(repo_id, config)], how)
-    if (config.models or config.reorderer) and not how.public:
-        log.info("To let the demo read private models, add a read token as its secret HF_TOKEN.")
-    return sent

@@ -62,7 +62,6 @@ class Repo:
     revisions: Mapping[str, Files] = field(default_factory=dict)
     merged_card: Callable[[Remote], str] | None = None
     space_sdk: Literal["static", "gradio"] | None = None
-    only_code: bool = False
 
     @property
     def path(self) -> str:

@@ -25,7 +25,6 @@ from huggingface_hub.utils import parse_ratelimit_headers
 from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.files import listed
 from recovery_hf.hub.repo import CARD, Publishing, Remote, Repo
-from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -47,19 +46,16 @@ _ADVICE = {
 }
 
 
-def check_ready(how: Publishing, license: str | None = None) -> None:
+def check_ready(how: Publishing) -> None:
     """Fail before anything is scored or staged."""
     if how.dry_run and (Path(how.dry_run).is_file() or listed(Path(how.dry_run))):
         raise RecoveryError(f"{how.dry_run} is not empty. Give a new folder for the dry run.")
-    if not get_token():
-        if not how.dry_run:
-            raise RecoveryError(f"Publishing needs a Hub token. {_LOGIN} --dry-run DIR needs none.")
+    if get_token():
+        _attempt("log in", HfApi().whoami)
+    elif how.dry_run:
         log.info("With no token the Hub is not asked: the cards are new ones, and it has not checked them.")
-        return
-    _attempt("log in", HfApi().whoami)
-    if license is not None:
-        card = with_header({"license": license}, "")
-        _attempt("check the licence", partial(_validate, card, "model", f"the licence {license!r}"))
+    else:
+        raise RecoveryError(f"Publishing needs a Hub token. {_LOGIN} --dry-run DIR needs none.")
 
 
 def send(repos: Sequence[Repo], how: Publishing) -> list[str]:
@@ -93,7 +89,8 @@ def _checked(api: HfApi, repo: Repo, how: Publishing) -> Remote:
         remote = Remote()
     else:
         remote = _read(api, repo, "main")
-        if not (private or how.public or repo.only_code or how.dry_run):
+        # A static Space holds only our own code.
+        if not (private or how.public or how.dry_run or repo.space_sdk == "static"):
             raise RecoveryError(f"{repo.path} exists and is public. Pass --public, or choose another name.")
         if private and how.public:
             log.info("%s stays private: its history would show too. Change that on the Hub.", repo.path)
@@ -101,7 +98,12 @@ def _checked(api: HfApi, repo: Repo, how: Publishing) -> Remote:
             raise RecoveryError(f"recovery-hf did not publish the files in {repo.path}. Choose another name.")
         if repo.kind == "model":
             _refuse_other_trainings(api, repo)
-    _validate(_text(repo.main_files(remote)[CARD]), repo.kind, f"the card of {repo.path}")
+    card = RepoCard(_text(repo.main_files(remote)[CARD]))
+    try:
+        card.validate(repo.kind)
+    except ValueError as error:
+        reason = " ".join(str(error).split())
+        raise RecoveryError(f"The Hub refuses the card of {repo.path}: {reason}") from None
     return remote
 
 
@@ -115,13 +117,6 @@ def _refuse_other_trainings(api: HfApi, repo: Repo) -> None:
             raise RecoveryError(
                 f"{repo.id} holds {branch} of another training. Delete that branch, or choose another name."
             )
-
-
-def _validate(card: str, kind: str, what: str) -> None:
-    try:
-        RepoCard(card).validate(kind)
-    except ValueError as error:
-        raise RecoveryError(f"The Hub refuses {what}: {' '.join(str(error).split())}") from None
 
 
 def _create(api: HfApi, repo: Repo, public: bool) -> None:

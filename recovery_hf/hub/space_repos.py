@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from markdown_it import MarkdownIt
 
-import recovery_hf
 from recovery_hf.core.files import listed
 from recovery_hf.demo.config import CONFIG_FILE, PLUGIN_FOLDER, DemoConfig
 from recovery_hf.hub.repo import CARD, Files, Repo, check_id, json_file, render
@@ -18,7 +17,7 @@ from recovery_hf.scoring.modules import METRICS, metric_names, stage_metric
 
 log = logging.getLogger(__name__)
 
-_PACKAGE = Path(recovery_hf.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # As with the metrics: inside the package in a wheel, beside it in a checkout.
 SPACE = METRICS.parent / "spaces"
 _SOURCES = (".py", ".css", ".html", ".jinja", ".yaml")
@@ -41,7 +40,7 @@ def metric_repo(owner: str, name: str) -> Repo:
         CARD: with_header(header | {"tags": ["evaluate", "metric", "recovery-hf"]}, card).encode(),
         "index.html": page.encode(),
     }
-    return Repo("space", repo_id, files, f"{name}.py", space_sdk="static", only_code=True)
+    return Repo("space", repo_id, files, f"{name}.py", space_sdk="static")
 
 
 def demo_repo(repo_id: str, config: DemoConfig) -> Repo:
@@ -57,5 +56,7 @@ def demo_repo(repo_id: str, config: DemoConfig) -> Repo:
         file = Path(plugin).expanduser()
         log.info("The demo carries your plugin %s, whose languages it offers.", file.name)
         files[f"{PLUGIN_FOLDER}/{number}_{file.name}"] = file.read_bytes()
+    if config.models or config.reorderer:
+        log.info("If the demo's models are private, add a read token as the Space's secret HF_TOKEN.")
     files[CONFIG_FILE] = json_file(asdict(config))
     return Repo("space", repo_id, files, CONFIG_FILE, space_sdk="gradio")

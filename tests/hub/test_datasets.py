@@ -147,3 +147,9 @@ def test_other_text_gets_its_language_and_no_english_measure(hub, publish, make,
     assert not [word for word in ("perplexity", "en_core", "ADL") if word in card.text]
     publish_dataset(make("no-shuffle"), "me/pairs", scoring=SCORING)
     assert card_of(hub).data.language == ["en", "ru"]
+
+
+def test_corpora_named_in_another_script_do_not_replace_each_other(hub, make):
+    for label in ("сказки", "письма", "сказки"):
+        publish_dataset(make("no-shuffle", label), "me/pairs", scoring=SCORING)
+    assert len(defaults(hub)) == 2 and all(map(str.isascii, defaults(hub)))

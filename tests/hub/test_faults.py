@@ -9,6 +9,7 @@ from hub_double import READ_TOKEN, TOKEN
 from huggingface_hub import constants
 
 METRIC = "metrics", "me", "probe_accuracy"
+QUICK = "--parser", "small", "--metrics", "f1", "--resamples", "100"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_visibility_never_changes_and_a_public_repository_needs_the_flag(
     hub.add("dataset", "me/open", {})
     hub.add("space", "me/open", {})
     for command in (
-        ("dataset", tiny_dataset, "me/open", "--parser", "small", "--metrics", "f1"),
+        ("dataset", tiny_dataset, "me/open", *QUICK),
         ("demo", "me/open"),
     ):
         assert "exists and is public" in publish(*command)[1]
@@ -111,7 +112,7 @@ def test_mistakes_in_the_command(tiny_study, tiny_dataset, tiny_model, hub, publ
         ("dataset", tiny_dataset, tiny_dataset, "me/x"): "Two datasets",
         ("dataset", tiny_dataset, "me/x", "--config", "../a"): "may hold only",
         ("dataset", tiny_dataset, "me/x", "--default", "other"): "Unknown default config",
-        ("dataset", tiny_dataset, "me/x", "--license", "CC BY"): "cc-by-4.0",
+        ("dataset", tiny_dataset, "me/x", "--license", "CC BY", *QUICK): "cc-by-4.0",
         ("metrics", "me", "probe_acuracy"): "Did you mean 'probe_accuracy'",
         ("demo", "me/x", tiny_model): "cannot read the folder",
     }.items():
@@ -125,8 +126,9 @@ def test_a_licence_is_checked_before_a_repository_is_made(
 ):
     before = set(hub.repos)
     for what, folder in (("study", tiny_study), ("model", tiny_base), ("dataset", tiny_dataset)):
-        status, printed = publish(what, folder, "me/new", "--license", "cc-by-4")
-        assert status == 2 and "refuses the licence 'cc-by-4'" in printed and set(hub.repos) == before
+        quick = ["--no-metrics", "--no-demo"] if what == "study" else QUICK
+        status, printed = publish(what, folder, "me/new", "--license", "cc-by-4", *quick)
+        assert status == 2 and "license must be one of" in printed and set(hub.repos) == before
     assert publish("model", tiny_base, "me/new", "--license", "mine", "--dry-run", tmp_path / "dry")[0] == 2
     assert publish("model", tiny_base, "me/new", "--license", "openrail++")[0] == 0
 

@@ -35,9 +35,10 @@ from recovery_hf.models.manifest import KIND
 from recovery_hf.runs.storage import write_manifest
 
 SCORING = ScoreConfig(parser=None, resamples=100)
+FEW = Splits(test_size=2, validation_share=0)
 ONE_STEP = {"steps": 1, "warmup_steps": 0, "validation_lines": 0}
 # Pieces that are prefixes of one another, repeated words, and bytes that are no characters alone.
-LINES = ["A catalogue of cats, a cat to the top!", "Zoë’s café"]
+LINES = ["A catalogue of cats, a cat!", "Zoë’s café"]
 
 
 def card_of(hub, name, revision="main"):
@@ -86,9 +87,7 @@ def test_words_and_characters_come_back_from_the_hub(
 ):
     (tmp_path / "lines.txt").write_text("\n".join(map(line.format, range(30))), "utf-8")
     pairs, base, model = (str(tmp_path / name) for name in ("pairs", "base", "model"))
-    build_dataset(
-        "partial-reverse", tmp_path / "lines.txt", pairs, Splits(test_size=2), unit=unit, tokenizer=tokenizer
-    )
+    build_dataset("partial-reverse", tmp_path / "lines.txt", pairs, FEW, unit=unit, tokenizer=tokenizer)
     pretrain_model(PretrainConfig(dataset=pairs, out=base, **PRETRAIN | {"steps": 0}))
     train_model(
         TrainConfig(dataset=pairs, base_model=base, out=model, objective=objective, **TRAIN | ONE_STEP)
@@ -118,7 +117,7 @@ def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit,
         save_llama(tmp_path / "base", byte_level=True),
     )
     corpus = Corpus("grammar", first=30, max_words=6)
-    test = build_dataset("partial-reverse", corpus, pairs, unit=unit, tokenizer=tokenizer).pairs("test")
+    test = build_dataset("partial-reverse", corpus, pairs, FEW, unit=unit, tokenizer=tokenizer).pairs("test")
     job = TRAIN | ONE_STEP | {"objective": objective}
     train_model(TrainConfig(dataset=pairs, base_model=base, out=str(model), **job))
     publish_model(model, "me/llama", scoring=ScoreConfig(("exact_match",), resamples=100))
@@ -131,7 +130,7 @@ def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit,
 
 def test_a_lora_model_decodes_and_is_published_with_its_adapter(hub, tmp_path):
     pairs = tmp_path / "pairs"
-    build_dataset("partial-reverse", Corpus("grammar", first=30, max_words=6), pairs)
+    build_dataset("partial-reverse", Corpus("grammar", first=30, max_words=6), pairs, FEW)
     base, out = save_llama(tmp_path / "base", byte_level=True), tmp_path / "model"
     job = TRAIN | {"steps": 3, "learning_rate": 0.05, "decoders": ("free", "bag"), "lora": {"r": 2}}
     train_model(TrainConfig(dataset=str(pairs), base_model=base, out=str(out), **job))
@@ -184,9 +183,11 @@ def stand_in(tmp_path_factory):
     return kallini_stand_in(tmp_path_factory.mktemp("kallini"), ["🅁"])
 
 
-def test_training_from_a_hub_dataset_and_a_kallini_id(tiny_dataset, stand_in, hub, publish, tmp_path):
-    other = tiny_dataset.parents[2] / "local-shuffle-w3/all/dataset"
-    publish_dataset([other, tiny_dataset], "me/pairs", scoring=SCORING)
+def test_training_from_a_hub_dataset_and_a_kallini_id(stand_in, hub, publish, tmp_path):
+    other, own = tmp_path / "local-shuffle-w3", tmp_path / "partial-reverse"
+    for folder in (other, own):
+        build_dataset(folder.name, Corpus("grammar", first=30, max_words=6), folder, FEW)
+    publish_dataset([other, own], "me/pairs", scoring=SCORING)
     revision = hub.repos["dataset", "me/pairs"].sha("main")
     publish_dataset(other, "me/pairs", config="grammar_partial-reverse", scoring=SCORING)
     kallini = "mission-impossible-lms/partial-reverse-gpt2"
@@ -203,7 +204,7 @@ def test_training_from_a_hub_dataset_and_a_kallini_id(tiny_dataset, stand_in, hu
         before, after = (load_file(folder / "model.safetensors") for folder in (base, out))
         assert before.keys() == after.keys() and all(before[key].equal(after[key]) for key in before)
         manifest = json.loads((out / "recovery.json").read_text("utf-8"))
-        assert manifest["settings"]["dataset"] == load_pairs(tiny_dataset).fingerprint
+        assert manifest["settings"]["dataset"] == load_pairs(own).fingerprint
         assert not manifest["origin"]["english_control"]
 
     flags = "--metrics", "exact_match", "--resamples", "100"
