@@ -10,7 +10,7 @@ from markupsafe import Markup
 from spacy.glossary import GLOSSARY
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
+from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang, find_lang
 from recovery_hf.core.pipelines import choose_parser, load_parser
 from recovery_hf.experiments import recovery, redundancy
 from recovery_hf.languages.base import Language
@@ -57,6 +57,15 @@ def given_lang(code: object) -> str | None:
     return checked_lang(str(code).strip()) if str(code or "").strip() else None
 
 
+def check_suits_model(sentence: str, model_lang: str | None) -> None:
+    found = find_lang([sentence])
+    if model_lang not in (None, found):
+        raise RecoveryError(
+            f"This model knows only “{model_lang}”, and the sentence reads as “{found}”. "
+            "If it was misjudged, give a longer one."
+        )
+
+
 def lang_note(lang: str | None, parser: str | None, more: str = "") -> Markup:
     lack = "" if parser else " This demo has no parser for it, so what needs a parse is left out."
     return pieces.note(f"Natural language: {lang}.{lack} {more}")
@@ -82,7 +91,8 @@ def introduce(language: Language, more: str = "") -> Markup:
 def explained(text: str, known: dict[str, str] = RECOVERY_TERMS, relations: Iterable[str] = ()) -> Markup:
     """The terms in `text`, and the parser's names of `relations`, such as nsubj."""
     terms = Glossary(known).new_in(text)
-    if spelled := [f"{name} is {GLOSSARY[name]}" for name in sorted(set(relations)) if name in GLOSSARY]:
+    spelled = [f"{name} is {GLOSSARY[name]}" for name in sorted(set(relations)) if name in GLOSSARY]
+    if spelled:
         terms["in these pictures"] = "; ".join(spelled) + "."
     entries = Markup().join(_TERM.format(*entry) for entry in terms.items())
     return _TERMS.format(entries) if terms else Markup()

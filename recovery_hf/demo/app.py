@@ -65,7 +65,8 @@ def build_app(config: DemoConfig, on_gpu: OnGpu = lambda function: function) -> 
         with gr.Tab("Score"):
             score_tab(parsers, [GPT2.name, *(run.last.line_tokenizer.name for run in runs.values())])
         with gr.Tab("Redundancy") as tab:
-            if source := config.reorderer:
+            source = config.reorderer
+            if source:
                 manifest = read_manifest(locate(source, weights=False), REORDERING_MODEL)
                 redundancy_tab(tab, load_reorderer(source, Estimation(prior=config.prior)), manifest, on_gpu)
             else:

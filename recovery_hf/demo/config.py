@@ -21,7 +21,7 @@ from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.manifest import REORDERING_MODEL
 from recovery_hf.report.plots import STYLE, as_svg, stack
 from recovery_hf.runs.config import PLUGINS, build
-from recovery_hf.runs.storage import MANIFEST, read_json, read_manifest, trained_manifest
+from recovery_hf.runs.storage import read_json, read_manifest, trained_manifest
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,6 @@ def demo_config(sources: Sequence[str], parsers: Sequence[str] = (), prior: str 
     models, reorderers, studies = [], list[str](), []
     for source in dict.fromkeys(sources):
         folder = Path(source) if Path(source).is_dir() else locate(source, weights=False)
-        if not (folder / MANIFEST).is_file():
-            raise RecoveryError(f"{source} has no {MANIFEST}. Give a study, or a model of recovery-hf.")
         kind = read_manifest(folder, STUDY, RECOVERY_MODEL, REORDERING_MODEL)["kind"]
         if kind == STUDY:
             results = scored_results(folder)
@@ -111,6 +109,7 @@ def read_config(space: Path) -> DemoConfig:
     """That of a published Space, with the languages of the plugins that were published in it."""
     if not (space / CONFIG_FILE).is_file():
         raise RecoveryError(f"{space} has no {CONFIG_FILE}. Stage the Space with `recovery-hf publish demo`.")
-    if plugins := listed(space / PLUGIN_FOLDER, "*.py"):
+    plugins = listed(space / PLUGIN_FOLDER, "*.py")
+    if plugins:
         os.environ[PLUGINS] = os.pathsep.join(map(str, plugins))
     return build(DemoConfig, read_json(space / CONFIG_FILE))

@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 from rapidfuzz.distance import Indel
 
-from recovery_hf.core.units import units_of
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path
 from recovery_hf.decoding.systems import DECODERS, objection
@@ -25,7 +23,6 @@ from recovery_hf.training.checkpoints import kept_checkpoints
 
 log = logging.getLogger(__name__)
 
-_EXAMPLE_WORDS = 9
 # Of the test lines from worst recovered to best. The middle one opens the tab.
 _QUANTILES = (0.5, 0.1, 0.3, 0.7, 0.9)
 
@@ -45,14 +42,6 @@ class LoadedRun:
     @property
     def decoders(self) -> list[str]:
         return [name for name in DECODERS if not objection(name, self.last.language, self.last.objective)]
-
-    def rare_words(self, sentence: str) -> list[str]:
-        """Those with a token that was too rare in training to enter the model's own vocabulary."""
-        tokenizer, pieces = self.last.line_tokenizer, self.last.prompt.vocabulary.pieces
-        tokens = zip(tokenizer.encode(sentence), tokenizer.spans(sentence), strict=True)
-        rare = [end for token, (_, end) in tokens if len(pieces(token)) > 1]
-        words = [w for w, (start, end) in units_of(sentence, "word") if any(start < at <= end for at in rare)]
-        return list(dict.fromkeys(words))
 
 
 def load_runs(sources: Sequence[str]) -> dict[str, LoadedRun]:
@@ -100,28 +89,19 @@ def _training_note(model: RecoveryModel) -> str:
 
 
 def _stock_sentences(model: RecoveryModel) -> list[str]:
-    """Chosen by length alone. There are only English ones."""
-    if not model.origin.synthetic:
-        return [EXAMPLE] if model.lang == "en" else []
-    by_length = sorted(sentences(50, seed=1), key=lambda line: abs(len(line.split()) - _EXAMPLE_WORDS))
-    return by_length[: len(_QUANTILES)]
+    """There are only English ones."""
+    if model.origin.synthetic:
+        return sentences(len(_QUANTILES), seed=1)
+    return [EXAMPLE] if model.lang == "en" else []
 
 
 def _from_worst_to_best(tested: list[Prediction]) -> list[str]:
-    """Of the lines that the rule changed, and that the demo takes. Among equals, the most usual length."""
+    """Of the lines that the demo takes, and that the rule changed."""
     short = [
         p for p in tested if len(p.pair.text) <= MAX_CHARACTERS and len(p.pair.text.split()) <= MAX_WORDS
     ]
     fitting = [p for p in short if not p.overlong and not breaks_characters(p.pair)]
     lines = [p for p in fitting if copy_text(p.pair) != p.pair.answer] or fitting
-    if not lines:
-        return []
-    usual = median(len(p.pair.ids) for p in lines)
-    lines.sort(key=lambda p: abs(len(p.pair.ids) - usual))
-    likeness = {p.pair.text: Indel.normalized_similarity(p.prediction, p.pair.answer) for p in lines}
-    ranked, chosen = sorted(likeness.values()), []
-    for quantile in _QUANTILES[: len(likeness)]:
-        target = ranked[int(quantile * len(ranked))]
-        chosen.append(min(likeness, key=lambda text: abs(likeness[text] - target)))
-        del likeness[chosen[-1]]
-    return chosen
+    lines.sort(key=lambda p: Indel.normalized_similarity(p.prediction, p.pair.answer))
+    chosen = [lines[int(quantile * len(lines))].pair.text for quantile in _QUANTILES if lines]
+    return list(dict.fromkeys(chosen))

@@ -20,6 +20,7 @@ from recovery_hf.demo.answers import (
 )
 from recovery_hf.demo.visitors import (
     PARSING,
+    Answer,
     answering,
     checked_number,
     checked_sentence,
@@ -55,32 +56,21 @@ def perturb_tab(parsers: Sequence[str]) -> None:
             raise unknown("language", str(name), names)
         return f"{name}-w{checked_number('window', window, *_WINDOWS)}" if name in _WINDOWED else name
 
-    def worked(
-        sentence: str, name: str, window: int, seed: int, lang: str, unit: str
-    ) -> tuple[Pair, Language, str | None]:
+    def perturb(sentence: str, language: str, window: int, seed: int, lang: str, unit: str) -> Answer:
+        """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
         sentence = checked_sentence(sentence)
         if unit not in _UNITS:
             raise unknown("unit", str(unit), _UNITS)
         lang = given_lang(lang) or find_lang([sentence])
         parser = parser_for(lang, parsers)
-        rule = demo_language(full_name(name, window), lang, parser)
+        rule = demo_language(full_name(language, window), lang, parser)
         seed = checked_number("seed", seed) if is_random(rule) else 0
-        [pair] = perturb_lines(rule, [sentence], seed, unit=None if unit == "default" else unit, lang=lang)
-        return pair, rule, parser
-
-    def perturb(
-        sentence: str, language: str, window: int, seed: int, lang: str
-    ) -> tuple[str, dict[str, Any]]:
-        """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
-        seed = checked_number("seed", seed)
         with PARSING:
-            pair, rule, parser = worked(sentence, language, window, seed, lang, "default")
-            values = {"language": rule.name, **pair.row, **_values(pair, rule, parser)}
-            return _explain(pair, rule, parser), values
-
-    def draw(*inputs: Any) -> str:
-        with PARSING:
-            return _explain(*worked(*inputs))
+            [pair] = perturb_lines(
+                rule, [sentence], seed, unit=None if unit == "default" else unit, lang=lang
+            )
+            values = _arc_values(pair, rule, parser) if parser else {}
+            return _explain(pair, rule, parser), {"language": rule.name, **pair.row, **values}
 
     def fit(name: str, unit: str) -> tuple[gr.Slider, gr.Number, gr.Radio]:
         """A rule that rewrites the line has no choice of unit."""
@@ -91,7 +81,7 @@ def perturb_tab(parsers: Sequence[str]) -> None:
     with gr.Row():
         sentence = gr.Textbox(_SENTENCE, label="Sentence", scale=6, min_width=280, max_lines=3)
         language = gr.Dropdown(
-            names, value=_LANGUAGE, label="Language", scale=3, min_width=190, filterable=False
+            names, value=_LANGUAGE, label="Impossible language", scale=3, min_width=190, filterable=False
         )
         seed = gr.Number(0, label="Seed", scale=1, min_width=80)
     with gr.Row():
@@ -102,13 +92,13 @@ def perturb_tab(parsers: Sequence[str]) -> None:
         lang = lang_box()
     button = gr.Button("Perturb", variant="primary")
     # Worked out now, which also warms the parser up.
-    view = gr.HTML(draw(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "default"), elem_id="perturbed")
-    inputs = [sentence, language, window, seed, lang]
+    view = gr.HTML(perturb(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "default")[0], elem_id="perturbed")
+    inputs = [sentence, language, window, seed, lang, unit]
     fitted = language.change(
         answering(fit), [language, unit], [window, seed, unit], api_visibility="private", queue=False
     )
     asked = [button.click, sentence.submit, lang.submit, unit.input, fitted.success]
-    on_change(asked, [window.change, seed.change], draw, [*inputs, unit], view)
+    on_change(asked, [window.change, seed.change], perturb, inputs, view)
     endpoint(perturb, inputs, view)
 
 
@@ -134,10 +124,8 @@ def _explain(pair: Pair, language: Language, parser: str | None) -> str:
     )
 
 
-def _values(pair: Pair, language: Language, parser: str | None) -> dict[str, Any]:
+def _arc_values(pair: Pair, language: Language, parser: str) -> dict[str, Any]:
     """The original's ADL and the damage to its arcs, as `recovery-hf damage` measures them."""
-    if parser is None:
-        return {}
     config = ScoreConfig(parser=parser, perplexity_model=None, lang=pair.lang)
     arcs = [score for score in damage([pair], language, config) if score.metric.startswith("exact_")]
     before = natural_lengths([pair], config)[0]

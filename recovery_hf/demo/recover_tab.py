@@ -6,16 +6,16 @@ from typing import Any
 import gradio as gr
 
 from recovery_hf.core.errors import RecoveryError, unknown
-from recovery_hf.core.lang import find_lang
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.decoding.config import Search
 from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.decoding.recover import predict, reference
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, SYSTEMS, objection, require
-from recovery_hf.demo.answers import demo_language, explained, introduce, parser_for
+from recovery_hf.demo.answers import check_suits_model, demo_language, explained, introduce, parser_for
 from recovery_hf.demo.loaded_models import LoadedRun, breaks_characters
 from recovery_hf.demo.visitors import (
     PARSING,
+    Answer,
     OnGpu,
     answering,
     checked_number,
@@ -53,17 +53,15 @@ def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str],
             raise unknown("model", str(name), runs)
         return runs[name]
 
-    def recover(
-        sentence: str, model: str, decoder: str, checkpoint: int, seed: int
-    ) -> tuple[str, dict[str, Any]]:
+    def recover(sentence: str, model: str, decoder: str, checkpoint: int, seed: int) -> Answer:
         """Perturb a sentence and restore it. Checkpoints count from 1. Gives HTML, and the scores."""
         run, sentence = chosen(model), checked_sentence(sentence)
         seed = checked_number("seed", seed) if has_seed[model] else 0
         step = list(run.checkpoints)[checked_number("checkpoint", checkpoint, 1, len(run.checkpoints)) - 1]
-        if decoder not in DECODERS:
-            raise unknown("decoder", str(decoder), DECODERS)
         require(decoder, run.last.language, run.last.objective)
-        lang = run.last.lang if sentence in run.examples else find_lang([sentence])
+        lang = run.last.lang
+        if sentence not in run.examples:
+            check_suits_model(sentence, lang)
         parser = parser_for(lang, parsers)
         language = demo_language(run.last.language.name, lang, parser)
         with PARSING:
@@ -73,24 +71,22 @@ def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str],
         found = decode(model, step, pair, decoder)
         if found.overlong:
             raise RecoveryError("The sentence is too long for this model. Give a shorter one.")
-        # A few words of the model's own natural language can pass for English.
-        scores = _scores(found, language, parser if lang == run.last.lang else None)
+        scores = _scores(found, language, parser)
         facts = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction, "step": step}
         facts |= {"cut": found.cut, "english_control": found.english_control, "scores": scores}
         return _explain(run, language, found, step, scores), facts
 
-    def switch(name: str, text: str, decoder: str, checkpoint: Any, earlier: str) -> tuple[Any, ...]:
-        """What the visitor chose is kept, as far as the new model has it. The last checkpoint stays last."""
-        run, before = chosen(name), chosen(earlier)
-        is_foreign = text in before.examples and run.last.origin.corpus != before.last.origin.corpus
-        is_early = checkpoint in range(1, min(len(run.checkpoints), len(before.checkpoints)))
+    def switch(name: str, text: str, decoder: str) -> tuple[Any, ...]:
+        """The sentence and the decoder stay, if they suit the new model."""
+        run = chosen(name)
+        others = [other for other in runs.values() if other.last.origin.corpus != run.last.origin.corpus]
+        is_foreign = any(text in other.examples for other in others)
         return (
             next(iter(run.examples), "") if is_foreign else text,
             decoder if decoder in run.decoders else run.decoders[0],
-            gr.Slider(**_slider(run), value=checkpoint if is_early else len(run.checkpoints)),
+            _slider(run),
             gr.Number(visible=has_seed[name]),
             gr.Dataset(samples=[[line] for line in run.examples], visible=bool(run.examples)),
-            name,
         )
 
     name, first = next(iter(runs.items()))
@@ -106,29 +102,28 @@ def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str],
     with gr.Row():
         hint = "free may write anything. bag may only reorder the input's own units."
         decoder = gr.Radio(list(DECODERS), value=first.decoders[0], label="Decoder", info=hint, min_width=280)
-        last = len(first.checkpoints)
-        checkpoint = gr.Slider(1, **_slider(first), value=last, step=1, label="Checkpoint", min_width=280)
+        checkpoint = _slider(first)
     button = gr.Button("Recover", variant="primary")
-    view, shown = gr.HTML(elem_id="recovered"), gr.State(name)
+    view = gr.HTML(elem_id="recovered")
 
     quiet = {"api_visibility": "private", "show_progress": "hidden"}
-    kept = [sentence, decoder, checkpoint]
-    switched = model.change(answering(switch), [model, *kept, shown], [*kept, seed, offered, shown], **quiet)
+    kept = [sentence, decoder]
+    switched = model.change(answering(switch), [model, *kept], [*kept, checkpoint, seed, offered], **quiet)
     example = answering(lambda name, number: chosen(name).examples[number])
     picked = offered.click(example, [model, offered], sentence, **quiet)
     asked = [button.click, sentence.submit, decoder.input, switched.success, picked.success]
     # ZeroGPU has no GPU at start-up, so the example is worked when the tab opens.
     typed = [tab.select, checkpoint.change, seed.change]
     inputs = [sentence, model, decoder, checkpoint, seed]
-    on_change(asked, typed, lambda *given: recover(*given)[0], inputs, view)
-    steps = gr.Number(last, visible=False)  # The slider has the range of one model alone.
+    on_change(asked, typed, recover, inputs, view)
+    steps = gr.Number(checkpoint.value, visible=False)  # The slider has the range of one model alone.
     endpoint(recover, [gr.Textbox(opening or EXAMPLE, visible=False), model, decoder, steps, seed], view)
 
 
-def _slider(run: LoadedRun) -> dict[str, Any]:
+def _slider(run: LoadedRun) -> gr.Slider:
     count, steps = len(run.checkpoints), ", ".join(f"{step:,}" for step in run.checkpoints)
     info = f"From early to late in training: steps {steps}." if count > 1 else f"Only step {steps} was kept."
-    return {"maximum": max(count, 2), "interactive": count > 1, "info": info}
+    return gr.Slider(1, max(count, 2), count, step=1, label="Checkpoint", info=info, interactive=count > 1)
 
 
 def _scores(found: Prediction, language: Language, parser: str | None) -> Scores:
@@ -153,29 +148,10 @@ def _explain(run: LoadedRun, language: Language, found: Prediction, step: int, s
             ("Copying gives", marked_words(copy_text(pair), pair.answer)),
         ),
         WORD_KEY,
-        *(pieces.note(reason, "notice") for reason in _reasons(run, found)),
+        pieces.note("The model reached its length limit before it ended.", "notice") if found.cut else "",
         pieces.table(
             ["", *(headings.get(system, system) for system in scores)],
             ([title(key), *(number(column[key]) for column in scores.values())] for key in metrics),
         ),
         explained(" ".join([language.info.description, *map(title, metrics), "copy checkpoint step"])),
     )
-
-
-def _reasons(run: LoadedRun, found: Prediction) -> list[str]:
-    """Why the answer may look as it does."""
-    pair, reasons = found.pair, []
-    if pair.lang != run.last.lang:
-        reasons.append(
-            f"The model knows “{run.last.lang}”. This reads as “{pair.lang}”, so no arc is scored."
-        )
-    elif found.prediction != pair.answer and (rare := ", ".join(run.rare_words(pair.text))):
-        reasons.append(f"The model met these words seldom or never, and can only spell them out: {rare}.")
-    if SYSTEMS[found.system].writes_freely and 2 * len(found.prediction.strip()) < len(pair.answer):
-        remedy = " The bag decoder makes it use every unit." if "bag" in run.decoders else ""
-        reasons.append(
-            f"It ended its answer early, as models do on text unlike their training lines.{remedy}"
-        )
-    if found.cut:
-        reasons.append("The model reached its length limit before it ended.")
-    return reasons

@@ -6,27 +6,30 @@ from typing import Any
 import gradio as gr
 
 from recovery_hf.core.line_cache import not_stored
-from recovery_hf.demo.answers import REDUNDANCY_TERMS, explained
-from recovery_hf.demo.visitors import OnGpu, checked_number, checked_sentence, endpoint, on_change
+from recovery_hf.core.reordering import model_lang
+from recovery_hf.demo.answers import REDUNDANCY_TERMS, check_suits_model, explained
+from recovery_hf.demo.visitors import Answer, OnGpu, checked_number, checked_sentence, endpoint, on_change
 from recovery_hf.experiments.redundancy.reorderer import Reordered, Reorderer
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.tables import number
 
 _OPENING = "The chef chopped the onions."
-# The `laptop` preset's model sees about 8,600 pairs, and the quickstart's 960.
-_TOY_PAIRS = 5000
 
 
 def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, manifest: dict[str, Any], on_gpu: OnGpu) -> None:
+    lang = model_lang("", reorderer.model.model.config)
+
     @on_gpu
     def reorder(sentence: str, seed: int) -> Reordered:
         with not_stored():  # ZeroGPU runs this in another process.
             return reorderer.reorder(sentence, seed=seed)
 
-    def redundancy(sentence: str, seed: int) -> tuple[str, dict[str, Any]]:
+    def redundancy(sentence: str, seed: int) -> Answer:
         """Scramble a sentence's words and put them together again. Gives HTML, and the PMI in bits."""
-        found = reorder(checked_sentence(sentence), checked_number("seed", seed))
+        sentence = checked_sentence(sentence)
+        check_suits_model(sentence, lang)
+        found = reorder(sentence, checked_number("seed", seed))
         return _explain(found, _training_note(manifest)), asdict(found)
 
     gr.Markdown(
@@ -34,12 +37,12 @@ def redundancy_tab(tab: gr.Tab, reorderer: Reorderer, manifest: dict[str, Any], 
         "In “the dog chased the cat” it is not. A reordering model measures how much they give away."
     )
     with gr.Row():
-        sentence = gr.Textbox(_OPENING, label="Sentence", scale=9, min_width=280, max_lines=3)
+        opening = _OPENING if lang in (None, "en") else ""
+        sentence = gr.Textbox(opening, label="Sentence", scale=9, min_width=280, max_lines=3)
         seed = gr.Number(0, label="Seed", scale=1, min_width=80)
     button = gr.Button("Scramble", variant="primary")
     view, inputs = gr.HTML(elem_id="reordered"), [sentence, seed]
-    asked = [tab.select, button.click, sentence.submit]
-    on_change(asked, [seed.change], lambda *given: redundancy(*given)[0], inputs, view)
+    on_change([button.click, sentence.submit], [tab.select, seed.change], redundancy, inputs, view)
     endpoint(redundancy, inputs, view)
 
 
@@ -50,7 +53,7 @@ def _training_note(manifest: dict[str, Any]) -> str:
         f"This reordering model was trained for {manifest['step']:,} steps, on {origin['pairs_seen']:,} "
         f"{sentences} of the corpus “{origin['corpus']}”."
     )
-    if origin["synthetic"] or origin["pairs_seen"] < _TOY_PAIRS:
+    if origin["synthetic"]:
         text += " It is a toy: its numbers show how the method works, and are no evidence about language."
     return text
 

@@ -15,7 +15,15 @@ from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
 from recovery_hf.corpora.sources import read_file
 from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note, parser_for
-from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, PARSING, answering, endpoint, upload_button, uploaded
+from recovery_hf.demo.visitors import (
+    MAX_UPLOAD_BYTES,
+    PARSING,
+    Answer,
+    answering,
+    endpoint,
+    upload_button,
+    uploaded,
+)
 from recovery_hf.pairs.pair import lang_of
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
@@ -44,31 +52,25 @@ _EXAMPLE = (
 
 def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
     """`tokenizers` are those that a file may name."""
-    scored = partial(_scored, parsers)
 
-    def score(references: str, predictions: str, inputs: str, lang: str) -> tuple[str, dict[str, Any]]:
+    def score(references: str, predictions: str, inputs: str, lang: str) -> Answer:
         """Score predictions, a line each. Unless `inputs` is empty, the copy baseline is scored too."""
-        return scored(_pasted(references, predictions, inputs), lang)
+        return _scored(parsers, _pasted(references, predictions, inputs), lang)
 
-    def score_file(file: str, lang: str) -> tuple[str, dict[str, Any]]:
+    def score_file(file: str, lang: str) -> Answer:
         """Score a file of `recovery-hf recover`, or JSON or CSV with `input`, `prediction` and `actual`."""
         with uploaded(file) as path:
             predictions = _whole_file(path, tokenizers)
-        return scored(predictions, lang)
-
-    def score_boxes(from_file: list[Prediction], lang: str, *texts: str) -> str:
-        """A file has more than the boxes show, such as its ids. It stands until they are edited."""
-        is_unedited = from_file and _as_boxes(from_file) == list(texts)
-        return scored(from_file if is_unedited else _pasted(*texts), lang)[0]
+        return _scored(parsers, predictions, lang)
 
     def take(box: gr.Textbox | None, file: str, lang: str) -> dict[Any, Any]:
-        """An upload fills its own box, unless it is a whole file of predictions."""
+        """An upload fills its own box. A whole file of predictions is scored in place of the boxes."""
         with uploaded(file) as path:
             if box and not _has_predictions(path):
-                return {view: "", box: _as_box(plain_lines(Corpus(str(path))))}
+                lines = _checked_size(plain_lines(Corpus(str(path))))
+                return {view: "", box: "\n".join(" ".join(line.splitlines()) for line in lines)}
             predictions = _whole_file(path, tokenizers)
-        filled = dict(zip(boxes, _as_boxes(predictions), strict=True))
-        return {view: scored(predictions, lang)[0], from_file: predictions, **filled}
+        return {view: _scored(parsers, predictions, lang)[0], **dict.fromkeys(boxes, "")}
 
     boxes, uploads = [], []
     with gr.Row():
@@ -76,16 +78,16 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
             with gr.Column(min_width=260):
                 boxes.append(gr.Textbox(label=label, info=info, placeholder=text, lines=4, max_lines=8))
                 uploads.append(upload_button(f"Upload {label.lower()}"))
-    with gr.Row(equal_height=True):
+    with gr.Row(elem_classes="buttons"):
         lang = lang_box()
         button = gr.Button("Score", variant="primary", scale=5)
         whole = upload_button("Score one file with all three (JSON or CSV)")
     example = "An example: the scores of the grey lines above. Paste or upload your own, then press Score."
-    view, from_file = gr.HTML(scored(_pasted(*_EXAMPLE), "", example)[0], elem_id="scored"), gr.State([])
+    view = gr.HTML(_scored(parsers, _pasted(*_EXAMPLE), "", example)[0], elem_id="scored")
     private = {"api_visibility": "private", "concurrency_id": view.elem_id}
-    button.click(answering(score_boxes), [from_file, lang, *boxes], view, **private)
+    button.click(answering(lambda *given: score(*given)[0]), [*boxes, lang], view, **private)
     for upload, box in [*zip(uploads, boxes, strict=True), (whole, None)]:
-        upload.upload(answering(partial(take, box)), [upload, lang], [view, from_file, *boxes], **private)
+        upload.upload(answering(partial(take, box)), [upload, lang], [view, *boxes], **private)
     # Scores of other lines must not stand under these.
     gr.on([box.input for box in boxes], None, None, view, js="() => ''", api_visibility="private")
     defaults = [gr.Textbox(text, visible=False) for text in (*_EXAMPLE[:2], "")]
@@ -131,31 +133,21 @@ def _whole_file(file: Path, tokenizers: Collection[str]) -> list[Prediction]:
     return predictions
 
 
-def _as_boxes(predictions: Sequence[Prediction]) -> list[str]:
-    sides = zip(*((p.pair.text, p.prediction, p.pair.perturbed) for p in predictions), strict=True)
-    return [_as_box(side) for side in sides]
-
-
-def _as_box(lines: Sequence[str]) -> str:
-    return "\n".join(" ".join(line.splitlines()) for line in _checked_size(lines))
-
-
 def _checked_size(lines: Sequence[str]) -> Sequence[str]:
     if len(lines) > _MAX_LINES or sum(map(len, lines)) > _MAX_CHARACTERS:
         raise RecoveryError(_TOO_MUCH)
     return lines
 
 
-def _scored(
-    parsers: Sequence[str], predictions: Sequence[Prediction], lang: str, notice: str = ""
-) -> tuple[str, dict[str, Any]]:
+def _scored(parsers: Sequence[str], predictions: Sequence[Prediction], lang: str, notice: str = "") -> Answer:
     lang = given_lang(lang) or lang_of([line.pair for line in predictions])
     parser = parser_for(lang, parsers)
     with PARSING:
         systems = compare(predictions, ScoreConfig(parser=parser, perplexity_model=None, lang=lang))
     first, shown = systems[0], predictions[:_SHOWN_LINES]
     notices = [notice, *first.caveats]
-    if blank := first.scores[0].counts.get("empty_predictions"):
+    blank = first.scores[0].counts.get("empty_predictions")
+    if blank:
         notices.append(f"Blank lines among the predictions: {blank}. Each counts as wrong.")
     if not have_inputs(predictions):
         notices.append("Give the inputs too, to see the copy baseline.")

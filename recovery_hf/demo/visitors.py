@@ -6,7 +6,7 @@ import shutil
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import partial, wraps
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,11 +18,14 @@ from gradio_client.utils import is_http_url_like
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.line_cache import not_stored
+from recovery_hf.core.words import visible
 from recovery_hf.corpora.rows import Row
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+# HTML for the page, and values for API clients.
+Answer = tuple[str, dict[str, Any]]
 # Wraps a function that runs a model. Its arguments and its result must survive pickling.
 OnGpu = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -40,7 +43,7 @@ class _Unfinished(RecoveryError):
 
 
 def checked_sentence(text: Any) -> str:
-    if not isinstance(text, str) or not text.strip():
+    if not isinstance(text, str) or not visible(text):
         raise _Unfinished("Type a sentence first.")
     if len(text) > MAX_CHARACTERS:
         raise RecoveryError(f"The sentence has {len(text):,} characters, and the limit is {MAX_CHARACTERS}.")
@@ -73,7 +76,7 @@ def answering(function: Callable[..., T]) -> Callable[..., T]:
             log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
             message = "The demo failed on this input."
         # Gradio renders the message as HTML.
-        raise gr.Error(escape(message, quote=False), title="Sorry", print_exception=False)
+        raise gr.Error(escape(message, quote=False), print_exception=False)
 
     return answer
 
@@ -85,24 +88,26 @@ def _without_flags(message: str) -> str:
 
 
 def on_change(
-    asked: Sequence[Any], typed: Sequence[Any], draw: Callable[..., str], inputs: list, view: gr.HTML
+    asked: Sequence[Any], typed: Sequence[Any], answer: Callable[..., Answer], inputs: list, view: gr.HTML
 ) -> None:
     """Draw `view` at each event. At those that are `typed`, an unfinished input changes nothing."""
 
-    def patiently(*arguments: Any) -> Any:
+    def draw(may_be_unfinished: bool, *arguments: Any) -> Any:
         try:
-            return draw(*arguments)
+            return answer(*arguments)[0]
         except _Unfinished:
+            if not may_be_unfinished:
+                raise
             return gr.skip()
 
     shared = {"concurrency_id": view.elem_id, "trigger_mode": "always_last", "show_progress": "minimal"}
-    for events, handler in ((asked, draw), (typed, patiently)):
-        for event in events:
-            # Gradio's own checks would refuse a half-typed number, so `draw` must check all its inputs.
-            event(answering(handler), inputs, view, preprocess=False, api_visibility="private", **shared)
+    for event in (*asked, *typed):
+        handler = answering(partial(draw, event in typed))
+        # Gradio's own checks would refuse a half-typed number, so `answer` must check all its inputs.
+        event(handler, inputs, view, preprocess=False, api_visibility="private", **shared)
 
 
-def endpoint(function: Callable[..., tuple[str, dict[str, Any]]], inputs: list, view: gr.HTML) -> None:
+def endpoint(function: Callable[..., Answer], inputs: list, view: gr.HTML) -> None:
     """For API clients alone, under the function's name and in the queue of `view`."""
     outputs = [gr.HTML(visible=False), gr.JSON(visible=False)]
     gr.Button(visible=False).click(answering(function), inputs, outputs, concurrency_id=view.elem_id)

@@ -48,7 +48,7 @@ def test_every_language_in_the_menu_works(app, demo):
     assert {"word-hop", "phrase-shuffle", "word-shuffle", "deterministic-local-shuffle"} <= set(menu)
     for name in menu:
         for sentence in ("Zoë’s dog 🅁 doesn’t see the <|endoftext|> 猫 and us.", "Hi"):
-            html, found = demo.perturb(sentence, name, 3, 0, "")
+            html, found = demo.perturb(sentence, name, 3, 0, "", "default")
             assert found["text"] == sentence and "\ufffd" not in html
 
 
@@ -93,10 +93,11 @@ def test_redundancy(client):
     ("endpoint", "arguments", "message"),
     [
         ("perturb", (" ", "no-shuffle", 3, 0), "Type a sentence"),
+        ("recover", ("\u200b", MODEL, "bag", 1, 0), "Type a sentence"),
         ("perturb", ("a " * 200, "no-shuffle", 3, 0), "400 characters, and the limit is 300"),
         ("perturb", ("a " * 100, "no-shuffle", 3, 0), "100 words, and the limit is 60"),
-        ("perturb", (SENTENCE, "no-shuffle", 3, -1), "seed must be a whole number"),
-        ("perturb", (SENTENCE, "no-shuffle", 3, None), "seed must be a whole number"),
+        ("perturb", (SENTENCE, "local-shuffle", 3, -1), "seed must be a whole number"),
+        ("perturb", (SENTENCE, "local-shuffle", 3, None), "seed must be a whole number"),
         # Few words, but the model's small vocabulary spells each in many pieces.
         ("recover", (" JavaScript" * 27, MODEL, "bag", 1, 0), "too long for this model"),
         ("recover", (SENTENCE, MODEL, "bag", 1.5, 0), "checkpoint must be a whole number"),
@@ -156,34 +157,37 @@ def test_an_upload_gets_the_scores_of_the_command(client, tmp_path, capsys):
 )
 def test_other_text_stays_whole_and_is_never_parsed_as_english(demo, monkeypatch, sentence, lang):
     monkeypatch.setattr(pipelines, "_load", Mock(wraps=pipelines._load))
-    html, found = demo.perturb(sentence, "full-shuffle", 3, 1, "")
+    html, found = demo.perturb(sentence, "full-shuffle", 3, 1, "", "default")
     assert (found["lang"], found["unit"]) == (lang, "word") and "input_adl" not in found
     assert sorted(found["perturbed"].replace(" ", "")) == sorted(sentence.replace(" ", ""))
     assert "no parser for it" in html and "\ufffd" not in html
     with pytest.raises(gr.Error, match="no parser for text in"):
-        demo.perturb(sentence, "head-final", 3, 0, "")
+        demo.perturb(sentence, "head-final", 3, 0, "", "default")
     scores = demo.score(sentence, sentence, "", "")[1]["model"]["scores"]
     assert {key: score["value"] for key, score in scores.items()} == {"exact_match": 1, "bleu": 1}
-    html, found = demo.recover(sentence, MODEL, "bag", 2, 0)
-    assert sorted(found["prediction"]) == sorted(sentence) and "\ufffd" not in found["perturbed"]
-    assert "f1" not in found["scores"]["bag"] and "no arc is scored" in html
-    with pytest.raises(gr.Error):
-        demo.redundancy(sentence, 0)
+    for endpoint, arguments in ((demo.recover, (MODEL, "bag", 2, 0)), (demo.redundancy, (0,))):
+        with pytest.raises(gr.Error, match=f"knows only “en”, and the sentence reads as “{lang}”"):
+            endpoint(sentence, *arguments)
     assert all("en_core" in str(call.args[0]) for call in pipelines._load.call_args_list)
 
 
+def untrained_parser(lang, folder):
+    nlp = spacy.blank(lang)
+    nlp.add_pipe("parser").add_label("sb")
+    nlp.initialize()
+    nlp.to_disk(folder / lang)
+    return str(folder / lang)
+
+
 def test_a_named_parser_serves_its_own_natural_language(endpoints, tmp_path):
-    german = spacy.blank("de")
-    german.add_pipe("parser").add_label("sb")
-    german.initialize()
-    german.to_disk(tmp_path / "de")
-    demo = endpoints(build_app(DemoConfig(parsers=(str(tmp_path / "de"),))))
-    assert "parser:de_" in demo.perturb("Er wohnt im Haus.", "full-reverse", 3, 0, "de")[1]["signature"]
+    demo = endpoints(build_app(DemoConfig(parsers=(untrained_parser("de", tmp_path),))))
+    found = demo.perturb("Er wohnt im Haus.", "full-reverse", 3, 0, "de", "default")[1]
+    assert "parser:de_" in found["signature"]
     with pytest.raises(gr.Error) as refusal:
-        demo.perturb("Er wohnt im Haus.", "phrase-shuffle", 3, 0, "de")
+        demo.perturb("Er wohnt im Haus.", "phrase-shuffle", 3, 0, "de", "default")
     assert "English" in refusal.value.message and "--" not in refusal.value.message
-    assert "parser:en_" in demo.perturb(SENTENCE, "full-reverse", 3, 0, "")[1]["signature"]
-    assert "signature" not in demo.perturb(SENTENCE, "full-reverse", 3, 0, "nl")[1]
+    assert "parser:en_" in demo.perturb(SENTENCE, "full-reverse", 3, 0, "", "default")[1]["signature"]
+    assert "signature" not in demo.perturb(SENTENCE, "full-reverse", 3, 0, "nl", "default")[1]
 
 
 def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, url, tmp_path, monkeypatch, caplog, capfd):
@@ -251,7 +255,7 @@ def test_models_run_only_where_zero_gpu_has_a_gpu(config, demo, endpoints, zero_
     zero_gpu.attached = True
     assert hosted.recover(SENTENCE, MODEL, "bag", 2, 0) == demo.recover(SENTENCE, MODEL, "bag", 2, 0)
     assert hosted.redundancy(SENTENCE, 5) == demo.redundancy(SENTENCE, 5)
-    hosted.perturb(SENTENCE, "full-shuffle", 3, 0, "")
+    hosted.perturb(SENTENCE, "full-shuffle", 3, 0, "", "default")
     assert zero_gpu.calls == 2
 
 
@@ -262,14 +266,16 @@ def test_with_no_model_perturb_and_score_are_served_and_a_taken_port_is_named():
         serve(app, taken.getsockname()[1])
 
 
-def test_older_models_keep_their_units_and_break_no_character(endpoints):
+def test_older_models_keep_their_units_and_break_no_character(endpoints, tmp_path):
     samples = Path(__file__).parents[1] / "samples"
     words = samples / "format-2/words/runs/gold/head-final/all/seed-0"
     tokens = samples / "format-1/study/runs/grammar/partial-reverse/all/seed-0"
-    demo = endpoints(build_app(DemoConfig((str(words), str(tokens)))))
-    found = demo.recover(SENTENCE, "head-final on gold", "bag", 1, 0)[1]
-    assert found["perturbed"].endswith(" keeps")
-    assert sorted(found["prediction"].split()) == sorted(found["perturbed"].split())
+    config = DemoConfig((str(words), str(tokens)), parsers=(untrained_parser("ru", tmp_path),))
+    demo = endpoints(build_app(config))
+    found = demo.recover("Старый рыбак чинит сети", "head-final on gold", "bag", 1, 0)[1]
+    assert sorted(found["prediction"].split()) == sorted(found["text"].split())
+    with pytest.raises(gr.Error, match="knows only “ru”"):
+        demo.recover(SENTENCE, "head-final on gold", "bag", 1, 0)
     with pytest.raises(gr.Error, match="would break characters"):
         demo.recover("Sam doesn’t keep Zoë’s, we’re told’", MODEL, "bag", 1, 0)
 

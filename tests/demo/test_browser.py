@@ -45,7 +45,7 @@ def test_perturb(page):
     expect(view.locator(".arcs svg:visible")).to_have_count(2)
     expect(view.locator(".arcs svg.across:visible")).to_have_count(2)
     tab = open_tab(page, "Perturb")
-    choose(tab, "Language", "local-shuffle")
+    choose(tab, "Impossible language", "local-shuffle")
     tab.get_by_label("number input for Window").fill("5")
     expect(view).to_contain_text("local-shuffle-w5")
     kept, arcs = map(int, re.search(r"(\d+) of (\d+)", view.inner_text()).groups())
@@ -59,12 +59,12 @@ def test_perturb(page):
     tab.get_by_role("radio", name="character").check()
     expect(view.locator(".chip.moved:visible")).to_have_count(len("The old dog sees a cat in the park."))
     tab.get_by_role("radio", name="default").check()
-    choose(tab, "Language", "head-final")
+    choose(tab, "Impossible language", "head-final")
     expect(view.locator(".chip.moved").last).to_have_text("sees")
-    choose(tab, "Language", "word-hop")
+    choose(tab, "Impossible language", "word-hop")
     expect(view).to_contain_text("The subwords move")
 
-    choose(tab, "Language", "no-shuffle")
+    choose(tab, "Impossible language", "no-shuffle")
     expect(tab.get_by_label("Seed")).to_be_hidden()
     tab.get_by_label("Sentence").fill(MARKUP)
     tab.get_by_role("button", name="Perturb").click()
@@ -74,7 +74,7 @@ def test_perturb(page):
 
 def test_a_half_typed_number_is_no_error(page):
     tab, view = open_tab(page, "Perturb"), page.locator("#perturbed")
-    choose(tab, "Language", "local-shuffle")
+    choose(tab, "Impossible language", "local-shuffle")
     expect(view).to_contain_text("local-shuffle-w")
     tab.get_by_label("Seed").fill("")
     for label, number in (("number input for Window", "10"), ("Seed", "12")):
@@ -97,12 +97,11 @@ def test_recover(page):
     expect(view.locator("th")).to_have_text(["", "model", "copy (floor)"])
     tab.get_by_label("range slider for Checkpoint").press("ArrowLeft")
     expect(view).to_contain_text("at step 10")
-    choose(tab, "Model", "partial-reverse on grammar")
-    expect(view).to_contain_text("inverse (ceiling)")
     open_tab(page, "Score")
     open_tab(page, "Recover")
     expect(view).to_contain_text("at step 10")
-    tab.get_by_role("button", name="Reset to default value").click()
+    choose(tab, "Model", "partial-reverse on grammar")
+    expect(view).to_contain_text("inverse (ceiling)")
     expect(view).to_contain_text("at step 20")
     tab.get_by_label("Sentence").fill("<b>one</b> two")
     tab.get_by_role("radio", name="bag").check()
@@ -137,8 +136,7 @@ def test_score(page, tmp_path, tiny_model):
     expect(view).to_contain_text("Lines: 12.")
     tab.get_by_role("textbox").nth(1).press("x")
     expect(view).not_to_contain_text("Lines:")
-    tab.get_by_role("button", name="Score", exact=True).click()
-    expect(view).to_contain_text("Lines: 12.")
+    expect(tab.get_by_role("textbox").first).to_have_value("")
 
 
 def test_redundancy(page):
