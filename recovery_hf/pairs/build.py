@@ -17,7 +17,14 @@ from recovery_hf.corpora.corpus import Corpus, Format, as_corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import as_language
-from recovery_hf.pairs.dataset import KIND, Contents, PairDataset, load_pairs, stored_facts, write_dataset
+from recovery_hf.pairs.dataset import (
+    KIND,
+    PairDataset,
+    load_pairs,
+    stored_facts,
+    with_contents,
+    write_dataset,
+)
 from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.options import GO_ON, SPLITS, Splits, Units
 from recovery_hf.pairs.splitting import Sources, SplitLines, read_splits
@@ -146,6 +153,14 @@ def write_pairs(
         **tokenizer.entry,
         **asdict(sources.splits),
     }
+    needed = {"units": tokenizer.unit != "token", "tree": annotation.has_trees}
+    facts = {
+        **{key: settings[key] for key in ("corpus", "seed", "tokenizer", "unit", "lang")},
+        "language": asdict(language.info),
+        "synthetic": corpus.synthetic,
+        "columns": [name for name in needed if needed[name]],
+        "counts": {"dropped": read.dropped, "dropped_test": read.dropped_test},
+    }
     with (
         perturber(language, seed, draws, workers, tokenizer) as perturb,
         claim(out, KIND, settings, wait=wait) as finished,
@@ -154,26 +169,15 @@ def write_pairs(
         if not finished:
             say_chosen(read.lang, asked, units)
             annotation.report()
-            needed = {"units": tokenizer.unit != "token", "tree": annotation.has_trees}
-            facts = {
-                **{key: settings[key] for key in ("corpus", "seed", "tokenizer", "unit", "lang")},
-                "language": asdict(language.info),
-                "synthetic": corpus.synthetic,
-                "columns": [name for name in needed if needed[name]],
-                "counts": {"dropped": read.dropped, "dropped_test": read.dropped_test},
-            }
             write_dataset(out, tables, settings, facts)
-        elif not language.built_in and (checks or repeats_itself(language, read.sample(), tokenizer)):
-            _refuse_other_pairs(language, out, Contents.of(tables))
-
-
-def _refuse_other_pairs(language: Language, out: Path, contents: Contents) -> None:
-    """A user's rule may lean on anything outside its class, so only its pairs show whether it has changed."""
-    if contents.fingerprint != stored_facts(out)["fingerprint"]:
-        raise RecoveryError(
-            f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
-            "Choose another output folder, or remove this one."
-        )
+            return
+        # A user's rule may lean on anything outside its class, so only its pairs show that it has changed.
+        compares = not language.built_in and (checks or repeats_itself(language, read.sample(), tokenizer))
+        if compares and with_contents(facts, tables)["fingerprint"] != stored_facts(out)["fingerprint"]:
+            raise RecoveryError(
+                f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
+                "Choose another output folder, or remove this one."
+            )
 
 
 def _tables(perturb: Perturber, read: SplitLines, split: str, sources: Sources) -> Iterator[pa.Table]:
@@ -224,7 +228,7 @@ def import_pairs(
     settings = {
         "language": language.name,
         "language_settings": {},
-        "corpus_content": Contents.of(tables).fingerprint,
+        "corpus_content": with_contents(facts, tables)["fingerprint"],
         **{key: facts[key] for key in ("corpus", "lang", "tokenizer", "unit")},
         **asdict(splits),
     }

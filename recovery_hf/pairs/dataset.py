@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,37 +80,20 @@ class PairDataset:
         return [Pair(**row, tokenizer=self.tokenizer, lang=self.lang) for row in self.splits[split].to_list()]
 
 
-class Contents:
-    """The row counts and a digest of the pairs seen so far, however they were cut into tables."""
-
-    def __init__(self) -> None:
-        self.rows = dict.fromkeys(SPLITS, 0)
-        self.incomplete_hops = 0
-        self._digests = [hashlib.sha256() for _ in range(4)]
-
-    @classmethod
-    def of(cls, tables: Mapping[str, Iterable[pa.Table]]) -> "Contents":
-        contents = cls()
-        for split, parts in tables.items():
-            for part in parts:
-                contents.add(split, part)
-        return contents
-
-    def add(self, split: str, pairs: pa.Table) -> None:
-        self.rows[split] += len(pairs)
-        self.incomplete_hops += pc.sum(pairs["incomplete_hop"], min_count=0).as_py()
-        columns = (pairs["ids"], pairs["perturbed_ids"])
-        parts = [part(column) for column in columns for part in (pc.list_flatten, pc.list_value_length)]
-        for digest, part in zip(self._digests, parts, strict=True):
-            digest.update(part.to_numpy())
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint([self.rows, [digest.hexdigest() for digest in self._digests]])
-
-    def added_to(self, facts: dict[str, Any]) -> dict[str, Any]:
-        counts = {**self.rows, "incomplete_hops": self.incomplete_hops, **facts["counts"]}
-        return facts | {"counts": counts, "fingerprint": self.fingerprint}
+def with_contents(facts: dict[str, Any], tables: Mapping[str, Iterable[pa.Table]]) -> dict[str, Any]:
+    """`facts`, with the counts of the pairs and their fingerprint, however they are cut into tables."""
+    rows, incomplete_hops = dict.fromkeys(SPLITS, 0), 0
+    digests = [hashlib.sha256() for _ in range(4)]
+    for split in SPLITS:
+        for pairs in tables[split]:
+            rows[split] += len(pairs)
+            incomplete_hops += pc.sum(pairs["incomplete_hop"], min_count=0).as_py()
+            columns = (pairs["ids"], pairs["perturbed_ids"])
+            parts = [part(column) for column in columns for part in (pc.list_flatten, pc.list_value_length)]
+            for digest, part in zip(digests, parts, strict=True):
+                digest.update(part.to_numpy())
+    counts = {**rows, "incomplete_hops": incomplete_hops, **facts["counts"]}
+    return facts | {"counts": counts, "fingerprint": fingerprint([rows, [d.hexdigest() for d in digests]])}
 
 
 def split_file(folder: Path, split: str) -> Path:
@@ -139,30 +122,34 @@ def write_dataset(
     out: Path, tables: Mapping[str, Iterable[pa.Table]], settings: Mapping[str, Any], facts: dict[str, Any]
 ) -> None:
     """Fill the claimed folder `out`. Making the `tables` may add to the `counts` of lines dropped."""
-    contents, schema = Contents(), schema_with(*facts["columns"])
-    for split, parts in tables.items():
-        with (
-            whole_file(split_file(out, split)) as scratch,
-            # Lines are rarely alike and nobody filters by range of ids, so neither repays its time.
-            pq.ParquetWriter(scratch, schema, use_dictionary=False, write_statistics=False) as writer,
-        ):
-            for part in parts:
-                contents.add(split, part)
-                if len(part):
-                    writer.write_table(part.select(schema.names))
+    schema = schema_with(*facts["columns"])
+    written = {split: _written(tables[split], split_file(out, split), schema) for split in SPLITS}
+    facts = with_contents(facts, written)
+    for split in SPLITS:
         # `datasets` cannot open a split with no rows.
-        if not contents.rows[split]:
+        if not facts["counts"][split]:
             split_file(out, split).unlink()
             if split != "test" or settings["test_size"] != 0:
                 log.info("The %s split has no lines.", split)
-    if not contents.rows["train"]:
+    if not facts["counts"]["train"]:
         raise RecoveryError("The parser rejected every training line.")
-    facts = contents.added_to(facts)
     report_dropped(facts["corpus"], facts["counts"]["dropped"])
     report_dropped("the test set", facts["counts"]["dropped_test"])
     copy_files(tokenizer_of(facts).files, out)
     write_text(out / "README.md", _card(settings, facts))
     write_manifest(out, KIND, settings, **facts)
+
+
+def _written(tables: Iterable[pa.Table], file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+    with (
+        whole_file(file) as scratch,
+        # Lines are rarely alike and nobody filters by range of ids, so neither repays its time.
+        pq.ParquetWriter(scratch, schema, use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for pairs in tables:
+            if len(pairs):
+                writer.write_table(pairs.select(schema.names))
+            yield pairs
 
 
 def _card(settings: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
@@ -295,7 +282,7 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
     report_dropped(path.name, facts["counts"]["dropped"])
     names = [*SCHEMA.names, *facts["columns"]]
     splits = {split: Dataset(pairs.select(names)) for split, [pairs] in tables.items()}
-    return _dataset(splits, Contents.of(tables).added_to(facts))
+    return _dataset(splits, with_contents(facts, tables))
 
 
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:
