@@ -77,7 +77,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _list_models(study: Path) -> None:
     from recovery_hf.models.manifest import study_models
 
-    if not (models := study_models(study)):
+    models = study_models(study)
+    if not models:
         raise RecoveryError(
             f"Give an input after the model. {study} is not a study with finished models to list."
         )

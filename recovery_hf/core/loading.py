@@ -43,7 +43,8 @@ def load(model: str | Path, kind: str | None = None, device: str | None = None) 
 def _load_once(model: str | Path, kind: str | None, device: str | None, *state: object) -> Loaded:
     # A whole copy in the Hub's cache is used as it is, with no wait for the network.
     with suppress(RecoveryError, HFValidationError):
-        if isinstance(config := try_to_load_from_cache(str(model), "config.json"), str):
+        config = try_to_load_from_cache(str(model), "config.json")
+        if isinstance(config, str):
             return _read(model, Path(config).parent, kind, device)
     return _read(model, locate(model), kind, device)
 
@@ -134,7 +135,8 @@ def from_folder(kind: str, folder: Path, **options: Any) -> Any:
 def whole_network(kind: str, folder: Path) -> Any:
     """In float32. transformers would fill any missing weights at random."""
     network, report = from_folder(kind, folder, dtype="float32", output_loading_info=True)
-    if missing := report["missing_keys"]:
+    missing = report["missing_keys"]
+    if missing:
         raise RecoveryError(f"{folder} has no weights for {min(missing)}, so it would guess at random.")
     return network
 

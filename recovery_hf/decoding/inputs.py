@@ -66,17 +66,18 @@ def recover_input(
         reader = f"`{system}`" if system in REFERENCES else f"{model}, which has a prompt of its own"
         raise RecoveryError(f"Prompts and shots are for a model that we did not train, not for {reader}.")
 
-    if system in REFERENCES and "/" not in model and not Path(model).is_dir():
-        folder, manifest = None, {"language": {"name": model}}
-    else:
-        folder, manifest = find_model(model, revision, weights=False)
-    tokenizer = tokenizer_of(manifest, folder)
     if system in REFERENCES:
-        language = get_language(manifest["language"]["name"])
+        name, tokenizer = model, GPT2
+        if "/" in model or Path(model).is_dir():
+            folder, manifest = find_model(model, revision, weights=False)
+            name, tokenizer = manifest["language"]["name"], tokenizer_of(manifest, folder)
+        language = get_language(name)
         return reference(system, language, read(language.info, tokenizer), observer, search.decode_batch_size)
+
+    folder, manifest = find_model(model, revision, weights=False)
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
     require(system or default_decoder(objective), info, objective)
-    pairs = read(info, tokenizer)
+    pairs = read(info, tokenizer_of(manifest, folder))
     if any(pair.order is None and pair.tokenizer.moves_tokens for pair in pairs):
         log.info("The input is text, so it is encoded anew.")
     from recovery_hf.models.recovery_model import load_model

@@ -4,14 +4,15 @@ It gives an `Output` for each pair. torch is imported late, so that `copy` and `
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import CAUSAL, load, start_ids
-from recovery_hf.core.tokens import Unit
+from recovery_hf.core.tokens import Tokenizer, Unit
 from recovery_hf.decoding.config import EXTRA_TOKENS, Observer, Search
 from recovery_hf.decoding.predictions import copy_text
 from recovery_hf.languages.base import Language
@@ -76,8 +77,7 @@ def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
         blocks = [[unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]]
         _check_original(pair, blocks, "bag")
         lines.append((pair, model.question(pair, ordering=True), blocks))
-    vocabulary = model.vocabulary(pairs[0].tokenizer)
-    return _best_orders(model.network, vocabulary, lines, search, renormalise=model.renormalises)
+    return _best_orders(model.network, model.vocabulary, lines, search, renormalise=model.renormalises)
 
 
 def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
@@ -105,7 +105,8 @@ def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
 
     loaded = load(known.observer.observer_model, CAUSAL)
     check_steppable(loaded.model)
-    vocabulary = Respelling(loaded.tokenizer, source=pairs[0].tokenizer)
+    vocabulary_for = partial(Respelling, loaded.tokenizer, ())
+    vocabulary = vocabulary_for(pairs[0].tokenizer)
     # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
     start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
     line_break = vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]
@@ -116,7 +117,7 @@ def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
         _check_original(pair, blocks, "observer")
         lines.append((pair, Question(start, len(given), positions_of(loaded.model)), blocks))
     search = Search(beams=known.observer.observer_beams, decode_batch_size=known.batch_size)
-    return _best_orders(loaded.model, vocabulary, lines, search, renormalise=False, end=line_break)
+    return _best_orders(loaded.model, vocabulary_for, lines, search, renormalise=False, end=line_break)
 
 
 def _ids(units: Iterable[Unit]) -> list[int]:
@@ -125,7 +126,7 @@ def _ids(units: Iterable[Unit]) -> list[int]:
 
 def _best_orders(
     network: Any,
-    vocabulary: "Vocabulary",
+    vocabulary_for: Callable[[Tokenizer], "Vocabulary"],
     lines: Sequence[tuple[Pair, "Question", list[list[Unit]]]],
     search: Search,
     *,
@@ -136,8 +137,10 @@ def _best_orders(
     from recovery_hf.decoding.search import order_search
 
     outputs = [Output("", overlong=True)] * len(lines)
+    vocabulary_for = cache(vocabulary_for)
     prefixes, bags = {}, {}
     for index, (pair, question, blocks) in enumerate(lines):
+        vocabulary = vocabulary_for(pair.tokenizer)
         if all(len(set(block)) <= 1 for block in blocks):
             outputs[index] = Output(pair.tokenizer.decode(_ids(chain(*blocks))))
         elif len(_ids(vocabulary.units(chain(*blocks)))) < question.room:
@@ -148,7 +151,7 @@ def _best_orders(
         # The text is made of the line's own ids, so that no model's tokenizer can alter it.
         pair, _, blocks = lines[index]
         units, spelled_as = list(chain(*blocks)), defaultdict(list)
-        for unit, token in zip(units, vocabulary.units(units), strict=True):
+        for unit, token in zip(units, vocabulary_for(pair.tokenizer).units(units), strict=True):
             spelled_as[token].append(unit)
         ids = _ids(spelled_as[token].pop(0) for token in order[: len(units)])
         outputs[index] = Output(pair.tokenizer.decode(ids))

@@ -90,8 +90,10 @@ def _predictions(
 
 
 def _counted(predictions: list[Prediction]) -> list[Prediction]:
-    if overlong := sum(prediction.overlong for prediction in predictions):
+    overlong = sum(prediction.overlong for prediction in predictions)
+    cut = sum(prediction.cut for prediction in predictions)
+    if overlong:
         log.warning("%d lines do not fit the model, and have flagged empty predictions.", overlong)
-    if cut := sum(prediction.cut for prediction in predictions):
+    if cut:
         log.info("%d predictions reached the length limit, and are flagged as cut.", cut)
     return predictions

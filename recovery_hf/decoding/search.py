@@ -177,7 +177,8 @@ def bag_search(stepper: Stepper, lines: Sequence[Blocks], *, renormalise: bool) 
         beams = beams.first(sum(left > 0 for left in moves_left))
         # A renormalised last move has probability 1, so its line needs no more passes through the model.
         forced_moves = 1 if renormalise else 0
-        if to_score := sum(left > forced_moves for left in moves_left):
+        to_score = sum(left > forced_moves for left in moves_left)
+        if to_score:
             pieces = beams.bags.piece.gather(1, beams.progress.node)
             stepper.step(rows[:to_score].flatten(), pieces[:to_score].flatten())
     return [found[line] for line in range(len(lines))]

@@ -49,7 +49,8 @@ class Head:
     def some_logits(self, states: Tensor, rows: Tensor, ids: Tensor) -> Tensor:
         """[lines, n, k] logits of each line's k `ids`, from its n `states` and those `rows` of `weight`."""
         logits = states @ rows.mT
-        if (bias := getattr(self._layer, "bias", None)) is not None:
+        bias = getattr(self._layer, "bias", None)
+        if bias is not None:
             logits = logits + bias[ids][:, None]
         return self._adjusted(logits)
 

@@ -60,5 +60,6 @@ def objection(name: str, language: "LanguageInfo", objective: str = "standard") 
 
 
 def require(name: str, language: "LanguageInfo", objective: str = "standard") -> None:
-    if reason := objection(name, language, objective):
+    reason = objection(name, language, objective)
+    if reason:
         raise RecoveryError(reason)

@@ -159,7 +159,8 @@ def make_tokenizer(wanted: Iterable[int] | None = None, size: int = 0) -> GPT2To
             return set() if token in kept else {token}.union(*map(missing, parts[token]))
 
         for token in wanted:
-            if len(kept) + len(needed := missing(token)) <= size:
+            needed = missing(token)
+            if len(kept) + len(needed) <= size:
                 kept |= needed
         merges = [merge for merge in merges if ids["".join(merge)] in kept]
         texts = sorted((text for text in ids if ids[text] in kept), key=ids.__getitem__)

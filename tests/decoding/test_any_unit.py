@@ -79,6 +79,15 @@ def test_every_system_keeps_the_tokens_of_a_character_together(observer):
         assert [line.prediction for line in reference("inverse", name, pairs)] == MIXED
 
 
+def test_lines_of_different_units_are_each_ordered_as_they_are_alone(observer):
+    name, settings = "nondeterministic-shuffle", Observer(observer_model=observer, observer_beams=2)
+    words, tokens = (
+        perturb_lines(name, ["Anna's goats climbed unhurriedly."], unit=u) for u in ("word", "token")
+    )
+    alone = [*reference("observer", name, words, settings), *reference("observer", name, tokens, settings)]
+    assert reference("observer", name, words + tokens, settings) == alone
+
+
 def test_a_model_of_tokens_takes_subwords_wherever_the_two_agree():
     model, lines = random_model(), ["The dog saw a café"]
     tokens, subwords = (perturb_lines("partial-reverse", lines, unit=unit) for unit in ("token", "subword"))
