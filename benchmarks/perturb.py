@@ -50,7 +50,8 @@ def baseline(corpus: Path, out: Path) -> datasets.Dataset:
 
 def ours(corpus: Path, out: Path) -> datasets.Dataset:
     language = get_language(f"deterministic-local-shuffle-w{WINDOW}")
-    return build_dataset(language, corpus, out, Splits(validation_share=0, test_size=0)).splits["train"]
+    splits = Splits(validation_share=0, test_size=0)
+    return build_dataset(language, corpus, out, splits, unit="token").splits["train"]
 
 
 def timed(name: str, work: Callable[[], datasets.Dataset | None]) -> tuple[float, datasets.Dataset | None]:
