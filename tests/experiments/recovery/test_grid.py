@@ -1,11 +1,14 @@
 """The grid of a config, and how its runs are shared out."""
 
 from pathlib import Path
+from textwrap import fill
+from zipfile import ZipFile
 
 import pytest
 from tiny import STUDY
 
 from recovery_hf import RecoveryError, load_study
+from recovery_hf.corpora.grammar import sentences
 from recovery_hf.experiments.recovery.grid import Settled, cells_of, grid_of, runs_of
 from recovery_hf.experiments.recovery.plan import default_jobs, plan, share_of
 from recovery_hf.pairs.options import Units
@@ -35,6 +38,26 @@ def test_only_keeps_some_cells_of_the_grid(tmp_path):
 def test_a_language_that_only_leaves_out_altogether_is_named(tmp_path):
     with pytest.raises(RecoveryError, match="no run for local-shuffle-w3"):
         planned({"only": [{"languages": ["partial-reverse"]}]}, tmp_path)
+
+
+def test_one_language_of_the_claims_preset_reads_the_hard_wrapped_books_as_sentences(tmp_path):
+    """That language has no run on the long lines, nor at the small size."""
+    lines = [line for line in sentences(400) if 4 <= len(line.split()) <= 9]
+    book = "\n\n".join(fill(" ".join(lines[start : start + 8]), 70) for start in range(0, len(lines), 8))
+    with ZipFile(tmp_path / Path(load_study("claims").corpora[0].train.source).name, "w") as archive:
+        archive.writestr("corpora/ChiLit/alice.txt", book)
+        for name in ("girls", "howwhy"):
+            archive.writestr(f"corpora/ChiLit/{name}.txt", "This book is left out.")
+    only = [
+        {"corpora": ["short"], "train_sizes": [100]},
+        {"corpora": ["long"], "languages": ["full-shuffle"]},
+    ]
+    only += [{"train_sizes": [50], "languages": ["full-shuffle"]}]
+    small = {"languages": ["local-shuffle-w5"], "train_sizes": [50, 100], "test_size": 5, "only": only}
+    config = load_study("claims", small | {"pretrain_only": True, "controls": False}, tmp_path)
+    [(cell, dataset)] = plan(config, tmp_path / "out").datasets.items()
+    texts = {passage.text for passage in dataset.survey.sample}
+    assert cell.text == ("short", 100) and len(texts) > 50 and texts <= set(lines)
 
 
 @pytest.mark.parametrize(("shared", "names"), [(False, ["base", "base-8"]), (True, ["base", "base"])])
