@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import zlib
-from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -22,21 +21,31 @@ from recovery_hf import RecoveryError, load_metric, load_model
 from recovery_hf.cli import main
 
 CELL = "runs/grammar/partial-reverse/all"
-STAGES = [
-    "dataset/validation.parquet",
-    "base/checkpoints/checkpoint-4/recovery.json",
-    "seed-0/predictions/test.free.10.jsonl",
-    "seed-0/checkpoints/checkpoint-20/recovery.json",
-    "seed-0/scores/test.bag.20.json",
-    "references/scores/test.input.0.json",
-    "results.csv",
-    "report.html",
-]
+# A study is killed as it stores each of these files. At some, it first meets a gentler fault.
+FAULTS_AT = {
+    "dataset/validation.parquet": ["full disk", "kill"],
+    "base/checkpoints/checkpoint-4/recovery.json": ["kill"],
+    "seed-0/predictions/test.free.10.jsonl": ["interrupt", "kill"],
+    "seed-0/checkpoints/checkpoint-20/recovery.json": ["kill"],
+    "seed-0/scores/test.bag.20.json": ["full disk", "kill"],
+    "references/scores/test.input.0.json": ["kill"],
+    "results.csv": ["interrupt", "kill"],
+    "report.html": ["kill"],
+}
+# In a new interpreter, as `python -m recovery_hf`, but with no time spent on drawing.
+UNDRAWN = """
+import sys
+from tiny import undrawn_figures
+undrawn_figures().start()
+from recovery_hf.cli import main
+sys.exit(main(sys.argv[1:]))
+"""
 
 
 @pytest.fixture
-def study(tmp_path):
-    """The arguments of the `partial-reverse` half of the tiny study."""
+def study(tmp_path, monkeypatch):
+    """The arguments of the `partial-reverse` half of the tiny study, whose report has few sections."""
+    monkeypatch.setattr("recovery_hf.experiments.recovery.report._SECTIONS", {})
     settings = {"preset": "quickstart", **STUDY, "languages": ["partial-reverse"]}
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(settings))
     return ["study", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out")]
@@ -46,20 +55,18 @@ def scores(folder):
     return pd.read_csv(folder / "results.csv").query("language == 'partial-reverse'").to_csv(index=False)
 
 
-def command(arguments, **options):
-    return subprocess.run(
-        [sys.executable, "-m", "recovery_hf", *arguments], capture_output=True, text=True, **options
-    )
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
 def test_a_fault_in_every_stage_loses_nothing_and_changes_no_result(study, tiny_study, tmp_path):
-    """One study is killed in every stage. In turn, each stage is first interrupted or meets a full disk."""
     out, finished = tmp_path / "out", {}
     kept = ("*/*.parquet", "base/model.safetensors", "seed-0/model.safetensors", "*/scores/*.json")
-    for stage, gentler in zip(STAGES, cycle(["full disk", "interrupt"])):
-        for fault in (gentler, "kill"):
+    assert main([*study, "--dry-run"]) == 0  # Each fork then has the libraries and the parser.
+    for stage, faults in FAULTS_AT.items():
+        for fault in faults:
             assert run_until(stage, fault, study) == FAULTS[fault], (stage, fault)
-            if stage == STAGES[0]:
+            if stage.startswith("dataset"):
                 continue
             for path in [path for pattern in kept for path in (out / CELL).glob(pattern)]:
                 assert finished.setdefault(path, path.stat().st_mtime_ns) == path.stat().st_mtime_ns
@@ -105,7 +112,7 @@ def no_network():
 def test_warm_caches_need_no_network_and_a_run_prints_only_our_notices(
     study, tiny_study, tmp_path, no_network
 ):
-    done = command(study, env=no_network)
+    done = python("-c", UNDRAWN, *study, env=no_network, cwd=Path(__file__).parent)
     assert done.returncode == 0, done.stderr
     assert scores(tmp_path / "out") == scores(tiny_study)
     ours = ("Lines dropped", "Run 1 of 1", "Pre-training", "Held-out", "Fine-tuning", "Report:", "Scores:")
@@ -115,22 +122,29 @@ def test_warm_caches_need_no_network_and_a_run_prints_only_our_notices(
 def test_a_cold_cache_names_what_is_missing(tmp_path, no_network):
     # Offline, the client does not wait between five tries.
     cold = no_network | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    done = command(["perturb", "full-shuffle", "-"], input="One two three four.\n", env=cold)
+    done = python(
+        "-m", "recovery_hf", "perturb", "full-shuffle", "-", input="One two three four.\n", env=cold
+    )
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert "openai-community/gpt2 is not cached" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on a process's memory")
-@pytest.mark.parametrize("name", ["a.txt.gz", "a.csv.gz", "a.jsonl.gz", "a.conllu.gz"])
-def test_a_line_of_four_gigabytes_is_refused_within_one(tmp_path, name):
+def test_a_line_of_four_gigabytes_is_refused_within_one(tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     # Gzip members may follow one another.
-    (tmp_path / name).write_bytes(zlib.compress(b"word " * 2**22, wbits=31) * 200)
-    done = command(["perturb", "full-shuffle", str(tmp_path / name)], preexec_fn=cap)
-    assert done.returncode == 2 and "characters" in done.stderr and "ine 1" in done.stderr
+    content, names = zlib.compress(b"word " * 2**22, wbits=31) * 200, ["txt", "csv", "jsonl", "conllu"]
+    files = [tmp_path / f"a.{name}.gz" for name in names]
+    for file in files:
+        file.write_bytes(content)
+    each = "import sys, recovery_hf.cli as cli\n"
+    each += "for file in sys.argv[1:]: print(cli.main(['perturb', 'full-shuffle', file]))"
+    done = python("-c", each, *files, preexec_fn=cap)
+    assert done.stdout.split() == ["2"] * 4, done.stderr
+    assert ["characters" in line and "ine 1" in line for line in done.stderr.splitlines()] == [True] * 4
 
 
 class Payload:

@@ -50,6 +50,7 @@ def test_a_study_whose_test_lines_are_all_overlong_still_reports(tmp_path):
     }
 
 
+@pytest.mark.usefixtures("brief_report")
 def test_damaged_scores_are_computed_again_and_litter_is_ignored(tiny_study, tmp_path, capsys):
     out = shutil.copytree(tiny_study, tmp_path / "out")
     cell = out / "runs/grammar/partial-reverse/all"
@@ -59,7 +60,9 @@ def test_damaged_scores_are_computed_again_and_litter_is_ignored(tiny_study, tmp
     (cell / "seed-0/scores/validation.bag.10.json").write_text("[]")
     for path in list(out.rglob("*")):
         (path / ".DS_Store" if path.is_dir() else path.with_name(f"._{path.name}")).write_bytes(b"\0\5")
+    (out / "results.csv").unlink()
     assert main(["report", str(out)]) == 0
+    assert (out / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
     said = capsys.readouterr().err
     assert all(f"{file} is computed again" in said for file in damaged)
     assert not run_study(load_study(settings=STUDY), out).failures

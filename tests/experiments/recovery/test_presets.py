@@ -85,9 +85,11 @@ def _without_steps():
 
 
 def test_a_file_with_nested_presets_keeps_its_recipe_while_its_grid_grows(tmp_path, change_preset, capsys):
-    train = {"preset": "small", **TRAIN, "steps": 1}
+    train = {"preset": "small", **TRAIN, "steps": 1, "decoders": ["bag"], "validation_lines": 0}
     settings = STUDY | {"pretrain": {"preset": "small", **PRETRAIN, "steps": 0}, "train": train}
-    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(settings | {"languages": ["partial-reverse"]}))
+    (tmp_path / "mine.yaml").write_text(
+        yaml.safe_dump(settings | {"languages": ["partial-reverse"], "test_size": 2})
+    )
     command = ["study", str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "out"), "--stage", "train"]
     command += ["--set", "scoring.metrics=[bleu]"]
     assert main(command) == 0

@@ -17,6 +17,7 @@ from recovery_hf.cli import main
 from recovery_hf.experiments.recovery import training
 from recovery_hf.runs.config import overlay
 
+pytestmark = pytest.mark.usefixtures("brief_report")
 PARENT = os.getpid()
 
 

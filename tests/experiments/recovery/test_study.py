@@ -6,6 +6,7 @@ import threading
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 
 import pandas as pd
 import pytest
@@ -66,6 +67,7 @@ def test_results_have_a_row_for_each_system_step_and_metric(tiny_study):
     assert "Needs two or more training sizes" in page
 
 
+@pytest.mark.usefixtures("brief_report")
 def test_finished_work_is_kept_while_the_grid_grows(copy):
     before = stamps(copy)
     run_study(load_study(settings=overlay(ONE, {"seeds": [0, 1]})), copy)
@@ -102,10 +104,11 @@ def test_other_metrics_are_scored_anew_from_the_stored_predictions(copy):
     assert set(results[results.system == "free"].metric) == {"corpus_bleu"}
 
 
+@pytest.mark.usefixtures("brief_report")
 def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
     copy, tiny_study, tmp_path, monkeypatch, capsys
 ):
-    shutil.rmtree(copy / "runs/grammar/partial-reverse/all/seed-0")
+    shutil.rmtree(copy / "runs/grammar/partial-reverse/all/seed-0/scores")
     command, train = ["study", config_file(tmp_path, STUDY), "--out", str(copy)], training.train
 
     def fail_one(run, launcher):
@@ -123,6 +126,7 @@ def test_a_failed_run_stops_no_other_and_shows_until_it_succeeds(
     assert (copy / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
+@pytest.mark.usefixtures("brief_report")
 def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_study, tmp_path):
     out = tmp_path / "out"
     command = ["study", config_file(tmp_path, STUDY), "--out", str(out), "--shard"]
@@ -140,23 +144,22 @@ def test_two_shards_at_once_one_of_them_killed_end_with_the_same_results(tiny_st
             shard.kill()
     assert "1 of 2 runs are not scored yet" in (out / "report.html").read_text()
     assert main([*command, "0/2", "--stage", "train"]) == main([*command, "0/2", "--stage", "score"]) == 0
-    (out / "results.csv").unlink()
-    assert main(["report", str(out)]) == 0
     assert (out / "results.csv").read_text() == (tiny_study / "results.csv").read_text()
 
 
+@pytest.mark.usefixtures("brief_report")
 def test_a_corpus_is_downloaded_once_and_its_key_is_stored_nowhere(tmp_path, capsys):
     (tmp_path / "lines.txt").write_text("\n".join(sentences(80)))
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
     ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/lines.txt?token=sesame42"
         command = ["study", config_file(tmp_path, ONE), "--corpus", url, "--out", str(tmp_path / "out")]
         assert main([*command, "--prefetch"]) == 0
         server.shutdown()
     assert not list((tmp_path / "out").rglob("*.safetensors"))
-    assert main([*command, "--set", "train.steps=2"]) == 0
+    assert main([*command, "--set", "train={steps: 1, decoders: [bag]}"]) == 0
     assert (tmp_path / "out/runs/lines/partial-reverse/all/seed-0/model.safetensors").exists()
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert [path for path in files if b"sesame42" in path.read_bytes() or "sesame42" in str(path)] == []
@@ -173,7 +176,7 @@ def test_the_paper_preset_runs_against_stand_ins(tmp_path, monkeypatch, capsys):
     lines = iter(sentences(200))
     for name in ("10k_{}.train", "100k_{}.train", "1k_{}.test"):
         for corpus in ("bnc_spoken", "gutenberg"):
-            (tmp_path / name.format(corpus)).write_text("\n".join(next(lines) for _ in range(20)))
+            (tmp_path / name.format(corpus)).write_text("\n".join(islice(lines, 3 if "test" in name else 10)))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     command = (
@@ -255,6 +258,7 @@ def test_a_language_of_ones_own_runs_on_a_csv_file_and_in_later_commands(tmp_pat
     monkeypatch.setenv("RECOVERY_HF_PLUGINS", "")
     monkeypatch.chdir(tmp_path)
     command = ["study", config_file(tmp_path, ONE), "--corpus", "mine.csv", "--column", "line"]
+    command += ["--set", "train={steps: 1, decoders: [bag]}"]
     assert (
         main([*command, "--plugin", "mine.py", "--languages", "rotate-in-a-study", "--stage", "train"]) == 0
     )

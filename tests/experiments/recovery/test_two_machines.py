@@ -15,16 +15,20 @@ from recovery_hf.runs.config import overlay
 
 # What `srun` does on a cluster: one `accelerate launch` for each machine, with its rank.
 LAUNCHER = """
-import subprocess, sys
+import multiprocessing, sys
+from accelerate.commands.launch import launch_command, launch_command_parser
 port, *job = sys.argv[1:]
-launch = [sys.executable, "-m", "accelerate.commands.launch", "--num_machines=2", "--num_processes=2"]
-launch += ["--multi_gpu", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
-machines = [subprocess.Popen([*launch, f"--machine_rank={rank}", *job]) for rank in (0, 1)]
-try:
-    sys.exit(max(abs(machine.wait(timeout=600)) for machine in machines))
-finally:
-    for machine in machines:
-        machine.terminate()
+flags = ["--num_machines=2", "--num_processes=2", "--multi_gpu"]
+flags += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+machines = []
+for rank in (0, 1):
+    arguments = launch_command_parser().parse_args([*flags, f"--machine_rank={rank}", *job])
+    machines.append(multiprocessing.get_context("fork").Process(target=launch_command, args=[arguments]))
+    machines[-1].start()
+for machine in machines:
+    machine.join(600)
+    machine.terminate()
+sys.exit(any(machine.exitcode != 0 for machine in machines))
 """
 
 
@@ -39,7 +43,7 @@ def test_two_machines_train_the_model_of_one(tiny_study, tiny_model, tmp_path, m
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     launcher = shlex.join([sys.executable, "-c", LAUNCHER, str(port)])
     config = load_study(settings=overlay(STUDY, {"languages": ["partial-reverse"]}))
-    assert not run_study(config, out, launcher=launcher).failures
+    assert not run_study(config, out, stage="train", launcher=launcher).failures
 
     ours, alone = (load_file(folder / "model.safetensors") for folder in (run, tiny_model))
     assert_close(ours, alone, atol=2e-3, rtol=0)
