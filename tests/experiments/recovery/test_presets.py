@@ -91,7 +91,7 @@ def test_a_file_with_nested_presets_keeps_its_recipe_while_its_grid_grows(tmp_pa
         yaml.safe_dump(settings | {"languages": ["partial-reverse"], "test_size": 2})
     )
     command = ["study", str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "out"), "--stage", "train"]
-    command += ["--set", "scoring.metrics=[bleu]"]
+    command += ["--set", "scoring={metrics: [bleu], parser: null}"]
     assert main(command) == 0
     change_preset("train/small", {"schedule": "cosine"})
     for seeds in ("0,1", "0,1,2"):

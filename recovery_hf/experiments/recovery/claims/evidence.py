@@ -33,6 +33,8 @@ class Evidence:
     invertible: Mapping[str, bool]
     langs: Mapping[str, str | None]
     convention: str
+    # The claims ask for the same few scores many times.
+    scores: dict[tuple, Draws] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, results: Results) -> "Evidence":
@@ -132,8 +134,11 @@ class Group:
 
     def score(self, language: str, setup: str | None = None) -> Draws:
         """A score from 0 to 1: the models', or that of the reference `setup`."""
-        rows = self.rows(language, setup)
-        return np.clip(self.mean(language, rows, rows[self.metric]), 0, 1)
+        key, known = (self, language, setup), self.evidence.scores
+        if key not in known:
+            rows = self.rows(language, setup)
+            known[key] = np.clip(self.mean(language, rows, rows[self.metric]), 0, 1)
+        return known[key]
 
     def lead(self, language: str) -> Draws:
         return self.score(language) - self.score(language, setup="copy")
