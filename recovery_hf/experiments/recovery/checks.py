@@ -35,7 +35,7 @@ def check_grid(config: StudyConfig, cells: Sequence[Cell]) -> None:
     """What can be known before a corpus is read."""
     for name in (*config.overrides, *(name for part in config.only for name in part.languages)):
         get_language(name)
-    used = {value for cell in cells for value in (cell.corpus, cell.language, cell.size)}
+    used: set[object] = {value for cell in cells for value in (cell.corpus, cell.language, cell.size)}
     # With fewer languages, a corpus or a size that `only` names may rightly have no run.
     used |= {value for part in config.only for value in (*part.corpora, *part.train_sizes)}
     for value in (*(corpus.name for corpus in config.corpora), *config.languages, *config.train_sizes):

@@ -42,8 +42,8 @@ def learnability_of(results: Results) -> Learnability:
             controls = {record.step: record.perplexity for record in beside.get(seed, ())}
             for one in records:
                 point = {"seed": seed, "step": one.step, "n": sum(bits is not None for bits in one.bits)}
-                point |= {"perplexity": one.perplexity, "control_perplexity": controls.get(one.step, np.nan)}
-                points.append(labels | point)
+                pair = {"perplexity": one.perplexity, "control_perplexity": controls.get(one.step, np.nan)}
+                points.append(labels | point | pair)
         last.append(labels | _last_step(own, beside))
     columns = [*CELL, "seed", "step", "perplexity", "n", "control", "control_perplexity"]
     return Learnability(pd.DataFrame(points, columns=columns), pd.DataFrame(last))

@@ -75,12 +75,12 @@ def run_plan(plan: Plan) -> StudyOutcome:
 
     from recovery_hf.experiments.recovery import report, scoring, training
 
-    train = partial(training.train, launcher=plan.launcher)
+    train: Step = partial(training.train, launcher=plan.launcher)
     if plan.jobs > 1:
         _side_by_side(plan, train, scoring.score_run, scoring.score_references)
     else:
         for number, run in enumerate(plan.runs, 1):
-            steps = [train, scoring.score_run] if plan.scores(run.cell) else [train]
+            steps: list[Step] = [train, scoring.score_run] if plan.scores(run.cell) else [train]
             _attempt(run, steps, f"Run {number} of {len(plan.runs)}: {run}")
     page = None if plan.extent == "train" else report.build_report(plan.out)
     return StudyOutcome(page, {str(run): reason for run, reason in failures_of(plan.runs).items()})

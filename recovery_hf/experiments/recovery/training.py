@@ -23,7 +23,7 @@ def train(run: Run, launcher: str | None) -> None:
     job: dict = {"dataset": str(cell.dataset), "out": str(run.folder), "seed": run.seed}
     if cell.pretraining:
         seed = cell.study.data_seed if cell.base_seed is None else run.seed
-        base_job = job | {"out": str(run.base_model), "seed": seed}
+        base_job: dict = job | {"out": str(run.base_model), "seed": seed}
         _train_once(PretrainConfig(**asdict(cell.pretraining) | base_job), launcher)
         job["base_model"] = str(run.base_model)
     if cell.fine_tunes:
