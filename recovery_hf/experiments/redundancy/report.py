@@ -19,7 +19,7 @@ _SECTIONS = {
     "How good is the reordering model?": reordering.corpus_estimate,
     "Can grammar and meaning stand in for order?": reordering.grammar_check,
     "How near do reconstructions come?": reordering.probe_accuracy,
-    "Which sentences are hardest to put back?": reordering.lowest_pmi,
+    "Which sentences have the lowest PMI?": reordering.lowest_pmi,
     "What is in the tasks?": tasks.statistics,
     "Which models were used?": tasks.models,
 }

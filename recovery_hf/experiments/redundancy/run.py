@@ -46,7 +46,7 @@ def run(plan: Plan) -> Path:
         if "pairs" in plan.stages and not storage.is_finished(out / "pairs"):
             build_pairs(config)
         if "model" in plan.stages:
-            folders = {"dataset": str(out / "pairs"), "out": str(out / "model")}
+            folders: dict = {"dataset": str(out / "pairs"), "out": str(out / "model")}
             train_reordering_model(ReorderingConfig(**asdict(config.training) | folders))
         if "validation" in plan.stages:
             corpus = storage.read_manifest(out / "pairs")["corpus"]

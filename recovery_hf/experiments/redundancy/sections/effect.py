@@ -14,7 +14,7 @@ from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import interval_columns, with_interval, with_intervals
 from recovery_hf.report.wording import sorted_into
 
-_HEADINGS = {"se": "SE", "outside_rope": "outside the ROPE", "r_hat": "R-hat", "ess": "ESS"}
+_HEADINGS = {"se": "SE", "ci_low": "2.5%", "ci_high": "97.5%", "r_hat": "R-hat", "ess": "ESS"}
 # Further into the tail, the normal approximation gives no more than the direction.
 _LARGEST_FACTOR = 1000
 
@@ -33,7 +33,8 @@ def effect(results: Results) -> Section:
         factor = f"over {_LARGEST_FACTOR}" if is_large else f"{math.exp(log_factor):.3g}"
         blocks.append(f"The Bayes factor for the model with length over that without is {factor}.")
     caption = "The posterior. The item correlation is that of two scramblings of one item."
-    table = Table("regression", caption, summary, summary.rename(columns=_HEADINGS), folded=True)
+    shown = summary.rename(columns=_HEADINGS | {"outside_rope": f"outside ±{ROPE}"})
+    table = Table("regression", caption, summary, shown, folded=True)
     return Section(
         f"With length held fixed, the slope of consistency on {fit.predictor} is {_slope(fit)}. The paper "
         "has 1.87 [−0.09, 3.67], for two standard deviations of PMI per word.",

@@ -54,7 +54,7 @@ def pmi_by_task(results: Results) -> Section:
     shares = [f"{row.redundancy:.0%} in {row.task}" for row in above_chance.itertuples()]
     answer = "This reordering model cannot tell: it does no better than a blind guess."
     if shares:
-        answer = f"Of a sentence's order, the words alone give away {in_words(shares)}, or more."
+        answer = f"Of a sentence's order, the words alone give away at least {in_words(shares)}."
     return Section(
         f"PMI is negative for {negative:,} sentences. The paper finds a considerable number.",
         [
