@@ -39,8 +39,8 @@ _OWN_SYSTEMS = (*SYSTEMS, "input", "original", "likelihood")
 class StudyCorpus:
     """`train` is cut to each of the study's sizes. Or `train_by_size` has a whole corpus for each.
 
-    The `extra` corpora add training lines, and never give a validation or test line. `lang`, `unit` and
-    `tokenizer` take the place of the study's.
+    The `extra` corpora add training lines, and never give a validation or test line. `unit` and `tokenizer`
+    take the place of the study's.
     """
 
     name: str
@@ -48,7 +48,6 @@ class StudyCorpus:
     train_by_size: dict[int, Corpus] = field(default_factory=dict)
     test: Corpus | None = None
     extra: tuple[Corpus, ...] = ()
-    lang: str | None = None
     unit: Literal["subword", "token", "word", "character"] | None = None
     tokenizer: str | None = None
 
@@ -63,11 +62,10 @@ class StudyCorpus:
             raise RecoveryError(f"The sizes in train_by_size of {self.name} must be from 1 to {MANY:,}.")
 
     @property
-    def named_lang(self) -> str | None:
-        """The natural language, if the user named it for the corpus or for its training text."""
-        texts = [self.train] if self.train else self.train_by_size.values()
-        names = [checked_lang(one.lang) for one in (self, *texts) if one.lang]
-        return names[0] if names else None
+    def lang(self) -> str | None:
+        """The natural language, if the user named it for the training text."""
+        corpora = [self.train] if self.train else self.train_by_size.values()
+        return next((corpus.lang for corpus in corpora if corpus.lang), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,7 +231,7 @@ def _in_full(entry: Any, data_dir: Path | None) -> Any:
         options = {"source": value} if isinstance(value, str) else value
         if not (isinstance(options, dict) and isinstance(options.get("source"), str)):
             return options
-        options = dict(options)
+        options = shared | options
         # Under `data_dir`, one file of this name may stand for the chosen members of an archive.
         name = options.pop("local_copy", None)
         if data_dir is None:
@@ -250,7 +248,10 @@ def _in_full(entry: Any, data_dir: Path | None) -> Any:
         entry = outer | {"train": {key: value for key, value in entry.items() if key not in outer}}
     if not isinstance(entry, dict):
         return entry
-    entry = entry | {key: corpus(entry[key]) for key in ("train", "test") if key in entry}
+    # A `lang` beside the name is that of each of the entry's texts.
+    entry = dict(entry)
+    shared = {"lang": entry.pop("lang")} if "lang" in entry else {}
+    entry |= {key: corpus(entry[key]) for key in ("train", "test") if key in entry}
     if isinstance(entry.get("extra"), list):
         entry["extra"] = [corpus(value) for value in entry["extra"]]
     if isinstance(entry.get("train_by_size"), dict):

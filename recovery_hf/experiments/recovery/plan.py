@@ -191,7 +191,7 @@ def _base_seed(config: StudyConfig, out: Path, stored: Mapping[str, Any]) -> int
 
 def _asked(config: StudyConfig, corpus: StudyCorpus, out: Path, stored: Mapping[str, Any]) -> Settled:
     """The natural language and units that the user named; or else those of the corpus's stored datasets."""
-    lang = corpus.named_lang or config.lang or config.scoring.lang
+    lang = corpus.lang or config.lang or config.scoring.lang
     unit, tokenizer = corpus.unit or config.unit, corpus.tokenizer or config.tokenizer
     earlier = stored.get("settled", {}).get(corpus.name)
     if earlier and (out / "runs" / corpus.name).is_dir():
