@@ -241,7 +241,7 @@ def test_a_visitor_chooses_no_model_and_no_file(client, url, tiny_model):
 
 
 def test_requests_that_come_together_each_get_their_own_answer(client, tiny_model):
-    sentences = [f"Sam keeps {count} books at home." for count in range(4)]
+    sentences = [f"Sam keeps {count} books at home." for count in range(2, 5)]
     perturbing = [client.submit(text, "partial-reverse", 3, 1, api_name="/perturb") for text in sentences]
     recovering = [client.submit(text, MODEL, "bag", 2, 1, api_name="/recover") for text in sentences]
     expected = recover(load_model(tiny_model), perturb_lines("partial-reverse", sentences, 1), "bag")

@@ -175,3 +175,4 @@ def test_a_dark_phone_has_light_text_and_no_sideways_scroll(page):
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     expect(page.get_by_role("tab")).to_have_count(5)
+    expect(page.locator("h1")).to_have_css("font-size", "20px")
