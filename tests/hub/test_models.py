@@ -194,11 +194,11 @@ def test_training_from_a_hub_dataset_and_a_kallini_id(stand_in, hub, publish, tm
     early = kallini_stand_in(tmp_path / "early", ["🅁"], n_layer=1)
     hub.add("model", kallini, stand_in)
     hub.add("model", kallini, early, "checkpoint-100")
-    job = TRAIN | {"steps": 2, "save_every": 1, "warmup_steps": 0, "learning_rate": 0, "validation_lines": 0}
+    job = TRAIN | ONE_STEP | {"save_every": 1, "learning_rate": 0, "keep_checkpoints": 1}
     job |= {"dataset": "me/pairs", "dataset_config": "grammar_partial-reverse", "dataset_revision": revision}
-    for base, base_revision in ((early, "checkpoint-100"), (stand_in, None)):
+    for base, base_revision, steps in ((early, "checkpoint-100", 1), (stand_in, None, 2)):
         config = TrainConfig(
-            **job, base_revision=base_revision, keep_checkpoints=1, out=str(tmp_path / f"from-{base.name}")
+            **job | {"steps": steps}, base_revision=base_revision, out=str(tmp_path / f"from-{base.name}")
         )
         out = train_model(config)
         before, after = (load_file(folder / "model.safetensors") for folder in (base, out))
