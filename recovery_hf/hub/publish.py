@@ -5,6 +5,7 @@ torch, so it is imported only where a model is staged, once the arguments have b
 """
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -46,7 +47,7 @@ def publish_dataset(
     scoring: ScoreConfig | None = None,
 ) -> list[str]:
     """Add each dataset folder as the config CORPUS_LANGUAGE, or as `config`. Other configs stay."""
-    how, scoring = _checked(repo_id, how, scoring)
+    how, scoring = _checked(repo_id, how, license, scoring)
     if isinstance(folders, str | Path) or not isinstance(folders, Iterable):
         folders = [folders]
     paths = [checked_path("folders", folder) for folder in folders]
@@ -79,7 +80,7 @@ def publish_model(
     scoring: ScoreConfig | None = None,
 ) -> list[str]:
     """A recovery, base or reordering model. `base_model` and `dataset` are Hub ids for its card."""
-    how, scoring = _checked(repo_id, how, scoring)
+    how, scoring = _checked(repo_id, how, license, scoring)
     folder = checked_path("folder", folder)
     for name in filter(None, (base_model, dataset)):
         check_id(name)
@@ -125,7 +126,7 @@ def publish_study(
     demo: bool = True,
 ) -> list[str]:
     """The dataset and the demo as `repo_id`, each model under that prefix, and the owner's metric Spaces."""
-    how, _ = _checked(repo_id, how)
+    how, _ = _checked(repo_id, how, license)
     results = scored_results(checked_path("folder", folder))
     check_ready(how)
     from recovery_hf.hub.model_repo import CardFacts, model_repo
@@ -189,10 +190,13 @@ def _run_systems(results: Results, run: Run, step: int) -> Systems:
 
 
 def _checked(
-    repo_id: str, how: Publishing | None, scoring: ScoreConfig | None = None
+    repo_id: str, how: Publishing | None, license: str | None, scoring: ScoreConfig | None = None
 ) -> tuple[Publishing, ScoreConfig]:
     how, scoring = how or Publishing(), scoring or ScoreConfig()
     check_id(repo_id)
     check_kind("how", how, Publishing)
     check_kind("scoring", scoring, ScoreConfig)
+    # Its form alone: the Hub has the list, and checks each card against it.
+    if license is not None and not re.fullmatch(r"[a-z0-9.+-]+", str(license)):
+        raise RecoveryError(f"The licence {license!r} is not a Hub id, such as cc-by-4.0 or other.")
     return how, scoring

@@ -112,7 +112,7 @@ def test_mistakes_in_the_command(tiny_study, tiny_dataset, tiny_model, hub, publ
         ("dataset", tiny_dataset, tiny_dataset, "me/x"): "Two datasets",
         ("dataset", tiny_dataset, "me/x", "--config", "../a"): "may hold only",
         ("dataset", tiny_dataset, "me/x", "--default", "other"): "Unknown default config",
-        ("dataset", tiny_dataset, "me/x", "--license", "CC BY", *QUICK): "cc-by-4.0",
+        ("dataset", tiny_dataset, "me/x", "--license", "mit or other"): "cc-by-4.0",
         ("metrics", "me", "probe_acuracy"): "Did you mean 'probe_accuracy'",
         ("demo", "me/x", tiny_model): "cannot read the folder",
     }.items():
