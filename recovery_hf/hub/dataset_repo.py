@@ -45,7 +45,7 @@ def config_name(*parts: object) -> str:
     """In ASCII. A name in another script gets a digest, or two such corpora would replace each other."""
     name = "_".join(map(str, parts))
     if not name.isascii():
-        name = f"{fingerprint(name)[:6]}-{name}"
+        return "-".join([fingerprint(name)[:6], *re.findall(r"[A-Za-z0-9]+", name)])
     return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip(".-")
 
 

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import DatasetCard
+from huggingface_hub.utils import validate_repo_id
 from markdown_it import MarkdownIt
 from treebanks import FRENCH, write_treebank
 
@@ -153,3 +154,5 @@ def test_corpora_named_in_another_script_do_not_replace_each_other(hub, make):
     for label in ("сказки", "письма", "сказки"):
         publish_dataset(make("no-shuffle", label), "me/pairs", scoring=SCORING)
     assert len(defaults(hub)) == 2 and all(map(str.isascii, defaults(hub)))
+    for name in defaults(hub):
+        validate_repo_id(f"me/study-{name}-seed-0")  # A study names its models so.
