@@ -40,6 +40,7 @@ COMMANDS = {
     "train-classifier --task sst2 --out .": "did not write",
     "train-classifier --task sts2 --out new": "Did you mean 'sst2'?",
     "recover ./absent good.txt": "no model folder",
+    "recover full-shuffle good.txt": "is a language, not a model",
     "recover MODEL absent.txt": "cannot be read",
     "recover MODEL bad.json": "not valid JSON",
     "recover MODEL good.txt --out .": "is a folder",

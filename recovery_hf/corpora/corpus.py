@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 from urllib.parse import unquote
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
@@ -108,6 +108,15 @@ def without_secrets(source: str) -> str:
     scheme, _, rest = re.split("[?#]", source)[0].partition("://")
     host, slash, path = rest.partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def settings_without_secrets(value: Any) -> Any:
+    """An experiment's folder is made to be passed on, so its manifest holds no URL's key."""
+    if isinstance(value, dict):
+        return {key: settings_without_secrets(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [settings_without_secrets(inner) for inner in value]
+    return without_secrets(value) if isinstance(value, str) else value
 
 
 def as_corpus(corpus: Corpus | str | Path) -> Corpus:

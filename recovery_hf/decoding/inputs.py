@@ -20,7 +20,7 @@ from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.recover import recover, reference
 from recovery_hf.decoding.systems import REFERENCES, default_decoder, require
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.languages.registry import get_language
+from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.models.manifest import find_model, is_ours
 from recovery_hf.pairs.files import PAIR_COLUMNS, pair_from_text, pair_rows, to_pairs
 from recovery_hf.pairs.imported import check_rule
@@ -48,6 +48,8 @@ def recover_input(
     checks: bool,
 ) -> list[Prediction]:
     """For a reference system, `model` may be just the name of a language."""
+    if system not in REFERENCES and model in language_names() and not Path(model).is_dir():
+        raise RecoveryError(f"{model} is a language, not a model. Give --decoder: {', '.join(REFERENCES)}.")
     dataset = _dataset(source, dataset_config)
     read = partial(_read, source, dataset, split, checks)
     if system not in REFERENCES and not is_ours(model, revision):

@@ -16,7 +16,6 @@ from huggingface_hub import snapshot_download
 from pyarrow.dataset import ParquetFragmentScanOptions
 
 from recovery_hf.core.errors import RecoveryError, checked_path, first_line, unknown
-from recovery_hf.core.lang import find_lang
 from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.corpora.corpus import Corpus, without_secrets
 from recovery_hf.corpora.selection import describe_dropped, report_dropped
@@ -177,7 +176,7 @@ def describe_dataset(settings: Mapping[str, Any], facts: Mapping[str, Any], **fi
         "extra training text": ", ".join(settings.get("extra_corpora", ())),
         "seed of the split" if "imported" in facts else "data seed": facts["seed"],
         "imported, not drawn here": facts.get("imported", ""),
-        "natural language": facts["lang"] or "",
+        "natural language": facts["lang"],
         "what moves": tokenizer.unit + "s",
         "tokenizer": tokenizer.name,
         "marker ids": markers,
@@ -286,7 +285,6 @@ def _from_file(path: Path, language: Language | str | None) -> PairDataset:
 
 
 def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDataset:
-    texts = (text for chunk in splits["train"].data.column("text").chunks for text in chunk.to_pylist())
     return PairDataset(
         splits=DatasetDict(splits),
         language=LanguageInfo(**facts["language"] | {"markers": tuple(facts["language"]["markers"])}),
@@ -296,7 +294,7 @@ def _dataset(splits: dict[str, Dataset], facts: Mapping[str, Any]) -> PairDatase
         fingerprint=facts["fingerprint"],
         counts=facts["counts"],
         tokenizer=tokenizer_of(facts),
-        lang=facts["lang"] or find_lang(texts),
+        lang=facts["lang"],
     )
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.lang import find_lang
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ def migrated(record: Record, folder: Path) -> Record:
         record["lang"] = record.get("lang") or _lang_near(folder.parents[1] if is_checkpoint else folder)
     elif kind == "pair dataset":
         _dataset(record["settings"])
+        if record["finished"]:
+            record["lang"] = _lang_of_pairs(folder.absolute() / "train.parquet")
     elif kind == "study" and "config" in record:
         _study(record, folder)
     elif kind == "redundancy study":
@@ -149,7 +152,14 @@ def _lang_of_pairs(file: Path) -> str:
     import pyarrow.parquet as pq  # Every command reads manifests, and few meet an older model.
 
     if file.suffix == ".parquet":
-        return find_lang(pq.read_table(file, columns=["text"])["text"].to_pylist())
+        try:
+            batches = pq.ParquetFile(file).iter_batches(columns=["text"])
+            return find_lang(text for batch in batches for text in batch["text"].to_pylist())
+        except (OSError, ValueError) as error:
+            cause = first_line(error)
+            raise RecoveryError(
+                f"{file.parent} is damaged ({cause}). Remove it and build it again."
+            ) from error
     return find_lang(json.loads(row)["text"] for row in file.read_bytes().splitlines())
 
 

@@ -2,7 +2,6 @@
 manifests:
   pair dataset:
     <<: &units {tokenizer: openai-community/gpt2, unit: token}
-    lang: null
     settings: {<<: *units, lang: not recorded, trees: not recorded}
   base model:
     <<: *units

@@ -13,7 +13,7 @@ from pyarrow import ArrowException
 
 from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.runs.config import Settings
-from recovery_hf.runs.migration import FORMAT_VERSION, migrated, migrated_table
+from recovery_hf.runs.migration import migrated, migrated_table
 from recovery_hf.runs.storage import MANIFEST, changes, manifest_for, whole_file, write_csv, write_json
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,6 @@ class Stored:
     table: pd.DataFrame
     facts: dict[str, Any]
     settings: dict[str, Any]
-    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Stage:
             table = migrated_table(pd.read_parquet(self.table), record) if self.table else pd.DataFrame()
         except (OSError, ValueError, ArrowException) as error:
             raise Unusable(self.table, error) from error
-        return Stored(table, facts, record["settings"], record["format_version"])
+        return Stored(table, facts, record["settings"])
 
     def run(self, settings: Settings, work: Callable[[], Outcome], title: str = "") -> Stored:
         """Do `work`, unless its outcome is stored whole."""

@@ -165,7 +165,7 @@ def last_scores(folder: Path) -> str:
     """The metrics that need no parser, on the test set if there is one, beside `copy`."""
     stored = stored_predictions(folder)
     if not stored:
-        return "The dataset has no validation or test lines, so there is nothing to score."
+        return "No validation or test line was decoded, so there is nothing to score."
     last = max(step for step, _, _ in stored)
     split = "test" if any(entry[:2] == (last, "test") for entry in stored) else "validation"
     files = [predictions_path(folder, *entry) for entry in stored if entry[:2] == (last, split)]

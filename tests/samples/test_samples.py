@@ -11,6 +11,7 @@ import pytest
 
 from recovery_hf import Estimation, load_model, load_pairs, load_reorderer, read_predictions, recover
 from recovery_hf.cli import main
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.runs.storage import FORMAT_VERSION, read_manifest
 
 
@@ -60,8 +61,10 @@ def test_older_scores_that_were_wrong_lose_their_names(tmp_path):
     assert set(results.metric) == {"exact_match", "paper_bleu", "f1", "adl_with_overlong"}
 
     german = shutil.copytree(study, tmp_path / "german")
+    text = "Die Kinder spielen heute nicht auf der Straße."
     for file in german.rglob("predictions/test.*.jsonl"):
-        rows = pd.read_json(file, lines=True).assign(text="Die Kinder spielen heute nicht auf der Straße.")
+        rows = pd.read_json(file, lines=True)
+        rows = rows.assign(text=text, ids=[GPT2.encode(text)] * len(rows), order=None)
         rows.to_json(file, orient="records", lines=True)
     assert read_manifest(german / cell.relative_to(study) / "seed-0")["lang"] == "de"
     assert main(["report", str(german)]) == 0

@@ -9,10 +9,9 @@ from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path, first_line
-from recovery_hf.corpora.corpus import without_secrets
+from recovery_hf.corpora.corpus import settings_without_secrets
 from recovery_hf.experiments.recovery.checks import refuse_other_inputs
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Run, cells_of, failures_of
@@ -116,16 +115,7 @@ def _write_manifest(plan: Plan) -> None:
         if version < FORMAT_VERSION and scores.is_file():
             # Every score is about to be computed again, by today's definitions.
             storage.copy_files({f"results-format-{version}.csv": scores}, plan.out)
-        storage.write_manifest(plan.out, KIND, {}, **_without_secrets(facts))
-
-
-def _without_secrets(value: Any) -> Any:
-    """A study's folder is made to be passed on, so its manifest holds no URL's key."""
-    if isinstance(value, dict):
-        return {key: _without_secrets(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(inner) for inner in value]
-    return without_secrets(value) if isinstance(value, str) else value
+        storage.write_manifest(plan.out, KIND, {}, **settings_without_secrets(facts))
 
 
 def _side_by_side(plan: Plan, train: Step, score: Step, score_references: Callable[..., None]) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import locate
-from recovery_hf.corpora.corpus import without_secrets
-from recovery_hf.experiments.redundancy.config import KIND, RedundancyConfig, ReorderingConfig
+from recovery_hf.corpora.corpus import settings_without_secrets
+from recovery_hf.experiments.redundancy.config import KIND, ReorderingConfig
 from recovery_hf.experiments.redundancy.items import TaskData
 from recovery_hf.experiments.redundancy.measures import check_grammar, measure_consistency, measure_pmi
 from recovery_hf.experiments.redundancy.plan import Plan, build_pairs, held_out_sentences
@@ -41,7 +41,8 @@ def run(plan: Plan) -> Path:
         locate(name)
     with storage.claim(out, KIND, {}):
         if plan.stages != ["report"]:
-            names, stored = [task.name for task in config.tasks], _without_keys(plan.asked)
+            names = [task.name for task in config.tasks]
+            stored = settings_without_secrets(as_settings(plan.asked))
             storage.write_manifest(out, KIND, {}, tasks=names, config=stored, inherited=plan.asked.inherited)
         if "pairs" in plan.stages and not storage.is_finished(out / "pairs"):
             build_pairs(config)
@@ -65,15 +66,6 @@ def run(plan: Plan) -> Path:
         if "regression" in plan.stages:
             _regressions(plan)
         return build_report(out) if "report" in plan.stages else out
-
-
-def _without_keys(config: RedundancyConfig) -> Settings:
-    stored = as_settings(config)
-    for entry in (stored["corpus"], *stored["tasks"]):
-        for key in ("source", "train_source"):
-            if entry.get(key):
-                entry[key] = without_secrets(entry[key])
-    return stored
 
 
 def _once(plan: Plan, folder: str, more: Settings, work: Callable[[], Outcome], title: str) -> Stored:
