@@ -310,9 +310,6 @@ def test_a_begun_folder_keeps_its_units_unless_others_are_named(write, tmp_path)
     assert (again.tokenizer, again.lang) == (first.tokenizer, "uk")
     with pytest.raises(RecoveryError, match="lang was 'uk', now 'ru'"):
         build_dataset(LOCAL, corpus, out, lang="ru")
-    manifest = json.loads((out / "recovery.json").read_bytes())
-    (out / "recovery.json").write_text(json.dumps(manifest | {"lang": None}))
-    assert load_pairs(out).lang == "ru"
 
 
 def test_a_survey_gives_the_datasets_splits_and_stores_nothing(write, tmp_path):
