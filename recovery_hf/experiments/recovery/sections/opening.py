@@ -79,6 +79,8 @@ def _test_pairs(cell: Cell) -> list[Pair]:
 def _recovered(part: Part) -> str:
     metric = faithfulness(part.rows)[0]
     rows = part.rows.set_index("language")
+    if len(rows) > 1 and rows[metric].nunique() == 1:
+        return f"In {title(metric)}, the models score {rows[metric].max():.2f} in every language."
     ends = rows.loc[list(dict.fromkeys([rows[metric].idxmax(), rows[metric].idxmin()]))]
     scores = " down to ".join(f"{score:.2f} for {language}" for language, score in ends[metric].items())
     floors = " and ".join(f"{score:.2f}" for score in ends[f"copy_{metric}"])
