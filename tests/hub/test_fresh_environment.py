@@ -15,6 +15,7 @@ from huggingface_hub import RepoCard
 
 from recovery_hf import load_study, publish_study, run_study
 from recovery_hf.core.pipelines import fetched_pipeline
+from recovery_hf.training.checkpoints import kept_checkpoints
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +71,8 @@ def test_a_clean_environment_uses_the_study_and_runs_its_space(quickstart, hub, 
             answer = client.predict(sentence, "partial-reverse on grammar", "bag", 1, 0, api_name="/recover")[
                 1
             ]
-            assert answer["step"] == 300
+            kept = kept_checkpoints(quickstart / "runs/grammar/partial-reverse/all/seed-0")
+            assert answer["step"] == min(kept)
             assert sorted(answer["prediction"]) == sorted(sentence)
         finally:
             space.terminate()
