@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
@@ -72,6 +73,17 @@ def drawn():
 
     with drawn_figures():
         yield
+
+
+@pytest.fixture
+def modules_cache(tmp_path, monkeypatch):
+    """An empty folder for `evaluate.load`. Its package is imported once, so it is forgotten afterwards."""
+    monkeypatch.setattr("evaluate.config.HF_MODULES_CACHE", tmp_path / "modules")
+    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path / "modules"
+    for name in [name for name in sys.modules if name.startswith("evaluate_modules")]:
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import os
 import re
 import runpy
 import shlex
-import sys
 from pathlib import Path
 
 import evaluate
@@ -40,8 +39,6 @@ def run_examples(examples, folder):
     os.chdir(folder)
     evaluate.config.HF_EVALUATE_OFFLINE = True
     evaluate.config.HF_MODULES_CACHE = folder / "modules"
-    for name in [name for name in sys.modules if name.startswith("evaluate_modules")]:
-        del sys.modules[name]
     assert main(["metrics", "install"]) == 0
     for text in examples:
         exec(text, {"__name__": "__main__"})

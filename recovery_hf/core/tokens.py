@@ -128,7 +128,8 @@ def tokenizer_of(record: Mapping[str, Any], folder: Path | None = None) -> Token
     """That of a manifest or a row: GPT-2's, if it names none. Its `folder` may hold the tokenizer's file."""
     name, unit = record.get("tokenizer", GPT2.name), record.get("unit", "token")
     if isinstance(name, dict):  # As `asdict` gives a pair's.
-        name, unit = name.get("name"), name.get("unit")
+        unit = name.get("unit")
+        name = name.get("name")
     if not isinstance(name, str) or unit not in UNITS:
         raise RecoveryError(f"There is no tokenizer {name!r:.60} with the unit {unit!r:.20}.")
     if folder and (folder / LINE_TOKENIZER).is_file() and not _kept_file(name).is_file():

@@ -29,6 +29,7 @@ def ours(hub):
     return {key: repo for key, repo in hub.repos.items() if key[1].startswith("me/")}
 
 
+@pytest.mark.usefixtures("modules_cache")
 def test_a_study_is_read_back_with_the_libraries_of_hugging_face(tiny_study, hub, monkeypatch, tmp_path):
     for config, address in ((datasets.config, "HUB_DATASETS_URL"), (evaluate.config, "HUB_EVALUATE_URL")):
         monkeypatch.setattr(config, address, getattr(config, address).replace(config.HF_ENDPOINT, hub.url))

@@ -49,14 +49,6 @@ def as_a_stranger(hub, closed_port, arguments, wanted):
     assert both.compute(**arguments, chrf=True)["chrf"] > 0
 
 
-@pytest.fixture
-def modules_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "modules")
-    monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    return tmp_path / "modules"
-
-
 def test_installed_modules_load_by_bare_name_without_our_package(
     modules_cache, server, closed_port, parser, tiny_lm, tmp_path, capsys, monkeypatch
 ):

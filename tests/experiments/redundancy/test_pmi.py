@@ -157,8 +157,7 @@ def test_repeating_scramblings_does_not_narrow_the_interval(t5):
     assert often["pmi_ci_low"] == pytest.approx(once["pmi_ci_low"])
 
 
-def test_the_staged_module_computes_by_itself(t5, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "modules")
+def test_the_staged_module_computes_by_itself(t5, tmp_path, modules_cache):
     arguments = {"predictions": ["dog the"], "references": ["the dog"], "reordering_model": t5, "prior": t5}
     staged = evaluate.load(str(stage_metric("word_order_pmi", tmp_path / "word_order_pmi")))
     assert not type(staged).__module__.startswith("recovery_hf")
