@@ -19,7 +19,7 @@ def main() -> None:
         lines = random.Random(0).sample(texts, min(arguments.lines, len(texts)))
         print(f"{source}: {find_lang(texts)}")
         print("  one line   ", dict(Counter(find_lang([line]) for line in lines).most_common()))
-        for count in (5, 3):
+        for count in (5, 3, 2):
             found = Counter(find_lang([" ".join(line.split()[:count])]) for line in lines)
             print(f"  {count} words    ", dict(found.most_common()))
 
