@@ -15,7 +15,7 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, ratio
-from .lang import AUTO, checked_lang, find_lang
+from .lang import AUTO, given_or_found
 from .line_cache import cached
 from .line_metric import LineMetric, check_whole
 from .loading import CAUSAL, Loaded, load, start_ids
@@ -77,7 +77,7 @@ class Naturalness(LineMetric):
         if not isinstance(start_token, bool | None):
             raise RecoveryError(f"start_token must be True or False, not {start_token!r}.")
         if model_id == AUTO:
-            model_id = _default_model(checked_lang(lang) if lang else find_lang(predictions))
+            model_id = _default_model(given_or_found(lang, predictions))
         model = load(str(model_id), CAUSAL, device)
         size = min(max_length, getattr(model.model.config, "max_position_embeddings", None) or max_length)
         whole = convention != "paper"

@@ -7,7 +7,7 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, estimate, ratio
-from .lang import checked_lang, find_lang
+from .lang import given_or_found
 from .line_cache import not_stored
 from .line_metric import REDUNDANCY_PAPER, LineMetric
 from .loading import Loaded
@@ -76,7 +76,7 @@ class WordOrderPmi(LineMetric):
         model = load_seq2seq(str(reordering_model), device)
         renormalise = renormalises(model, renormalise)
         language_model = load_prior(prior_name(model, prior), device)
-        check_models_lang(model, language_model, checked_lang(lang) if lang else find_lang(references))
+        check_models_lang(model, language_model, given_or_found(lang, references))
         unknown = with_unknown(model, language_model, references)
         read = [index for index in pairs if keep_unknown or not unknown[index]]
         scrambled, texts = [predictions[index] for index in read], [references[index] for index in read]

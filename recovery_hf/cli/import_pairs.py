@@ -15,13 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", help="JSON with [[perturbed, original], ...], JSON Lines, or a table.")
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
-    parser.add_argument(
-        "--lang", help="The text's natural language, such as de. Default: found from a sample."
-    )
     add_checks_flag(parser, "pairs that break the language's rule")
     add_flags(parser, Splits)
     add_flags(parser, Units)
-    add_reading_flags(parser, "the perturbed line")
+    add_reading_flags(parser, "the perturbed line", "lang")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,9 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.out,
         splits,
         test_file=arguments.test_file,
-        lang=arguments.lang,
         checks=arguments.checks,
         **given(arguments, Units),
-        **given_reading(arguments),
+        **given_reading(arguments, "lang"),
     )
     report(dataset.counts, arguments.out)

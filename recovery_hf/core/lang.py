@@ -70,6 +70,10 @@ def find_lang(texts: Iterable[str]) -> str:
     return max(odds, key=odds.__getitem__)
 
 
+def given_or_found(lang: str | None, texts: Iterable[str]) -> str:
+    return checked_lang(lang) if lang else find_lang(texts)
+
+
 def _sample(texts: Iterable[str]) -> list[str]:
     """Pieces from all over the stream, joined in their order into blocks that are long enough to judge."""
     pieces = (

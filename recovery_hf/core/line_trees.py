@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from .errors import RecoveryError
-from .lang import checked_lang, find_lang
+from .lang import given_or_found
 from .sentences import Sentence, Word
 from .words import visible
 
@@ -22,7 +22,7 @@ def parsed_trees(
     from .pipelines import choose_parser, load_parser, parser_version
     from .trees import parse_sentences
 
-    nlp = load_parser(choose_parser(parser, checked_lang(lang) if lang else find_lang(texts)))
+    nlp = load_parser(choose_parser(parser, given_or_found(lang, texts)))
     if convention == "paper":
         return parse_sentences(texts, nlp), parser_version(nlp)
     trees = parse_sentences([visible(text) for text in texts], nlp)

@@ -5,7 +5,6 @@ Every probability is of a whole sentence, its end included, and is cached on dis
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .line_cache import cached
 from .loading import SEQ2SEQ, Loaded, load
+from .words import chance_bits
 
 MAX_TOKENS = 512
 Words = list[Token]
@@ -144,13 +144,6 @@ def _bits(text: str, log2_q: float | None, log2_p: float | None, among_orders: f
     information = 0 - among_orders if chance else 0.0
     redundancy = 1 - information / chance if chance else None
     return Bits(log2_q, log2_p, pmi, pmi / len(text.split()), information, chance, redundancy)
-
-
-def chance_bits(text: str) -> float:
-    """log₂ of the number of distinct orders of its words."""
-    counts = Counter(text.split())
-    repeats = sum(math.lgamma(count + 1) for count in counts.values())
-    return (math.lgamma(counts.total() + 1) - repeats) / math.log(2)
 
 
 def with_unknown(model: Seq2Seq, prior: Prior, texts: Sequence[str]) -> list[bool]:

@@ -1,6 +1,8 @@
 """Text as scores read it: what can be seen of a line, and its words, even in a script without spaces."""
 
+import math
 import unicodedata
+from collections import Counter
 
 import regex
 
@@ -39,3 +41,10 @@ def is_unspaced(text: str) -> bool:
 def scored_words(text: str, reference: str) -> list[str]:
     """The `reference` settles how both it and its prediction are split."""
     return _CHARACTER_OR_RUN.findall(text) if is_unspaced(reference) else text.split()
+
+
+def chance_bits(text: str) -> float:
+    """log₂ of the number of distinct orders of its words."""
+    counts = Counter(text.split())
+    repeats = sum(math.lgamma(count + 1) for count in counts.values())
+    return (math.lgamma(counts.total() + 1) - repeats) / math.log(2)

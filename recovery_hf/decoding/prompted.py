@@ -123,7 +123,7 @@ def _shots(dataset: PairDataset | None, count: int, seed: int, asked: Sequence[P
         raise RecoveryError("Shots come from a dataset's training split. Name one with --shots-from.")
     rows, taken = dataset.splits["train"], {key for pair in asked for key in _letters(pair)}
     order = np.random.default_rng(seed).permutation(len(rows)).tolist()
-    pairs = (Pair(**rows[row], tokenizer=dataset.tokenizer, lang=dataset.lang) for row in order)
+    pairs = (dataset.pair(rows[row]) for row in order)
     shots = list(islice((pair for pair in pairs if taken.isdisjoint(_letters(pair))), count))
     if len(shots) < count:
         raise RecoveryError(

@@ -15,7 +15,7 @@ from recovery_hf.demo.visitors import MAX_CHARACTERS, MAX_WORDS
 from recovery_hf.models.manifest import control_name, find_model
 from recovery_hf.models.recovery_model import RecoveryModel, load_model
 from recovery_hf.pairs.examples import EXAMPLE
-from recovery_hf.pairs.pair import Pair
+from recovery_hf.report.sentence import broken_characters
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.scoring.scores import score
@@ -53,11 +53,6 @@ def load_runs(sources: Sequence[str]) -> dict[str, LoadedRun]:
         runs[name if seen[name] == 1 else f"{name} ({seen[name]})"] = run
         log.info("Loaded %s at step %s.", name, ", ".join(map(str, run.checkpoints)))
     return runs
-
-
-def breaks_characters(pair: Pair) -> bool:
-    """Only the unit `token` can, since it moves the bytes of a character apart."""
-    return pair.perturbed.count("\ufffd") > pair.text.count("\ufffd")
 
 
 def _load_run(source: str) -> LoadedRun:
@@ -100,7 +95,7 @@ def _from_worst_to_best(tested: list[Prediction]) -> list[str]:
     short = [
         p for p in tested if len(p.pair.text) <= MAX_CHARACTERS and len(p.pair.text.split()) <= MAX_WORDS
     ]
-    fitting = [p for p in short if not p.overlong and not breaks_characters(p.pair)]
+    fitting = [p for p in short if not p.overlong and not broken_characters(p.pair)]
     lines = [p for p in fitting if copy_text(p.pair) != p.pair.answer] or fitting
     lines.sort(key=lambda p: Indel.normalized_similarity(p.prediction, p.pair.answer))
     chosen = [lines[int(quantile * len(lines))].pair.text for quantile in _QUANTILES if lines]

@@ -12,7 +12,7 @@ from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.decoding.recover import predict, reference
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, SYSTEMS, objection, require
 from recovery_hf.demo.answers import check_suits_model, demo_language, explained, introduce, parser_for
-from recovery_hf.demo.loaded_models import LoadedRun, breaks_characters
+from recovery_hf.demo.loaded_models import LoadedRun
 from recovery_hf.demo.visitors import (
     PARSING,
     Answer,
@@ -30,6 +30,7 @@ from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
+from recovery_hf.report.sentence import broken_characters
 from recovery_hf.report.tables import number
 from recovery_hf.scoring.arcs import settled_for
 from recovery_hf.scoring.catalogue import title
@@ -66,7 +67,7 @@ def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str],
         language = demo_language(run.last.language.name, lang, parser)
         with PARSING:
             [pair] = pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer, lang)
-        if breaks_characters(pair):
+        if broken_characters(pair):
             raise RecoveryError("This model's unit, token, would break characters of this sentence apart.")
         found = decode(model, step, pair, decoder)
         if found.overlong:

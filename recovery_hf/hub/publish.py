@@ -163,7 +163,7 @@ def _study_configs(results: Results, source: str | None, license: str | None) ->
         configs[cell] = DatasetConfig(
             name=config_name(cell.corpus, cell.language, *size),
             folder=cell.dataset,
-            lang=load_pairs(cell.dataset).lang,
+            lang=results.datasets[cell]["lang"],
             measured_on=f"the {results.datasets[cell]['counts']['test']:,} test pairs",
             damage=stored_systems(results, cell.references)["input"],
             source=source or _source(cell),

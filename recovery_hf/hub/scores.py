@@ -7,7 +7,6 @@ from pathlib import Path
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.pairs.dataset import PairDataset
-from recovery_hf.pairs.pair import Pair
 from recovery_hf.report.tables import number, with_interval
 from recovery_hf.runs.markdown import plain, table
 from recovery_hf.scoring.catalogue import CATALOGUE, title
@@ -39,8 +38,7 @@ def measured_damage(dataset: PairDataset, scoring: ScoreConfig) -> tuple[str, li
     """Which lines were measured, and their damage."""
     split = next(name for name in ("test", "validation", "train") if len(dataset.splits[name]))
     rows = dataset.splits[split]
-    first = rows.take(min(len(rows), _DAMAGE_LINES)).to_list()
-    pairs = [Pair(**row, tokenizer=dataset.tokenizer, lang=dataset.lang) for row in first]
+    pairs = dataset.pairs(split, first=_DAMAGE_LINES)
     lines = f"the {'first ' if len(pairs) < len(rows) else ''}{len(pairs):,} {split} pairs"
     log.info("Measuring the damage of %s on %s.", dataset.language.name, lines)
     return lines, damage(pairs, dataset.language, scoring)

@@ -73,10 +73,14 @@ class PairDataset:
     tokenizer: Tokenizer
     lang: str
 
-    def pairs(self, split: str) -> list[Pair]:
+    def pairs(self, split: str, first: int | None = None) -> list[Pair]:
         if split not in self.splits:
             raise unknown("split", split, self.splits)
-        return [Pair(**row, tokenizer=self.tokenizer, lang=self.lang) for row in self.splits[split].to_list()]
+        rows = self.splits[split].with_format("arrow")[:first].to_pylist()
+        return [self.pair(row) for row in rows]
+
+    def pair(self, row: Mapping[str, Any]) -> Pair:
+        return Pair(**row, tokenizer=self.tokenizer, lang=self.lang)
 
 
 def with_contents(facts: dict[str, Any], tables: Mapping[str, Iterable[pa.Table]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tabulate import tabulate
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.lang import NoParser, checked_lang, find_lang
+from recovery_hf.core.lang import NoParser, given_or_found
 from recovery_hf.core.tokens import Tokenizer, tokenizer_of
 from recovery_hf.core.words import scored_words, visible
 from recovery_hf.corpora.passage import Passage
@@ -75,7 +75,7 @@ def show(
         raise RecoveryError("Give one sentence, on one line. `recovery-hf perturb` takes many.")
     if decoder and not model:
         raise RecoveryError("--decoder goes with --model.")
-    lang = checked_lang(lang) if lang else find_lang([sentence])
+    lang = given_or_found(lang, [sentence])
     language = language.for_lang(lang)
     [pair] = pairs_of(language, [Passage(sentence)], seed, 0, _tokenizer(language, lang, units, model), lang)
     lines = [("original", pair.text), (language.name, pair.perturbed.strip())]

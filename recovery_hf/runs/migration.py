@@ -6,10 +6,9 @@ Nothing else in the package knows of older formats. `migration.yaml` has the tab
 
 import json
 import re
-from collections import Counter
 from copy import deepcopy
 from functools import cache
-from math import lgamma, log, nan
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ import yaml
 
 from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.lang import find_lang
+from recovery_hf.core.words import chance_bits
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -207,11 +207,6 @@ def _with_order_columns(table: "DataFrame", record: Record) -> "DataFrame":
     """Format 1 did not store them. They follow from its `log2_q`, if that was renormalised."""
     if "log2_q" not in table or "redundancy" in table:
         return table
-
-    def chance_bits(text: str) -> float:
-        counts = Counter(text.split())
-        return (lgamma(counts.total() + 1) - sum(lgamma(count + 1) for count in counts.values())) / log(2)
-
     chance = table.text.map(chance_bits)
     information = 0 - table.log2_q if record["settings"]["renormalise"] else nan
     redundancy = 1 - information / chance.where(chance > 0)

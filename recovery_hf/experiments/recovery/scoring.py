@@ -152,6 +152,5 @@ def _inputs(cell: Cell, dataset: PairDataset) -> list[Score]:
 
 
 def _entropies(dataset: PairDataset, system: str, scoring: ScoreConfig) -> list[Score]:
-    rows = dataset.splits["train"].with_format("arrow")[:_ENTROPY_LINES].to_pylist()
-    pairs = [Pair(**row, tokenizer=dataset.tokenizer, lang=dataset.lang) for row in rows]
+    pairs = dataset.pairs("train", first=_ENTROPY_LINES)
     return entropies(pairs, scoring, original=system == "original")

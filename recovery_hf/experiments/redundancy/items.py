@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.random import default_rng
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.core.lang import given_or_found
 from recovery_hf.core.words import visible
 from recovery_hf.corpora.corpus import GRAMMAR, READING, Corpus, is_url, without_secrets
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, Passage, too_long
@@ -131,7 +131,7 @@ def read_task(task: Task, train: bool = False) -> TaskData:
     if not task.labels and len(labels) > 2:
         _refuse_stray_labels(items, source)
     texts = (item.cells[column] for item in items for column in task.texts)
-    return TaskData(task, items, labels, dropped, checked_lang(task.lang) if task.lang else find_lang(texts))
+    return TaskData(task, items, labels, dropped, given_or_found(task.lang, texts))
 
 
 def _refuse_stray_labels(items: Sequence[Item], source: str) -> None:

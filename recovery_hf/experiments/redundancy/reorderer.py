@@ -12,7 +12,7 @@ import torch
 
 from recovery_hf.core import reordering
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
-from recovery_hf.core.lang import checked_lang, find_lang
+from recovery_hf.core.lang import given_or_found
 from recovery_hf.core.line_cache import cached
 from recovery_hf.core.reordering import MAX_TOKENS, Bits, Prior, Seq2Seq, Words, by_length, size
 from recovery_hf.decoding.search import bag_search
@@ -96,7 +96,7 @@ class Reorderer:
         sentence = single_spaced(sentence)
         if not sentence or scramblings < 1:
             raise RecoveryError("Give a sentence of one word or more, and ask for at least one scrambling.")
-        found_lang = checked_lang(lang) if lang else find_lang([sentence])
+        found_lang = given_or_found(lang, [sentence])
         # A sentence that is too short to tell is taken for English, which is no reason to refuse it.
         if lang or found_lang != "en":
             reordering.check_models_lang(self.model, self.prior, found_lang)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recovery_hf.core.reordering import chance_bits
+from recovery_hf.core.words import chance_bits
 from recovery_hf.experiments.redundancy import results
 from recovery_hf.experiments.redundancy.results import regression_rows
 from recovery_hf.report.page import Unsupported
