@@ -20,6 +20,7 @@ from recovery_hf.corpora.passage import Passage
 from recovery_hf.languages.base import (
     MARKER,
     Language,
+    LanguageInfo,
     Line,
     Perturbed,
     Rejected,
@@ -148,7 +149,7 @@ def why_unchanged(language: Language, pairs: Sequence[Pair]) -> str | None:
     return f"{language.name} leaves {unchanged:,} of {len(pairs):,} lines tried unchanged. {cause}"
 
 
-def is_hop(language: Language) -> bool:
+def is_hop(language: Language | LanguageInfo) -> bool:
     return language.markers == WordHop.markers and not language.permutes_ids
 
 

@@ -22,7 +22,7 @@ from recovery_hf.languages.shuffle import NoShuffle
 from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair, checked_pairs, perturbed_units, source_units
-from recovery_hf.pairs.perturb import perturb_passages, why_unchanged
+from recovery_hf.pairs.perturb import is_hop, perturb_passages, why_unchanged
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
 from recovery_hf.scoring.arcs import have_trees, pair_positions, pair_trees, settled_for
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
@@ -52,8 +52,7 @@ def damage(
     scores = []
     if config.parser or have_trees(pairs):
         scores += _arc_damage(pairs, config, "exact")
-        is_hop = language.markers and not language.permutes_ids
-        if config.convention == "paper" and not is_hop:
+        if config.convention == "paper" and not is_hop(language):
             scores += _arc_damage(pairs, config, "paper")
     given = module_options(config)
     given |= {"predictions": [pair.perturbed for pair in pairs], "references": [pair.text for pair in pairs]}
