@@ -4,7 +4,10 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A name that ends in -wN or -sN takes any window or seed, and -pN a percentage."
+    parser.epilog = (
+        "A name that ends in -wN or -sN takes any window or seed, and -pN a percentage. flip- takes any "
+        "dependency relations, as in flip-amod+case."
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

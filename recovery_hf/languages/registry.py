@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
-from recovery_hf.languages import grammars, hop, phrase, projective, reverse, shuffle
+from recovery_hf.languages import flip, grammars, hop, phrase, projective, reverse, shuffle
 from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.parsing import ParsingLanguage
@@ -73,6 +73,8 @@ def get_language(name: str, options: ParserOptions = ParserOptions()) -> Languag
         if family.most is not None and number > family.most:
             raise RecoveryError(f"The number in {name} must be at most {family.most}.")
         return family.make(number, options)
+    if name.startswith(flip.PREFIX):
+        return flip.Flip(name, options)
     raise RecoveryError(
         f"{unknown('language', name, language_names())} For a language of your own, give --plugin FILE.py."
     )
@@ -87,9 +89,10 @@ def as_language(language: Language | LanguageInfo | str) -> Language:
 
 
 def language_names() -> list[str]:
-    """Every language, with one member of each numbered family."""
+    """Every language, with one member of each family."""
     load_plugins()
-    return [*(f"{stem}{family.shown}" for stem, family in _NUMBERED.items()), *_BUILT_IN, *_REGISTERED]
+    numbered = [f"{stem}{family.shown}" for stem, family in _NUMBERED.items()]
+    return list(dict.fromkeys([*numbered, *_BUILT_IN, "flip-obj", *_REGISTERED]))
 
 
 def register_language(language: L) -> L:

@@ -39,7 +39,7 @@ class NoReverse(_Reverse):
 
 
 class PartialReverse(_Reverse):
-    """A marker goes in at a random place, and the tokens after it are reversed."""
+    """A marker goes in at a random place, and what follows it is reversed."""
 
     name = "partial-reverse"
     checkpoint = KALLINI.format(name)

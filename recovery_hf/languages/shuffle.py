@@ -36,7 +36,7 @@ class NoShuffle(Language):
 
 
 class EvenOddShuffle(Language):
-    """The tokens at even positions, then those at odd ones."""
+    """Even positions come first, then odd ones."""
 
     name = "even-odd-shuffle"
     invertible = True
@@ -81,7 +81,7 @@ class FullShuffle(DeterministicShuffle):
 
 
 class LocalShuffle(Language):
-    """A fresh random order inside each window of tokens."""
+    """A fresh random order inside each window."""
 
     def __init__(self, window: int) -> None:
         self.window = window
@@ -98,7 +98,7 @@ class LocalShuffle(Language):
 
 
 class DeterministicLocalShuffle(Language):
-    """Each window of tokens takes one fixed order for its length, as the checkpoints were pre-trained."""
+    """Each window takes one fixed order for its length, as the checkpoints were pre-trained."""
 
     invertible = True
 
