@@ -28,6 +28,8 @@ English control: A model that knew natural English before this study.
 natural-text control: A model that knew natural text before this study, where the corpus is not English.
 pre-training: The first stage, in which a model learns to predict text in one language, starting from nothing.
 control: The language with the same tokens and markers as another, all left in order.
+held-out perplexity: How surprised a pre-trained model is by held-out lines of its own language, over all their tokens. It does not compare with the perplexity of a prediction, which another model judges.
+unigram perplexity: The held-out perplexity that the frequencies of tokens alone give, with no regard to order.
 checkpoint: A model as it stood after some steps of training.
 step: One update of a model, on a small batch of text.
 seed: The number that fixes a training's random choices. Runs with other seeds show how much is luck.

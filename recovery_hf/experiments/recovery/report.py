@@ -11,15 +11,12 @@ import pandas as pd
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.corpus import without_secrets
-from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
-from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.config import KIND
 from recovery_hf.experiments.recovery.grid import Run, failures_of, runs_of
-from recovery_hf.experiments.recovery.learnability import learnability_of
 from recovery_hf.experiments.recovery.results import COLUMNS, Results
 from recovery_hf.experiments.recovery.sections import curves, damage, learning, opening, outputs, scores
 from recovery_hf.experiments.recovery.sections.parts import readable_table
-from recovery_hf.report.claims import judge
 from recovery_hf.report.page import Section, Table, write_report
 from recovery_hf.report.tables import as_text
 from recovery_hf.report.wording import counted, known_terms
@@ -49,18 +46,19 @@ def build_report(folder: str | Path) -> Path:
     folder = checked_path("folder", folder)
     read_manifest(folder, KIND)
     with claim(folder, KIND, {}, wait=True):
-        results = Results(folder)
+        results = Analysis(folder)
         while results.damaged:
             _score_again(results)
-            results = Results(folder)
+            results = Analysis(folder)
         return _write(results)
 
 
-def summary_text(results: Results) -> str:
+def summary_text(folder: Path) -> str:
     """The report's main table as plain text."""
+    results = Analysis(folder)
     if results.models:
         return scores.main_text(results)
-    last = learnability_of(results).last
+    last = results.learnability.last
     return "" if last.empty else as_text(learning.shown(last)).to_string(index=False)
 
 
@@ -77,12 +75,12 @@ def _score_again(results: Results) -> None:
             raise RecoveryError(f"{fault} That failed just now: {error}") from error
 
 
-def _write(results: Results) -> Path:
-    folder, learned, judgement = results.folder, learnability_of(results), None
+def _write(results: Analysis) -> Path:
+    folder, learned, judgement = results.folder, results.learnability, None
     failures = failures_of([*results.runs, *runs_of(results.controls.values())])
     sections = {}
     if results.models:
-        judgement = judge("recovery paper", CLAIMS, Evidence.of(results))
+        judgement = results.judgement
         judgement.write(folder)
         sections["Do the recovery paper's claims hold?"] = judgement.as_section
         sections |= {heading: partial(section, results) for heading, section in _SECTIONS.items()}

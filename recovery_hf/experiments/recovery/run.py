@@ -16,7 +16,6 @@ from recovery_hf.experiments.recovery.checks import refuse_other_inputs
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Run, cells_of, failures_of
 from recovery_hf.experiments.recovery.plan import Extent, Plan, can_fork, plan
-from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.runs import storage
 from recovery_hf.runs.config import as_settings
@@ -42,7 +41,7 @@ class StudyOutcome:
         """The report's main table as plain text."""
         from recovery_hf.experiments.recovery.report import summary_text
 
-        return summary_text(Results(self.report.parent)) if self.report else ""
+        return summary_text(self.report.parent) if self.report else ""
 
 
 def run_study(

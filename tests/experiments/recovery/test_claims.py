@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
-from recovery_hf.experiments.recovery.claims.draws import interval, mean_draws, smallest
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.claims.jackknife import interval, mean_of, smallest
 from recovery_hf.experiments.recovery.results import CELL
 from recovery_hf.experiments.recovery.sections.damage import correlations
 from recovery_hf.report.claims import judge
@@ -154,7 +154,7 @@ def test_a_damage_metric_gets_no_credit_for_telling_which_languages_lose_informa
     scores = {name: (0.8 if name in INVERTIBLE else 0.3) + f1 / 100 for name, f1 in SHORT.items()}
     evidence = simulate({("short", 1000): scores})
     evidence.damage["exact_surviving_arcs"] = [float(name in INVERTIBLE) for name in scores]
-    assert evidence.groups[0].agreement("exact_surviving_arcs", list(scores))[0] == 0
+    assert evidence.groups[0].agreement("exact_surviving_arcs", list(scores)).value == 0
 
 
 def test_the_report_names_the_damage_metric_that_predicts_recovery():
@@ -170,18 +170,18 @@ def test_an_interval_covers_the_truth_whether_seeds_or_lines_vary(seed_spread, l
     rng, covered = np.random.default_rng(0), []
     for trial in range(200):
         values = rng.normal(0, seed_spread, (3, 1)) + rng.normal(0, line_spread, (1, 40))
-        found = interval(mean_draws(values, "lines", trial))
+        found = interval(mean_of(values, "lines", trial))
         covered.append(found.low < 0 < found.high)
     assert 0.9 <= np.mean(covered) < 1
 
 
 def test_scores_on_the_same_lines_are_paired():
     values = np.random.default_rng(0).random((1, 50))
-    difference = interval(mean_draws(values + 0.01, "lines", "a") - mean_draws(values, "lines", "b"))
+    difference = interval(mean_of(values + 0.01, "lines", "a") - mean_of(values, "lines", "b"))
     assert (difference.low, difference.high) == pytest.approx((0.01, 0.01))
 
 
 def test_many_margins_make_a_refutation_harder():
-    draws = np.random.default_rng(0).standard_normal(2001)
+    draws = mean_of(np.random.default_rng(0).standard_normal((1, 50)), "lines", "a")
     assert smallest([draws] * 5).high > smallest([draws]).high
     assert smallest([draws] * 5).low == smallest([draws]).low

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from tiny import STUDY
 
-from recovery_hf import RecoveryError, load_study, run_study
+from recovery_hf import RecoveryError, load_pairs, load_study, run_study
+from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
 
@@ -45,7 +46,21 @@ def test_each_seed_has_a_curve_beside_its_control_and_nothing_is_fine_tuned(outc
     assert "no-reverse" in outcome.summary
 
 
-def test_the_ratio_is_that_of_the_stored_bits_on_the_same_tokens(outcome):
+def test_nothing_is_compared_until_the_control_beats_the_frequencies_of_tokens(outcome):
+    out = outcome.report.parent
+    table = pd.read_csv(out / "tables/learnability.csv").set_index("language")
+    assert table.ratio.isna().all() and "too little word order" in outcome.report.read_text()
+    dataset = load_pairs(out / "runs/grammar/no-shuffle/all/dataset")
+    train, held_out = (
+        [token for pair in pairs for token in (*pair.ids, "end")]
+        for pairs in (dataset.pairs("train"), dataset.pairs("validation"))
+    )
+    unigram = np.exp(-np.mean([np.log((train.count(token) or 0.5) / len(train)) for token in held_out]))
+    assert table.unigram_perplexity["full-shuffle"] == pytest.approx(unigram)
+
+
+def test_the_ratio_is_that_of_the_stored_bits_on_the_same_tokens(outcome, monkeypatch):
+    monkeypatch.setattr("recovery_hf.experiments.recovery.learnability.LEARNED_BELOW", np.inf)
     out = outcome.report.parent
     own, control = (
         [last_record(out / cell / base) for base in ("base", "base-4")]
@@ -53,7 +68,7 @@ def test_the_ratio_is_that_of_the_stored_bits_on_the_same_tokens(outcome):
     )
     assert own[0]["tokens"] == control[0]["tokens"]
     ratios = [one["perplexity"] / other["perplexity"] for one, other in zip(own, control, strict=True)]
-    row = pd.read_csv(out / "tables/learnability.csv").set_index("language").loc["partial-reverse"]
+    row = Analysis(out).learnability.last.set_index("language").loc["partial-reverse"]
     assert row.ratio == pytest.approx(np.sqrt(np.prod(ratios)))
     assert row.ratio_ci_low < row.ratio < row.ratio_ci_high
 
@@ -70,7 +85,7 @@ def test_it_can_go_on_to_fine_tune_with_its_seeds_in_another_order(outcome, tmp_
     assert json.loads((cell / "seed-4/recovery.json").read_text())["origin"]["base_model"].startswith(
         "base-4"
     )
-    assert "also hard to recover? To say needs 5 or more" in report.read_text()
+    assert "How much comes back?" in report.read_text()
 
 
 def test_a_control_that_failed_shows_at_the_top_of_the_report(outcome, tmp_path, monkeypatch):

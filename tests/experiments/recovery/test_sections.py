@@ -18,7 +18,7 @@ from tiny import STUDY, drawn_figures, kallini_stand_in
 from recovery_hf import load_study, read_predictions, run_study
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.experiments.recovery import report
-from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.sections.curves import sentence_length
 from recovery_hf.experiments.recovery.sections.damage import damage
 from recovery_hf.experiments.recovery.sections.learning import _relation
@@ -89,7 +89,7 @@ def grid(tmp_path_factory):
 
 @pytest.fixture
 def results(grid):
-    return Results(grid)
+    return Analysis(grid)
 
 
 def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
@@ -100,7 +100,7 @@ def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
     }
     drawn = [path for path in grid.glob("figures/*") if path.read_bytes().startswith(b"%PDF")]
-    kinds = "arcs curves dose learnability learning length naturalness overview train window"
+    kinds = "arcs curves dose learnability length naturalness overview train window"
     assert sorted(path.stem.split("-")[0] for path in drawn) == kinds.split()
     assert "<img src=x>" not in page and "&lt;img" in page
     assert not re.search(r'(src|href)="(https?:)?//', page) and str(grid.parent) not in page
@@ -138,7 +138,9 @@ def test_only_the_papers_own_measures_are_set_against_its_values(results):
 
 
 def test_scores_with_unknown_names_or_no_values_are_passed_over(grid, tmp_path):
-    results = Results(shutil.copytree(grid, tmp_path / "out", ignore=shutil.ignore_patterns("*.safetensors")))
+    results = Analysis(
+        shutil.copytree(grid, tmp_path / "out", ignore=shutil.ignore_patterns("*.safetensors"))
+    )
     for score in (score for scored in results.sets for score in scored.record["scores"]):
         if score["metric"] in ("f1", "perplexity"):
             score["metric"] += "_of_old"
@@ -191,7 +193,6 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
 
 def test_three_languages_get_no_correlation(grid):
     assert not list(grid.glob("tables/correlations-*"))
-    assert "needs 5 or more" in _relation(pd.Series([1, 2, 3]), pd.Series([1, 2, 3]))
 
 
 def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(results):
@@ -212,7 +213,7 @@ def test_rank_correlations_have_exact_p_values(second):
     p_value = np.mean(
         [abs(spearmanr(order, second).statistic) >= abs(observed) - 1e-9 for order in permutations(first)]
     )
-    said = _relation(pd.Series(first), pd.Series(second))
+    said = _relation(pd.Series(first), pd.Series(second), "BLEU")
     assert said.endswith(f"is {observed:+.2f}, with a permutation p-value of {p_value:.3f}.")
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from recovery_hf.experiments.recovery.claims.draws import Draws, share, smallest
 from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, Group
+from recovery_hf.experiments.recovery.claims.jackknife import Estimate, smallest
 from recovery_hf.experiments.recovery.results import with_values
 from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
@@ -35,7 +35,7 @@ def longer_lines_help(evidence: Evidence) -> Measurement:
 
 def distance_causes_collapse(evidence: Evidence) -> Measurement:
     short, long, languages = _short_and_long(evidence, (_FULL, *_FAR_BUT_SIMPLE), needed=_FULL)
-    lost = [1 - share(long.score(language), short.score(language)) for language in languages]
+    lost = [1 - long.score(language) / short.score(language) for language in languages]
     gap = ""
     if len(languages) == 1:
         gap = f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
@@ -52,7 +52,7 @@ def structure_before_strings(evidence: Evidence) -> Measurement:
     gains = [[gain for name in languages for gain in _early_gains(group, name, metric)] for metric in metrics]
     if not gains[0]:
         raise Unsupported("Needs held-out lines that are decoded at two or more checkpoints.")
-    structure, strings = np.mean(gains, axis=1)
+    structure, strings = (sum(each) / len(each) for each in gains)
     found = {title(group.metric): structure, "exact match": strings}
     figures = _listed("Gain over copy before the last checkpoint", found)
     return _measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
@@ -65,10 +65,10 @@ def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
         group.mean(_FULL, rows, np.log(rows.perplexity))
         for rows in (group.rows(_FULL, setup) for setup in ("copy", group.setup, "original"))
     )
-    fluency = np.minimum(share(scrambled - written, scrambled - natural), 1)
+    fluency = np.minimum((scrambled - written) / (scrambled - natural), 1)
     faithfulness = np.maximum(group.gain(_FULL), 0)
     figures = _listed("Share won back", {"fluency": fluency, title(group.metric): faithfulness})
-    typical = ", ".join(f"{np.exp(one[0]):,.0f}" for one in (scrambled, written, natural))
+    typical = ", ".join(f"{np.exp(one.value):,.0f}" for one in (scrambled, written, natural))
     figures += f" Typical perplexity of the input, the output and the original: {typical}."
     return _measurement([fluency - faithfulness], [group], [_FULL], figures)
 
@@ -109,7 +109,7 @@ def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
     else:
         raise Unsupported(f"Needs two training sizes, and two of {', '.join(_BY_DAMAGE)}.")
     languages = [languages[0], languages[-1]]
-    mildest, worst = (1 - share(small.score(language), large.score(language)) for language in languages)
+    mildest, worst = (1 - small.score(language) / large.score(language) for language in languages)
     figures, doubt = _changes(small, large, languages), _unlearned([large], languages, needed=2)
     return _measurement([worst - mildest], [small, large], languages, figures, doubt)
 
@@ -124,7 +124,7 @@ def wider_window_is_harder(evidence: Evidence) -> Measurement:
 
 
 def _measurement(
-    margins: Sequence[Draws],
+    margins: Sequence[Estimate],
     groups: Sequence[Group],
     languages: Sequence[str],
     figures: str,
@@ -161,7 +161,7 @@ def _each(values: Iterable[object]) -> str:
 def _falling(group: Group, languages: Sequence[str]) -> Measurement:
     scores = {language: group.score(language) for language in languages}
     drops = [easier - harder for easier, harder in pairwise(scores.values())]
-    floors = ", ".join(f"{group.score(language, setup='copy')[0]:.2f}" for language in languages)
+    floors = ", ".join(f"{group.score(language, setup='copy').value:.2f}" for language in languages)
     figures = _listed(f"In {title(group.metric)}", scores) + f" For copy: {floors}."
     return _measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
 
@@ -196,7 +196,7 @@ def _short_and_long(
     raise Unsupported(f"Needs {needed or ' or '.join(wanted)}, on short lines and on lines twice as long.")
 
 
-def _early_gains(group: Group, language: str, metric: str) -> list[Draws]:
+def _early_gains(group: Group, language: str, metric: str) -> list[Estimate]:
     """At each checkpoint but the last. A model that is worse than `copy` has got nothing back: 0."""
     rows = group.evidence.earlier
     rows = rows[(rows.corpus == group.corpus) & (rows.language == language) & (rows.train_size == group.size)]
@@ -206,11 +206,11 @@ def _early_gains(group: Group, language: str, metric: str) -> list[Draws]:
     if copy.empty:
         return []
     floor = group.mean(language, copy, copy[metric], split)
-    if floor[0] == 1:
+    if floor.value == 1:
         return []
     steps = own[(own.split == split) & (own.step < last)].groupby("step")
     scores = [group.mean(language, lines, lines[metric], split) for _, lines in steps]
-    return [np.nan_to_num(share(score - floor, 1 - floor)).clip(0, 1) for score in scores]
+    return [np.maximum((score - floor) / (1 - floor), 0) for score in scores]
 
 
 def _unlearned(groups: Sequence[Group], languages: Sequence[str], needed: float) -> str:
@@ -226,12 +226,12 @@ def _changes(first: Group, second: Group, languages: Sequence[str]) -> str:
         f"{one.size:,} training lines" if first.size != second.size else f"lines of {one.words:.0f} words"
         for one in (first, second)
     ]
-    scores = (f"{name} {first.score(name)[0]:.2f} → {second.score(name)[0]:.2f}" for name in languages)
+    scores = (f"{name} {first.score(name).value:.2f} → {second.score(name).value:.2f}" for name in languages)
     return f"In {title(first.metric)}, from {ends[0]} to {ends[1]}: {', '.join(scores)}."
 
 
-def _listed(heading: str, values: Mapping[str, Draws]) -> str:
-    return f"{heading}: {', '.join(f'{name} {draws[0]:.2f}' for name, draws in values.items())}."
+def _listed(heading: str, values: Mapping[str, Estimate]) -> str:
+    return f"{heading}: {', '.join(f'{name} {one.value:.2f}' for name, one in values.items())}."
 
 
 CLAIMS = (

@@ -6,17 +6,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from recovery_hf.decoding.systems import DECODERS
-from recovery_hf.experiments.recovery.claims import draws
-from recovery_hf.experiments.recovery.claims.draws import Draws
+from recovery_hf.experiments.recovery.claims.jackknife import Estimate, interval, mean_of
 from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness
 from recovery_hf.report.page import Unsupported
 from recovery_hf.scoring.catalogue import CATALOGUE, headline
 
-# Under five languages, not even a perfect order has p below 0.05.
-FEWEST_LANGUAGES = 5
+# Languages are ranked within two kinds. With fewer, not even a perfect order has p below 0.05.
+FEWEST_LANGUAGES = 6
 NEEDS_A_SCORE = f"Needs one of these among the metrics: {', '.join(headline('recovery'))}."
 
 
@@ -34,7 +32,7 @@ class Evidence:
     langs: Mapping[str, str | None]
     convention: str
     # The claims ask for the same few scores many times.
-    scores: dict[tuple, Draws] = field(default_factory=dict, init=False)
+    scores: dict[tuple, Estimate] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, results: Results) -> "Evidence":
@@ -122,7 +120,7 @@ class Group:
     def rows(self, language: str, setup: str | None = None) -> pd.DataFrame:
         return self.evidence.by_system[self.corpus, language, self.size, setup or self.setup]
 
-    def mean(self, language: str, rows: pd.DataFrame, values: pd.Series, split: str = "test") -> Draws:
+    def mean(self, language: str, rows: pd.DataFrame, values: pd.Series, split: str = "test") -> Estimate:
         """The mean of `values`, one for each of `rows`, over lines and seeds."""
         if self.lengths:
             values = values.where(rows.words.between(*self.lengths))
@@ -130,25 +128,25 @@ class Group:
         table = table.set_index(["seed", "line"]).value.unstack()
         # The sizes of a corpus share its test lines, and differ in their validation lines.
         sample = (self.corpus, split, split == "test" or self.size)
-        return draws.mean_draws(table.to_numpy(float), sample, (self.corpus, language, self.size))
+        return mean_of(table.to_numpy(float), sample, (self.corpus, language, self.size))
 
-    def score(self, language: str, setup: str | None = None) -> Draws:
+    def score(self, language: str, setup: str | None = None) -> Estimate:
         """A score from 0 to 1: the models', or that of the reference `setup`."""
         key, known = (self, language, setup), self.evidence.scores
         if key not in known:
             rows = self.rows(language, setup)
-            known[key] = np.clip(self.mean(language, rows, rows[self.metric]), 0, 1)
+            known[key] = self.mean(language, rows, rows[self.metric])
         return known[key]
 
-    def lead(self, language: str) -> Draws:
+    def lead(self, language: str) -> Estimate:
         return self.score(language) - self.score(language, setup="copy")
 
-    def gain(self, language: str) -> Draws:
+    def gain(self, language: str) -> Estimate:
         """The share of the way from `copy` to a perfect score."""
-        return draws.share(self.lead(language), 1 - self.score(language, setup="copy"))
+        return self.lead(language) / (1 - self.score(language, setup="copy"))
 
     def beats_copy(self, language: str) -> bool:
-        return draws.interval(self.lead(language)).low > 0
+        return interval(self.lead(language)).low > 0
 
     def thirds(self) -> tuple["Group", "Group"]:
         """Its shortest and its longest third of the lines, as near as whole numbers of words allow."""
@@ -165,31 +163,28 @@ class Group:
             language
             for language in self.languages
             if damage.loc[self.corpus, language, self.size].notna().all()
-            and self.score(language, setup="copy")[0] < 1
+            and self.score(language, setup="copy").value < 1
         ]
 
-    def agreement(self, metric: str, languages: list[str]) -> Draws:
+    def agreement(self, metric: str, languages: list[str]) -> Estimate:
         """The rank correlation of less damage with more gain: 1 if `metric` orders the languages rightly.
 
         It is a partial correlation: invertible languages are compared with one another, and so are those
-        that lose information. Languages are resampled too, since the claim is about languages at large.
+        that lose information. The uncertainty is over languages, since the claim is about them at large.
         """
-        evidence, count = self.evidence, len(languages)
-        resampled = draws.seeded("languages").integers(count, size=(draws.RESAMPLES, count))
-        picks = np.vstack([np.arange(count), resampled])
+        evidence = self.evidence
         sign = 1 if CATALOGUE[metric].better == "higher" else -1
         mildness = sign * evidence.damage[metric].loc[[(self.corpus, name, self.size) for name in languages]]
-        gains = np.nan_to_num(np.array([self.gain(language) for language in languages]).T)
-        invertible = np.array([evidence.invertible[language] for language in languages])[picks]
-        x = _centred_ranks(mildness.to_numpy()[picks], invertible)
-        y = _centred_ranks(np.take_along_axis(gains, picks, axis=1), invertible)
-        scale = np.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=1))
-        # A metric that gives all languages one value predicts nothing.
-        return (x * y).sum(axis=1) / np.where(scale > 1e-9, scale, np.inf)
+        gains = [self.gain(language).value for language in languages]
+        points = np.column_stack([mildness, gains, [evidence.invertible[name] for name in languages]])
+        without = [_partial_correlation(np.delete(points, index, axis=0)) for index in range(len(points))]
+        return Estimate(_partial_correlation(points), {"languages": np.array(without)})
 
 
-def _centred_ranks(values: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    ranks = stats.rankdata(values, axis=1)
-    for kind in (kinds, ~kinds):
-        ranks -= kind * ((ranks * kind).sum(axis=1) / kind.sum(axis=1).clip(1))[:, None]
-    return ranks
+def _partial_correlation(points: np.ndarray) -> float:
+    """Of the ranks in the first two columns, within each kind that the third marks."""
+    ranks = pd.DataFrame(points[:, :2]).rank()
+    x, y = (ranks - ranks.groupby(points[:, 2]).transform("mean")).to_numpy().T
+    scale = np.sqrt((x @ x) * (y @ y))
+    # A metric that gives all languages one value predicts nothing.
+    return float(x @ y / scale) if scale > 1e-9 else 0.0

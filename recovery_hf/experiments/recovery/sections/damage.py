@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.draws import interval
 from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence
+from recovery_hf.experiments.recovery.claims.jackknife import interval
 from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness, with_values
 from recovery_hf.experiments.recovery.sections import parts
 from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
