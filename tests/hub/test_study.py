@@ -119,5 +119,6 @@ def test_the_space_pins_versions_that_the_package_accepts():
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
     pins["gradio"] = RepoCard.load(SPACE / "README.md").data["sdk_version"]
     wanted = {need.name: need.specifier for need in map(Requirement, project["dependencies"])}
-    assert pins.keys() == wanted.keys()
+    assert pins.keys() == wanted.keys() - {"torch"}
+    assert "2.11.0" in wanted["torch"], "Colab and ZeroGPU have this one."
     assert not [name for name, version in pins.items() if version not in wanted[name]]
