@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recovery_hf import Corpus, ParserOptions, Splits, build_dataset, get_language
 from recovery_hf.cli.console import guarded
-from recovery_hf.cli.flags import add_flags, add_plugin_flag, given
+from recovery_hf.cli.flags import add_common_flags, add_flags, given
 from recovery_hf.runs.config import build
 
 STUDY_LANGUAGES = (
@@ -34,7 +34,7 @@ def flags(description: str | None, languages: Sequence[str] = STUDY_LANGUAGES) -
     parser.add_argument("--languages", default=",".join(languages), help="Default: %(default)s.")
     parser.add_argument("--workers", type=int, default=1, help="Processes that perturb.")
     add_flags(parser, ParserOptions)
-    add_plugin_flag(parser)
+    add_common_flags(parser)
     return parser
 
 

@@ -4,14 +4,16 @@ Those modules import the library inside `run`, so that `--help` stays quick.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from recovery_hf.cli.console import guarded
-from recovery_hf.cli.flags import add_plugin_flag
+from recovery_hf.cli.flags import add_common_flags
 from recovery_hf.core import __version__
+from recovery_hf.core.files import DEVICE
 from recovery_hf.runs.config import PATHS, at_home
 
 COMMANDS = {
@@ -49,10 +51,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"{__name__}.{module}")
             subparser.set_defaults(command=name, run=command.run)
             command.add_arguments(subparser)
-            add_plugin_flag(subparser)
+            add_common_flags(subparser)
     arguments = parser.parse_args(argv)
     # A shell leaves the `~` of `--out=~/x` as it is.
     for name, value in vars(arguments).items():
         if name in PATHS or isinstance(value, Path):
             setattr(arguments, name, at_home(value))
-    return guarded(lambda: arguments.run(arguments))
+    return guarded(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> int | None:
+    if os.environ.get(DEVICE, "cpu") != "cpu":
+        from recovery_hf.core.loading import best_device
+
+        best_device()  # Refuses a missing device before any work.
+    return arguments.run(arguments)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.files import DEVICE, DEVICES
 from recovery_hf.corpora.corpus import READING, Corpus
 from recovery_hf.runs.config import PLUGINS, check_limit, overlay, preset_names
 from recovery_hf.runs.yaml_text import MAX_DEPTH, parse_yaml
@@ -95,7 +96,15 @@ class _AddPlugin(argparse.Action):
         os.environ[PLUGINS] = os.pathsep.join(filter(None, files))
 
 
-def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
+class _SetDevice(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, device: Any, flag: str | None = None) -> None:
+        os.environ[DEVICE] = device
+
+
+def add_common_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that every command takes."""
+    text = f"Where models and parsers run. Also: {DEVICE}. Default: a GPU, if torch can use one."
+    parser.add_argument("--device", action=_SetDevice, choices=DEVICES, default=argparse.SUPPRESS, help=text)
     text = f"Run this Python file, which registers languages of your own. Also: {PLUGINS}."
     parser.add_argument(
         "--plugin", action=_AddPlugin, metavar="FILE.py", default=argparse.SUPPRESS, help=text

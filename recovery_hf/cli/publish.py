@@ -3,7 +3,7 @@
 import argparse
 
 from recovery_hf.cli.demo import add_parser_flag
-from recovery_hf.cli.flags import add_flags, add_plugin_flag, given
+from recovery_hf.cli.flags import add_common_flags, add_flags, given
 from recovery_hf.hub.repo import Publishing
 from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def kind(name: str, summary: str) -> argparse.ArgumentParser:
         own = kinds.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         add_flags(own, Publishing)
-        add_plugin_flag(own)
+        add_common_flags(own)
         return own
 
     study = kind("study", "All of a study: its dataset, its models, the metric modules and the demo.")

@@ -5,6 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+# The variable that `--device` sets. Worker processes and the `evaluate` modules read it too.
+DEVICE = "RECOVERY_HF_DEVICE"
+DEVICES = ("cpu", "cuda", "mps")
 _LITTER = {".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", ".directory", ".ipynb_checkpoints"}
 
 

@@ -4,6 +4,7 @@ torch is imported late, so that a mistyped name is refused at once.
 """
 
 import logging
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +15,7 @@ from huggingface_hub import snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from .errors import RecoveryError, first_line
-from .files import files_digest
+from .files import DEVICE, DEVICES, files_digest
 
 log = logging.getLogger(__name__)
 
@@ -142,9 +143,20 @@ def whole_network(kind: str, folder: Path) -> Any:
 
 
 def best_device() -> Any:
+    """The one that `--device` names, or else any accelerator that torch can use."""
     import torch
 
+    wanted = os.environ.get(DEVICE)
+    if wanted == "cpu":
+        return torch.device("cpu")
+    if wanted and wanted not in DEVICES:
+        raise RecoveryError(f"{DEVICE} must be one of {', '.join(DEVICES)}, not {wanted!r:.40}.")
     device = torch.accelerator.current_accelerator(check_available=True)
+    if wanted and (device is None or device.type != wanted):
+        raise RecoveryError(
+            f"torch {torch.__version__} finds no {wanted} device that it can use. Check the driver and "
+            f"torch's build, or leave out --device and {DEVICE}."
+        )
     if device is None and torch.cuda.device_count():
         _warn_of_unusable_gpu(torch.version.cuda)
     return device or torch.device("cpu")

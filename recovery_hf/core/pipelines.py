@@ -19,7 +19,7 @@ from filelock import FileLock
 from spacy.language import Language
 
 from .errors import RecoveryError, first_line
-from .files import cache_folder, files_digest
+from .files import DEVICE, cache_folder, files_digest
 from .lang import AUTO, SMALL, NoParser
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,9 @@ def _locate(parser: str) -> str | Path:
 
 @cache
 def _load(source: str | Path) -> Language:
-    if not spacy.prefer_gpu() and shutil.which("nvidia-smi"):
+    if os.environ.get(DEVICE) == "cpu":
+        spacy.require_cpu()
+    elif not spacy.prefer_gpu() and shutil.which("nvidia-smi"):
         log.info("Parsing on the CPU. To parse on a GPU, spaCy needs the CuPy build for your CUDA.")
     try:
         nlp = spacy.load(source)

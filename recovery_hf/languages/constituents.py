@@ -14,7 +14,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import requests
-import torch
 from benepar import InputSentence
 from benepar.integrations import downloader
 from benepar.integrations.spacy_plugin import SentenceWrapper
@@ -25,6 +24,7 @@ from transformers import PreTrainedTokenizerFast
 
 from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.files import cache_folder, files_digest
+from recovery_hf.core.loading import best_device
 from recovery_hf.languages.base import Rejected
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def _load(model: str) -> tuple[Any, set[int]]:
         raise RecoveryError(f"{path} is not a benepar model ({first_line(error)}). {_OTHERWISE}") from error
     vocabulary = parser.config["label_vocab"]
     labels = {index for label, index in vocabulary.items() if PHRASE_LABELS & set(label.split("::"))}
-    return (parser.cuda() if torch.cuda.is_available() else parser), labels
+    return (parser.cuda() if best_device().type == "cuda" else parser), labels
 
 
 def _locate(model: str) -> Path:

@@ -44,7 +44,7 @@ _FIXED = {
     ),
     "a run resumes from whole checkpoints": ("save_", "enable_jit_checkpoint"),
     "each process decodes with a whole model": ("fsdp", "deepspeed", "parallelism_config"),
-    "the device is the best one in view. Hide GPUs with CUDA_VISIBLE_DEVICES": ("use_cpu",),
+    "--device chooses the device": ("use_cpu",),
     "settings are stored. Run `hf auth login`, or set HF_TOKEN": ("hub_token",),
     "no code from a model's folder is run": ("trust_remote_code",),
 }

@@ -1,6 +1,7 @@
 """What a first run on a GPU would meet, as far as it can be simulated. test_gpu.py needs a real one."""
 
 import logging
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -21,7 +22,10 @@ from recovery_hf import (
     recover,
     train_model,
 )
-from recovery_hf.core import loading
+from recovery_hf.cli import COMMANDS, main
+from recovery_hf.core import loading, pipelines
+from recovery_hf.core.files import DEVICE as VARIABLE
+from recovery_hf.experiments.recovery import plan
 from recovery_hf.training import arguments
 from recovery_hf.training.loss import line_bits
 
@@ -128,6 +132,30 @@ def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, said):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     loading._warn_of_unusable_gpu.cache_clear()
     assert loading.best_device().type == "cpu" and "driver may be too old" in said.text
+
+
+def test_the_device_flag_refuses_a_gpu_for_models_parsers_and_launchers(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "")
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("spacy.prefer_gpu", lambda: pytest.fail("spaCy looked for a GPU."))
+    monkeypatch.setattr("recovery_hf.cli.guarded", lambda command: 0)
+    assert loading.best_device().type == "cuda" and plan._launcher_for_gpus()
+    main(["languages", "--device", "cpu"])
+    assert os.environ[VARIABLE] == "cpu", "Worker processes read it there."
+    assert loading.best_device().type == "cpu" and not plan._launcher_for_gpus()
+    assert pipelines._load.__wrapped__(pipelines.fetched_pipeline("en_core_web_sm"))("Owls hoot.")
+
+
+def test_every_command_takes_a_device_and_a_missing_one_is_refused(monkeypatch, capsys):
+    for command in COMMANDS:
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        assert "--device {cpu,cuda,mps}" in capsys.readouterr().out
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: None)
+    monkeypatch.setenv(VARIABLE, "tpu")
+    assert main(["languages"]) == 2 and "must be one of cpu, cuda, mps" in capsys.readouterr().err
+    assert main(["languages", "--device", "mps"]) == 2 and "finds no mps device" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

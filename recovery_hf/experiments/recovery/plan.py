@@ -233,7 +233,7 @@ def _control_runs(config: StudyConfig, datasets: Mapping[Cell, DatasetPlan]) -> 
 def _launcher_for_gpus() -> str | None:
     import torch
 
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = torch.cuda.device_count() if best_device().type == "cuda" else 0
     if gpus < 2:
         return None
     return f"{shlex.quote(sys.executable)} -m accelerate.commands.launch --multi_gpu --num_processes={gpus}"
