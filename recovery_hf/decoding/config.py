@@ -22,7 +22,9 @@ class Search:
     beams: int = option(1, "Beam width; 1 is greedy.", least=1, most=1024)
     temperature: float = option(0.0, "Above 0, `free` samples; the paper used 0.3.", least=0, most=1000)
     seed: int = option(0, "Seeds sampling and training. It never changes the data.", least=0, below=2**32)
-    decode_batch_size: int = option(128, "Lines decoded at once. It changes no result.", least=1, most=10**6)
+    decode_batch_size: int = option(
+        0, "Most lines decoded at once; 0 fits them to the device. It changes no result.", least=0, most=10**6
+    )
 
     def __post_init__(self) -> None:
         check_ranges(self)

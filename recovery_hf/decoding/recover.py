@@ -59,7 +59,7 @@ def reference(
     language: Language | str,
     pairs: Sequence[Pair],
     observer: Observer | None = None,
-    batch_size: int = 128,
+    batch_size: int = 0,
 ) -> list[Prediction]:
     """The predictions of a system that uses no recovery model: `copy`, `inverse` or `observer`."""
     if system not in REFERENCES:

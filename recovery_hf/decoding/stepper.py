@@ -15,7 +15,10 @@ from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.reordering import headless
 from recovery_hf.models.prompt import Prefix
 
-_CACHE_BYTES = 2**31
+# The limits of a batch, but on CUDA, where they follow from the free memory.
+_CACHE_BYTES, _LINES = 2**31, 128
+# A search holds a few copies of each beam's logits.
+_BYTES_PER_LOGIT = 16
 # This much padding costs less than another batch would, except for a wide model on a CPU.
 _FREE_PADDING = 256
 _WIDE = 512
@@ -210,15 +213,29 @@ def _shared_opening(prefixes: Sequence[Prefix]) -> int:
 
 
 def batches(network: PreTrainedModel, lengths: Sequence[int], size: int, beams: int) -> Iterator[list[int]]:
-    """Indices in batches of like length, of at most `size` lines and 2 GiB of cache, with a progress bar."""
+    """Indices in batches of at most `size` lines, or with 0 as many as suit the device. Shows progress."""
     config = network.config.get_text_config()
     token_bytes = 2 * config.num_hidden_layers * config.hidden_size * network.dtype.itemsize * beams
-    pays_for_padding = network.device.type == "cpu" and config.hidden_size >= _WIDE
-    free_padding = 0 if pays_for_padding else _FREE_PADDING
+    if network.device.type == "cuda":
+        # A step takes about as long for many lines as for few, so only memory ends a batch. A quarter each
+        # goes to the cache and the logits, which leaves room for reading the prefixes.
+        cache_bytes, free_padding = _free_memory(network.device) // 4, max(lengths, default=0)
+        lines = cache_bytes // (_BYTES_PER_LOGIT * config.vocab_size * beams)
+    else:
+        pays_for_padding = network.device.type == "cpu" and config.hidden_size >= _WIDE
+        cache_bytes, lines, free_padding = _CACHE_BYTES, _LINES, 0 if pays_for_padding else _FREE_PADDING
     with tqdm(total=len(lengths), desc="Decoding", unit="line", leave=False, delay=2, disable=None) as bar:
-        for batch in like_lengths(dict(enumerate(lengths)), _CACHE_BYTES // token_bytes, size, free_padding):
+        for batch in like_lengths(
+            dict(enumerate(lengths)), cache_bytes // token_bytes, size or lines, free_padding
+        ):
             yield batch
             bar.update(len(batch))
+
+
+def _free_memory(device: torch.device) -> int:
+    """With what torch has reserved and is not using, as after a training step."""
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + spare
 
 
 @torch.inference_mode()

@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
@@ -33,3 +36,18 @@ def test_a_wide_model_on_a_cpu_gets_batches_with_little_padding():
     assert len(list(batches(model, lengths, size=128, beams=1))) == 1
     model.config.n_embd = 768
     assert list(batches(model, lengths, size=128, beams=1)) == [[0], [*range(1, 11)]]
+
+
+@pytest.mark.parametrize(("gigabytes", "sizes"), [(80, [271, 729]), (8, [27, 271, 702])])
+def test_on_a_gpu_only_memory_ends_a_batch(monkeypatch, gigabytes, sizes):
+    gpt2 = SimpleNamespace(config=GPT2Config(), dtype=torch.float32, device=torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: ((gigabytes - 2) * 10**9, 0))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 3 * 10**9)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: 10**9)
+    lengths = [1000, *[100] * 100, *[20] * 899]
+    assert [len(batch) for batch in batches(gpt2, lengths, size=0, beams=1)] == sizes
+    assert max(map(len, batches(gpt2, lengths, size=10, beams=1))) == 10
+    # Short lines have a small cache, so their logits set the limit.
+    assert (
+        max(map(len, batches(gpt2, [2] * 10**4, size=0, beams=8))) * 8 * 50257 * 16 <= gigabytes * 10**9 / 4
+    )
