@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
@@ -26,11 +28,28 @@ log = logging.getLogger(__name__)
 _MOST_TOKENS_ON_A_GPU, _MOST_TOKENS_ELSEWHERE = 32_768, 2048
 # What a backward pass holds for each token: for each unit of a layer's width, and for each logit.
 _BYTES_PER_UNIT, _BYTES_PER_LOGIT = 80, 16
+# Each batch that waits holds a few files open.
+_MOST_BATCHES_AHEAD = 64
+_SPLITTING = ("FSDP", "DEEPSPEED", "MEGATRON_LM", "PARALLELISM_CONFIG")
 
 
-def processes() -> PartialState:
-    """The processes that `accelerate launch` started; without it, this one alone."""
-    return PartialState(cpu=best_device().type == "cpu")
+def processes(sft: Mapping[str, Any] | None = None) -> PartialState:
+    """The processes that `accelerate launch` started; without it, this one alone.
+
+    The first call joins them, so it must bring the user's `sft` keys: the Trainer would be too late.
+    """
+    for way in _SPLITTING:
+        if os.environ.get(f"ACCELERATE_USE_{way}", "").lower() == "true":
+            raise RecoveryError(
+                f"The accelerate config asks for {way}, but each process must hold the whole model, to "
+                "decode with it. Launch with --multi_gpu, or with `distributed_type: MULTI_GPU`."
+            )
+    arguments = {"ddp_timeout": SFTConfig.ddp_timeout, "ddp_backend": None, **(sft or {})}
+    try:
+        timeout = timedelta(seconds=arguments["ddp_timeout"])
+        return PartialState(best_device().type == "cpu", timeout=timeout, backend=arguments["ddp_backend"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise RecoveryError(f"The processes cannot start ({first_line(error)}). Check sft.ddp_*.") from error
 
 
 def without_cudnn_attention() -> Any:
@@ -86,9 +105,30 @@ def training_arguments(recipe: Optimization, shares: int, seed: int, folder: Pat
         "disable_tqdm": True,
         "report_to": "none",
         "use_cpu": best_device().type == "cpu",
-        "bf16": uses_bf16(recipe.precision),
         "dataloader_pin_memory": best_device().type == "cuda",
         "optim": "adamw_torch_fused",
+    }
+
+
+def mixed_precision(recipe: Optimization, network: Any) -> dict[str, bool]:
+    """A GPU with no bf16, such as a T4, is fast only in fp16.
+
+    That needs loss scaling, which Muon lacks, and a model that is known to stay within its range.
+    """
+    bf16 = uses_bf16(recipe.precision)
+    suits_fp16 = recipe.optimizer == "adamw" and network.config.model_type == "gpt2"
+    is_open = not bf16 and recipe.precision != "fp32" and best_device().type == "cuda"
+    return {"bf16": bf16, "fp16": is_open and suits_fp16}
+
+
+def prefetching(batches_a_step: int) -> dict[str, Any]:
+    """While a GPU works, a forked process makes the next step's batches. It draws no torch random numbers."""
+    if best_device().type != "cuda" or sys.platform != "linux":
+        return {}
+    return {
+        "dataloader_num_workers": 1,
+        "dataloader_multiprocessing_context": "fork",
+        "dataloader_prefetch_factor": min(batches_a_step + 1, _MOST_BATCHES_AHEAD),
     }
 
 
@@ -144,10 +184,10 @@ def settle_device(arguments: Any, title: str) -> None:
     if arguments.n_gpu > 1:
         log.warning("%d GPUs are in view, and one is used. `accelerate launch` uses all.", arguments.n_gpu)
         arguments._n_gpu = 1  # Else the Trainer picks DataParallel, which TRL refuses.
+    precision = "bf16" if arguments.bf16 else "fp16" if arguments.fp16 else "fp32"
     # Else an accelerate config's precision would stand.
-    arguments.mixed_precision = "bf16" if arguments.bf16 else "no"
+    arguments.mixed_precision = "no" if precision == "fp32" else precision
     each = f", in each of {arguments.world_size} processes" if arguments.world_size > 1 else ""
-    precision = "bf16" if arguments.bf16 else "fp32"
     log.info("%s: %s, %s%s.", title, device_name(arguments.device), precision, each)
 
 
@@ -170,7 +210,8 @@ class Progress(TrainerCallback):
             return
         loss = float(logs["loss"])
         if not isfinite(loss):
-            raise RecoveryError(f"The loss is {loss} at step {state.global_step}. Lower the learning rate.")
+            remedy = "Lower the learning rate" + (", or give --precision fp32" if args.fp16 else "")
+            raise RecoveryError(f"The loss is {loss} at step {state.global_step}. {remedy}.")
         self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
         quarters = 4 * state.global_step // state.max_steps
         if self._bar.disable and quarters > self._quarters:

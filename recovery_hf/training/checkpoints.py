@@ -23,14 +23,16 @@ from recovery_hf.training.base_model import ADAPTER, save_merged
 log = logging.getLogger(__name__)
 
 CHECKPOINTS = "checkpoints"
-_TRAINING_STATE = ("optimizer.pt", "scheduler.pt", "rng_state*.pth", "training_args.bin")
+_TRAINING_STATE = ("optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth", "training_args.bin")
 _NOT_THE_MODEL = (*_TRAINING_STATE, "trainer_state.json", ".*")
 
 
 @contextmanager
-def claim_together(folder: Path, kind: str, settings: Mapping[str, Any], **facts: Any) -> Iterator[bool]:
+def claim_together(
+    folder: Path, kind: str, settings: Mapping[str, Any], sft: Mapping[str, Any] | None = None, **facts: Any
+) -> Iterator[bool]:
     """`claim`, held by the main process on behalf of all. An unfinished folder records the `facts`."""
-    main = processes().is_main_process
+    main = processes(sft).is_main_process
     with claim(folder, kind, settings) if main else nullcontext(False) as finished:
         if finished:
             log.info("%s is already trained.", folder)

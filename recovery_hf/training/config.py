@@ -76,7 +76,8 @@ class Optimization:
     max_grad_norm: float = option(1.0, "Gradient clip; 0 for none.", least=0, most=math.inf)
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` trains small models in far fewer steps.")
     precision: Literal["auto", "fastest", "fp32", "bf16"] = option(
-        "auto", "`auto` is bf16 on a GPU that has it, else fp32. `fastest` takes a CPU's bf16 too."
+        "auto",
+        "`auto` is bf16 on a GPU, or fp16 for a GPT-2 on an older one. `fastest` takes a CPU's bf16 too.",
     )
     save_every: int = option(200, "Steps between checkpoints.", least=1, most=MANY)
 

@@ -42,7 +42,7 @@ def finetune(
     check_trainer_keys(config)
     base = find_base_model(config, dataset.language, dataset.tokenizer, dataset.lang)
     settings = settings_of(config, dataset) | base.settings
-    with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
+    with claim_together(out, KIND, settings, config.sft, inherited=config.inherited) as finished:
         if finished:
             return out
         set_seed(config.seed)

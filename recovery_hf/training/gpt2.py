@@ -16,24 +16,30 @@ from transformers import GPT2LMHeadModel
 from recovery_hf.training.examples import Example
 
 
-class _Packed(NamedTuple):
-    ids: Tensor  # [tokens]
-    positions: Tensor  # [tokens]
-    rectangles: list[Tensor]  # each [examples, length], of indices into the tokens
-    slots: Tensor  # [tokens]: where each lies once the rectangles are flattened and joined
-    scored: Tensor  # [targets]: the tokens that predict one
+class Packed(NamedTuple):
+    """In NumPy, so that a worker process can make it."""
+
+    ids: np.ndarray  # [tokens]
+    positions: np.ndarray  # [tokens]
+    slots: np.ndarray  # [tokens]: where each lies once the rectangles are flattened and joined
+    scored: np.ndarray  # [targets]: the tokens that predict one
+    rectangles: list[np.ndarray]  # each [examples, length], of indices into the tokens
     targets: int  # how many of those are real
 
 
-def scored_states(network: GPT2LMHeadModel, groups: Sequence[Sequence[Example]]) -> Tensor:
+def scored_states(network: GPT2LMHeadModel, batch: Packed) -> Tensor:
     """The final hidden states of the tokens that predict a target, [targets, width]."""
-    body, batch = network.transformer, _pack(groups, network.device)
-    hidden, slots = body.drop(body.wte(batch.ids) + body.wpe(batch.positions)), batch.slots
+    body, arrays = (
+        network.transformer,
+        (batch.ids, batch.positions, batch.slots, batch.scored, *batch.rectangles),
+    )
+    ids, positions, slots, scored, *rectangles = (torch.from_numpy(one).to(network.device) for one in arrays)
+    hidden = body.drop(body.wte(ids) + body.wpe(positions))
     for block in body.h:
-        mixed = _attend(block.attn, block.ln_1(hidden), batch.rectangles)
+        mixed = _attend(block.attn, block.ln_1(hidden), rectangles)
         if block is body.h[-1]:
             # Nothing reads the prompt's states after the last attention.
-            hidden, slots = hidden.index_select(0, batch.scored), slots[batch.scored]
+            hidden, slots = hidden.index_select(0, scored), slots[scored]
         hidden = hidden + block.attn.resid_dropout(block.attn.c_proj(mixed.index_select(0, slots)))
         inner = block.mlp.c_fc(block.ln_2(hidden))
         # The same function as the stock `gelu_new`, in one kernel that keeps one tensor instead of five.
@@ -46,32 +52,20 @@ def scored_states(network: GPT2LMHeadModel, groups: Sequence[Sequence[Example]])
 def _attend(attention: Any, hidden: Tensor, rectangles: list[Tensor]) -> Tensor:
     """Causal attention in each rectangle. Padding comes last in its row, so no real token sees it."""
     gathered = attention.c_attn(hidden).index_select(0, torch.cat([r.flatten() for r in rectangles]))
-    upcast = attention.reorder_and_upcast_attn and gathered.dtype != torch.float32
-    outputs = []
+    outputs, dropout = [], attention.attn_dropout.p if attention.training else 0.0
     for rectangle, part in zip(rectangles, gathered.split([r.numel() for r in rectangles]), strict=True):
         heads = part.view(*rectangle.shape, 3, attention.num_heads, attention.head_dim)
-        query, key, value = (
-            states.transpose(1, 2) for states in (heads.float() if upcast else heads).unbind(2)
+        query, key, value = (states.transpose(1, 2) for states in heads.unbind(2))
+        # As in transformers, `reorder_and_upcast_attn` is for eager attention. Flash attention has no fp32.
+        mixed = functional.scaled_dot_product_attention(
+            query, key, value, is_causal=True, scale=attention.scaling, dropout_p=dropout
         )
-        with torch.autocast(hidden.device.type, enabled=False):
-            mixed = functional.scaled_dot_product_attention(
-                query,
-                key,
-                value,
-                is_causal=True,
-                scale=attention.scaling,
-                dropout_p=attention.attn_dropout.p * attention.training,
-            )
         outputs.append(mixed.transpose(1, 2).reshape(-1, attention.embed_dim))
     return torch.cat(outputs)
 
 
-def _pack(groups: Sequence[Sequence[Example]], device: Any) -> _Packed:
+def pack(groups: Sequence[Sequence[Example]]) -> Packed:
     """A rectangle for each group, whose first example is its longest."""
-
-    def tensor(values: Any) -> Tensor:
-        return torch.from_numpy(np.asarray(values, dtype=np.int64)).to(device)
-
     first = groups[0][0]
     shared = first.shared
     ids, positions = list(first.ids[:shared]), list(first.positions[:shared])
@@ -87,11 +81,14 @@ def _pack(groups: Sequence[Sequence[Example]], device: Any) -> _Packed:
             slots.extend(range(offset + shared, offset + length))
             scored.extend(range(len(ids) - len(example.targets), len(ids)))
             offset += len(row)
-        rectangles.append(tensor(rectangle))
-    ids, positions, slots, rounded = (
-        values + [0] * spare_rows(len(values)) for values in (ids, positions, slots, scored)
+        rectangles.append(rectangle)
+    return Packed(
+        _rounded(ids), _rounded(positions), _rounded(slots), _rounded(scored), rectangles, len(scored)
     )
-    return _Packed(tensor(ids), tensor(positions), rectangles, tensor(slots), tensor(rounded), len(scored))
+
+
+def _rounded(values: list[int]) -> np.ndarray:
+    return np.array(values + [0] * spare_rows(len(values)), dtype=np.int64)
 
 
 def spare_rows(rows: int) -> int:

@@ -29,24 +29,30 @@ def has_fast_path(network: PreTrainedModel) -> bool:
     return type(network) is GPT2LMHeadModel
 
 
+def grouped(examples: Sequence[Example]) -> Groups:
+    sizes = {index: len(example.ids) for index, example in enumerate(examples)}
+    return [[examples[index] for index in batch] for batch in like_lengths(sizes)]
+
+
 def token_losses(
     network: PreTrainedModel,
     examples: Sequence[Example],
     smoothing: float = 0.0,
     *,
     fast: bool = True,
+    packed: gpt2.Packed | None = None,
     candidates: np.ndarray | None = None,
     weights: np.ndarray | None = None,
 ) -> Tensor:
     """The loss of each target, longest example first: under the bag objective, if the examples have bags.
 
     With `candidates`, the softmax runs over those alone, each counted `weights` times.
+    `packed` is the fast path's batch, if that was made ahead.
     """
-    sizes = {index: len(example.ids) for index, example in enumerate(examples)}
-    groups = [[examples[index] for index in batch] for batch in like_lengths(sizes)]
+    groups = grouped(examples)
     examples = [example for group in groups for example in group]
     head, fast = Head(network), fast and has_fast_path(network)
-    states = gpt2.scored_states(network, groups) if fast else _states(network, examples)
+    states = gpt2.scored_states(network, packed or gpt2.pack(groups)) if fast else _states(network, examples)
     if examples[0].bag:
         return _bag_losses(head, states, groups, smoothing)
     targets = np.array([target for example in examples for target in example.targets])

@@ -45,7 +45,7 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
             f"The training split has {len(stream)} tokens, under one block. Lower block_size."
         )
 
-    with claim_together(out, KIND, settings, inherited=config.inherited) as finished:
+    with claim_together(out, KIND, settings, config.sft, inherited=config.inherited) as finished:
         if finished:
             return out
         set_seed(config.seed)

@@ -18,10 +18,13 @@ from torch import Tensor
 from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from trl import SFTTrainer
 
+from recovery_hf.training import gpt2
 from recovery_hf.training.arguments import (
     Progress,
     logging_and_pushing,
     micro_batches,
+    mixed_precision,
+    prefetching,
     settle_device,
     sft_config,
     tokens_at_once,
@@ -29,7 +32,7 @@ from recovery_hf.training.arguments import (
 )
 from recovery_hf.training.config import CausalRecipe, Optimization, Pretraining, needs_forward
 from recovery_hf.training.examples import Example, ExampleSource
-from recovery_hf.training.loss import has_fast_path, padded_batch, token_losses
+from recovery_hf.training.loss import grouped, has_fast_path, padded_batch, token_losses
 from recovery_hf.training.muon import Muon, SparseRows, candidates_for, stand_in_weights
 from recovery_hf.training.schedule import Draw, Schedule
 
@@ -82,7 +85,10 @@ def causal_trainer(
             batch: Sequence[Example] = [made[draw] for draw in draws]
         else:
             batch, sampled = examples(draws), {}
-        losses = partial(token_losses, network, batch, smoothing, fast=fast, **sampled)
+        packed = gpt2.pack(grouped(batch)) if fast else None
+        losses = partial(
+            token_losses, examples=batch, smoothing=smoothing, fast=fast, packed=packed, **sampled
+        )
         return _own_batch(losses, sum(len(example.targets) for example in batch))
 
     return _trainer(_OwnLossSFT, arguments, training, collate, sparse)
@@ -90,9 +96,11 @@ def causal_trainer(
 
 def item_trainer(training: Training, losses: Callable[[list[Draw]], Tensor]) -> Trainer:
     """For a classifier or an encoder-decoder, which SFTTrainer does not take. `losses` has one a draw."""
-    return _trainer(
-        _OwnLoss, TrainingArguments, training, lambda draws: _own_batch(partial(losses, draws), len(draws))
-    )
+
+    def collate(draws: list[Draw]) -> dict[str, Any]:
+        return _own_batch(lambda network: losses(draws), len(draws))
+
+    return _trainer(_OwnLoss, TrainingArguments, training, collate)
 
 
 def _trainer(
@@ -100,7 +108,10 @@ def _trainer(
 ) -> Trainer:
     recipe = training.recipe
     shares = micro_batches(recipe.batch_size, recipe.micro_batch_size)
-    settings = arguments(**training_arguments(recipe, shares, training.seed, training.folder))
+    ours = training_arguments(recipe, shares, training.seed, training.folder)
+    if isinstance(recipe, CausalRecipe):
+        ours |= prefetching(ours["gradient_accumulation_steps"])
+    settings = arguments(**ours, **mixed_precision(recipe, training.network))
     settle_device(settings, training.title)
     network, muon = training.network.to(settings.device), None
     if recipe.optimizer == "muon":
@@ -126,7 +137,8 @@ def _trainer(
     return trainer
 
 
-def _own_batch(losses: Callable[[], Tensor], count: int) -> dict[str, Any]:
+def _own_batch(losses: Callable[[Any], Tensor], count: int) -> dict[str, Any]:
+    """`losses` is given the network, which a batch that comes from a worker process cannot hold."""
     # Trainer counts a step's terms, over all processes, from these two keys.
     terms = torch.zeros(count, dtype=torch.long)
     return {"losses": losses, "labels": terms, "shift_labels": terms}
@@ -137,10 +149,11 @@ class _OwnLoss(Trainer):
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         network, plain = self.model, self.model.forward
+        unwrapped = network if isinstance(network, PreTrainedModel) else network.get_base_model()  # PEFT's.
 
         # Gradient syncing and autocast wrap `forward`, so the loss must be computed there.
         def forward(_: Any, *inputs: Any, losses: Any = None, **options: Any) -> Any:
-            return plain(*inputs, **options) if losses is None else losses().sum()
+            return plain(*inputs, **options) if losses is None else losses(unwrapped).sum()
 
         network.forward, self.model_accepts_loss_kwargs = MethodType(forward, network), True
         try:

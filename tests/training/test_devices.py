@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from accelerate import PartialState
+from accelerate import Accelerator, PartialState
 from accelerate.state import AcceleratorState
 from simulated_device import DEVICE, SimulatedDevice, is_on_device
 from tiny import losses, random_model, tiny_reorderer
@@ -14,6 +14,7 @@ from transformers import GPT2Config, TrainerCallback, TrainingArguments
 
 from recovery_hf import (
     Estimation,
+    RecoveryError,
     Search,
     TrainConfig,
     get_language,
@@ -26,7 +27,7 @@ from recovery_hf.cli import COMMANDS, main
 from recovery_hf.core import loading, pipelines
 from recovery_hf.core.files import DEVICE as VARIABLE
 from recovery_hf.experiments.recovery import plan
-from recovery_hf.training import arguments
+from recovery_hf.training import arguments, trainer
 from recovery_hf.training.loss import line_bits
 
 PAIRS = perturb_lines(get_language("partial-reverse"), ["The dog saw", "A cat"])
@@ -125,6 +126,49 @@ def test_a_training_keeps_to_one_gpu_our_precision_and_kernels_other_than_cudnns
     assert "2 GPUs are in view, and one is used" in said.text
     assert watch.precision == "no"
     assert not watch.cudnn and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize("changes", [{}, {"objective": "bag"}])
+def test_a_gpu_without_bf16_trains_in_fp16_to_the_same_loss(job, undecoded, monkeypatch, said, changes):
+    def on_a_t4(recipe, network):
+        with monkeypatch.context() as patch:
+            patch.setattr(arguments, "best_device", lambda: torch.device("cuda"))
+            return arguments.mixed_precision(recipe, network)
+
+    def with_loss_scaling(self, *inputs, **options):
+        """accelerate leaves it out on a CPU."""
+        set_up(self, *inputs, **options)
+        self.native_amp, self.scaler = True, torch.amp.GradScaler("cpu", init_scale=1024)
+
+    def attention(query, *others, **options):
+        dtypes.add(query.dtype)
+        return attend(query, *others, **options)
+
+    plain = train_model(TrainConfig(**job("plain", steps=3, **changes)))
+    set_up, attend, dtypes = Accelerator.__init__, torch.nn.functional.scaled_dot_product_attention, set()
+    monkeypatch.setattr(trainer, "mixed_precision", on_a_t4)
+    monkeypatch.setattr(Accelerator, "__init__", with_loss_scaling)
+    monkeypatch.setattr("recovery_hf.training.base_model.check_steppable", lambda network: None)
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", attention)
+    halved = train_model(TrainConfig(**job("halved", steps=3, **changes)))
+    assert ", fp16." in said.text and dtypes == {torch.float16}, "Flash attention takes no fp32."
+    assert losses(halved) == pytest.approx(losses(plain), rel=2e-3) and not (halved / "scaler.pt").exists()
+
+    gpt2, other = (SimpleNamespace(config=SimpleNamespace(model_type=name)) for name in ("gpt2", "t5"))
+    unsuited = [
+        (TrainConfig(), other),
+        (TrainConfig(optimizer="muon"), gpt2),
+        (TrainConfig(precision="fp32"), gpt2),
+    ]
+    assert not any(on_a_t4(*case)["fp16"] for case in unsuited)
+
+
+@pytest.mark.parametrize("way", ["FSDP", "DEEPSPEED"])
+def test_an_accelerate_config_that_splits_the_model_is_refused(job, monkeypatch, tmp_path, way):
+    monkeypatch.setenv(f"ACCELERATE_USE_{way}", "true")
+    with pytest.raises(RecoveryError, match=f"asks for {way}"):
+        train_model(TrainConfig(**job()))
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, said):

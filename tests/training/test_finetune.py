@@ -6,7 +6,7 @@ import socket
 import sys
 from itertools import product
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 import torch
@@ -35,8 +35,9 @@ from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.runs import config as settings
 from recovery_hf.runs.storage import read_manifest
-from recovery_hf.training import finetune
+from recovery_hf.training import arguments, finetune, trainer
 from recovery_hf.training.checkpoints import Checkpoints, kept_checkpoints
+from recovery_hf.training.examples import Examples
 
 SPARSE = {"optimizer": "muon", "sparse_vocabulary": True}
 
@@ -97,13 +98,16 @@ def launched(rank, port, files):
         with pytest.raises(SystemExit, match="0"):
             runpy.run_module("recovery_hf.train", run_name="__main__")
     assert PartialState().num_processes == 2
+    group = torch.distributed.group.WORLD._get_backend(torch.device("cpu"))
+    assert group.options._timeout.total_seconds() == 4321
 
 
 def test_two_processes_give_the_loss_of_one(job, tmp_path):
     ways = {"dense": {}, "sparse": SPARSE}
     alone = {way: train_model(TrainConfig(**job(f"{way}-one", **changes))) for way, changes in ways.items()}
     for way, changes in ways.items():
-        (tmp_path / f"{way}.yaml").write_text(yaml.safe_dump(job(f"{way}-two", steps=99, **changes)))
+        settings = job(f"{way}-two", steps=99, sft={"ddp_timeout": 4321}, **changes)
+        (tmp_path / f"{way}.yaml").write_text(yaml.safe_dump(settings))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -121,6 +125,15 @@ def base_with_dropout(short_pairs, tmp_path_factory):
     return str(pretrain_model(PretrainConfig(**places, **PRETRAIN | {"dropout": 0.1, "steps": 0})))
 
 
+def prefetching_as_on_a_gpu(batches_a_step):
+    with patch.object(arguments, "best_device", lambda: torch.device("cuda")):
+        return arguments.prefetching(batches_a_step)
+
+
+def only_in_a_worker(function):
+    return lambda *inputs: function(*inputs) if torch.utils.data.get_worker_info() else 1 / 0
+
+
 @pytest.mark.parametrize("way", [{}, SPARSE, {"lora": {}, "aligned_positions": True, "optimizer": "muon"}])
 def test_an_interrupted_run_resumes_to_the_same_weights(job, base_with_dropout, tmp_path, monkeypatch, way):
     # The last step lies in the second epoch.
@@ -134,6 +147,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(job, base_with_dropout, 
             raise KeyboardInterrupt
         write(path, predictions)
 
+    if not way:
+        # As on a GPU. The whole run made its batches in this process.
+        monkeypatch.setattr(trainer, "prefetching", prefetching_as_on_a_gpu)
+        monkeypatch.setattr(Examples, "__call__", only_in_a_worker(Examples.__call__))
     config = TrainConfig(**job("broken", **changes))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(finetune, "write_predictions", interrupt)
