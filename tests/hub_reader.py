@@ -19,6 +19,16 @@ def run_snippet(card):
     return names, printed.getvalue()
 
 
+def run_card(card):
+    """Run its first lines, which must print what it shows. Gives a function from lines to answers."""
+    names, printed = run_snippet(card)
+    shown = re.search(
+        r"\A\s*(?:---\n.*?\n---\s*)?# [^\n]*\s*```python\n.*?It prints:\n\n((?:    [^\n]*\n)*)", card, re.S
+    )
+    assert [line[4:] for line in shown[1].splitlines()] == printed.splitlines()
+    return lambda lines: [answer["generated_text"] for [answer] in names["restore"](list(lines))]
+
+
 def read(repo, parser, most_configs=None):
     import datasets
     import evaluate
@@ -32,27 +42,27 @@ def read(repo, parser, most_configs=None):
     for config in found["names"][:most_configs]:
         test, model = datasets.load_dataset(repo, config)["test"], f"{repo}-{config}-seed-0"
         card = ModelCard.load(model)
-        names, printed = run_snippet(card.text)
+        decoder = "bag" if "Decode it with `bag`" in card.text else "free"
         lines = {
-            "predictions": list(map(names["recover"], test["perturbed_ids"])),
+            "predictions": run_card(card.text)(test),
             "references": test["text"][:],
         }
         branch = min(b.name for b in HfApi().list_repo_refs(model).branches if b.name != "main")
         earlier = Path(HfApi().hf_hub_download(model, "README.md", revision=branch)).read_text("utf-8")
-        run_snippet(ModelCard.load(card.data.base_model).text)
+        run_card(ModelCard.load(card.data.base_model).text)
         found["configs"][config] = {
             "ids": test["perturbed_ids"][:],
-            "printed": printed,
+            "decoder": decoder,
             "predictions": lines["predictions"],
             "measured": {
                 "f1": f1.compute(**lines, parser=parser)["f1"],
                 "bleu": match.compute(**lines)["bleu"],
             },
             "stated": {
-                r.metric_type: r.metric_value for r in card.data.eval_results if r.metric_config == "free"
+                r.metric_type: r.metric_value for r in card.data.eval_results if r.metric_config == decoder
             },
             "earlier_step": int(branch.rpartition("-")[2]),
-            "earlier": list(map(run_snippet(earlier)[0]["recover"], test["perturbed_ids"][:3])),
+            "earlier": run_card(earlier)(test.select(range(3))),
         }
     return found
 
@@ -64,13 +74,12 @@ def check_reading(found, study):
     assert sorted(runs) == sorted(found["names"])
     for config, got in found["configs"].items():
 
-        def stored(step, run=runs[config]):
-            rows = (run / f"predictions/test.free.{step}.jsonl").read_text("utf-8").split("\n")[:-1]
+        def stored(step, run=runs[config], decoder=got["decoder"]):
+            rows = (run / f"predictions/test.{decoder}.{step}.jsonl").read_text("utf-8").split("\n")[:-1]
             return [json.loads(row)["prediction"] for row in rows]
 
         last = stored(json.loads((runs[config] / "recovery.json").read_text("utf-8"))["step"])
         assert got["predictions"] == last
-        assert got["printed"].removesuffix("\n") in last
         assert got["earlier"] == stored(got["earlier_step"])[:3]
         for metric, value in got["measured"].items():
             assert abs(value - got["stated"][metric]) < 1e-4

@@ -29,7 +29,7 @@ Parser: TypeAlias = str | Path | Language
 _ENGLISH = {AUTO: "en_core_web_trf", SMALL: "en_core_web_sm"}
 # The natural languages that spaCy publishes parsers for, besides English.
 _PUBLISHED = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk zh".split()  # noqa: SIM905
-_SPACY_CODES = {"no": "nb"}
+SPACY_CODES = {"no": "nb"}
 _PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep|ent|sent)_[a-z]+_(sm|md|lg|trf)")
 _SPACY_SERIES = spacy.util.get_minor_version(spacy.about.__version__)
 _CONDA_CLIENTS = ("micromamba", "mamba", "conda")
@@ -46,7 +46,7 @@ class NotFetched(RecoveryError):
 
 def choose_parser(parser: Parser, lang: str) -> Parser:
     """A pipeline that loads and is for the natural language `lang`. Settles `AUTO` and `SMALL` as a name."""
-    code = _SPACY_CODES.get(lang, lang)
+    code = SPACY_CODES.get(lang, lang)
     if parser in (AUTO, SMALL):
         if lang != "en":
             return _published_parser(code)

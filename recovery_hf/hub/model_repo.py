@@ -1,10 +1,7 @@
-"""A model repository: weights, tokenizer and card, and a revision for each kept checkpoint.
-
-The code on a card needs `transformers` alone, and gives what our greedy decoders give.
-"""
+"""A model repository: weights, tokenizer and card, and a revision for each kept checkpoint."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,24 +10,20 @@ from huggingface_hub.repocard_data import EvalResult, eval_results_to_model_inde
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
-from recovery_hf.core.loading import from_folder
-from recovery_hf.core.tokens import LINE_TOKENIZER, Tokenizer, tokenizer_of
-from recovery_hf.decoding.config import EXTRA_TOKENS
-from recovery_hf.decoding.predictions import predictions_path, stored_predictions
+from recovery_hf.core.loading import SEQ2SEQ
+from recovery_hf.core.tokens import LINE_TOKENIZER
 from recovery_hf.experiments.redundancy.finetune import reordering_card
-from recovery_hf.hub.repo import CARD, Files, Repo, public_json, render, shareable
+from recovery_hf.hub.example import example_code, example_output
+from recovery_hf.hub.repo import CARD, Files, Repo, public_json, shareable
 from recovery_hf.hub.scores import Systems, score_table
-from recovery_hf.languages.registry import get_language
 from recovery_hf.models.card import base_model_card, model_card
-from recovery_hf.models.manifest import BASE_MODEL, REORDERING_MODEL
+from recovery_hf.models.manifest import BASE_MODEL, PIPELINE, REORDERING_MODEL, pipeline_entry
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
-from recovery_hf.models.prompt import positions_of
+from recovery_hf.models.recovery_model import load_model
 from recovery_hf.pairs.dataset import TAGS
-from recovery_hf.pairs.examples import example_pair
 from recovery_hf.runs.markdown import with_header
 from recovery_hf.runs.storage import MANIFEST, read_json, trained_manifest
 from recovery_hf.scoring.catalogue import title
-from recovery_hf.scoring.files import read_predictions
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 _CARDS = {RECOVERY_MODEL: model_card, BASE_MODEL: base_model_card, REORDERING_MODEL: reordering_card}
@@ -49,8 +42,18 @@ _VOCABULARY = (
     "spiece.model",
     "tokenizer.model",
 )
-_SETTINGS = ("config.json", "generation_config.json", "tokenizer_config.json")
-_EXAMPLE_WORDS = 10
+_SETTINGS = ("generation_config.json", "tokenizer_config.json")
+_KALLINI = (
+    "The languages: Julie Kallini, Isabel Papadimitriou, Richard Futrell, Kyle Mahowald and Christopher "
+    "Potts (2024), [Mission: Impossible Language Models](https://arxiv.org/abs/2401.06416)."
+)
+_RECOVERY = "The task: [amirhoseinMhmd/impossible_translation](https://github.com/amirhoseinMhmd/impossible_translation)."
+_REDUNDANCY = "[When does word order matter and when doesn't it?](https://arxiv.org/abs/2402.18838) (2024)."
+_CITATIONS = {
+    RECOVERY_MODEL: (_KALLINI, _RECOVERY),
+    BASE_MODEL: (_KALLINI,),
+    REORDERING_MODEL: (_REDUNDANCY,),
+}
 
 
 @dataclass(frozen=True)
@@ -76,16 +79,26 @@ def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[i
         lang=given.lang or last.get("lang") or read_json(folder / "config.json").get("reordering_lang"),
     )
 
-    code = _snippet(folder, last | {"lang": facts.lang}, repo_id)
+    code, entries = (
+        example_code(folder, last, facts.lang or "en", f'"{repo_id}"'),
+        _pipeline_config(folder, last),
+    )
 
     def files(source: Path, code: str, steps: list[int]) -> Files:
         manifest = shareable(_manifest(source)) | {"lang": facts.lang}
-        card = _card(repo_id, manifest, facts, scores(manifest["step"]), code, steps)
+        printed = example_output(code, source, _manifest(source), entries)
+        example = f"```python\n{code}```\n\nIt prints:\n\n{_code_block(printed)}"
+        card = _card(repo_id, manifest, facts, scores(manifest["step"]), example, steps)
         stored = public_json(source / MANIFEST, checkpoints=steps, lang=facts.lang)
         staged: Files = {CARD: card.encode(), MANIFEST: stored}
         for pattern in (*_WEIGHTS, *_VOCABULARY, "loss.json"):
             staged |= {file.relative_to(source).as_posix(): file for file in listed(source, pattern)}
-        return staged | {name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()}
+        staged |= {name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()}
+        return (
+            staged
+            | {"config.json": public_json(source / "config.json", **entries)}
+            | (PIPELINE if entries else {})
+        )
 
     kept, revisions = kept_checkpoints(folder), {}
     for path in kept.values():
@@ -101,10 +114,28 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def _pipeline_config(folder: Path, manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """A base model needs none: the stock pipeline continues its text."""
+    if manifest["kind"] == RECOVERY_MODEL:
+        return load_model(folder).pipeline_config()
+    return pipeline_entry("ReorderingPipeline", SEQ2SEQ) if manifest["kind"] == REORDERING_MODEL else {}
+
+
+def _code_block(text: str) -> str:
+    """Whatever a model wrote stays text."""
+    return "".join(f"    {line}\n" for line in text.splitlines())
+
+
 def _card(
-    repo_id: str, manifest: Mapping[str, Any], facts: CardFacts, systems: Systems, code: str, steps: list[int]
+    repo_id: str,
+    manifest: Mapping[str, Any],
+    facts: CardFacts,
+    systems: Systems,
+    example: str,
+    steps: list[int],
 ) -> str:
-    text = _CARDS[manifest["kind"]](manifest).rstrip() + "\n"
+    heading, _, description = _CARDS[manifest["kind"]](manifest).partition("\n")
+    text = f"{heading}\n\n{example}{description.rstrip()}\n"
     if systems:
         lines = max(score.n for scores in systems.values() for score in scores)
         text += (
@@ -112,13 +143,14 @@ def _card(
             "`free` may write anything, and `bag` only orders what the input holds. `copy` returns its "
             f"input: a model has recovered something only where it beats that.\n\n{score_table(systems)}"
         )
-    text += f"\n## Usage\n\n```python\n{code}```\n"
     if steps:
         revisions = ", ".join(f"`checkpoint-{step}`" for step in steps)
         text += f"\nEarlier checkpoints are the revisions {revisions}.\n"
+    text += "\n## Citations\n\n" + "".join(f"- {work}\n" for work in _CITATIONS[manifest["kind"]])
     header = {
         "library_name": "transformers",
-        # The Hub's widget would send plain text, with no prompt and no limit on what may be written.
+        "pipeline_tag": "text-generation",
+        # The Hub's widget runs no model's own pipeline.
         "inference": False,
         "language": facts.lang and [facts.lang],
         "license": facts.license,
@@ -150,33 +182,3 @@ def _model_index(repo_id: str, manifest: Mapping[str, Any], facts: CardFacts, sy
         if score.value is not None
     ]
     return eval_results_to_model_index(repo_id.partition("/")[2], results) if results else None
-
-
-def _snippet(folder: Path, manifest: Mapping[str, Any], repo_id: str) -> str:
-    template = manifest["kind"].removesuffix(" model") + ".py"
-    values: dict[str, Any] = {"source": f'"{repo_id}"', "extra_tokens": EXTRA_TOKENS}
-    if manifest["kind"] == RECOVERY_MODEL:
-        tokenizer = tokenizer_of(manifest, folder)
-        values |= {
-            "line_tokenizer": tokenizer,
-            "line_file": LINE_TOKENIZER if tokenizer.files else None,
-            "respelled": not _shares_ids(folder, tokenizer, manifest["language"]["markers"]),
-            "positions": positions_of(from_folder("AutoConfig", folder)),
-            "example_ids": _example(folder, manifest, tokenizer),
-        }
-    return render(template, {**manifest, **values})
-
-
-def _example(folder: Path, manifest: Mapping[str, Any], tokenizer: Tokenizer) -> list[int]:
-    """The perturbed ids of a test line, or of a stock sentence: a real corpus is never quoted."""
-    tested = [entry for entry in stored_predictions(folder) if entry[1] == "test"]
-    if not tested or not manifest["origin"]["synthetic"]:
-        return example_pair(get_language(manifest["language"]["name"]), tokenizer).perturbed_ids
-    pairs = [line.pair for line in read_predictions(predictions_path(folder, *tested[-1]))]
-    return min(pairs, key=lambda pair: abs(len(pair.text.split()) - _EXAMPLE_WORDS)).perturbed_ids
-
-
-def _shares_ids(model: Path, source: Tokenizer, markers: Sequence[str]) -> bool:
-    """Whether the pairs' ids are the model's own. If not, the model spells them in its pieces."""
-    wanted = source.backend.get_vocab() | {text: id_ for id_, text in enumerate(markers, source.first_marker)}
-    return wanted.items() <= from_folder("AutoTokenizer", model).get_vocab().items()

@@ -3,7 +3,7 @@
 import json
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,6 +44,10 @@ _ADVICE = {
     403: "The token may not write there. Check the owner's name, and use a token with write access to it.",
     429: f"The rate limit is used up. {_AGAIN}",
 }
+_ZERO_GPU_ADVICE = _ADVICE | {
+    403: "Either the token may not write there, or the account may not host a ZeroGPU Space: check its "
+    "plan and its standing on the Hub. `publish study --no-demo` leaves the demo out."
+}
 
 
 def check_ready(how: Publishing) -> None:
@@ -68,7 +72,8 @@ def send(repos: Sequence[Repo], how: Publishing) -> list[str]:
         return [_write(repo, remote, Path(how.dry_run)) for repo, remote in zip(repos, remotes, strict=True)]
     for repo, remote in zip(repos, remotes, strict=True):
         if not remote.commit:
-            _attempt(f"create {repo.path}", partial(_create, api, repo, how.public))
+            advice = _ZERO_GPU_ADVICE if repo.space_sdk == "gradio" else _ADVICE
+            _attempt(f"create {repo.path}", partial(_create, api, repo, how.public), advice)
         # Main goes last: a new branch starts as a copy of it, and must not pass for a checkpoint meanwhile.
         changed = [
             _attempt(f"upload to {repo.path}", partial(_commit, api, repo, branch))
@@ -178,7 +183,7 @@ def _write(repo: Repo, remote: Remote, out: Path) -> str:
     return str(folder)
 
 
-def _attempt(what: str, request: Callable[[], T]) -> T:
+def _attempt(what: str, request: Callable[[], T], advice: Mapping[int, str] = _ADVICE) -> T:
     """The result of `request`, which must be safe to repeat. `what` completes "Could not ..."."""
     waits = list(_WAITS)
     while True:
@@ -200,8 +205,8 @@ def _attempt(what: str, request: Callable[[], T]) -> T:
         # 412: someone else committed since we read the card.
         passing = status in (408, 412, 429) or status >= 500
         if not passing or not waits or asked_wait > _LONGEST_WAIT:
-            advice = _ADVICE.get(status, _AGAIN if passing else "Put that right, and run the command again.")
-            raise RecoveryError(f"Could not {what}: {cause}. {advice}")
+            remedy = advice.get(status, _AGAIN if passing else "Put that right, and run the command again.")
+            raise RecoveryError(f"Could not {what}: {cause}. {remedy}")
         wait = max(waits.pop(0), asked_wait)
         log.warning("Could not %s: %s. Trying again in %d s.", what, cause, wait)
         sleep(wait)

@@ -7,6 +7,7 @@ from recovery_hf.runs.markdown import plain
 
 TEMPLATES = Environment(trim_blocks=True)
 TEMPLATES.filters["plain"] = plain
+TEMPLATES.filters["number"] = "{:,}".format
 TEMPLATES.globals["control_name"] = control_name
 _CARD = TEMPLATES.from_string(
     """\
@@ -15,8 +16,12 @@ _CARD = TEMPLATES.from_string(
 A causal language model that turns lines of an impossible language back into the original word order.
 The language: {{ language.description | plain }} The text's natural language is `{{ lang }}`.
 
-It was fine-tuned from {{ origin.base_model | plain }} on {{ "{:,}".format(origin.training_lines) }} lines of
+It was fine-tuned from {{ origin.base_model | plain }}.
+Its training set is {{ origin.training_lines | number }} lines of
 {{ origin.corpus | plain }}{{ ", which is synthetic text" if origin.synthetic }}.
+{% if trained_tokens is defined %}
+In {{ step | number }} steps it read {{ trained_tokens | number }} tokens, prompts and repeats included.
+{% endif %}
 {% if settings is defined and settings.get("lora") is not none %}
 
 It was trained with LoRA. The weights here have the adapter merged in, and load without PEFT. The adapter
@@ -35,6 +40,9 @@ nonsense.
 {% endif %}
 
 ## Prompt
+
+`pipeline("text-generation")` runs this model's `pipeline.py`, so it needs `trust_remote_code=True`. Give it a
+perturbed line alone, or a row of a pair dataset. The rest of this section is for calling the model yourself.
 
 The model reads {% if prompt.before %}the ids of `{{ prompt.before }}`, {% endif %}the perturbed ids,
 and the ids of `{{ prompt.after | replace("\\n", "\\\\n") }}`, with no spaces added.
@@ -56,8 +64,9 @@ _BASE_CARD = TEMPLATES.from_string(
     """\
 # A base model for {{ language.name | plain }}
 
-A GPT-2 trained from random weights on one language and on nothing else: {{ "{:,}".format(step) }} steps over
-{{ "{:,}".format(tokens) }} tokens of {{ corpus | plain }}, every line of it perturbed.
+A GPT-2 trained from random weights on one language and on nothing else: in {{ step | number }} steps it read
+{{ (step * settings.batch_size * settings.block_size) | number }} tokens, repeats included,
+drawn from {{ tokens | number }} tokens of {{ corpus | plain }}, every line of it perturbed.
 The language: {{ language.description | plain }}
 
 It continues text in that language. To teach it the original word order, give it to `recovery-hf train` as

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 KIND = "recovery model"
 BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"
+# The file that goes with a model, for `pipeline("text-generation")`.
+PIPELINE = {"pipeline.py": Path(__file__).with_name("pipeline.py")}
 # These two controls leave the word order as it is.
 _NATURAL_ORDER = ("no-shuffle", "no-reverse")
 _ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
@@ -51,6 +53,11 @@ def find_model(
 def is_ours(model: str | Path, revision: str | None = None) -> bool:
     """Whether recovery-hf made it. Any other model is prompted."""
     return (locate_model(model, revision, weights=False) / MANIFEST).is_file()
+
+
+def pipeline_entry(name: str, kind: str) -> dict[str, Any]:
+    """For a config. transformers then runs that class of `PIPELINE`, or refuses: never its own pipeline."""
+    return {"custom_pipelines": {"text-generation": {"impl": f"pipeline.{name}", "pt": [kind]}}}
 
 
 def study_models(folder: Path) -> list[Path]:

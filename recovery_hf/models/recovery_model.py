@@ -10,9 +10,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import CAUSAL, best_device, from_folder, whole_network
-from recovery_hf.core.tokens import GPT2, Tokenizer, tokenizer_of
+from recovery_hf.core.tokens import GPT2, LINE_TOKENIZER, Tokenizer, tokenizer_of
 from recovery_hf.languages.base import LanguageInfo
-from recovery_hf.models.manifest import find_model
+from recovery_hf.models.manifest import find_model, pipeline_entry
 from recovery_hf.models.prompt import Prompt, Question, Template, positions_of
 from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.pair import Pair, fits
@@ -96,6 +96,19 @@ class RecoveryModel:
             "lang": self.lang,
             **self.line_tokenizer.entry,
         }
+
+    def pipeline_config(self) -> dict[str, Any]:
+        """The entries in its config that `pipeline.py` reads."""
+        lines = self.line_tokenizer
+        facts = asdict(self.template) | {
+            "positions": positions_of(self.network),
+            "objective": self.objective,
+            "markers": list(self.language.markers),
+            "unit": lines.unit,
+            "tokenizer_repo": None if lines.files else lines.name,
+            "tokenizer_file": LINE_TOKENIZER if lines.files else "tokenizer.json",
+        }
+        return pipeline_entry("RecoveryPipeline", CAUSAL) | {"recovery": facts}
 
 
 def load_model(model: str | Path, revision: str | None = None) -> RecoveryModel:

@@ -16,6 +16,7 @@ from transformers import Trainer, TrainerCallback
 from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.files import listed
 from recovery_hf.core.tokens import tokenizer_of
+from recovery_hf.models.manifest import KIND, PIPELINE
 from recovery_hf.runs.storage import MANIFEST, claim, copy_files, write_json, write_manifest
 from recovery_hf.training.arguments import processes, without_cudnn_attention
 from recovery_hf.training.base_model import ADAPTER, save_merged
@@ -49,7 +50,10 @@ def kept_checkpoints(folder: Path) -> dict[int, Path]:
 
 @dataclass(eq=False)
 class Checkpoints(TrainerCallback):
-    """Trains a model into `folder`. `on_checkpoint(step, is_last)` runs in every process."""
+    """Trains a model into `folder`. `on_checkpoint(step, is_last)` runs in every process.
+
+    `tokens_at(step)` counts the tokens of that step's examples, from step 0 on.
+    """
 
     folder: Path
     kind: str
@@ -57,6 +61,7 @@ class Checkpoints(TrainerCallback):
     facts: Mapping[str, Any]
     keep: int = 0
     on_checkpoint: Callable[[int, bool], None] = lambda step, last: None
+    tokens_at: Callable[[int], int] | None = None
 
     def run(self, trainer: Trainer, sft: Mapping[str, Any] | None = None) -> None:
         """Train from the last whole checkpoint on, then save the model in the folder itself."""
@@ -106,11 +111,15 @@ class Checkpoints(TrainerCallback):
         if state.is_world_process_zero:
             path = self._path(state.global_step)
             write_json(self.folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
-            copy_files(tokenizer_of(self.facts).files, path)
-            write_manifest(path, self.kind, self.settings, **self.facts, step=state.global_step)
+            copy_files(tokenizer_of(self.facts).files | (PIPELINE if self.kind == KIND else {}), path)
+            self._write_manifest(path, state.global_step)
             self._prune(state.global_step)
             if self._pushes_each and not last:
                 _push(self._trainer, path)
+
+    def _write_manifest(self, folder: Path, steps: int) -> None:
+        count = {"trained_tokens": sum(map(self.tokens_at, range(steps)))} if self.tokens_at else {}
+        write_manifest(folder, self.kind, self.settings, **self.facts, **count, step=steps)
 
     def _prune(self, latest: int) -> None:
         earlier = [path for step, path in kept_checkpoints(self.folder).items() if step != latest]
@@ -132,7 +141,7 @@ class Checkpoints(TrainerCallback):
                 shutil.copyfile(file, folder / file.name)
         if (last / "adapter_config.json").is_file():
             save_merged(model, last, self.folder)
-        write_manifest(self.folder, self.kind, self.settings, **self.facts, step=steps)
+        self._write_manifest(self.folder, steps)
         shutil.rmtree(last)
         if not any(last.parent.iterdir()):
             last.parent.rmdir()

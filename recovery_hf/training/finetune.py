@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -48,6 +49,7 @@ def finetune(
         set_seed(config.seed)
         model = _untrained(config, dataset, base)
         network, positions = model.network, positions_of(model.network)
+        network.config.update(model.pipeline_config())
         # Rotary positions have no table, and need none.
         has_table = config.aligned_positions and isinstance(network, GPT2LMHeadModel)
         if has_table:
@@ -91,7 +93,10 @@ def finetune(
         )
         trainer = causal_trainer(training, examples, config.label_smoothing, bag=config.objective == "bag")
         facts = {**model.facts(), "overlong_training_lines": examples.overlong, "inherited": config.inherited}
-        checkpoints = Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint)
+        tokens_at = cache(lambda step: sum(examples.lengths[draw.example] for draw in schedule(step)))
+        checkpoints = Checkpoints(
+            out, KIND, settings, facts, config.keep_checkpoints, on_checkpoint, tokens_at
+        )
         checkpoints.run(trainer, config.sft)
     return out
 

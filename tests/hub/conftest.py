@@ -4,6 +4,7 @@ import os
 import pytest
 from hub_double import TOKEN, Hub
 from huggingface_hub import constants, hf_api
+from transformers import dynamic_module_utils
 from transformers.utils.hub import hf_api as transformers_client
 
 from recovery_hf.core.files import cache_folder
@@ -11,8 +12,14 @@ from recovery_hf.core.tokens import GPT2
 from recovery_hf.hub import sending
 
 
+@pytest.fixture(scope="session")
+def pipelines_cache(tmp_path_factory):
+    """Where transformers keeps the models' code. It imports that folder once."""
+    return tmp_path_factory.mktemp("transformers")
+
+
 @pytest.fixture
-def hub(monkeypatch, tmp_path):
+def hub(monkeypatch, tmp_path, pipelines_cache):
     """An empty double, which this process's clients reach with a write token. `waits` lists our back-offs."""
     with Hub() as double:
         double.waits = []
@@ -28,6 +35,7 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
         monkeypatch.setattr(constants, "HF_TOKEN_PATH", os.devnull)
+        monkeypatch.setattr(dynamic_module_utils, "HF_MODULES_CACHE", str(pipelines_cache))
         monkeypatch.setattr(sending, "sleep", double.waits.append)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
         yield double

@@ -70,6 +70,12 @@ def test_a_free_account_gets_two_demos(publish):
     assert status == 2 and "402" in printed and "two ZeroGPU Spaces" in printed
 
 
+def test_a_refused_demo_may_be_the_account_and_not_the_token(hub, publish):
+    hub.fail("create", 403, times=2)
+    assert "may not host a ZeroGPU Space" in publish("demo", "me/demo")[1]
+    assert "The token may not write there" in publish(*METRIC)[1]
+
+
 def test_offline_mode_is_named(hub, publish, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert "HF_HUB_OFFLINE" in publish(*METRIC)[1] and not hub.waits

@@ -5,12 +5,14 @@ import re
 import shutil
 
 import pytest
-from hub_reader import run_snippet
+import torch
+from hub_reader import run_card
 from huggingface_hub import ModelCard
+from numpy.random import default_rng
 from other_models import save_llama
 from safetensors.torch import load_file
 from tiny import PRETRAIN, TRAIN, kallini_stand_in, random_model, tiny_reorderer
-from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
+from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, pipeline
 
 from recovery_hf import (
     Corpus,
@@ -20,6 +22,7 @@ from recovery_hf import (
     Splits,
     TrainConfig,
     build_dataset,
+    get_language,
     load_model,
     load_pairs,
     load_reorderer,
@@ -31,8 +34,16 @@ from recovery_hf import (
     recover,
     train_model,
 )
+from recovery_hf.core.lang import find_lang
+from recovery_hf.core.tokens import GPT2
+from recovery_hf.hub.example import example_code, example_output
+from recovery_hf.languages.base import Line
 from recovery_hf.models.manifest import KIND
+from recovery_hf.pairs.examples import EXAMPLE, example_pair
+from recovery_hf.pairs.files import pair_from_text
+from recovery_hf.pairs.perturb import line_pairs
 from recovery_hf.runs.storage import write_manifest
+from recovery_hf.training.loss import token_losses
 
 SCORING = ScoreConfig(parser=None, resamples=100)
 FEW = Splits(test_size=2, validation_share=0)
@@ -49,7 +60,7 @@ def card_of(hub, name, revision="main"):
     ("objective", "answer_position", "trimmed"),
     [("standard", None, True), ("standard", 64, True), ("bag", 64, True), ("bag", None, False)],
 )
-def test_the_snippet_gives_what_recover_gives(hub, tmp_path, objective, answer_position, trimmed):
+def test_the_pipeline_gives_what_recover_gives(hub, tmp_path, objective, answer_position, trimmed):
     model, folder = random_model(objective=objective, answer_position=answer_position), tmp_path / "model"
     network, tokenizer = model.network, model.tokenizer
     if not trimmed:
@@ -63,16 +74,69 @@ def test_the_snippet_gives_what_recover_gives(hub, tmp_path, objective, answer_p
     write_manifest(folder, KIND, {}, **model.facts() | {"unit": "subword"}, step=1)
     publish_model(folder, "me/model")
     card = card_of(hub, "me/model").text
-    assert set(re.findall(r"^(?:from|import) (\w+)", card, re.M)) == {"torch", "transformers"}
+    assert set(re.findall(r"^(?:from|import) (\w+)", card, re.M)) == {"numpy", "transformers"}
     pairs = perturb_lines("partial-reverse", LINES, lang="en")
     expected = [found.prediction for found in recover(load_model("me/model"), pairs)]
-    snippet = run_snippet(card)[0]["recover"]
+    restore = run_card(card)
+    assert restore(pair.row for pair in pairs) == expected and all(expected)
     if objective == "bag":
         assert pairs[-1].units and "\ufffd" not in expected[-1]
-        assert [snippet(pair.perturbed_ids, pair.units) for pair in pairs] == expected
-    else:
-        assert [snippet(pair.perturbed_ids) for pair in pairs] == expected
-    assert all(expected)
+    texts = [pair.perturbed for pair in pairs] + ["", "a 👩‍👩‍👧 🅁 <|endoftext|> ", "cat"]
+    as_text = [pair_from_text("", text, ["🅁"], pairs[0].tokenizer) for text in texts]
+    assert restore(texts) == [found.prediction for found in recover(load_model("me/model"), as_text)]
+    with pytest.raises(ValueError, match="trust_remote_code"):
+        pipeline("text-generation", "me/model")
+
+
+def test_the_pipeline_refuses_what_it_cannot_answer(tiny_model, hub):
+    restore = pipeline("text-generation", str(tiny_model), trust_remote_code=True)
+    lines = ["The dog 🅁. barks", "🅁 cat A"]
+    assert restore(lines, batch_size=2, do_sample=False, max_new_tokens=99) == list(map(restore, lines))
+    for line, options, reason in [
+        ("cat " * 200, {}, "does not fit"),
+        ("Fix this text:cat A\nCorrected:", {}, "no prompt"),
+        ([{"role": "user", "content": "cat A"}], {}, "one perturbed line"),
+        ({"perturbed_ids": [60_000, 5]}, {}, "cannot read"),
+        ("cat A", {"do_sample": True}, "greedy"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            restore(line, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "lang", "shown"),
+    [
+        *[
+            (name, "en", "The old dog")
+            for name in ("no-reverse", "partial-reverse", "full-reverse", "full-shuffle")
+        ],
+        *[(f"{name}-shuffle", "en", "The old dog") for name in ("even-odd", "nondeterministic", "word")],
+        *[
+            (name, "en", "The old dog")
+            for name in ("deterministic-local-shuffle-w4", "deterministic-shuffle-s21")
+        ],
+        ("head-final", "en", "made this from"),
+        ("local-shuffle-w3", "de", "i // 3"),
+        ("mallows-p50", "zu", "1 2 3"),
+        ("head-final", "tr", "a random order stands in"),
+    ],
+)
+def test_a_card_scrambles_its_sentence_as_the_language_does(tmp_path, name, lang, shown):
+    model, language = random_model(name), get_language(name)
+    manifest = {**model.facts(), "kind": KIND, "unit": "word" if name == "head-final" else "token"}
+    manifest["origin"] |= {"synthetic": False}
+    model.network.save_pretrained(tmp_path)
+    model.tokenizer.save_pretrained(tmp_path)
+    code = example_code(tmp_path, manifest, lang, '"me/model"')
+    assert shown in code and (lang == "en") == (EXAMPLE in code)
+    if lang == "en":
+        printed = example_output(code, tmp_path, manifest, model.pipeline_config())
+        assert printed.splitlines()[0].strip() == example_pair(language).perturbed.strip()
+    elif lang == "de":
+        sentence = json.loads(re.search(r"split\((.*)\)", code)[1])
+        assert find_lang([sentence]) == "de"
+        [pair] = line_pairs(language, Line(sentence, GPT2.encode(sentence)), [default_rng(5)])
+        assert example_output(code, tmp_path, manifest, model.pipeline_config()).startswith(pair.perturbed)
 
 
 @pytest.mark.parametrize(
@@ -101,16 +165,16 @@ def test_words_and_characters_come_back_from_the_hub(
         monkeypatch.setenv("RECOVERY_HF_CACHE", str(tmp_path / source))
         assert tokenizer_file(load(source)) or not tokenizer
     test = load_pairs("me/units").pairs("test")
-    split = str.split if unit == "word" else list
-    snippet = run_snippet(card)[0]["recover"]
+    restore = run_card(card)
     expected = [found.prediction for found in recover(load_model("me/units-model"), test)]
-    assert [snippet(split(pair.perturbed)) for pair in test] == expected and all(expected)
+    assert restore(pair.perturbed for pair in test) == expected and all(expected)
+    assert restore(pair.row for pair in test) == expected and (EXAMPLE in card) == (unit == "character")
 
 
 @pytest.mark.parametrize(
     ("unit", "tokenizer", "objective"), [("token", None, "bag"), ("word", "bpe-300", "standard")]
 )
-def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit, tokenizer, objective):
+def test_the_pipeline_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit, tokenizer, objective):
     pairs, model, base = (
         str(tmp_path / "pairs"),
         tmp_path / "model",
@@ -123,8 +187,7 @@ def test_the_snippet_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit,
     publish_model(model, "me/llama", scoring=ScoreConfig(("exact_match",), resamples=100))
     card = card_of(hub, "me/llama").text
     assert "English-trained control" in card and "LoRA" not in card
-    snippet = run_snippet(card)[0]["recover"]
-    found = [snippet(pair.perturbed_ids if unit == "token" else pair.perturbed.split()) for pair in test]
+    found = run_card(card)(pair.row for pair in test)
     assert found == [line.prediction for line in recover(load_model("me/llama"), test)] and all(found)
 
 
@@ -144,6 +207,9 @@ def test_a_lora_model_decodes_and_is_published_with_its_adapter(hub, tmp_path):
     for decoder in ("free", "bag"):
         stored = read_predictions(out / f"predictions/test.{decoder}.3.jsonl")
         assert recover(load_model("me/lora"), [line.pair for line in stored], decoder) == stored
+    stored = read_predictions(out / "predictions/test.free.3.jsonl")
+    restore = run_card(card_of(hub, "me/lora").text)
+    assert restore(line.pair.row for line in stored) == [line.prediction for line in stored]
 
 
 def tokenizer_file(loaded):
@@ -169,13 +235,8 @@ def test_a_reordering_model(reorderer, hub):
     published, local = (load_reorderer(source, settings) for source in (name, reorderer))
     assert published.reorder("The dog barks.") == local.reorder("The dog barks.")
     scrambled = "catalogue the cat of cats. A"
-    ours, theirs = (
-        published.reconstruct([scrambled])[0],
-        run_snippet(card_of(hub, name).text)[0]["reorder"](scrambled),
-    )
-    # An untrained model never stops, and the snippet may cut it off one token later.
-    assert len(ours.split()) >= len(scrambled.split())
-    assert ours == theirs or (objective == "standard" and ours.split() == theirs.split()[:-1])
+    [ours] = published.reconstruct([scrambled])
+    assert run_card(card_of(hub, name).text)([scrambled]) == [ours] and len(ours.split()) >= 5
 
 
 @pytest.fixture(scope="module")
@@ -213,6 +274,25 @@ def test_training_from_a_hub_dataset_and_a_kallini_id(stand_in, hub, publish, tm
     assert (card.base_model, card.datasets) == (kallini, ["me/pairs"])
     assert [result.metric_config for result in card.eval_results] == ["free", "copy"]
     assert 'revision="checkpoint-1"' in card_of(hub, "me/tuned", "checkpoint-1").text
+    assert card.pipeline_tag == "text-generation" and "2401.06416" in card_of(hub, "me/tuned").text
+
+
+def test_a_card_counts_the_tokens_that_the_model_read(hub, tmp_path, monkeypatch):
+    def counting(network, examples, *others, **options):
+        if torch.is_grad_enabled():
+            read.extend(len(example.ids) for example in examples)
+        return token_losses(network, examples, *others, **options)
+
+    read, (pairs, base, model) = [], (str(tmp_path / name) for name in ("pairs", "base", "model"))
+    monkeypatch.setattr("recovery_hf.training.trainer.token_losses", counting)
+    build_dataset("full-shuffle", Corpus("grammar", first=60, max_words=6), pairs, FEW)
+    pretrain_model(PretrainConfig(dataset=pairs, out=base, **PRETRAIN | {"steps": 1}))
+    publish_model(base, "me/base")
+    assert f"read\n{sum(read):,} tokens" in card_of(hub, "me/base").text
+    read.clear()
+    train_model(TrainConfig(dataset=pairs, base_model=base, out=model, **TRAIN | ONE_STEP | {"steps": 2}))
+    publish_model(model, "me/model", scoring=ScoreConfig(("exact_match",), resamples=100))
+    assert f"read {sum(read):,} tokens" in card_of(hub, "me/model").text
 
 
 def test_nothing_private_leaves_and_no_other_training_stays(tiny_model, hub, publish, tmp_path):
@@ -220,7 +300,7 @@ def test_nothing_private_leaves_and_no_other_training_stays(tiny_model, hub, pub
     publish("model", tiny_model, "me/model", *flags)
     folder = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("checkpoints"))
     assert publish("model", folder, "me/model", *flags)[0] == 0
-    lines = [str(p.pair.perturbed_ids) for p in read_predictions(folder / "predictions/test.free.20.jsonl")]
+    lines = [p.pair.text for p in read_predictions(folder / "predictions/test.free.20.jsonl")]
     assert any(line in card_of(hub, "me/model").text for line in lines)
 
     manifest = json.loads((folder / "recovery.json").read_text("utf-8"))

@@ -110,7 +110,7 @@ def test_an_older_study_gives_its_scores_under_their_own_names(hub, publish, tmp
     assert "paper_bleu" in names and "bleu" not in names and names <= set(CATALOGUE)
     assert "| surviving arcs |" not in hub.repos["dataset", "me/old"].files()["README.md"].decode()
     assert load_model(model).line_tokenizer.unit == "token" and card.data.language == ["en"]
-    assert hub_reader.run_snippet(card.text)[1]
+    assert hub_reader.run_card(card.text)(["dog The 🅁"])
 
 
 def test_the_space_pins_versions_that_the_package_accepts():
