@@ -78,4 +78,5 @@ def test_a_circle_through_a_function_is_seen(tmp_path, late):
 
 def test_only_the_commands_and_the_public_names_import_by_a_name():
     files = [file for file in (ROOT / "recovery_hf").rglob("*.py") if "import_module(" in file.read_text()]
+    files.remove(ROOT / "recovery_hf/hub/example.py")  # It takes sentences from spaCy, and nothing of ours.
     assert {file.relative_to(ROOT).parts[1] for file in files} == {"cli", "__init__.py"}
