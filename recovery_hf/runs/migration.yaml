@@ -13,6 +13,8 @@ manifests:
       embedding_std: 0.02
       position_std: 0.02
       activation: gelu_new
+      architecture: gpt2
+      architecture_settings: {}
   recovery model:
     <<: *units
     inherited: null
@@ -27,6 +29,8 @@ study:
   lang: null
   only: []
   prompted: []
+  architectures: []
+  minimal_pairs: []
   pretrain_only: false
   train: *finetuning
 pretraining: *pretraining

@@ -11,6 +11,7 @@ from recovery_hf.decoding.systems import Decoder
 from recovery_hf.runs.config import MANY, check_limit, check_ranges, inherited_field, option
 
 _GPT2_TOKENS = 50_257
+MOST_PARAMETERS = 10**10
 # These say where things are, or how much memory to use. A run may resume with other values.
 INCIDENTAL = {"base_revision", "micro_batch_size", "decode_batch_size", "keep_checkpoints"}
 # Keys under `sft:`, for TRL's SFTConfig, that a setting of ours decides, with that setting.
@@ -116,7 +117,9 @@ class Pretraining(CausalRecipe):
     )
     learning_rate: float = option(6e-4, "Peak learning rate.", least=0, most=1000)
     warmup_steps: int = option(300, "Steps of linear warm-up.", least=0, most=10**7)
-    layers: int = option(12, "Transformer layers.", least=1, most=256)
+    architecture: str = option("gpt2", "A causal model type of transformers, such as llama or mamba.")
+    architecture_settings: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False)
+    layers: int = option(12, "Layers.", least=1, most=256)
     width: int = option(768, "Hidden size.", least=2, most=16384)
     heads: int = option(12, "Attention heads.", least=1, most=1024)
     positions: int = option(1024, "The longest sequence that the model can take.", least=32, most=2**20)
@@ -130,11 +133,11 @@ class Pretraining(CausalRecipe):
     )
     position_std: float = option(
         0.02,
-        "The same for positions, where 0.2 helps. Sinusoids swing twice as far.",
+        "The same for GPT-2's positions, where 0.2 helps. Sinusoids swing twice as far.",
         least=1e-6,
         most=10,
     )
-    position_init: Literal["random", "sinusoidal"] = option("random", "How the learned positions start.")
+    position_init: Literal["random", "sinusoidal"] = option("random", "How GPT-2's learned positions start.")
     activation: Literal["gelu_new", "gelu"] = option(
         "gelu_new", "GPT-2's tanh form, or the exact one, which a CPU computes faster."
     )
@@ -144,7 +147,9 @@ class Pretraining(CausalRecipe):
         embeddings = (min(self.vocabulary or _GPT2_TOKENS, _GPT2_TOKENS) + self.positions) * self.width
         parameters = 12 * self.layers * self.width**2 + embeddings
         check_limit(
-            "The number of parameters (from layers, width, vocabulary and positions)", parameters, 10**10
+            "The number of parameters (from layers, width, vocabulary and positions)",
+            parameters,
+            MOST_PARAMETERS,
         )
         check_limit("batch_size × block_size", self.batch_size * self.block_size, 10**8)
         if self.width % self.heads:

@@ -41,6 +41,8 @@ def recipe_settings(recipe: Any) -> dict[str, Any]:
     settings = {name: value for name, value in asdict(recipe).items() if name not in left_out}
     if "sft" in settings:
         settings["sft"] = deciding_keys(settings["sft"])
+    if "architecture" in settings:
+        settings["architecture_settings"] = recipe.architecture_settings.get(recipe.architecture, {})
     return settings
 
 
@@ -117,12 +119,14 @@ class HeldOut:
 
     A line has its `bits`, or None if it does not fit the model; and its `tokens`, with one for its end.
     `sample` is a digest of the original lines. Languages that share it can be compared line by line.
+    Under a hop language, `markers` has each line's result in the marker test, or None.
     """
 
     step: int
     sample: str
     bits: Sequence[float | None]
     tokens: Sequence[int]
+    markers: Sequence[float | None] = ()
 
     @property
     def perplexity(self) -> float | None:
@@ -138,5 +142,8 @@ class HeldOut:
 def read_held_out(model: Path) -> list[HeldOut]:
     """Earliest first."""
     records = map(read_json, (model / _HELD_OUT).glob("step-*.json"))
-    found = [HeldOut(one["step"], one["sample"], one["bits"], one["tokens"]) for one in records]
+    found = [
+        HeldOut(one["step"], one["sample"], one["bits"], one["tokens"], one.get("markers", ()))
+        for one in records
+    ]
     return sorted(found, key=lambda record: record.step)

@@ -1,6 +1,7 @@
 """A causal LM's loss where SFTTrainer has none (the bag objective, GPT-2's fast path), and a line's bits."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import log
 from typing import Any
 
@@ -13,10 +14,12 @@ from transformers import GPT2LMHeadModel, PreTrainedModel
 
 from recovery_hf.core.bags import bag_losses, make_bags
 from recovery_hf.core.batching import like_lengths
+from recovery_hf.core.likelihood import log_probabilities
 from recovery_hf.core.reordering import masked, padded
+from recovery_hf.core.tokens import Unit
 from recovery_hf.decoding.stepper import Head
+from recovery_hf.models.prompt import positions_of
 from recovery_hf.models.recovery_model import RecoveryModel
-from recovery_hf.models.vocabulary import Vocabulary
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.training import gpt2
 from recovery_hf.training.examples import Example, make_example
@@ -113,17 +116,20 @@ def line_bits(model: RecoveryModel, pairs: Sequence[Pair]) -> list[float | None]
     return _bits(model.network, examples, len(pairs))
 
 
-def perturbed_line_bits(
-    network: PreTrainedModel, vocabulary: Vocabulary, pairs: Sequence[Pair]
-) -> list[float | None]:
-    """−log₂ p(perturbed line, then EOS), with EOS as its only context. None for a line that does not fit."""
-    lines = [[vocabulary.eos, *vocabulary.spell(pair.perturbed_ids), vocabulary.eos] for pair in pairs]
-    examples = {
-        index: Example(line[:-1], range(len(line) - 1), line[1:])
-        for index, line in enumerate(lines)
-        if len(line) - 1 <= network.config.max_position_embeddings
-    }
-    return _bits(network, examples, len(pairs))
+def unit_bits(
+    network: PreTrainedModel, start: int, lines: Sequence[Sequence[Unit]]
+) -> list[np.ndarray | None]:
+    """The surprisal of each unit of each line, after `start`. None for a line that does not fit."""
+    sequences = [[start, *chain.from_iterable(units)] for units in lines]
+    most = positions_of(network) + 1
+    fitting = [index for index, ids in enumerate(sequences) if len(ids) <= most]
+    bits: list[np.ndarray | None] = [None] * len(lines)
+    for index, found in zip(
+        fitting, log_probabilities(network, [sequences[i] for i in fitting]), strict=True
+    ):
+        owners = np.repeat(np.arange(len(lines[index])), [len(unit) for unit in lines[index]])
+        bits[index] = np.bincount(owners, -found) / log(2)
+    return bits
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
-"""Pre-training as Kallini et al. do it: a GPT-2 from random weights, on perturbed lines joined by EOS."""
+"""Pre-training as Kallini et al. do it: a model from random weights, on perturbed lines joined by EOS."""
 
+import copy
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -7,25 +8,27 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from datasets import Dataset
-from transformers import GPT2Config, GPT2LMHeadModel, set_seed
+from transformers import PreTrainedModel, set_seed
 from trl import SFTConfig
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.tokens import GPT2
+from recovery_hf.core.tokens import GPT2, Unit
+from recovery_hf.languages.base import MARKER
 from recovery_hf.models.manifest import BASE_MODEL as KIND
 from recovery_hf.models.prompt import Template
 from recovery_hf.models.vocabulary import Vocabulary, add_markers, make_tokenizer, whole_tokenizer
 from recovery_hf.pairs.dataset import PairDataset
 from recovery_hf.pairs.pair import Pair
+from recovery_hf.pairs.perturb import is_hop
 from recovery_hf.runs.storage import copy_files, fingerprint, write_manifest
+from recovery_hf.training.architectures import random_network
 from recovery_hf.training.arguments import processes
 from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_together
 from recovery_hf.training.config import PretrainConfig, Pretraining, check_keys
 from recovery_hf.training.examples import Example
 from recovery_hf.training.jobs import HeldOut, settings_of, validation_sample
-from recovery_hf.training.loss import perturbed_line_bits
+from recovery_hf.training.loss import unit_bits
 from recovery_hf.training.schedule import Draw, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
@@ -45,11 +48,12 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
             f"The training split has {len(stream)} tokens, under one block. Lower block_size."
         )
 
+    # Before the folder is claimed, which would store a mistyped architecture as its setting.
+    set_seed(config.seed)
+    network = random_network(config, len(vocabulary.tokenizer), vocabulary.eos)
     with claim_together(out, KIND, settings, config.sft, inherited=config.inherited) as finished:
         if finished:
             return out
-        set_seed(config.seed)
-        network = _random_network(config, vocabulary)
         facts = {"language": asdict(dataset.language), "corpus": dataset.corpus, "tokens": len(stream)}
         facts |= dataset.tokenizer.entry | {"lang": dataset.lang, "inherited": config.inherited}
         if not config.steps:
@@ -69,27 +73,58 @@ def pretrain(config: PretrainConfig, dataset: PairDataset) -> Path:
         title, tokenizer = f"Pre-training on {dataset.language.name}", vocabulary.tokenizer
         training = Training(title, network, tokenizer, config, config.seed, schedule, out / CHECKPOINTS)
         sample = validation_sample(dataset, config.validation_lines)
-        measure = partial(_measure, network, vocabulary, sample, out)
+        measure = partial(_measure, network, vocabulary, sample, is_hop(dataset.language), out)
         checkpoints = Checkpoints(out, KIND, settings, facts, config.keep_checkpoints, measure)
         checkpoints.run(causal_trainer(training, examples), config.sft)
     return out
 
 
 def _measure(
-    network: GPT2LMHeadModel, vocabulary: Vocabulary, pairs: Sequence[Pair], out: Path, step: int, last: bool
+    network: PreTrainedModel,
+    vocabulary: Vocabulary,
+    pairs: Sequence[Pair],
+    hops: bool,
+    out: Path,
+    step: int,
+    last: bool,
 ) -> None:
     if not pairs:
         return
-    bits = perturbed_line_bits(network.eval(), vocabulary, pairs)
+    # The same weights, without the trainer's wrappers round `forward`, which may lower the precision.
+    plain = copy.copy(network).eval()
+    vars(plain).pop("forward", None)
+    lines = [[*map(vocabulary.pieces, pair.perturbed_ids), (vocabulary.eos,)] for pair in pairs]
+    bits = [None if line is None else float(line.sum()) for line in unit_bits(plain, vocabulary.eos, lines)]
+    markers = _marker_test(plain, vocabulary.eos, pairs, lines) if hops else []
     network.train()
     # The dataset's tokens, not the model's pieces, so that a trimmed vocabulary does not flatter it.
     tokens = [len(pair.perturbed_ids) + 1 for pair in pairs]
-    record = HeldOut(step, fingerprint([pair.text for pair in pairs]), bits, tokens)
+    record = HeldOut(step, fingerprint([pair.text for pair in pairs]), bits, tokens, markers)
     if processes().is_main_process:
         record.write(out)
         if last and record.perplexity:
             fitting = len(bits) - bits.count(None)
             log.info("Held-out perplexity: %.1f, on %d of %d lines.", record.perplexity, fitting, len(bits))
+
+
+def _marker_test(
+    network: PreTrainedModel, start: int, pairs: Sequence[Pair], lines: Sequence[list[Unit]]
+) -> list[float | None]:
+    """At a line's first marker: the surprisal of the next token if the marker is left out, less its own.
+
+    As in Kallini et al.'s second experiment, a line in which a hop fell short does not count.
+    """
+    prefixes = {}
+    for index, (pair, line) in enumerate(zip(pairs, lines, strict=True)):
+        if pair.order and MARKER in pair.order and not pair.incomplete_hop:
+            place = pair.order.index(MARKER)
+            prefixes[index] = line[: place + 1], [*line[:place], line[place + 1]]
+    bits = unit_bits(network, start, [prefix for both in prefixes.values() for prefix in both])
+    differences: list[float | None] = [None] * len(pairs)
+    for index, marked, unmarked in zip(prefixes, bits[::2], bits[1::2], strict=True):
+        if marked is not None and unmarked is not None:
+            differences[index] = float(unmarked[-1] - marked[-1])
+    return differences
 
 
 class _Blocks:
@@ -135,31 +170,3 @@ def _joined(lines: Dataset, vocabulary: Vocabulary, seed: int) -> np.ndarray:
                 yield vocabulary.eos
 
     return np.fromiter(tokens(), dtype=np.int32)
-
-
-def _random_network(recipe: Pretraining, vocabulary: Vocabulary) -> GPT2LMHeadModel:
-    config = GPT2Config(
-        vocab_size=len(vocabulary.tokenizer),
-        n_positions=recipe.positions,
-        n_embd=recipe.width,
-        n_layer=recipe.layers,
-        n_head=recipe.heads,
-        activation_function=recipe.activation,
-        resid_pdrop=recipe.dropout,
-        embd_pdrop=recipe.dropout,
-        attn_pdrop=recipe.dropout,
-        bos_token_id=vocabulary.eos,
-        eos_token_id=vocabulary.eos,
-        scale_attn_by_inverse_layer_idx=True,
-        reorder_and_upcast_attn=True,
-    )
-    network = GPT2LMHeadModel(config)
-    network.transformer.wte.weight.data *= recipe.embedding_std / config.initializer_range
-    network.transformer.wpe.weight.data *= recipe.position_std / config.initializer_range
-    if recipe.position_init == "sinusoidal":
-        half = recipe.width // 2
-        frequencies = recipe.positions ** -(torch.arange(half) / half)
-        angles = torch.arange(recipe.positions)[:, None] * 2.0 * frequencies
-        waves = torch.cat([angles.sin(), angles.cos()], dim=1)
-        network.transformer.wpe.weight.data[:, : 2 * half] = 2 * recipe.position_std * waves
-    return network

@@ -33,12 +33,18 @@ def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(short_pa
     assert AutoModelForCausalLM.from_pretrained(out).config.vocab_size == len(tokenizer) <= 501
 
 
-def test_each_checkpoint_records_the_held_out_perplexity_that_its_weights_give(short_pairs, tmp_path):
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "rwkv"])
+def test_each_checkpoint_records_the_held_out_perplexity_that_its_weights_give(
+    short_pairs, tmp_path, architecture
+):
     recipe = PRETRAIN | {"save_every": 2, "keep_checkpoints": 1, "dropout": 0.1, "dataset": str(short_pairs)}
+    recipe["architecture"] = architecture
     out = pretrain_model(PretrainConfig(out=str(tmp_path / "base"), **recipe))
     pairs = load_pairs(short_pairs).pairs("validation")
     for step, folder in {2: out / "checkpoints/checkpoint-2", 4: out}.items():
         network = AutoModelForCausalLM.from_pretrained(folder)
+        config = network.config
+        assert (config.model_type, config.num_hidden_layers, config.hidden_size) == (architecture, 2, 32)
         vocabulary, nats = Vocabulary(AutoTokenizer.from_pretrained(folder), ["🅁"]), 0
         for pair in pairs:
             ids = torch.tensor([[vocabulary.eos, *vocabulary.spell(pair.perturbed_ids), vocabulary.eos]])
@@ -83,3 +89,16 @@ def test_muon_moves_the_matrices_as_torchs_does():
             optimizer.step()
     moved, expected = (network.get_parameter(name).detach() - start for network in (ours, theirs))
     assert (moved - expected).norm() < 0.03 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"architecture": "t5"}, "Unknown architecture"),
+        ({"architecture": "bert", "architecture_settings": {"bert": {"is_decoder": False}}}, "is to predict"),
+        ({"architecture": "mamba", "architecture_settings": {"mamba": {"state": 4}}}, "state_size"),
+    ],
+)
+def test_an_architecture_that_cannot_serve_is_refused(short_pairs, tmp_path, settings, message):
+    with pytest.raises(RecoveryError, match=message):
+        pretrain_model(PretrainConfig(dataset=str(short_pairs), out=str(tmp_path), **PRETRAIN | settings))
