@@ -27,6 +27,8 @@ COMMANDS = {
     "train": "Fine-tune a base model to recover the original lines.",
     "recover": "Predict the original of each perturbed line.",
     "score": "Score predictions, ours or plain text, beside the copy baseline.",
+    "minimal-pairs": "Test whether a language model prefers grammatical sentences, under any language.",
+    "surprisal": "Give a language model's surprisal at each word, under any language.",
     "report": "Rebuild a report from stored results.",
     "redundancy": "Ask when word order matters to a classifier, from corpus to report.",
     "train-classifier": "Fine-tune RoBERTa on a labelled task.",

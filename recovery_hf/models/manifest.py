@@ -2,13 +2,15 @@
 
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from recovery_hf.core.errors import RecoveryError, checked_path
 from recovery_hf.core.files import listed
 from recovery_hf.core.loading import locate
-from recovery_hf.languages.base import KALLINI
+from recovery_hf.languages.base import KALLINI, Language
+from recovery_hf.languages.registry import get_language
 from recovery_hf.runs.storage import MANIFEST, is_finished, trained_manifest
 
 log = logging.getLogger(__name__)
@@ -68,6 +70,16 @@ def study_models(folder: Path) -> list[Path]:
 def is_the_papers(source: str) -> bool:
     """Whether it is one of the recovery paper's fine-tuned models."""
     return bool(re.match(r"amirhoseinmhmd/(gutenberg|bnc_spoken)-", source.lower()))
+
+
+def kallini_language(model: str | Path) -> Language | None:
+    """What one of Kallini et al.'s checkpoints, or a folder of the same name, was pre-trained on."""
+    name = Path(model).name.removesuffix("-gpt2")
+    with suppress(RecoveryError):
+        language = get_language(f"deterministic-{name}" if name.startswith("local-") else name)
+        if language.checkpoint == KALLINI.format(name) and Path(model).name != name:
+            return language
+    return None
 
 
 def is_control(source: str, folder: Path, declared: bool | None) -> bool:

@@ -38,9 +38,11 @@ class Vocabulary:
         if self.eos is None:
             raise RecoveryError(f"The tokenizer of {_name(tokenizer)} has no token that ends a text.")
         self._check_fit()
-        self._pieces: dict[int, tuple[int, ...]] = {
-            token: (self._own[marker],) for token, marker in enumerate(markers, source.first_marker)
-        }
+        self._pieces: dict[int, tuple[int, ...]] = {}
+        for token, marker in enumerate(markers, source.first_marker):
+            # A model that has no token for a marker reads it as text.
+            as_text = tuple(tokenizer.encode(f" {marker}", add_special_tokens=False))
+            self._pieces[token] = (self._own[marker],) if marker in self._own else as_text
 
     def _check_fit(self) -> None:
         # A byte-level tokenizer writes a space as Ġ, and one of SentencePiece's kind as ▁.

@@ -104,15 +104,20 @@ def perturb_passages(
     draws: Sequence[int],
     tokenizer: Tokenizer = GPT2,
     lang: str | None = None,
+    seeded_by: Sequence[str] = (),
 ) -> list[list[Pair] | Rejected]:
-    """For each line, its pair at each draw, or why the language's parser rejected it."""
+    """For each line, its pair at each draw, or why the language's parser rejected it.
+
+    `seeded_by` has a text for each line, which seeds it in the place of its own.
+    """
     encoded = tokenizer.encode_all([passage.text for passage in passages])
     lines = [
         Line(p.text, ids, p.words, tokenizer=tokenizer) for p, ids in zip(passages, encoded, strict=True)
     ]
     refuse_unspelled(tokenizer, lines)
     outcomes: list[list[Pair] | Rejected] = []
-    for passage, line in zip(passages, language.annotate(lines), strict=True):
+    seed_texts = seeded_by or [passage.text for passage in passages]
+    for passage, line, text in zip(passages, language.annotate(lines), seed_texts, strict=True):
         if isinstance(line, Rejected):
             outcomes.append(line)
             continue
@@ -121,7 +126,7 @@ def perturb_passages(
         # The tree that the words were ordered by is kept, as a corpus's own always is.
         words = line.words if isinstance(language, TreeLanguage) else passage.words
         tree = words.columns() if words and has_tree(words) else None
-        rngs = [line_rng(language.name, seed, line.text, draw) for draw in draws]
+        rngs = [line_rng(language.name, seed, text, draw) for draw in draws]
         pairs = line_pairs(language, line, rngs)
         outcomes.append([replace(pair, tree=tree, lang=lang) for pair in pairs] if tree or lang else pairs)
     return outcomes

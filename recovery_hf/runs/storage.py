@@ -240,9 +240,13 @@ def changes(old: Settings, new: Settings, prefix: str = "") -> list[str]:
 
 
 def write_csv(path: Path, frame: "DataFrame") -> None:
+    write_text(path, csv_text(frame))
+
+
+def csv_text(frame: "DataFrame", header: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def guard(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
-    write_text(path, frame.astype(object).map(guard).to_csv(index=False, lineterminator="\n"))
+    return frame.astype(object).map(guard).to_csv(index=False, header=header, lineterminator="\n")

@@ -6,7 +6,8 @@ from typing import Literal, cast, get_args
 
 from recovery_hf.core.errors import RecoveryError, checked_list, unknown
 from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
-from recovery_hf.runs.config import check_ranges, option
+from recovery_hf.languages.options import ParserOptions
+from recovery_hf.runs.config import MAX_SEED, check_ranges, option
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
 
 log = logging.getLogger(__name__)
@@ -14,6 +15,32 @@ log = logging.getLogger(__name__)
 Convention = Literal["exact", "paper"]
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}
 _ENGLISH_MODEL = "openai-community/gpt2"
+
+
+@dataclass(frozen=True)
+class Probing(ParserOptions):
+    """How `minimal_pairs` and `surprisal` open a model and apply a language."""
+
+    revision: str | None = option(None, "The model's revision on the Hub, such as checkpoint-1000.")
+    unit: Literal["subword", "token", "word", "character"] | None = option(
+        None, "What the rule moves. Default: as in the model's pre-training, or else as in `perturb`."
+    )
+    lang: str | None = option(None, "The text's natural language. Default: a base model's, or found in it.")
+    seed: int = option(0, "The seed of the random languages.", least=0, most=MAX_SEED)
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+
+
+@dataclass(frozen=True)
+class PairColumns:
+    """The columns of a table of minimal pairs, by name or by number."""
+
+    good_column: str | int | None = option(None, "The grammatical sentence. Default: sentence_good, or good.")
+    bad_column: str | int | None = option(None, "The ungrammatical one. Default: sentence_bad, or bad.")
+    group_column: str | int | None = option(
+        None, "The pair's group. Default: UID, group, or the file's name."
+    )
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def find_base_model(
     source, folder = locate_base_model(recipe, language, lang, weights=weights)
     config = from_folder("AutoConfig", folder)
     check_causal(source, config)
-    tokenizer = _tokenizer(folder, config, language, source == language.checkpoint)
+    tokenizer = tokenizer_with_markers(folder, config, language, source == language.checkpoint)
 
     control = is_control(source, folder, recipe.english_control)
     markers = markers_of(tokenizer, language.markers)
@@ -80,7 +80,7 @@ def find_base_model(
     return BaseModel(name, folder, tokenizer, control)
 
 
-def _tokenizer(folder: Path, config: Any, language: LanguageInfo, is_kallini: bool) -> Any:
+def tokenizer_with_markers(folder: Path, config: Any, language: LanguageInfo, is_kallini: bool) -> Any:
     """A checkpoint of Kallini et al., or a copy of one, has rows for markers that its tokenizer may lack."""
     if is_kallini and not any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json")):
         tokenizer = make_tokenizer()
