@@ -142,7 +142,7 @@ def publish_study(
         if run.cell.pretraining and is_finished(run.base_model) and run.base_model not in ids:
             ids[run.base_model] = check_id(f"{repo_id}-{config.name}-{run.base_model.name}")
             repos.append(model_repo(ids[run.base_model], run.base_model, facts, lambda step: {}))
-        ids[run.folder] = check_id(f"{repo_id}-{config.name}-seed-{run.seed}")
+        ids[run.folder] = check_id(f"{repo_id}-{config.name}-{run.folder.name}")
         facts = replace(facts, base_model=ids.get(run.base_model))
         repos.append(model_repo(ids[run.folder], run.folder, facts, partial(_run_systems, results, run)))
     if metrics:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.loading import CAUSAL, load, locate
+from recovery_hf.corpora.corpus import STDIN
 from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.experiments.recovery.corpora import DatasetPlan
 from recovery_hf.experiments.recovery.grid import Cell, Run
@@ -15,6 +16,7 @@ from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.tokenizing import choose_units, tokenizer_for
 from recovery_hf.runs.storage import is_finished, read_manifest, refuse_changes
+from recovery_hf.scoring.acceptability import read_minimal_pairs
 from recovery_hf.training.jobs import decoders_for, recipe_settings, redraw_for
 
 _MOST_JOBS = 512
@@ -44,6 +46,10 @@ def check_grid(config: StudyConfig, cells: Sequence[Cell]) -> None:
     for cell in cells:
         _check_language(cell)
         _refuse_other_recipes(cell)
+    if config.minimal_pairs:
+        if STDIN in config.minimal_pairs:
+            raise RecoveryError("A study reads its minimal pairs more than once. Save them in a file.")
+        read_minimal_pairs(config.minimal_pairs)
 
 
 def _check_language(cell: Cell) -> None:
@@ -66,10 +72,20 @@ def _refuse_other_recipes(cell: Cell) -> None:
     """The grid may grow and the scoring may change, but a model's recipe is fixed once it has begun."""
     if cell.pretraining:
         for folder in cell.folder.glob("base*/"):
-            refuse_changes(folder, recipe_settings(cell.pretraining))
+            architecture = folder.name.partition(".")[2] or cell.pretraining.architecture
+            refuse_changes(folder, recipe_settings(replace(cell.pretraining, architecture=architecture)))
     recipe = recipe_settings(cell.recipe)
     for folder in cell.folder.glob("seed-*/"):
         refuse_changes(folder, {key: recipe[key] for key in recipe if key not in _NOT_THE_RECIPES})
+
+
+def check_architectures(runs: Sequence[Run]) -> None:
+    """Build each once, with a few tokens."""
+    from recovery_hf.training.architectures import random_network
+
+    for recipe in filter(None, dict.fromkeys(run.pretraining for run in runs)):
+        if recipe.architecture != "gpt2" or recipe.architecture_settings:
+            random_network(recipe, vocabulary=300, eos=0)
 
 
 def check_models(cell: Cell, dataset: DatasetPlan, *, weights: bool) -> None:
@@ -127,10 +143,11 @@ def refuse_other_inputs(cell: Cell) -> None:
 
     bases = {}  # Hashing a large model takes seconds, and seeds often share one.
     for folder in cell.folder.glob("seed-*/"):
-        seed = folder.name.removeprefix("seed-")
-        if not seed.isdecimal():
+        seed, _, architecture = folder.name.removeprefix("seed-").partition(".")
+        if not seed.isdecimal() or architecture not in ("", *cell.study.architectures):
             continue
-        name = str(Run(cell, int(seed)).base_model) if cell.pretraining else cell.recipe.base_model
+        run = Run(cell, int(seed), architecture)
+        name = str(run.base_model) if cell.pretraining else cell.recipe.base_model
         if name not in bases:
             recipe = replace(cell.recipe, base_model=name)
             bases[name] = find_base_model(recipe, dataset.language, dataset.tokenizer, dataset.lang).settings

@@ -112,6 +112,8 @@ class StudyConfig(Units):
     seeds: tuple[int, ...] = option(
         (0,), "One run for each. They change training only.", least=0, below=2**32
     )
+    architectures: tuple[str, ...] = option((), "Pre-train each of these model types, such as gpt2,llama.")
+    minimal_pairs: tuple[str, ...] = option((), "Files of minimal pairs, on which each base model is tested.")
     data_seed: int = option(0, "Fixes splits and perturbations.", least=0, most=MAX_SEED)
     validation_share: float = option(0.1, "The share of the training lines held out.", least=0, below=1)
     test_size: int | None = option(
@@ -156,6 +158,9 @@ class StudyConfig(Units):
             raise RecoveryError("A study's runs would push to one repository. Use `publish study` instead.")
         if self.pretrain and self.train.base_model:
             raise RecoveryError("Give `pretrain` or `train.base_model`, not both. Set `pretrain: null`.")
+        for name in ("architectures", "minimal_pairs"):
+            if getattr(self, name) and not self.pretrain:
+                raise RecoveryError(f"`{name}` needs a recipe under `pretrain`, such as {{preset: quick}}.")
         if self.pretrain_only:
             if not (self.pretrain and self.pretrain.steps):
                 raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")

@@ -30,6 +30,9 @@ pre-training: The first stage, in which a model learns to predict text in one la
 control: The language with the same tokens and markers as another, all left in order.
 held-out perplexity: How surprised a pre-trained model is by held-out lines of its own language, over all their tokens. It does not compare with the perplexity of a prediction, which another model judges.
 unigram perplexity: The held-out perplexity that the frequencies of tokens alone give, with no regard to order.
+marker test: The surprisal of the next token when a hop's marker is left out, less that of the marker in its place.
+minimal pairs: Grammatical sentences, each with a nearly equal ungrammatical one. A model is right if it finds the first likelier.
+architecture: The kind of network, by its name in the transformers library.
 checkpoint: A model as it stood after some steps of training.
 step: One update of a model, on a small batch of text.
 seed: The number that fixes a training's random choices. Runs with other seeds show how much is luck.

@@ -68,18 +68,27 @@ class Cell:
 
 @dataclass(frozen=True)
 class Run:
+    """`architecture` is empty for that of the cell's own recipe. Any other ends the names of its folders."""
+
     cell: Cell
     seed: int
+    architecture: str = ""
+
+    @property
+    def pretraining(self) -> Pretraining | None:
+        recipe = self.cell.pretraining
+        return recipe and replace(recipe, architecture=self.architecture or recipe.architecture)
 
     @property
     def folder(self) -> Path:
-        return self.cell.folder / f"seed-{self.seed}"
+        return self._path(f"seed-{self.seed}")
 
     @property
     def base_model(self) -> Path:
-        if self.cell.base_seed in (None, self.seed):
-            return self.cell.folder / "base"
-        return self.cell.folder / f"base-{self.seed}"
+        return self._path("base" if self.cell.base_seed in (None, self.seed) else f"base-{self.seed}")
+
+    def _path(self, name: str) -> Path:
+        return self.cell.folder / (f"{name}.{self.architecture}" if self.architecture else name)
 
     @property
     def is_trained(self) -> bool:
@@ -88,11 +97,12 @@ class Run:
     @property
     def failure(self) -> Path:
         """Holds the reason while the run's last attempt stands as failed."""
-        return self.cell.folder / f"seed-{self.seed}.failed.txt"
+        return self.cell.folder / f"{self.folder.name}.failed.txt"
 
     def __str__(self) -> str:
         size = f"{self.cell.size:,}" if self.cell.size else "all"
-        return f"{self.cell.corpus}, {self.cell.language}, {size} lines, seed {self.seed}"
+        name = f"{self.cell.corpus}, {self.cell.language}, {size} lines, seed {self.seed}"
+        return f"{name}, {self.architecture}" if self.architecture else name
 
 
 def grid_of(
@@ -148,7 +158,16 @@ def control_of(cell: Cell, markers: Sequence[str], unit: str, grid: Iterable[Cel
 
 
 def runs_of(cells: Iterable[Cell]) -> list[Run]:
-    return [Run(cell, seed) for cell in cells for seed in cell.study.seeds]
+    return [
+        Run(cell, seed, name) for cell in cells for name in _architectures(cell) for seed in cell.study.seeds
+    ]
+
+
+def _architectures(cell: Cell) -> list[str]:
+    if not (cell.pretraining and cell.study.architectures):
+        return [""]
+    own = cell.pretraining.architecture
+    return ["" if name == own else name for name in dict.fromkeys(cell.study.architectures)]
 
 
 def cells_of(runs: Iterable[Run]) -> list[Cell]:

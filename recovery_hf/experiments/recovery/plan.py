@@ -149,6 +149,7 @@ def plan(
             checks.refuse_other_inputs(cell)
         else:
             try_language(dataset.language, dataset.survey, dataset.units, checks=config.checks)
+    checks.check_architectures(runs)
     for cell, dataset in datasets.items():
         checks.check_models(cell, dataset, weights=scratch is None)
     return Plan(
@@ -227,7 +228,8 @@ def _control_runs(config: StudyConfig, datasets: Mapping[Cell, DatasetPlan]) -> 
         if config.controls and recipe and recipe.steps and recipe.validation_lines:
             controls.append(control_of(cell, dataset.language.markers, str(dataset.units.unit), datasets))
     seeds = config.seeds[:1] if config.shared_base_model else config.seeds
-    return [Run(cell, seed) for cell in dict.fromkeys(controls) if cell not in datasets for seed in seeds]
+    lacking = [cell for cell in dict.fromkeys(controls) if cell not in datasets]
+    return [run for run in runs_of(lacking) if run.seed in seeds]
 
 
 def _launcher_for_gpus() -> str | None:

@@ -18,7 +18,6 @@ from recovery_hf.experiments.recovery.results import COLUMNS, Results
 from recovery_hf.experiments.recovery.sections import curves, damage, learning, opening, outputs, scores
 from recovery_hf.experiments.recovery.sections.parts import readable_table
 from recovery_hf.report.page import Section, Table, write_report
-from recovery_hf.report.tables import as_text
 from recovery_hf.report.wording import counted, known_terms
 from recovery_hf.runs.config import as_settings
 from recovery_hf.runs.storage import claim, read_manifest, write_csv
@@ -58,8 +57,7 @@ def summary_text(folder: Path) -> str:
     results = Analysis(folder)
     if results.models:
         return scores.main_text(results)
-    last = results.learnability.last
-    return "" if last.empty else as_text(learning.shown(last)).to_string(index=False)
+    return learning.main_text(results.learnability)
 
 
 def _score_again(results: Results) -> None:

@@ -65,6 +65,8 @@ class Results:
                 model = read_manifest(run.folder)
                 about = {key: model["origin"][key] for key in ("base_model", "english_control")}
                 about |= {"seed": run.seed, "objective": model["objective"]}
+                if run.pretraining and self.config.architectures:
+                    about["architecture"] = run.pretraining.architecture
                 if self._add(run.cell, stored.model_sets(run), about):
                     self.models[run] = model
         for cell in cells:
@@ -173,6 +175,8 @@ def faithfulness(frame: pd.DataFrame) -> list[str]:
 def _setup(system: str, model: dict[str, Any]) -> str:
     """Languages are compared only where decoder, objective and kind of base model are the same."""
     traits = [f"{model['objective']} objective"] if "objective" in model else []
+    if "architecture" in model:
+        traits.append(model["architecture"])
     if model.get("english_control"):
         traits.append("English control")
     return f"{system} ({', '.join(traits)})" if traits else system

@@ -61,6 +61,11 @@ def _sets(folder: Path, names: list[tuple[int, str, str]], last_step: int) -> li
     return sorted(sets, key=lambda one: (one.step, one.split, one.system != "free", one.system))
 
 
+def minimal_pairs_stage(run: Run) -> Stage:
+    """Its table has the group and the outcome of each pair, under the run's base model."""
+    return Stage.in_folder(run.cell.folder / "minimal-pairs" / run.base_model.name)
+
+
 def score_settings(cell: Cell, *, older: bool = False) -> dict[str, Any]:
     """What a set of scores is stored under. Scores by `older` definitions are never read beside new ones."""
     return asdict(cell.scoring) | {

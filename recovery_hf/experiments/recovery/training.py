@@ -7,13 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+import pandas as pd
 import yaml
 from filelock import FileLock
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.experiments.recovery.grid import Run
+from recovery_hf.experiments.recovery.stored import minimal_pairs_stage
 from recovery_hf.runs.config import as_settings
-from recovery_hf.runs.storage import is_finished
+from recovery_hf.runs.storage import fingerprint, is_finished
+from recovery_hf.scoring.acceptability import outcomes, read_minimal_pairs
+from recovery_hf.scoring.config import Probing
+from recovery_hf.scoring.probe import open_probe
 from recovery_hf.training.config import PretrainConfig, TrainConfig
 from recovery_hf.training.start import pretrain_model, train_model
 
@@ -21,13 +26,27 @@ from recovery_hf.training.start import pretrain_model, train_model
 def train(run: Run, launcher: str | None) -> None:
     cell = run.cell
     job: dict = {"dataset": str(cell.dataset), "out": str(run.folder), "seed": run.seed}
-    if cell.pretraining:
+    if run.pretraining:
         seed = cell.study.data_seed if cell.base_seed is None else run.seed
         base_job: dict = job | {"out": str(run.base_model), "seed": seed}
-        _train_once(PretrainConfig(**asdict(cell.pretraining) | base_job), launcher)
+        _train_once(PretrainConfig(**asdict(run.pretraining) | base_job), launcher)
         job["base_model"] = str(run.base_model)
+        if cell.study.minimal_pairs:
+            _test_minimal_pairs(run)
     if cell.fine_tunes:
         _train_once(TrainConfig(**asdict(cell.recipe) | job), launcher)
+
+
+def _test_minimal_pairs(run: Run) -> None:
+    study = run.cell.study
+    sentences = read_minimal_pairs(study.minimal_pairs)
+    probe = open_probe(
+        run.base_model, None, Probing(**asdict(study.parsing), seed=study.data_seed), sentences
+    )
+    settings = {"pairs": fingerprint([(one.text, one.id) for one in sentences]), "signature": probe.signature}
+    minimal_pairs_stage(run).run(
+        settings, lambda: (pd.DataFrame(outcomes(probe, sentences), columns=["group", "outcome"]), {})
+    )
 
 
 def _train_once(job: PretrainConfig | TrainConfig, launcher: str | None) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tiny import STUDY
 
-from recovery_hf import RecoveryError, load_pairs, load_study, run_study
+from recovery_hf import RecoveryError, load_pairs, load_study, minimal_pairs, run_study
 from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
@@ -128,3 +128,33 @@ def test_languages_share_a_control_unless_their_units_or_recipes_differ(tmp_path
 def test_a_study_that_could_measure_nothing_is_refused(change, cause):
     with pytest.raises(RecoveryError, match=cause):
         load_study(settings=ONLY | change)
+
+
+def test_architectures_are_compared_and_tested_each_beside_its_own_control(tmp_path, monkeypatch):
+    monkeypatch.setattr("recovery_hf.experiments.recovery.learnability.LEARNED_BELOW", np.inf)
+    file, out = tmp_path / "pairs.csv", tmp_path / "out"
+    rows = [f"The {noun} runs.,The {noun} run.,{noun[0]}" for noun in ("dog", "cat", "cow", "man")]
+    file.write_text("\n".join(["good,bad,group", *rows, "He is in.,He is is in.,m"]))
+    settings = {"languages": ["full-shuffle"], "seeds": [0], "controls": True, "minimal_pairs": [str(file)]}
+    settings |= {"architectures": ["gpt2", "mamba"], "train": {"steps": 1, "decoders": ["bag"]}}
+    settings["scoring"] = {"metrics": ["bleu"], "parser": None}
+    outcome = run_study(load_study(settings=overlay(STUDY, settings)), out)
+    assert not outcome.failures
+    assert not pd.read_csv(out / "results.csv").english_control.any()
+    assert "mamba" in outcome.summary and "gpt2" in outcome.summary
+    row = pd.read_csv(out / "tables/minimal-pairs.csv").set_index("architecture").loc["mamba"]
+    cells = ("runs/grammar/full-shuffle/all", "controls/grammar/no-shuffle/all")
+    own, control = (minimal_pairs(out / cell / "base.mamba", file).accuracy for cell in cells)
+    assert (row.n, row.dropped, row.score, row.control_score, row.difference) == (
+        4,
+        1,
+        own,
+        control,
+        own - control,
+    )
+    ratio = last_record(out / cells[0] / "base.mamba")["perplexity"]
+    ratio /= last_record(out / cells[1] / "base.mamba")["perplexity"]
+    assert pd.read_csv(out / "tables/learnability.csv").ratio[1] == pytest.approx(ratio)
+    assert json.loads((out / cells[0] / "seed-0.mamba/config.json").read_text())["model_type"] == "mamba"
+    with pytest.raises(RecoveryError, match="Did you mean 'llama'"):
+        plan(load_study(settings=overlay(STUDY, settings | {"architectures": ["lama"]})), out)

@@ -12,7 +12,7 @@ from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.grid import Cell, cells_of
 from recovery_hf.experiments.recovery.results import Results, faithfulness
 from recovery_hf.experiments.recovery.sections.learning import learning_answer
-from recovery_hf.experiments.recovery.sections.parts import Part, beside_copy, comparable
+from recovery_hf.experiments.recovery.sections.parts import Part, beside_copy, comparable, names_of
 from recovery_hf.experiments.recovery.stored import EXAMPLE_WORDS
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
@@ -107,7 +107,7 @@ def _recovery_figure(part: Part) -> Figure:
 
 
 def _learning_figure(part: Part) -> Figure:
-    rows = part.rows.set_index("language").sort_values("perplexity", ascending=False)
+    rows = part.rows.set_axis(names_of(part.rows)).sort_values("perplexity", ascending=False)
     figure, panel = bars(rows.perplexity, "the language")
     panel.plot(rows.control_perplexity, range(len(rows)), "|k", label="its natural order", **_MARK)
     panel.set(xlabel="perplexity (lower is better learned)")

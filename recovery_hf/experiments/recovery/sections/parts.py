@@ -30,8 +30,9 @@ def heading(column: str) -> str:
 
 
 def readable(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with plain-word headings, less the corpus and size where there is only one."""
-    same = [name for name in ("corpus", "train_size") if name in frame and frame[name].nunique() == 1]
+    """The frame with plain-word headings, less the corpus, size and architecture where there is only one."""
+    axes = ("corpus", "train_size", "architecture")
+    same = [name for name in axes if name in frame and frame[name].nunique() == 1]
     return frame.drop(columns=same).rename(columns=heading)
 
 
@@ -46,6 +47,7 @@ def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool | 
 def names_of(frame: pd.DataFrame) -> list[str]:
     """Each row's language, with whatever else tells it from the other rows."""
     forms = {"corpus": "{corpus}", "train_size": "{train_size:,} lines", "setup": "{setup}"}
+    forms["architecture"] = "{architecture}"
     varying = [forms[key] for key in forms if key in frame and frame[key].nunique() > 1]
     form = f"{{language}} ({', '.join(varying)})" if varying else "{language}"
     return [form.format_map(row) for row in frame.to_dict("records")]
