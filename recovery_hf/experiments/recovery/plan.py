@@ -8,11 +8,13 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.lang import AUTO
 from recovery_hf.core.loading import best_device
 from recovery_hf.experiments.recovery import checks
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig, StudyCorpus
@@ -37,6 +39,8 @@ Extent = Literal["all", "fetch", "data", "train", "score"]
 _SMALL = 6 * 256**2
 # Each worker may hold a parser and a language model, of about a gigabyte together.
 _MOST_JOBS_BY_DEFAULT = 8
+# About how many tokens one CPU core parses in an hour, with a transformer pipeline and with any other.
+_PARSED_BY_TRANSFORMER, _PARSED_OTHERWISE = 650_000, 30_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +94,21 @@ class Plan:
             f"data: {len(self.datasets):,} datasets, with up to {to_parse:,} lines to parse.",
             f"train: {len(self.runs):,} runs, with {steps:,} steps over about {tokens:,.0f} tokens.",
             f"score: {predictions:,} predictions{parsed}.",
+            *self._cost_without_cupy(),
+        ]
+
+    def _cost_without_cupy(self) -> list[str]:
+        hours, parser = 0.0, self.config.parsing.parser
+        for cell, dataset in self.datasets.items():
+            hours += dataset.lines_to_parse * _hours_a_line(parser, dataset.survey)
+            if cell.fine_tunes and cell.scoring.needing("parser"):
+                lines = _predictions(cell, dataset) * sum(run.cell == cell for run in self.runs)
+                hours += lines * _hours_a_line(cell.scoring.parser, dataset.survey)
+        if hours < 0.1 or find_spec("cupy") or sys.platform == "darwin":
+            return []
+        return [
+            f"parse: CuPy is missing, so spaCy cannot use a GPU, and takes up to about {hours:,.1f} hours "
+            'of one CPU core. With an NVIDIA GPU, run `pip install ".[cupy]"` in the project.'
         ]
 
 
@@ -258,6 +277,11 @@ def default_jobs(runs: Sequence[Run]) -> int:
 def can_fork() -> bool:
     """Neither a GPU's driver nor macOS's libraries survive a fork."""
     return sys.platform == "linux" and best_device().type == "cpu"
+
+
+def _hours_a_line(parser: object, survey: Survey) -> float:
+    is_transformer = "trf" in str(parser) or (parser == AUTO and survey.lang == "en")
+    return survey.tokens / (_PARSED_BY_TRANSFORMER if is_transformer else _PARSED_OTHERWISE)
 
 
 def _describe_steps(cell: Cell) -> str:

@@ -83,6 +83,19 @@ def test_fetching_parses_no_corpus_and_shards_share_out_the_datasets(tmp_path, c
     assert main([*study, "--stage", "data", "--shard", "1/2"]) == 0 and built() == ["head-final", "no-hop"]
 
 
+def test_a_dry_run_says_what_parsing_costs_without_cupy(tmp_path, capsys, monkeypatch):
+    def hours(steps):
+        assert main([*command(tmp_path, overlay(STUDY, {"train": {"steps": steps}})), "--dry-run"]) == 0
+        return [
+            float(found) for found in re.findall(r"CuPy is missing.* ([\d.]+) hours", capsys.readouterr().out)
+        ]
+
+    monkeypatch.setattr("recovery_hf.experiments.recovery.plan.find_spec", lambda name: None)
+    assert not hours(20) and 0.1 < hours(10**6)[0] == pytest.approx(hours(10**7)[0] / 10, abs=0.06)
+    monkeypatch.setattr("recovery_hf.experiments.recovery.plan.find_spec", lambda name: name)
+    assert not hours(10**7)
+
+
 def test_a_dry_run_foretells_the_steps_and_predictions(tiny_study, tmp_path, capsys):
     assert main([*command(tmp_path), "--dry-run"]) == 0
     said = capsys.readouterr().out
