@@ -18,6 +18,8 @@ from recovery_hf.core.pipelines import fetched_pipeline
 from recovery_hf.training.checkpoints import kept_checkpoints
 
 pytestmark = pytest.mark.slow
+# The newest that ZeroGPU offers.
+ZERO_GPU_TORCH = "torch==2.11.0"
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +37,14 @@ def install_as_spaces_does(files, folder):
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     (folder / "requirements.txt").write_bytes(files["requirements.txt"])
     gradio = f"gradio[oauth,mcp]=={RepoCard(files['README.md'].decode()).data['sdk_version']}"
-    [torch] = [line for line in files["requirements.txt"].decode().split() if line.startswith("torch==")]
     python = folder / "venv/bin/python"
-    for wanted in ([torch], ["-r", "requirements.txt", gradio, "spaces"]):
+    for wanted in ([ZERO_GPU_TORCH], ["-r", "requirements.txt", gradio, "spaces"]):
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", *wanted], cwd=folder, check=True
         )
     subprocess.run([python, "-m", "pip", "check"], cwd=folder, check=True)
+    installed = subprocess.check_output([python, "-m", "pip", "freeze"], text=True)
+    assert ZERO_GPU_TORCH in installed, "The requirements replaced the Space's own torch."
     return python
 
 
