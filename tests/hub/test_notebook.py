@@ -48,13 +48,13 @@ def test_the_notebook_runs_from_a_clone_to_a_published_model(hub, stranger, tmp_
     del stranger["env"]["HF_TOKEN"]
     # This environment stands for Colab's: pip builds the clone, and installs it alone, into a folder.
     site, printed = tmp_path / "site", []
-    stranger["env"] |= {"PIP_TARGET": str(site), "PYTHONPATH": str(site)}
+    stranger["env"]["PYTHONPATH"] = str(site)
     stranger["env"]["PATH"] = os.pathsep.join(
         [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
     )
 
     def shell(command, text=None):
-        command = command.replace("pip install", "pip install --no-deps")
+        command = command.replace("pip install", f"pip install --no-deps --target {site}")
         stranger["env"]["HF_TOKEN"] = os.environ.get("HF_TOKEN", "")
         done = subprocess.run(command, shell=True, input=text, capture_output=True, **stranger)
         assert done.returncode == 0, done.stderr
