@@ -62,8 +62,10 @@ def host(file: str) -> None:
             schedule = shuffled(len(examples), LINES, 0)
             training = trainer.Training(name, network, tokenizer, recipe, 0, schedule, Path(folder))
             loader = trainer.causal_trainer(training, examples).get_train_dataloader()
+            batches = iter(loader)
+            next(batches)  # The worker has started.
             start = time.process_time()
-            count = sum(1 for _ in loader)
+            count = sum(1 for _ in batches)
             print(f"{name:20}{1000 * (time.process_time() - start) / count:5.1f} ms a step of {LINES} lines")
 
 

@@ -64,7 +64,8 @@ _BASE_CARD = TEMPLATES.from_string(
     """\
 # A base model for {{ language.name | plain }}
 
-A GPT-2 trained from random weights on one language and on nothing else: in {{ step | number }} steps it read
+A {{ settings.architecture | plain }} model trained from random weights on one language and on nothing else.
+In {{ step | number }} steps it read
 {{ (step * settings.batch_size * settings.block_size) | number }} tokens, repeats included,
 drawn from {{ tokens | number }} tokens of {{ corpus | plain }}, every line of it perturbed.
 The language: {{ language.description | plain }}

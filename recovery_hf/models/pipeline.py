@@ -5,6 +5,7 @@ file travels with each model, so it needs only `transformers`. It gives recovery
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from inspect import signature
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -173,7 +174,7 @@ class RecoveryPipeline(_Greedy):
         room = facts["positions"] - positions[-1] - 1
         if sum(map(len, bag)) >= room or len(ids) > (facts["answer_position"] or len(ids)):
             raise ValueError(f"The line does not fit the model's {facts['positions']} positions.")
-        if facts["answer_position"]:
+        if facts["answer_position"] and "position_ids" in signature(self.model.forward).parameters:
             fixed = {"position_ids": torch.tensor([positions], device=self.device)}
         limit = min(len(source) + _EXTRA_TOKENS, room)
         answer = self._write(ids, limit, bag if facts["objective"] == "bag" else (), **fixed)

@@ -191,6 +191,22 @@ def test_the_pipeline_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit
     assert found == [line.prediction for line in recover(load_model("me/llama"), test)] and all(found)
 
 
+@pytest.mark.parametrize(
+    ("architecture", "objective"), [("llama", "standard"), ("llama", "bag"), ("mamba", "bag")]
+)
+def test_a_local_model_of_another_architecture_has_its_pipeline(hub, tmp_path, architecture, objective):
+    pairs, base, model = (str(tmp_path / name) for name in ("pairs", "base", "model"))
+    test = build_dataset("full-shuffle", Corpus("grammar", first=30, max_words=6), pairs, FEW).pairs("test")
+    recipe = PRETRAIN | {"steps": 0, "architecture": architecture}
+    recipe["architecture_settings"] = {architecture: {"initializer_range": 0.5}}
+    pretrain_model(PretrainConfig(dataset=pairs, out=base, **recipe))
+    job = TRAIN | ONE_STEP | {"objective": objective, "aligned_positions": True}
+    train_model(TrainConfig(dataset=pairs, base_model=base, out=model, **job))
+    answers = pipeline("text-generation", model, trust_remote_code=True)([pair.row for pair in test])
+    expected = [line.prediction for line in recover(load_model(model), test)]
+    assert [answer["generated_text"] for [answer] in answers] == expected and all(expected)
+
+
 def test_a_lora_model_decodes_and_is_published_with_its_adapter(hub, tmp_path):
     pairs = tmp_path / "pairs"
     build_dataset("partial-reverse", Corpus("grammar", first=30, max_words=6), pairs, FEW)
