@@ -22,6 +22,7 @@ manifests:
       sparse_vocabulary: false
       sft: {}
       lora: null
+      short_first: false
 
 study:
   unit: null
@@ -32,6 +33,8 @@ study:
   architectures: []
   minimal_pairs: []
   pretrain_only: false
+  max_train_size: null
+  full_steps_from: null
   train: *finetuning
 pretraining: *pretraining
 scoring: {lang: null, convention: paper, perplexity_start_token: false}

@@ -177,6 +177,7 @@ class Finetuning(CausalRecipe, Search):
     )
     label_smoothing: float = option(0.1, "Label smoothing.", least=0, below=1)
     fresh_perturbations: bool = option(False, "Perturb each training line anew in every epoch.")
+    short_first: bool = option(False, "Start with the shortest lines, and admit longer ones step by step.")
     aligned_positions: bool = option(False, "Start every answer at one fixed position.")
     decoders: tuple[Decoder, ...] = option(
         (), "Decoders run at each checkpoint. Default: the objective's own."

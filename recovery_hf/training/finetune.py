@@ -30,7 +30,7 @@ from recovery_hf.training.checkpoints import CHECKPOINTS, Checkpoints, claim_tog
 from recovery_hf.training.config import Finetuning, TrainConfig, check_keys
 from recovery_hf.training.examples import Examples
 from recovery_hf.training.jobs import Redraw, decoders_for, held_out_pairs, settings_of
-from recovery_hf.training.schedule import shuffled
+from recovery_hf.training.schedule import short_first, shuffled
 from recovery_hf.training.trainer import Training, causal_trainer
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,10 @@ def finetune(
                 card = model_card(model.facts(), settings=settings)
                 write_text(out / "README.md", with_header({"language": [model.lang]}, card))
 
-        schedule = shuffled(len(examples), config.batch_size, config.seed)
+        if config.short_first:
+            schedule = short_first(examples.lengths, config.batch_size, config.steps, config.seed)
+        else:
+            schedule = shuffled(len(examples), config.batch_size, config.seed)
         title = f"Fine-tuning on {dataset.language.name}"
         training = Training(
             title,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 _BATCHES_SORTED_TOGETHER = 50
+_FIRST_SHARE = 0.1
 
 
 class Draw(NamedTuple):
@@ -28,6 +29,20 @@ def shuffled(size: int, batch_size: int, seed: int) -> Schedule:
     def draws(step: int) -> list[Draw]:
         places = (divmod(count, size) for count in range(step * batch_size, (step + 1) * batch_size))
         return [Draw(int(order(epoch)[place]), epoch, step) for epoch, place in places]
+
+    return draws
+
+
+def short_first(lengths: Sequence[int], batch_size: int, steps: int, seed: int) -> Schedule:
+    """Random draws from the shortest examples, and from ever more of them, up to all at the last step."""
+    by_length = np.lexsort((np.random.default_rng(seed).random(len(lengths)), lengths))
+
+    def draws(step: int) -> list[Draw]:
+        share = _FIRST_SHARE + (1 - _FIRST_SHARE) * (step + 1) / steps
+        pool = by_length[: max(batch_size, ceil(share * len(lengths)))]
+        chosen = np.random.default_rng([seed, step]).choice(pool, batch_size, replace=len(pool) < batch_size)
+        # Any example may come again at the next step, so each step is an epoch.
+        return [Draw(example, step, step) for example in chosen.tolist()]
 
     return draws
 
