@@ -175,7 +175,7 @@ def _splitter(lang: str) -> Any:
     return splitter
 
 
-# A study reads its corpus once for each cell, and splitting takes ten times as long as all the rest.
+# A study reads its corpus once for each size, and splitting takes ten times as long as all the rest.
 @lru_cache(maxsize=100_000)
 def _cuts(text: str, lang: str) -> tuple[int, ...]:
     text = re.sub("[\xa0\u202f]", " ", text)

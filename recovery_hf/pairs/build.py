@@ -1,6 +1,7 @@
 """Building a pair dataset from a corpus or a pair file, and telling beforehand whether that will work."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from recovery_hf.core.tokens import GPT2, tokenizer_of
 from recovery_hf.core.units import units_of
 from recovery_hf.corpora.corpus import Corpus, Format, as_corpus
 from recovery_hf.corpora.passage import Passage
+from recovery_hf.corpora.selection import report_dropped
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import as_language
 from recovery_hf.pairs.dataset import (
@@ -29,7 +31,7 @@ from recovery_hf.pairs.imported import split_pair_file
 from recovery_hf.pairs.options import GO_ON, SPLITS, Splits, Units
 from recovery_hf.pairs.splitting import Sources, SplitLines, read_splits
 from recovery_hf.pairs.stream import Annotation, Perturber, perturber, repeats_itself, try_rule
-from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for, trained_size
+from recovery_hf.pairs.tokenizing import choose_units, moves_words, say_chosen, tokenizer_for, trained_size
 from recovery_hf.runs.config import build
 from recovery_hf.runs.storage import begun, claim, is_finished, refuse_occupied
 
@@ -46,6 +48,7 @@ class Survey:
     tokens: float
     has_trees: bool
     sample: list[Passage]
+    read: SplitLines
 
 
 def survey(sources: Sources, units: Units = Units()) -> Survey:
@@ -58,7 +61,7 @@ def survey(sources: Sources, units: Units = Units()) -> Survey:
     else:
         lengths = [len(units_of(passage.text, "word", passage.words)) for passage in sample]
     counts = {split: read.count(split) for split in SPLITS}
-    return Survey(read.lang, counts, fmean(lengths), has_trees, sample)
+    return Survey(read.lang, counts, fmean(lengths), has_trees, sample, read)
 
 
 def try_language(language: Language, survey: Survey, units: Units, *, checks: bool = True) -> None:
@@ -122,14 +125,16 @@ def write_pairs(
     workers: int = 1,
     wait: bool = False,
     checks: bool = True,
+    surveyed: Survey | None = None,
 ) -> None:
     """`build_dataset` without opening the result, which makes `datasets` cache and map a copy of it.
 
-    With `wait`, queue behind another process that is writing to `out`.
+    With `wait`, queue behind another process that is writing to `out`. If the sources are `surveyed`, their
+    lines are not read again, and those dropped are the caller's to report.
     """
     corpus, seed = sources.corpus, sources.splits.seed
     asked, lang = _as_begun(out, units, corpus.lang)
-    read = read_splits(sources, language, asked, lang)
+    read = _read_once(sources, language, asked, lang, surveyed)
     language = language.for_lang(read.lang)
     units = choose_units(language, read.lang, asked, own_tokenizer=True)
     if not is_finished(out):
@@ -170,6 +175,8 @@ def write_pairs(
             say_chosen(read.lang, asked, units)
             annotation.report()
             write_dataset(out, tables, settings, facts)
+            said = (surveyed.read.dropped, surveyed.read.dropped_test) if surveyed else (Counter(), Counter())
+            report_splits(corpus.name, read.dropped - said[0], read.dropped_test - said[1])
             return
         # A user's rule may lean on anything outside its class, so only its pairs show that it has changed.
         compares = not language.built_in and (checks or repeats_itself(language, read.sample(), tokenizer))
@@ -178,6 +185,26 @@ def write_pairs(
                 f"The language {language.name} has changed: it no longer gives the pairs in {out}. "
                 "Choose another output folder, or remove this one."
             )
+
+
+def _read_once(
+    sources: Sources, language: Language, units: Units, lang: str | None, surveyed: Survey | None
+) -> SplitLines:
+    if surveyed is None:
+        return read_splits(sources, language, units, lang)
+    read = surveyed.read
+    # Which of a treebank's lines are long enough depends on whether words move.
+    if moves_words(language, units, read.lang) != read.by_word and any(
+        line.words for line in surveyed.sample
+    ):
+        return read_splits(sources, language, units, lang)
+    # A parser may drop more lines, for this language alone.
+    return replace(read, dropped=read.dropped.copy(), dropped_test=read.dropped_test.copy())
+
+
+def report_splits(name: str, dropped: Counter[str], dropped_test: Counter[str]) -> None:
+    report_dropped(name, dropped)
+    report_dropped("the test set", dropped_test)
 
 
 def _tables(perturb: Perturber, read: SplitLines, split: str, sources: Sources) -> Iterator[pa.Table]:
@@ -235,6 +262,7 @@ def import_pairs(
     with claim(out, KIND, settings) as finished:
         if not finished:
             write_dataset(out, tables, settings, facts)
+            report_splits(facts["corpus"], facts["counts"]["dropped"], facts["counts"]["dropped_test"])
     return load_pairs(out)
 
 

@@ -136,8 +136,6 @@ def write_dataset(
                 log.info("The %s split has no lines.", split)
     if not facts["counts"]["train"]:
         raise RecoveryError("The parser rejected every training line.")
-    report_dropped(facts["corpus"], facts["counts"]["dropped"])
-    report_dropped("the test set", facts["counts"]["dropped_test"])
     copy_files(tokenizer_of(facts).files, out)
     write_text(out / "README.md", _card(settings, facts))
     write_manifest(out, KIND, settings, **facts)

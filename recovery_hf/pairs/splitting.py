@@ -44,13 +44,17 @@ class Keys(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    """What a dataset is made of. `extras` only add to training. With `ids`, `corpus` keeps no other lines."""
+    """What a dataset is made of. `extras` only add to training. With `ids`, `corpus` keeps no other lines.
+
+    With `may_be_smaller`, the splits' `train_size` is only an upper limit.
+    """
 
     corpus: Corpus
     splits: Splits = Splits()
     test: Corpus | None = None
     extras: Sequence[Corpus] = ()
     ids: Collection[str] | None = None
+    may_be_smaller: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class SplitLines:
     """`parts` has the lines of each source, in the order of reading, with a mask for each of its splits."""
 
     lang: str
+    by_word: bool
     parts: list[tuple[Spool, dict[str, Mask]]]
     dropped: Counter[str]
     dropped_test: Counter[str]
@@ -115,7 +120,7 @@ def read_splits(sources: Sources, language: Language, units: Units, lang: str | 
     keys = line_keys((passage.text for passage in lines), splits.seed)
     deciding = _id_keys(lines, splits.seed) if by_id else keys
     if sources.test is None:
-        masks = assign(deciding, None, splits, corpus.name, dropped, by_id)
+        masks = assign(deciding, None, splits, corpus.name, dropped, by_id, sources.may_be_smaller)
         parts, held_out = [(lines, masks)], {"test": keys.folded[masks["test"]]}
     else:
         test, test_keys = read(sources.test, dropped_test)
@@ -127,7 +132,7 @@ def read_splits(sources: Sources, language: Language, units: Units, lang: str | 
                 "Check the two, or give --lang to treat both as one natural language."
             )
         deciding_test = _id_keys(test, splits.seed) if by_id else test_keys
-        masks = assign(deciding, deciding_test, splits, corpus.name, dropped, by_id)
+        masks = assign(deciding, deciding_test, splits, corpus.name, dropped, by_id, sources.may_be_smaller)
         parts = [(lines, masks), (test, {"test": np.ones(len(test), bool)})]
         held_out = {"test": test_keys.folded}
     # Where ids made the masks, one text may lie in two splits. It stays in the one that is held out.
@@ -137,7 +142,7 @@ def read_splits(sources: Sources, language: Language, units: Units, lang: str | 
     for extra in sources.extras:
         more, more_keys = read(extra, dropped)
         parts.append((more, {"train": _without(more_keys, np.ones(len(more), bool), held_out, dropped)}))
-    return SplitLines(lang, parts, dropped, dropped_test)
+    return SplitLines(lang, by_word, parts, dropped, dropped_test)
 
 
 def line_keys(texts: Iterable[str], seed: int) -> Keys:
@@ -149,7 +154,13 @@ def line_keys(texts: Iterable[str], seed: int) -> Keys:
 
 
 def assign(
-    keys: Keys, test_keys: Keys | None, splits: Splits, name: str, dropped: Counter[str], by_id: bool = False
+    keys: Keys,
+    test_keys: Keys | None,
+    splits: Splits,
+    name: str,
+    dropped: Counter[str],
+    by_id: bool = False,
+    may_be_smaller: bool = False,
 ) -> dict[str, Mask]:
     """A mask over the corpus's lines for each split. With `test_keys`, the test lines lie elsewhere.
 
@@ -173,7 +184,7 @@ def assign(
         dropped["also in the test set"] += leaked
     available = int(pool.sum())
     if splits.train_size is not None:
-        if available < splits.train_size:
+        if available < splits.train_size and not may_be_smaller:
             raise RecoveryError(
                 f"{name} has {available:,} usable lines outside the test set, too few for a train_size of "
                 f"{splits.train_size:,}. Lower train_size, or leave it unset to use them all."

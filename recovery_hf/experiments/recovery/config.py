@@ -122,6 +122,15 @@ class StudyConfig(Units):
     steps_at_size: int | None = option(
         None, "The size that the recipe's steps are for. Other sizes get as many epochs.", least=1, most=MANY
     )
+    max_train_size: int | None = option(
+        None, "Without train_sizes, a larger corpus gives a random sample of this size.", least=1, most=MANY
+    )
+    full_steps_from: int | None = option(
+        None,
+        "With fewer training lines, a preset's steps shrink by the root of the share.",
+        least=1,
+        most=MANY,
+    )
     references: tuple[Reference, ...] = option(
         ("copy", "inverse"), "Reference systems, each run where it applies. `copy` always runs."
     )

@@ -15,7 +15,7 @@ from recovery_hf.corpora.streams import open_bytes
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.build import Survey, survey, write_pairs
+from recovery_hf.pairs.build import Survey, report_splits, survey, write_pairs
 from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.pairs.splitting import Sources
 from recovery_hf.runs.storage import fingerprint, mark_folder, whole_file
@@ -51,24 +51,33 @@ class Corpora:
         for split in ("train", "test"):
             if not found.lines[split]:
                 raise RecoveryError(f"{cell.corpus} is too small for a study: it leaves no {split} lines.")
+        report_splits(cell.corpus, found.read.dropped, found.read.dropped_test)
         return found
 
     def write_dataset(self, cell: Cell, dataset: DatasetPlan) -> None:
         """A dataset that is stored already is refused if its corpus or its settings have changed."""
-        sources, checks = self._sources(cell), self.config.checks
-        write_pairs(dataset.language, sources, dataset.units, cell.dataset, wait=True, checks=checks)
+        write_pairs(
+            dataset.language,
+            self._sources(cell),
+            dataset.units,
+            cell.dataset,
+            wait=True,
+            checks=self.config.checks,
+            surveyed=dataset.survey,
+        )
 
     def _sources(self, cell: Cell) -> Sources:
         entry = self.config.corpus(cell.corpus)
         splits = Splits(
             seed=self.config.data_seed,
-            train_size=cell.size if entry.train else None,
+            train_size=(cell.size or self.config.max_train_size) if entry.train else None,
             validation_share=self.config.validation_share,
             test_size=None if entry.test else self.config.test_size,
         )
         train = replace(self._local(cell.train), label=cell.corpus, lang=cell.lang)
         test = self._local(entry.test) if entry.test else None
-        return Sources(train, splits, test, [self._local(corpus) for corpus in entry.extra], self._shared_ids)
+        extras = [self._local(corpus) for corpus in entry.extra]
+        return Sources(train, splits, test, extras, self._shared_ids, may_be_smaller=cell.size is None)
 
     @cached_property
     def _shared_ids(self) -> set[str] | None:
@@ -83,7 +92,7 @@ class Corpora:
         return shared
 
     def _local(self, corpus: Corpus) -> Corpus:
-        """Every cell reads its corpus, on nodes that may have no network, so a URL is fetched once."""
+        """Every shard reads its corpus, on nodes that may have no network, so a URL is fetched once."""
         if corpus.source == STDIN:
             raise RecoveryError("A study reads its corpus more than once. Save the text in a file.")
         if not is_url(corpus.source):
