@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         metavar="config",
         nargs="?",
-        default="quickstart",
-        help=f"A YAML file, or a preset: {presets}. Default: quickstart.",
+        help=f"A YAML file, or a preset: {presets}. Default: quickstart; with --corpus, text; and with "
+        "--pretrain-only too, text-pretraining.",
     )
     add("--out", help="The output folder. Default: results/NAME, after the config and the corpus.")
     add("--corpus", help="Use this corpus in place of the config's: a file, folder, URL or Hub dataset.")
@@ -54,16 +54,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = load_study(arguments.source, _settings(arguments), arguments.data_dir)
+    settings = _settings(arguments)
+    source = _default_preset(settings) if arguments.source is None else arguments.source
+    config = load_study(source, settings, arguments.data_dir)
     from recovery_hf.experiments.recovery.plan import plan
     from recovery_hf.experiments.recovery.run import run_study
+    from recovery_hf.experiments.recovery.timing import Clock
 
-    name = Path(arguments.source).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
+    name = Path(source).stem + (f"-{config.corpora[0].name}" if arguments.corpus else "")
     out = Path(arguments.out or Path("results", name))
     options = {"shard": arguments.shard, "launcher": arguments.launcher, "jobs": arguments.jobs}
     if arguments.dry_run:
         with TemporaryDirectory() as scratch:
-            print(*plan(config, out, scratch=Path(scratch), **options).describe(), sep="\n")
+            planned = plan(config, out, scratch=Path(scratch), **options)
+        print(*planned.describe(), sep="\n")
+        Clock(planned).announce()
         return 0
     outcome = run_study(config, out, stage=arguments.stage or "all", **options)
     summary = outcome.summary
@@ -75,6 +80,12 @@ def run(arguments: argparse.Namespace) -> int:
     for failed, reason in outcome.failures.items():
         print(f"recovery-hf: failed: {failed}. {reason}", file=sys.stderr)
     return 1 if outcome.failures else 0
+
+
+def _default_preset(settings: dict[str, Any]) -> str:
+    if "corpora" not in settings:
+        return "quickstart"
+    return "text-pretraining" if settings.get("pretrain_only") else "text"
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -101,6 +101,10 @@ class Checkpoints(TrainerCallback):
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._started = True
 
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if state.is_world_process_zero:
+            write_json(self.folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
+
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._ended = state.global_step == state.max_steps
         self._complete(state, self._ended)
@@ -110,7 +114,6 @@ class Checkpoints(TrainerCallback):
         processes().wait_for_everyone()
         if state.is_world_process_zero:
             path = self._path(state.global_step)
-            write_json(self.folder / "loss.json", [entry for entry in state.log_history if "loss" in entry])
             copy_files(tokenizer_of(self.facts).files | (PIPELINE if self.kind == KIND else {}), path)
             self._write_manifest(path, state.global_step)
             self._prune(state.global_step)

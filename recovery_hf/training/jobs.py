@@ -50,9 +50,13 @@ def settings_of(job: Job, dataset: PairDataset) -> dict[str, Any]:
     return recipe_settings(job) | {"dataset": dataset.fingerprint}
 
 
+def can_redraw(language: Language) -> bool:
+    return type(language).annotate is Language.annotate and language.permutes_ids
+
+
 def redraw_for(language_name: str, seed: int) -> Redraw:
     language = get_language(language_name)
-    if type(language).annotate is not Language.annotate or not language.permutes_ids:
+    if not can_redraw(language):
         raise RecoveryError(
             f"fresh_perturbations needs a language that permutes ids without a parse, which {language_name} "
             "is not. Build its dataset with several draws instead."

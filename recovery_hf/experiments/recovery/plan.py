@@ -19,6 +19,7 @@ from recovery_hf.core.loading import best_device
 from recovery_hf.experiments.recovery import checks
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig, StudyCorpus
 from recovery_hf.experiments.recovery.corpora import Corpora, DatasetPlan
+from recovery_hf.experiments.recovery.fitting import fitted_to_languages, fitted_to_size
 from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, cells_of, control_of, grid_of, runs_of
 from recovery_hf.languages.registry import get_language
 from recovery_hf.languages.shuffle import NoShuffle
@@ -53,6 +54,7 @@ class Plan:
     corpora: Corpora
     settled: Mapping[str, Settled]
     base_seed: int | None
+    training_lines: int
     runs: Sequence[Run]
     datasets: Mapping[Cell, DatasetPlan]
     launcher: str | None
@@ -84,7 +86,7 @@ class Plan:
             steps += recipe.steps
             # An example holds its line twice: perturbed, and as the answer.
             tokens += recipe.steps * recipe.batch_size * 2 * dataset.survey.tokens
-            predictions += _predictions(run.cell, dataset)
+            predictions += predictions_of(run.cell, dataset)
         for cell in cells_of(tuned):
             predictions += len(self.config.prompted) * self.datasets[cell].survey.lines["test"]
         parsers = {str(cell.scoring.parser) for cell in cells_of(tuned) if cell.scoring.needing("parser")}
@@ -102,7 +104,7 @@ class Plan:
         for cell, dataset in self.datasets.items():
             hours += dataset.lines_to_parse * _hours_a_line(parser, dataset.survey)
             if cell.fine_tunes and cell.scoring.needing("parser"):
-                lines = _predictions(cell, dataset) * sum(run.cell == cell for run in self.runs)
+                lines = predictions_of(cell, dataset) * sum(run.cell == cell for run in self.runs)
                 hours += lines * _hours_a_line(cell.scoring.parser, dataset.survey)
         if hours < 0.1 or find_spec("cupy") or sys.platform == "darwin":
             return []
@@ -132,7 +134,10 @@ def plan(
     if "config" in stored:
         # The scoring may change at any time, so it is always today's.
         fixed = {key: value for key, value in stored["config"].items() if key != "scoring"}
+        # A grid that grows keeps the steps that it began with.
+        config = fitted_to_size(config, stored.get("training_lines"))
         config = resumed(config, out, fixed, stored["inherited"])
+    config = fitted_to_languages(config)
     base_seed = _base_seed(config, out, stored)
     asked = {corpus.name: _asked(config, corpus, out, stored) for corpus in config.corpora}
     draft = list(grid_of(config, out, asked, base_seed))
@@ -147,6 +152,9 @@ def plan(
             locate_base_model(cell.recipe, language, surveys[cell.text].lang, weights=False)
     by_corpus = {corpus: survey for (corpus, _), survey in surveys.items()}
     settled = {corpus: _settle(config, asked[corpus], survey) for corpus, survey in by_corpus.items()}
+    lines = stored.get("training_lines") or max(survey.lines["train"] for survey in surveys.values())
+    if "config" not in stored:
+        config = fitted_to_size(config, lines)
 
     grid = list(grid_of(config, out, settled, base_seed))
     datasets = {cell: _dataset_plan(cell, surveys[cell.text]) for cell in grid}
@@ -178,6 +186,7 @@ def plan(
         corpora=corpora,
         settled=settled,
         base_seed=base_seed,
+        training_lines=lines,
         runs=runs,
         datasets=datasets,
         launcher=launcher or _launcher_for_gpus(),
@@ -270,8 +279,10 @@ def default_jobs(runs: Sequence[Run]) -> int:
     cores = torch.get_num_threads()
     if cores == 1 or len(runs) == 1 or not are_small or not can_fork():
         return 1
-    # Three runs end sooner if they share two cores than if the third waits. The references take one more.
-    return min(len(runs) + 1 if len(runs) < 2 * cores else cores, _MOST_JOBS_BY_DEFAULT)
+    # Three runs end sooner if they share two cores than if the third waits. The controls and the references
+    # are short, and take one more worker.
+    long = sum(run.cell.fine_tunes for run in runs) or len(runs)
+    return min(long + 1 if long < 3 * cores else cores, _MOST_JOBS_BY_DEFAULT)
 
 
 def can_fork() -> bool:
@@ -290,7 +301,7 @@ def _describe_steps(cell: Cell) -> str:
     return f"{cell.recipe.steps:,} steps"
 
 
-def _predictions(cell: Cell, dataset: DatasetPlan) -> int:
+def predictions_of(cell: Cell, dataset: DatasetPlan) -> int:
     recipe, lines = cell.recipe, dataset.survey.lines
     checkpoints = ceil(recipe.steps / recipe.save_every)
     validation = min(recipe.validation_lines, lines["validation"]) * checkpoints

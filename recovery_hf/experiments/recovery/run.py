@@ -16,6 +16,7 @@ from recovery_hf.experiments.recovery.checks import refuse_other_inputs
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Run, cells_of, failures_of
 from recovery_hf.experiments.recovery.plan import Extent, Plan, can_fork, plan
+from recovery_hf.experiments.recovery.timing import Clock
 from recovery_hf.languages.plugins import load_plugins
 from recovery_hf.runs import storage
 from recovery_hf.runs.config import as_settings
@@ -65,6 +66,8 @@ def run_study(
 
 
 def run_plan(plan: Plan) -> StudyOutcome:
+    clock = Clock(plan)
+    clock.announce()
     if plan.extent != "fetch":
         _build_datasets(plan)
         _write_manifest(plan)
@@ -75,11 +78,12 @@ def run_plan(plan: Plan) -> StudyOutcome:
 
     train: Step = partial(training.train, launcher=plan.launcher)
     if plan.jobs > 1:
-        _side_by_side(plan, train, scoring.score_run, scoring.score_references)
+        _side_by_side(plan, clock, train, scoring.score_run, scoring.score_references)
     else:
-        for number, run in enumerate(plan.runs, 1):
-            steps: list[Step] = [train, scoring.score_run] if plan.scores(run.cell) else [train]
-            _attempt(run, steps, f"Run {number} of {len(plan.runs)}: {run}")
+        with clock.ticking():
+            for number, run in enumerate(plan.runs, 1):
+                steps: list[Step] = [train, scoring.score_run] if plan.scores(run.cell) else [train]
+                _attempt(run, steps, f"Run {number} of {len(plan.runs)}: {run}")
     page = None if plan.extent == "train" else report.build_report(plan.out)
     return StudyOutcome(page, {str(run): reason for run, reason in failures_of(plan.runs).items()})
 
@@ -108,6 +112,7 @@ def _write_manifest(plan: Plan) -> None:
         "inherited": plan.config.inherited,
         "settled": {name: as_settings(entry) for name, entry in plan.settled.items()},
         "base_seed": plan.base_seed,
+        "training_lines": plan.training_lines,
     }
     with storage.claim(plan.out, KIND, {}, wait=True):
         version, scores = storage.read_manifest(plan.out)["format_version"], plan.out / "results.csv"
@@ -117,7 +122,9 @@ def _write_manifest(plan: Plan) -> None:
         storage.write_manifest(plan.out, KIND, {}, **settings_without_secrets(facts))
 
 
-def _side_by_side(plan: Plan, train: Step, score: Step, score_references: Callable[..., None]) -> None:
+def _side_by_side(
+    plan: Plan, clock: Clock, train: Step, score: Step, score_references: Callable[..., None]
+) -> None:
     """The long trainings start first, and scoring fills the gaps that they leave."""
     log.info("%d runs, in %d workers with one thread each.", len(plan.runs), plan.jobs)
     labels = {run: f"[{number}/{len(plan.runs)}]" for number, run in enumerate(plan.runs, 1)}
@@ -134,12 +141,14 @@ def _side_by_side(plan: Plan, train: Step, score: Step, score_references: Callab
         # run's own scoring comes to that work again, and records the failure.
         pool.submit(labelled, "[references]", partial(score_references, *filter(plan.scores, cells_of(runs))))
         scorings = []
-        for training in as_completed(trainings):
-            run = trainings[training]
-            if training.result() and plan.scores(run.cell):
-                scorings.append(start(run, score, "Scoring"))
-        for scoring in as_completed(scorings):
-            scoring.result()
+        # The clock's thread starts only now, when the workers have been forked.
+        with clock.ticking():
+            for training in as_completed(trainings):
+                run = trainings[training]
+                if training.result() and plan.scores(run.cell):
+                    scorings.append(start(run, score, "Scoring"))
+            for scoring in as_completed(scorings):
+                scoring.result()
 
 
 def _attempt(run: Run, steps: list[Step], title: str) -> bool:

@@ -12,7 +12,7 @@ corpora:
     straight_quotes: true
     min_words: 4
     max_words: 9
-  - {<<: *books, name: long, min_words: 16, max_words: 24}
+  - {<<: *books, name: long, min_words: 26, max_words: 45}
 languages:
   - partial-reverse
   - local-shuffle-w3
