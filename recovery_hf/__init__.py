@@ -41,6 +41,7 @@ _PUBLIC = {
     "load_study": "experiments.recovery.config",
     "run_study": "experiments.recovery.run",
     "build_report": "experiments.recovery.report",
+    "load_results": "experiments.recovery.analysis",
     "load_metric": "scoring.modules",
     "score": "scoring.scores",
     "ScoreConfig": "scoring.config",

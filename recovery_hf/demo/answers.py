@@ -18,7 +18,7 @@ from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
 from recovery_hf.languages.registry import get_language
 from recovery_hf.report import pieces
-from recovery_hf.report.wording import Glossary, known_terms
+from recovery_hf.report.wording import known_terms, terms_in
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def introduce(language: Language, more: str = "") -> Markup:
 
 def explained(text: str, known: dict[str, str] = RECOVERY_TERMS, relations: Iterable[str] = ()) -> Markup:
     """The terms in `text`, and the parser's names of `relations`, such as nsubj."""
-    terms = Glossary(known).new_in(text)
+    terms = terms_in(text, known)
     spelled = [f"{name} is {GLOSSARY[name]}" for name in sorted(set(relations)) if name in GLOSSARY]
     if spelled:
         terms["in these pictures"] = "; ".join(spelled) + "."

@@ -11,9 +11,9 @@ import matplotlib
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
 from recovery_hf.core.loading import locate
+from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.config import KIND as STUDY
 from recovery_hf.experiments.recovery.grid import Run
-from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.experiments.recovery.sections.curves import curve_figures
 from recovery_hf.experiments.recovery.sections.opening import plain_findings
 from recovery_hf.experiments.recovery.sections.scores import main_table
@@ -71,7 +71,7 @@ def demo_config(sources: Sequence[str], parsers: Sequence[str] = (), prior: str 
     return DemoConfig(tuple(models), reorderer, prior, study, tuple(parsers))
 
 
-def runs_to_show(results: Results) -> list[Run]:
+def runs_to_show(results: Analysis) -> list[Run]:
     """Models stay in memory, so each corpus and language gets one: the first seed at the largest size."""
     chosen: dict[tuple[str, str], Run] = {}
     for run in sorted(results.models, key=lambda run: -(run.cell.size or 0)):
@@ -81,8 +81,8 @@ def runs_to_show(results: Results) -> list[Run]:
     return list(chosen.values())
 
 
-def scored_results(folder: Path) -> Results:
-    results = Results(folder)
+def scored_results(folder: Path) -> Analysis:
+    results = Analysis(folder)
     study = f"The study in {folder}"
     if not results.models and results.config.pretrain_only:
         raise RecoveryError(f"{study} only pre-trains, so it has no recovery model to show.")
@@ -91,7 +91,7 @@ def scored_results(folder: Path) -> Results:
     return results
 
 
-def study_view(results: Results) -> StudyView:
+def study_view(results: Analysis) -> StudyView:
     curves = []
     with matplotlib.rc_context(STYLE):
         for figure in curve_figures(results):

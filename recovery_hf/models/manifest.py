@@ -94,9 +94,9 @@ def is_control(source: str, folder: Path, declared: bool | None) -> bool:
     return known is not False
 
 
-def control_name(lang: str) -> str:
+def control_name(lang: str | None) -> str:
     """What to call a model with `english_control`, on text in the natural language `lang`."""
-    return "English-trained control" if lang == "en" else "natural-text control"
+    return "English control" if lang == "en" else "natural-text control"
 
 
 def _knows_natural_text(source: str, folder: Path) -> bool | None:

@@ -4,31 +4,31 @@ An experiment gives only its list of `Claim`s, each with the function that measu
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from math import isnan
+from dataclasses import dataclass, field, fields, replace
+from math import isnan, nan
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 import pandas as pd
 from markupsafe import Markup
 
-from recovery_hf.report.page import Block, Section, Table, Unsupported
+from recovery_hf.report.page import Block, Section, Table, Unsupported, bullets
 from recovery_hf.report.tables import with_interval
 from recovery_hf.report.wording import in_words
 from recovery_hf.runs.storage import write_csv
 
 Evidence = TypeVar("Evidence")
-Verdict = Literal["holds", "fails", "undecided"]
-_SINGULAR = {"holds": "holds", "fails": "fails", "undecided": "is undecided"}
+Verdict = Literal["holds", "fails", "undecided", "not tested"]
+FEWEST_SEEDS = 3
+# Other random draws would move an interval's ends, but by less than this share of its width.
+_SIMULATION_ERROR = 0.1
 _PLURAL = {"holds": "hold", "fails": "fail", "undecided": "are undecided"}
+_SINGULAR = {"holds": "holds", "fails": "fails", "undecided": "is undecided"}
 _CARD = Markup(
     '<div class="claim"><h3><span class="verdict {0.verdict}">{0.verdict}</span> {0.number}. {0.claim}</h3>'
     "<p><em>The claim:</em> {0.meaning}</p><p><em>What came out:</em> {0.figures} {0.note}</p>"
-    "<p><small>Estimate: {0.shown}, against a threshold of {0.threshold:g}. {0.measure} {0.scope}</small></p>"
+    "<p><small>{0.measure} It is {0.shown}, against a threshold of {0.threshold:g}. {0.scope}</small></p>"
     "</div>"
-)
-_ITEM = Markup(
-    '<li><span class="verdict {0.verdict}">{0.verdict}</span> {0.claim}. <small>{0.meaning}</small></li>'
 )
 
 
@@ -38,6 +38,7 @@ class Measurement:
 
     With a `doubt`, there is no verdict. With a `gap`, the claim can fail but cannot hold. A `remark` joins
     the note. `scope` says what was measured, and `columns` gives that as further columns of `claims.csv`.
+    A `simulated` interval comes from random draws.
     """
 
     interval: tuple[float, float, float]
@@ -48,11 +49,12 @@ class Measurement:
     score: str = ""
     scope: str = ""
     columns: Mapping[str, object] = field(default_factory=dict)
+    simulated: bool = False
 
 
 @dataclass(frozen=True)
 class Claim(Generic[Evidence]):
-    """`measure` raises `Unsupported` if the evidence cannot test the claim.
+    """`measure` raises `Unsupported` if the evidence cannot test the claim, or does not meet its premise.
 
     `estimate` says what is measured; in it, {score} stands for the measurement's `score`.
     """
@@ -64,21 +66,21 @@ class Claim(Generic[Evidence]):
     measure: Callable[[Evidence], Measurement]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A row of `claims.csv`. `note` says why there is no verdict, or what the interval leaves out."""
+    """A row of `claims.csv`. `note` says why the claim neither holds nor fails."""
 
     claim: str
-    verdict: Verdict
-    estimate: float
-    ci_low: float
-    ci_high: float
+    verdict: Verdict = "not tested"
+    estimate: float = nan
+    ci_low: float = nan
+    ci_high: float = nan
     threshold: float
     number: int
     meaning: str
-    measure: str
-    figures: str
-    note: str
+    measure: str = ""
+    figures: str = ""
+    note: str = ""
     scope: str = ""
     columns: Mapping[str, object] = field(default_factory=dict)
 
@@ -89,96 +91,99 @@ class Finding:
 
 @dataclass(frozen=True)
 class Judgement:
-    """`untested` gives, by the claim's number, its statement and what the study lacks for it."""
-
     paper: str
     findings: Sequence[Finding]
-    untested: dict[int, str]
 
     @property
     def frame(self) -> pd.DataFrame:
         names = [one.name for one in fields(Finding) if one.name not in ("scope", "columns")]
-        rows = [{name: getattr(one, name) for name in names} | dict(one.columns) for one in self.findings]
-        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=names)
+        return pd.DataFrame(
+            {name: vars(one)[name] for name in names} | {**one.columns} for one in self.findings
+        )
 
     def write(self, folder: Path) -> None:
         write_csv(folder / "claims.csv", self.frame)
 
     @property
-    def tally(self) -> str:
-        verdicts = [finding.verdict for finding in self.findings]
-        claims = f"the {self.paper}'s {len(verdicts) + len(self.untested)} claims"
-        if not verdicts:
-            return f"This study can test none of {claims}."
-        counts = {verdict: verdicts.count(verdict) for verdict in _SINGULAR if verdict in verdicts}
-        outcome = in_words(
-            f"{count} {_SINGULAR[verdict] if count == 1 else _PLURAL[verdict]}"
-            for verdict, count in counts.items()
-        )
-        if self.untested:
-            return f"Of {claims}, this study can test {len(verdicts)}. Of those, {outcome}."
-        return f"Of {claims}, {outcome}."
+    def tested(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.verdict != "not tested"]
 
-    def as_list(self) -> Markup:
-        return Markup("{}<ul>{}</ul>").format(self.tally, Markup().join(map(_ITEM.format, self.findings)))
+    @property
+    def tally(self) -> str:
+        verdicts = [finding.verdict for finding in self.tested]
+        claims = f"the {self.paper}'s {len(self.findings)} claims"
+        if not verdicts:
+            reasons = {finding.note for finding in self.findings}
+            return f"This study tests none of {claims}. {reasons.pop() if len(reasons) == 1 else ''}".strip()
+        counts = {verdict: verdicts.count(verdict) for verdict in _SINGULAR if verdict in verdicts}
+        outcome = (
+            f"{n} {_SINGULAR[verdict] if n == 1 else _PLURAL[verdict]}" for verdict, n in counts.items()
+        )
+        return f"Of {claims}, this study tests {len(verdicts)}: {in_words(outcome)}."
+
+    @property
+    def outcome(self) -> str:
+        """The tally, and each claim that holds or fails."""
+        decided = (f"“{one.claim}” {one.verdict}." for one in self.tested if one.verdict != "undecided")
+        return " ".join([self.tally, *decided])
 
     def as_section(self) -> Section:
-        blocks: list[Block] = [_CARD.format(finding) for finding in self.findings]
-        blocks += [f"Not tested: {number}. {reason}" for number, reason in self.untested.items()]
-        if self.findings:
-            frame = self.frame
-            shown = frame[["number", "claim", "verdict"]].assign(
-                estimate=[finding.shown for finding in self.findings], threshold=frame.threshold
-            )
-            blocks.append(Table("claims", "The verdicts as a table.", frame, shown, folded=True))
+        untested = [one for one in self.findings if one.verdict == "not tested"]
+        if not self.tested and len({one.note for one in untested}) == 1:
+            raise Unsupported(untested[0].note)
+        blocks: list[Block] = [_CARD.format(finding) for finding in self.tested]
+        if untested:
+            reasons = bullets(f"{one.number}. {one.claim}. {one.note}" for one in untested)
+            blocks += [Markup("<h3>Not tested</h3>"), reasons]
+        shown = self.frame[["number", "claim", "verdict"]].assign(
+            estimate=[finding.shown for finding in self.findings], threshold=self.frame.threshold
+        )
         return Section(
-            "Each claim has one estimate, and a fixed threshold. The claim holds if the estimate's interval "
-            "lies above the threshold, fails if it lies below, and is otherwise undecided. A verdict speaks "
-            "of these models on this text.",
-            blocks,
+            "A claim holds if its estimate's interval lies above a fixed threshold, and fails if it lies "
+            "below. A verdict speaks of these models on this text.",
+            [*blocks, Table("claims", "The verdicts as a table.", self.frame, shown, folded=True)],
             self.tally,
         )
 
 
 def judge(paper: str, claims: Sequence[Claim[Evidence]], evidence: Evidence) -> Judgement:
-    findings, untested = [], {}
-    for number, claim in enumerate(claims, 1):
-        try:
-            found = claim.measure(evidence)
-        except Unsupported as needs:
-            untested[number] = f"{claim.statement}. {needs}"
-            continue
-        estimate, low, high = found.interval
-        verdict, note = _decide(estimate, low, high, claim.threshold, found.doubt, found.gap)
-        finding = Finding(
-            claim=claim.statement,
-            verdict=verdict,
-            estimate=estimate,
-            ci_low=low,
-            ci_high=high,
-            threshold=claim.threshold,
-            number=number,
-            meaning=claim.meaning,
-            measure=claim.estimate.format(score=found.score),
-            figures=found.figures,
-            note=f"{note} {found.remark}".strip(),
-            scope=found.scope,
-            columns=found.columns,
-        )
-        findings.append(finding)
-    return Judgement(paper, findings, untested)
+    return Judgement(paper, [_finding(number, claim, evidence) for number, claim in enumerate(claims, 1)])
 
 
-def _decide(
-    estimate: float, low: float, high: float, threshold: float, doubt: str, gap: str
-) -> tuple[Verdict, str]:
+def _finding(number: int, claim: Claim[Evidence], evidence: Evidence) -> Finding:
+    untested = Finding(claim=claim.statement, threshold=claim.threshold, number=number, meaning=claim.meaning)
+    try:
+        found = claim.measure(evidence)
+    except Unsupported as reason:
+        return replace(untested, note=str(reason))
+    estimate, low, high = found.interval
+    verdict, note = _decide(found, claim.threshold)
+    return replace(
+        untested,
+        verdict=verdict,
+        estimate=estimate,
+        ci_low=low,
+        ci_high=high,
+        measure=claim.estimate.format(score=found.score),
+        figures=found.figures,
+        note=f"{note} {found.remark}".strip(),
+        scope=found.scope,
+        columns=found.columns,
+    )
+
+
+def _decide(found: Measurement, threshold: float) -> tuple[Verdict, str]:
     """The verdict and its note."""
-    if doubt or isnan(estimate):
-        return "undecided", doubt or "The estimate has no value, since a score that it divides by is zero."
+    estimate, low, high = found.interval
+    if found.doubt or isnan(estimate):
+        return "undecided", found.doubt or "The estimate has no value, since it divides by a score of zero."
+    if low <= threshold <= high:
+        return "undecided", "The interval includes the threshold."
+    if found.simulated and max(low - threshold, threshold - high) < _SIMULATION_ERROR * (high - low):
+        return (
+            "undecided",
+            "The interval ends so near the threshold that other random draws could include it.",
+        )
     if high < threshold:
         return "fails", ""
-    if low <= threshold:
-        return "undecided", "The interval includes the threshold."
-    if gap:
-        return "undecided", gap
-    return "holds", ""
+    return ("undecided", found.gap) if found.gap else ("holds", "")

@@ -57,7 +57,7 @@ Block = Table | Figure | Markup | str
 class Section:
     """`answer` answers the section's heading, and `summary` says what it shows.
 
-    A plain string among the blocks is an escaped paragraph.
+    A plain string among the blocks is an escaped paragraph. Folded blocks share one fold, at the end.
     """
 
     summary: str
@@ -79,14 +79,13 @@ def write_report(
 ) -> Path:
     """Write `report.html`, `figures/` and `tables/`. `notes` head the page; sections are keyed by title.
 
-    The `opening` comes before the contents. Each of the `terms` is defined in the first part that uses it.
+    The `opening` comes before the contents. Each part marks the `terms` that it uses with their definitions.
     """
     shown, left_out, written, glossary = [], [], set[Path](), Glossary(terms or {})
 
     def part(heading: str, section: Section) -> dict[str, Any]:
         blocks = [_store(block, folder, written) for block in section.blocks]
-        used = [heading, section.answer, section.summary, *(block["words"] for block in blocks)]
-        return vars(section) | {"title": heading, "blocks": blocks, "terms": glossary.new_in(" ".join(used))}
+        return vars(section) | {"title": heading, "blocks": blocks}
 
     with matplotlib.rc_context(STYLE):
         first = opening and part("", opening())
@@ -102,44 +101,37 @@ def write_report(
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
-    page = templates.get_template("page.html").render(
-        title=title, notes=notes, opening=first, sections=shown, left_out=left_out, spread=SPREAD.fullmatch
-    )
+    templates.filters["with_definitions"] = glossary.marked
+    parts = {"title": title, "notes": notes, "opening": first, "sections": shown, "left_out": left_out}
+    page = templates.get_template("page.html").render(parts, glossary=glossary, spread=SPREAD.fullmatch)
     write_text(folder / "report.html", page)
     return folder / "report.html"
 
 
 def _store(block: Block, folder: Path, written: set[Path]) -> dict[str, Any]:
-    """Write the block's files. Gives what the page needs of it, and the `words` that a reader meets in it."""
+    """Write the block's files, and give what the page needs of it."""
+    item = {"block": block, "folded": getattr(block, "folded", False)}
     if isinstance(block, Table):
         csv, latex = (folder / "tables" / f"{block.name}.{suffix}" for suffix in ("csv", "tex"))
         write_csv(csv, block.frame)
         write_text(latex, as_latex(block.text))
         written |= {csv, latex}
-        cells = () if block.folded else block.text.to_numpy().flat
-        words = " ".join(map(str, (block.caption, *block.text.columns, *cells)))
-        return {"kind": "table", "block": block, "words": words}
+        return item | {"kind": "table"}
     if isinstance(block, Figure):
         figure, pdf = block.figure, folder / "figures" / f"{block.name}.pdf"
         with whole_file(pdf) as scratch:
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
         written.add(pdf)
-        labels = [f"{one.get_title()} {one.get_xlabel()} {one.get_ylabel()}" for one in figure.axes]
-        entries = [text.get_text() for box in figure.legends for text in box.get_texts()]
         figure.set_layout_engine("none")
         wide = svg_address(as_svg(figure))
         stack(figure)
-        words, narrow = " ".join((block.caption, *labels, *entries)), svg_address(as_svg(figure))
-        return {"kind": "figure", "block": block, "words": words, "wide": wide, "narrow": narrow}
-    if isinstance(block, Markup):
-        return {"kind": "markup", "block": block, "words": Markup(str(block).replace("<", " <")).striptags()}
-    return {"kind": "paragraph", "block": block, "words": block}
+        return item | {"kind": "figure", "wide": wide, "narrow": svg_address(as_svg(figure))}
+    return item | {"kind": "markup" if isinstance(block, Markup) else "paragraph"}
 
 
 def svg_address(svg: str) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
-def findings_list(findings: Iterable[str]) -> Markup:
-    items = Markup().join(Markup("<li>{}</li>").format(finding) for finding in findings)
-    return Markup('<h2>What was found</h2><ul class="findings">{}</ul>').format(items)
+def bullets(items: Iterable[str]) -> Markup:
+    return Markup("<ul>{}</ul>").format(Markup().join(map(Markup("<li>{}</li>").format, items)))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -81,14 +80,3 @@ def as_svg(figure: Figure) -> str:
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return svg.getvalue()
-
-
-def bars(values: pd.Series, label: str) -> tuple[Figure, Any]:
-    """Each name stands over its bar, which leaves the bars a phone's whole width."""
-    figure, [panel] = panels(1, height=0.5 + 0.36 * len(values))
-    figure.set_figwidth(7)
-    panel.barh(range(len(values)), values, height=0.35, color=COLOURS[5], label=label)
-    for place, name in enumerate(values.index):
-        panel.annotate(name, (0, place), xytext=(3, 7), textcoords="offset points")
-    panel.set(yticks=[], ylim=(-0.5, len(values) - 0.2))
-    return figure, panel

@@ -43,7 +43,9 @@ def number(value: Any) -> str:
 
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    return number(value) if pd.isna(low) else f"{number(value)} [{number(low)}, {number(high)}]"
+    if pd.isna(low) or low == float("-inf"):
+        return number(value)
+    return f"{number(value)} [{number(low)}, {number(high)}]"
 
 
 def interval_columns(name: str, *values: Any) -> dict[str, Any]:

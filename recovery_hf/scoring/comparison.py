@@ -12,6 +12,7 @@ from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.intervals import Measures, PairedTest, compare_rows
 from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path, stored_predictions
+from recovery_hf.models.manifest import control_name
 from recovery_hf.scoring.catalogue import CATALOGUE, headline
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.files import read_predictions
@@ -69,10 +70,9 @@ def compare(
     for name, lines, found in zip(names, systems, measured, strict=True):
         scores = [score_of(key, measures, config) for key, measures in found.items()]
         control = any(line.english_control for line in lines)
-        control_name = "English control" if config.lang == "en" else "natural-text control"
         system = ScoredSystem(
             system=name,
-            label=f"{name} ({control_name})" if control else name,
+            label=f"{name} ({control_name(config.lang)})" if control else name,
             english_control=control,
             n=sum(bool(visible(line.pair.text)) for line in lines),
             overlong=sum(line.overlong for line in lines),

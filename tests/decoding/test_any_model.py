@@ -181,7 +181,7 @@ def test_the_command_prompts_for_datasets_and_text(llama, data, tiny_model, tmp_
     _, found, err = run(llama, data, "--shots", 2)
     *same, blank, long = run(llama, text, "--shots", 2, "--shots-from", data)[1]
     assert [line["prediction"] for line in found] == [line["prediction"] for line in same]
-    assert "English-trained control" in err and (blank["overlong"], long["overlong"]) == (False, True)
+    assert "English control" in err and (blank["overlong"], long["overlong"]) == (False, True)
     ordered = run(llama, data, "--decoder", "bag", "--beams", 2)[1]
     assert [sorted(line["prediction"]) for line in ordered] == [sorted(pair.text) for pair in pairs]
     for arguments, message in [

@@ -186,7 +186,7 @@ def test_the_pipeline_spells_the_pairs_for_another_tokenizer(hub, tmp_path, unit
     train_model(TrainConfig(dataset=pairs, base_model=base, out=str(model), **job))
     publish_model(model, "me/llama", scoring=ScoreConfig(("exact_match",), resamples=100))
     card = card_of(hub, "me/llama").text
-    assert "English-trained control" in card and "LoRA" not in card
+    assert "English control" in card and "LoRA" not in card
     found = run_card(card)(pair.row for pair in test)
     assert found == [line.prediction for line in recover(load_model("me/llama"), test)] and all(found)
 

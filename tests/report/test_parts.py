@@ -2,9 +2,10 @@ import re
 
 import pandas as pd
 
-from recovery_hf.report.page import Section, Table, write_report
+from recovery_hf.report.page import SENTENCE, Section, Table, write_report
 from recovery_hf.report.pictures import arc_diagram
 from recovery_hf.report.pieces import marked_words
+from recovery_hf.report.wording import relation_in_words
 
 
 def test_words_are_marked_by_order_and_escaped():
@@ -50,13 +51,24 @@ def test_text_stays_text_in_the_page_the_csv_and_the_latex(tmp_path):
     assert r"50\% \& a\_b & –" in (tmp_path / "tables/t.tex").read_text()
 
 
-def test_a_term_is_defined_once_in_the_first_part_that_uses_it(tmp_path):
-    terms = {"arc": "A link to a head.", "head": "A word.", "seed": "A number.", "bag": "Never used."}
-    table = Table("t", "c", pd.DataFrame({"Seeds": ["baggage"]}))
-    sections = {"A": lambda: Section("Arcs", [table]), "B": lambda: Section("An arc, a seed")}
+def test_each_part_defines_its_terms_on_first_use_and_one_glossary_has_them_all(tmp_path):
+    terms = {"arc": 'A "link" to a head.', "head": "A word.", "seed": "A number.", "bag": "Never used."}
+    table = Table("arc", "c", pd.DataFrame({"Seeds, baggage": ["a user's bag"]}))
+    line = SENTENCE.format("", "a bag", "")
+    sections = {"A": lambda: Section("Arcs, and an arc", [table, line]), "B": lambda: Section("No term")}
     write_report(tmp_path, "T", [], sections, lambda: Section("One arc"), terms)
-    parts = (tmp_path / "report.html").read_text().split("<section")[1:]
-    assert [re.findall("<dt>(.*?):", part) for part in parts] == [["arc", "head"], ["seed"], []]
+    page = (tmp_path / "report.html").read_text()
+    marked = [re.findall(r'data-definition="[^"]*">(\w+)', part) for part in page.split("<section")[1:]]
+    assert marked == [["arc"], ["Arcs", "Seeds"], [], []]
+    assert re.findall("<dt>(.*?):", page) == ["arc", "head", "seed"]
+
+
+def test_relations_are_named_in_words():
+    assert list(map(relation_in_words, ["dobj", "nmod:poss", "xyz"])) == [
+        "object",
+        "noun modifier (poss)",
+        "xyz",
+    ]
 
 
 def test_tables_of_an_earlier_report_do_not_linger(tmp_path):

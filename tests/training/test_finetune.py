@@ -187,7 +187,7 @@ def test_an_english_base_gets_the_markers_is_labelled_and_generates_with_plain_t
     base = str(kallini_stand_in(tmp_path / "english"))
     out = train_model(TrainConfig(**job(base_model=base, steps=1)))
     card = ModelCard.load(out / "README.md")
-    assert "English-trained control" in card.text and card.data.language == ["en"]
+    assert "English control" in card.text and card.data.language == ["en"]
     assert all(line.english_control for line in read_predictions(out / "predictions/test.free.1.jsonl"))
     network, tokenizer = AutoModelForCausalLM.from_pretrained(out), AutoTokenizer.from_pretrained(out)
     prompt = tokenizer("Fix this text:The 🅁 dog\nCorrected:", return_tensors="pt")

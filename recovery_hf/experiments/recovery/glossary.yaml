@@ -1,4 +1,4 @@
-# A report defines each of these where it first appears. The metrics are in scoring/catalogue.yaml.
+# A report defines each of these that it uses, on hover and in its glossary. The metrics are in scoring/catalogue.yaml.
 token: A word, a piece of a word or a punctuation mark, as a model reads it. A token carries the space before it, so moved tokens may run together.
 unit: What a rule moves. It is a subword, a token, a word or a character.
 subword: A token, or several that share a character and so move as one.
@@ -9,15 +9,18 @@ perturbed: Changed by a language's rule.
 recovery paper: The publication whose experiments this toolkit repeats. It asks whether models can turn impossible languages back into English.
 arc: A grammatical link from a word to its head, as from “the” to “dog”.
 head: The word that another one depends on, as “dog” for “the”.
-relation: The kind of an arc, such as nsubj (subject), dobj (object) or det (article).
+relation: The kind of an arc, such as subject, object or determiner.
 parser: A program that finds the arcs of a sentence.
 gold tree: The arcs of a sentence, as the people who made a treebank marked them.
 lemma: A word's dictionary form, as “run” for “runs”.
 ADL: Average dependency length, or how many words away from its head a word stands.
 input ADL: The ADL of the original's arcs, measured where the words stand in the perturbed line.
 surviving arcs: The share of the original's arcs that still point the same way in the perturbed line. The recovery paper's measure of this name is not a share, and is called arc F-score here.
-copy: The system that hands back its input unchanged. A model must beat it to have recovered anything.
+copy: The system that hands back its input, less any marker. A model must beat it to have recovered anything.
+ceiling: The highest score that the perturbed lines allow. It is perfect where a rule can be undone exactly, and unknown where it loses information.
+ceiling effect: Scores so near to perfect that a difference between them has no room to show.
 inverse: The system that undoes the rule exactly, where that can be done.
+ngram: A reference that is told the rule, and picks the line that fits it and is likeliest under word counts from the training lines. It is not a recovery model.
 observer: A model that knows the natural language and the rule, and picks the likeliest line that fits. It is not trained here.
 gain: The share of the way from copy's score to a perfect one. It is 0 for doing nothing, and 1 for no mistakes.
 invertible: A language is invertible if its rule can be undone exactly. The others lose information.

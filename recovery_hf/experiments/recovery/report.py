@@ -1,4 +1,4 @@
-"""`report.html` and the CSV files beside it, from whatever all shards have stored so far."""
+"""`report.html` and the tables beside it, from whatever all shards have stored so far."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -20,21 +20,22 @@ from recovery_hf.experiments.recovery.sections.parts import readable_table
 from recovery_hf.report.page import Section, Table, write_report
 from recovery_hf.report.wording import counted, known_terms
 from recovery_hf.runs.config import as_settings
-from recovery_hf.runs.storage import claim, read_manifest, write_csv
+from recovery_hf.runs.storage import claim, read_manifest, whole_file, write_csv
 
 _LEARNING = "How easily is each language learned?"
 _SECTIONS = {
     "How much comes back?": scores.recovery,
+    "Do the recovery paper's claims hold?": lambda study: study.judgement.as_section(),
     "How much damage does each language do?": damage.damage,
-    _LEARNING: learning.ease_of_learning,
-    "How soon does order come back?": curves.learning_curves,
-    "Do longer lines help?": curves.sentence_length,
-    "Is a fluent line the right line?": outputs.naturalness,
-    "Does more data help?": curves.training_size,
-    "Is a wider window harder?": curves.window_size,
     "Which damage metric predicts recovery?": damage.dose_and_response,
+    _LEARNING: learning.ease_of_learning,
+    "Would more training help?": curves.learning_curves,
+    "Does more data help?": curves.training_size,
+    "Do longer lines help?": curves.sentence_length,
+    "Does a corpus of longer lines help?": curves.longer_corpus,
+    "Is a wider window harder?": curves.window_size,
+    "Do the outputs look natural?": outputs.naturalness,
     "Which arcs come back?": outputs.arc_recovery,
-    "Is the last checkpoint the best?": curves.best_checkpoints,
     "What becomes of one line?": outputs.examples,
     "How do the scores compare with the published ones?": scores.published_values,
 }
@@ -74,14 +75,14 @@ def _score_again(results: Results) -> None:
 
 
 def _write(results: Analysis) -> Path:
-    folder, learned, judgement = results.folder, results.learnability, None
+    folder, learned = results.folder, results.learnability
     failures = failures_of([*results.runs, *runs_of(results.controls.values())])
     sections = {}
     if results.models:
-        judgement = results.judgement
-        judgement.write(folder)
-        sections["Do the recovery paper's claims hold?"] = judgement.as_section
-        sections |= {heading: partial(section, results) for heading, section in _SECTIONS.items()}
+        results.judgement.write(folder)
+        with whole_file(folder / "lines.parquet") as scratch:
+            results.test_lines().to_parquet(scratch, index=False)
+        sections = {heading: partial(section, results) for heading, section in _SECTIONS.items()}
     elif results.config.pretrain_only and len(learned.last):
         sections[_LEARNING] = partial(learning.ease_of_learning, results)
     elif not failures:
@@ -89,7 +90,7 @@ def _write(results: Analysis) -> Path:
     write_csv(folder / "results.csv", results.table[COLUMNS])
     if len(learned.curves):
         write_csv(folder / "learnability.csv", learned.curves)
-    first = partial(opening.opening, results, judgement, learned.last) if sections else None
+    first = partial(opening.opening, results) if sections else None
     sections["How was this study run?"] = partial(_settings, results)
     terms = known_terms(Path(__file__).with_name("glossary.yaml"))
     return write_report(
@@ -128,7 +129,7 @@ def _settings(results: Results) -> Section:
     used = dict.fromkeys(entry for manifest in manifests for entry in manifest["versions"].items())
     versions = pd.DataFrame(list(used), columns=["library", "version"])
     blocks = [
-        Table("corpora", "What the rules moved.", same.agg(", ".join)),
+        Table("corpora", "What the rules moved.", same.agg(", ".join), folded=True),
         Table("settings", "Settings.", values, folded=True),
         readable_table("data", "Lines in each split, and lines left out.", pd.DataFrame(counts), folded=True),
         Table("signatures", "The signature of each score.", signatures, folded=True),
@@ -136,7 +137,11 @@ def _settings(results: Results) -> Section:
     ]
     grid = f"{counted(len(config.languages), 'language')} and {counted(len(config.seeds), 'seed')}"
     answer = f"The study has {counted(len(results.runs), 'run')}, over {grid}."
-    return Section("Everything needed to run this study again.", blocks, answer)
+    controls = set(results.controls.values()) - set(results.grid)
+    trained = sum(run.is_trained for run in runs_of(controls))
+    if trained:
+        answer += f" For their controls, it also pre-trained {counted(trained, 'model')}."
+    return Section("", blocks, answer)
 
 
 def _reasons(count: int | Mapping[str, int]) -> int | str:

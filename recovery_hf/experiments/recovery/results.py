@@ -15,6 +15,7 @@ from recovery_hf.experiments.recovery import stored
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell, Run, Settled, control_of, grid_of, runs_of
 from recovery_hf.languages.base import LanguageInfo
+from recovery_hf.models.manifest import control_name
 from recovery_hf.runs.config import build
 from recovery_hf.runs.migration import FORMAT_VERSION
 from recovery_hf.runs.stage import Unusable
@@ -25,7 +26,7 @@ CELL = ["corpus", "language", "train_size"]
 COLUMNS = [
     *CELL,
     *("seed", "step", "split", "system", "metric", "value", "ci_low", "ci_high", "n"),
-    *("base_model", "objective", "signature", "english_control"),
+    *("base_model", "objective", "signature", "english_control", "architecture"),
 ]
 
 
@@ -37,6 +38,7 @@ class ScoredSet:
     record: dict[str, Any]
     arcs: pd.DataFrame
     folder: Path
+    predictions: Path
     final: bool
 
 
@@ -102,8 +104,11 @@ class Results:
                 continue
             if kept:
                 labels = self.labels(cell) | about | {"split": one.split, "system": one.system}
-                labels |= {"step": one.step if "seed" in about else None, "setup": _setup(one.system, about)}
-                found.append(ScoredSet(labels, kept.facts, kept.table, one.folder, one.final))
+                labels["step"] = one.step if "seed" in about else None
+                labels["setup"] = _setup(one.system, about, cell.lang)
+                found.append(
+                    ScoredSet(labels, kept.facts, kept.table, one.folder, one.predictions, one.final)
+                )
         if len(found) < len(sets):
             return False
         self.sets += found
@@ -132,6 +137,15 @@ class Results:
         """The models' last test scores, averaged over seeds: by cell and setup, a column a metric."""
         return _wide(self.trained[self.trained.final], [*CELL, "setup"])
 
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """The models' scores at each checkpoint: on the test set, unless only the last one decoded it."""
+        rows = self.trained.dropna(subset="value")
+        on_test = all(run.cell.recipe.test_every_checkpoint for run in self.models)
+        return rows[
+            rows.split == ("test" if on_test or "validation" not in set(rows.split) else "validation")
+        ]
+
     def reference(self, system: str) -> pd.DataFrame:
         """A reference's test scores, indexed by cell: a column for each metric.
 
@@ -144,12 +158,12 @@ class Results:
     @cached_property
     def lines(self) -> pd.DataFrame:
         """A row for each test line of each final set, with its word counts and its scores."""
-        return _lines(scored for scored in self.sets if scored.final)
+        return lines_of(scored for scored in self.sets if scored.final)
 
     @cached_property
     def earlier_lines(self) -> pd.DataFrame:
         """The same for the other sets, with fewer scores."""
-        return _lines(scored for scored in self.sets if not scored.final)
+        return lines_of(scored for scored in self.sets if not scored.final)
 
     @cached_property
     def arcs(self) -> pd.DataFrame:
@@ -172,22 +186,22 @@ def faithfulness(frame: pd.DataFrame) -> list[str]:
     return with_values(frame, headline("recovery"))
 
 
-def _setup(system: str, model: dict[str, Any]) -> str:
+def _setup(system: str, model: dict[str, Any], lang: str | None) -> str:
     """Languages are compared only where decoder, objective and kind of base model are the same."""
     traits = [f"{model['objective']} objective"] if "objective" in model else []
     if "architecture" in model:
         traits.append(model["architecture"])
     if model.get("english_control"):
-        traits.append("English control")
+        traits.append(control_name(lang))
     return f"{system} ({', '.join(traits)})" if traits else system
 
 
-def _lines(sets: Iterable[ScoredSet]) -> pd.DataFrame:
+def lines_of(sets: Iterable[ScoredSet]) -> pd.DataFrame:
     frames = []
     for scored in sets:
         columns = {one["metric"]: one["per_line"] for one in scored.record["scores"] if one["per_line"]}
         counts = {name: scored.record[name] for name in ("words", "predicted_words") if name in scored.record}
-        if columns:
+        if columns or counts:
             frame = pd.DataFrame(columns | counts, dtype=float).rename_axis("line").reset_index()
             frames.append(frame.assign(**scored.labels))
     if not frames:

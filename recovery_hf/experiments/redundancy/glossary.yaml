@@ -1,4 +1,4 @@
-# The report defines each of these where it first appears, as it does the metrics.
+# The report defines each of these that it uses, as it does the metrics.
 redundancy paper: The publication whose experiments this repeats, “When does word order matter and when doesn't it?”
 classifier: A model that gives a text one of a few labels, such as positive or negative.
 task: A set of texts with their right labels.

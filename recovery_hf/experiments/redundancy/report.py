@@ -29,7 +29,7 @@ def build_report(out: Path) -> Path:
     results = read_results(out)
     judgement = judge("redundancy paper", CLAIMS, results)
     judgement.write(out)
-    sections = {"Do the redundancy paper's claims hold?": judgement.as_section} if judgement.findings else {}
+    sections = {"Do the redundancy paper's claims hold?": judgement.as_section}
     first = partial(opening.opening, results, judgement) if results.consistency else None
     others = {heading: partial(section, results) for heading, section in _SECTIONS.items()}
     terms = known_terms(Path(__file__).with_name("glossary.yaml"))

@@ -1,7 +1,7 @@
 """What the stages have stored in one folder, less the numbers that would mean nothing."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
@@ -20,14 +20,13 @@ from recovery_hf.experiments.redundancy.config import KIND, NEEDS_NUMPYRO, Compa
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.page import Unsupported
 from recovery_hf.report.tables import interval_columns
-from recovery_hf.report.wording import in_words
 from recovery_hf.runs.stage import Stage, Stored
-from recovery_hf.runs.storage import is_finished, read_manifest
+from recovery_hf.runs.storage import is_finished, read_json, read_manifest
 from recovery_hf.scoring import catalogue
 
 T = TypeVar("T")
 Interval = tuple[float, float, float]
-Tasks = Mapping[str, tuple[Stored, Stored]]  # Each task's consistency and PMI.
+Tasks = dict[str, tuple[Stored, Stored]]  # Each task's consistency and PMI.
 _LEAST_ITEMS = 10
 # Beyond these, the error of the sampling is no longer small beside the width of an interval.
 _MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT = 1.05, 100, 0.01
@@ -35,11 +34,11 @@ _MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT = 1.05, 100, 0.01
 
 @dataclass(frozen=True)
 class Fit:
-    """A regression. `withheld` gives the reason for each parameter that has no `draws` or estimate."""
+    """A regression. If there is a reason why it is `withheld`, its `draws` and estimates have no values."""
 
     draws: pd.DataFrame
     summary: pd.DataFrame
-    withheld: dict[str, str]
+    withheld: str
     settings: dict[str, Any]
     facts: dict[str, Any]
 
@@ -70,10 +69,15 @@ class Results:
     pmi: dict[str, Stored]
     regression: Stored | None
     comparisons: dict[str, Stored]
+    losses: Sequence[float] = ()  # Of the reordering model's training, if that was done here.
 
     @property
     def tasks(self) -> Tasks:
-        return {name: (found, self.pmi[name]) for name, found in self.consistency.items() if name in self.pmi}
+        """Those of the regression. One with a fault would bend the others' estimates, so never joins them."""
+        every = {
+            name: (found, self.pmi[name]) for name, found in self.consistency.items() if name in self.pmi
+        }
+        return {name: stages for name, stages in every.items() if name not in self.faults} or every
 
     @cached_property
     def kept(self) -> dict[str, Interval]:
@@ -92,34 +96,30 @@ class Results:
         """The main fit, and its items."""
         if not self.tasks:
             raise Unsupported("It needs the `consistency`, `pmi` and `regression` stages.")
-        predictor = self.regression.settings["predictor"] if self.regression else "pmi"
-        items, _ = regression_rows(self.tasks, predictor)
         if self.regression is None:
+            regression_rows(self.tasks, "pmi")  # Says if the items would not do.
             raise Unsupported(f"The `regression` stage has not run. {NEEDS_NUMPYRO}")
-        if items.task.unique().tolist() != self.regression.facts["tasks"]:
+        fitted = self.regression.facts["tasks"]
+        tasks = {name: (self.consistency[name], self.pmi[name]) for name in fitted if name in self.pmi}
+        items, _ = regression_rows(self.tasks | tasks, self.regression.settings["predictor"])
+        if set(items.task) != set(fitted):
             raise Unsupported("The stored regression is of other tasks. Remove its folder and run again.")
         return self.as_fit(self.regression), items
 
     def as_fit(self, stage: Stored) -> Fit:
         summary = pd.read_json(io.StringIO(stage.facts["summary"])).set_index("parameter")
-        tasks = stage.facts["tasks"]
+        tasks, draws, withheld = stage.facts["tasks"], stage.table, ""
         faulty = [task for task in tasks if task in self.faults]
-        withheld = {
-            name: self.faults[task] for task in faulty for name in summary.index if f"[{task}]" in name
-        }
-        if 2 * len(faulty) >= len(tasks):
-            reason = f"The classifier or the reordering model only guesses on {in_words(map(title, faulty))}."
-            withheld |= {name: reason for name in summary.index if "[" not in name}
         mixed = (summary.r_hat <= _MOST_R_HAT) & (summary.ess >= _LEAST_ESS)
-        # Wrong labels spoil the whole fit, since the tasks share its parameters.
-        spoiling = [self.faults[task] for task in faulty if seems_mislabelled(self.consistency[task])]
-        if spoiling:
-            withheld = dict.fromkeys(summary.index, spoiling[0])
+        if faulty:
+            withheld = self.faults[faulty[0]]
+            if len(faulty) < len(tasks):
+                withheld += " To fit the other tasks alone, remove `regression` and run again."
         elif not mixed.all() or stage.facts["divergences"] > _MOST_DIVERGENT * len(stage.table):
-            reason = "The chains did not converge. Raise `warmup` and `draws`, and remove `regression`."
-            withheld = dict.fromkeys(summary.index, reason) | withheld
-        summary.loc[list(withheld), ["estimate", "se", "ci_low", "ci_high", "outside_rope"]] = nan
-        draws = stage.table.assign(**dict.fromkeys(withheld, nan))
+            withheld = "The chains did not converge. Raise `warmup` and `draws`, and remove `regression`."
+        if withheld:
+            summary[["estimate", "se", "ci_low", "ci_high", "outside_rope"]] = nan
+            draws = draws.assign(**dict.fromkeys(summary.index, nan))
         return Fit(draws, summary, withheld, stage.settings, stage.facts)
 
 
@@ -128,7 +128,7 @@ def read_results(out: Path) -> Results:
         found = {name: Stage.in_folder(out / pattern.format(name)).read() for name in names}
         return {name: stage for name, stage in found.items() if stage}
 
-    tasks = read_manifest(out, KIND).get("tasks", [])
+    tasks, losses = read_manifest(out, KIND).get("tasks", []), out / "model/loss.json"
     return Results(
         model=read_manifest(out / "model")["origin"] if is_finished(out / "model") else None,
         validation=Stage.in_folder(out / "validation").read(),
@@ -137,6 +137,7 @@ def read_results(out: Path) -> Results:
         pmi=read("tasks/{}/pmi", tasks),
         regression=Stage.in_folder(out / "regression").read(),
         comparisons=read("regression/{}", get_args(Comparison)),
+        losses=[entry["loss"] for entry in read_json(losses)] if losses.is_file() else (),
     )
 
 

@@ -103,9 +103,9 @@ def test_a_treebank_is_scored_by_its_own_trees_under_any_preset(tmp_path, no_par
     assert {"arcs_restored", "exact_input_adl"} <= set(results.metric)
     assert not {"f1", "adl", "perplexity", "input_perplexity"} & set(results.metric)
     assert set(pd.read_csv(tmp_path / "out/tables/arcs-by-relation.csv").relation) == {
-        "nsubj",
-        "nummod",
-        "obj",
+        "subject",
+        "object",
+        "numeral",
     }
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
 from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.claims.jackknife import interval, mean_of, smallest
 from recovery_hf.experiments.recovery.results import CELL
+from recovery_hf.experiments.recovery.sections.curves import sentence_length
 from recovery_hf.experiments.recovery.sections.damage import correlations
+from recovery_hf.experiments.recovery.sections.opening import ranking
 from recovery_hf.report.claims import judge
 
 FREE, COPY = "free (standard objective)", 0.1
@@ -22,7 +25,7 @@ INVERTIBLE = (REVERSE, FULL, *FAR)
 SHORT = dict(
     zip(
         (*PAPER, *FAR, *OTHERS),
-        [0.8, 0.6, 0.4, 0.7, 0.55, 0.75, 0.3, 0.9, 0.82, 0.67, 0.5, 0.38],
+        [0.8, 0.6, 0.4, 0.7, 0.55, 0.75, 0.3, 0.88, 0.82, 0.67, 0.5, 0.38],
         strict=True,
     )
 )
@@ -39,16 +42,16 @@ FALSE = {
 }
 
 
-def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
+def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60, late_rise=0.01):
     """`right` says whether the claims that do not rest on `scores` are true."""
-    rng, final, earlier, damage = np.random.default_rng(0), [], [], []
+    rng, final, earlier, curves, damage = np.random.default_rng(0), [], [], [], []
 
     def noisy(mean, spread=0.03):
         return mean + spread * rng.standard_normal(lines)
 
     for (corpus, size), languages in scores.items():
         words = np.resize(
-            [20, 22] if corpus == "long" else [5, 6] if corpus == "short" else [4, 9, 20], lines
+            [38, 42] if corpus == "long" else [5, 6] if corpus == "short" else [4, 9, 40], lines
         )
         for language, f1 in languages.items():
             cell = {"corpus": corpus, "language": language, "train_size": size}
@@ -63,6 +66,8 @@ def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
                 final.append(model | output | {"step": 2, "f1": noisy(f1 + luck), "exact_match": 0.3})
                 early = {"f1": noisy(0.3 + luck), "exact_match": 0.05 if right else 0.3}
                 earlier.append(model | early | {"step": 1})
+            curve = cell | {"setup": FREE, "metric": "f1"}
+            curves += [curve | {"step": 3, "value": f1 - late_rise}, curve | {"step": 4, "value": f1}]
             good, useless = f1 + 10 * seed_spread * rng.standard_normal(), rng.random()
             arcs, length = (good, useless) if right else (useless, good)
             damage.append(cell | {"exact_surviving_arcs": arcs, "exact_input_adl": 5 - length})
@@ -71,11 +76,17 @@ def simulate(scores, right=True, seed_spread=0.002, seeds=3, lines=60):
     frames = (pd.concat(map(pd.DataFrame, sets), ignore_index=True) for sets in (final, earlier))
     invertible = {language: language in INVERTIBLE for language in SHORT}
     langs = {corpus: "en" for corpus, _ in scores}
-    return Evidence(*frames, pd.DataFrame(damage).set_index(CELL), invertible, langs, "exact")
+    damage = pd.DataFrame(damage).set_index(CELL)
+    return Evidence(*frames, pd.DataFrame(curves), damage, invertible, langs, set(), "exact")
 
 
 def judged(evidence):
-    return {finding.number: finding for finding in judge("recovery paper", CLAIMS, evidence).findings}
+    return {finding.number: finding for finding in judge("recovery paper", CLAIMS, evidence).tested}
+
+
+def untested(evidence):
+    findings = judge("recovery paper", CLAIMS, evidence).findings
+    return {finding.number: finding.note for finding in findings if finding.verdict == "not tested"}
 
 
 @cache
@@ -142,12 +153,75 @@ def test_a_collapse_without_the_simple_rules_does_not_show_its_cause():
 
 
 def test_a_small_grid_tests_what_it_can_and_says_what_the_rest_need():
-    judgement = judge("recovery paper", CLAIMS, simulate({("mixed", 1000): {LOCAL: 0.6}}, seeds=1))
-    assert [finding.number for finding in judgement.findings] == [2, 4, 6]
-    assert list(judgement.untested) == [1, 3, 5, 7, 8, 9]
-    assert "two training sizes" in judgement.untested[8]
-    assert judgement.findings[0].columns["corpus"] == "mixed (4 to 9 words), mixed (10 to 20 words)"
-    assert all("over lines alone" in finding.note for finding in judgement.findings)
+    evidence = simulate({("mixed", 1000): {LOCAL: 0.6}})
+    assert list(judged(evidence)) == [2, 4, 6] and "two training sizes" in untested(evidence)[8]
+    assert judged(evidence)[2].columns["corpus"] == "mixed (4 to 9 words), mixed (10 to 40 words)"
+
+
+def test_no_claim_is_tested_on_synthetic_text_or_on_two_seeds():
+    scores = {("short", 1000): dict.fromkeys(PAPER, 0.5)}
+    synthetic, two_seeds = replace(simulate(scores), synthetic={"short"}), simulate(scores, seeds=2)
+    assert list(untested(synthetic).values()) == ["A test needs real text, and this is synthetic."] * 9
+    assert list(untested(two_seeds).values()) == ["A test needs 3 seeds or more."] * 9
+
+
+def test_no_claim_is_tested_on_models_that_are_nearly_perfect():
+    evidence = simulate({key: dict.fromkeys(cell, 0.96) for key, cell in TRUE.items()})
+    evidence.earlier["exact_match"] = 0.95
+    notes = untested(evidence)
+    assert [number for number, note in notes.items() if "ceiling effect" in note] == [1, 2, 6, 8, 9]
+    assert "unfaithful" in notes[5] and "under 0.9" in notes[4] and "under 0.9" in notes[7]
+    # A collapse would have shown, however high the scores.
+    assert judged(evidence)[3].verdict == "fails"
+
+
+def test_lines_of_under_thirty_words_are_not_long():
+    evidence = simulate({key: {name: cell[name] for name in PAPER} for key, cell in TRUE.items()})
+    evidence.lines["words"] = evidence.lines.words.clip(upper=29)
+    assert [number for number, note in untested(evidence).items() if "30 words" in note] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("late_rise", "cause"), [(0.05, "still improving"), (np.nan, "No earlier checkpoint")]
+)
+def test_only_the_claim_on_early_training_is_decided_before_the_models_settle(late_rise, cause):
+    found = judged(simulate(TRUE, late_rise=late_rise))
+    assert found.pop(4).verdict == "holds" and len(found) == 8
+    assert all(finding.verdict == "undecided" and cause in finding.note for finding in found.values())
+
+
+def test_damage_metrics_are_compared_on_six_languages_and_with_no_random_number(monkeypatch):
+    five, six = (simulate({("short", 1000): dict(list(SHORT.items())[:count])}) for count in (5, 6))
+    monkeypatch.delattr(np.random, "default_rng")
+    assert "6 languages" in untested(five)[7] and 7 in judged(six)
+
+
+@pytest.mark.parametrize(
+    ("right", "said"),
+    [
+        ((181, 180, 179), "alike"),
+        ((180, 150, 149), "easiest to recover is partial-reverse. No one"),
+        ((180, 179, 150), "hardest to recover is full-shuffle. No one"),
+        ((180, 165, 150), "easiest to recover is partial-reverse, and the hardest is full-shuffle"),
+        ((183, 180, 177), "no one is clearly"),
+    ],
+)
+def test_a_language_is_easiest_or_hardest_only_by_a_paired_interval(right, said):
+    evidence = simulate({("short", 1000): dict.fromkeys(PAPER, 0.5)}, seeds=1, lines=200)
+    lines = evidence.lines
+    lines["exact_match"] = 1.0 * (lines.line < lines.language.map(dict(zip(PAPER, right, strict=True))))
+    assert said in ranking(evidence.shown[0])
+
+
+def test_a_trend_with_length_needs_an_interval_and_a_bin_five_lines():
+    evidence = simulate({("mixed", 1000): {REVERSE: 0.5, LOCAL: 0.5}})
+    lines = evidence.lines
+    lines.loc[lines.line < 4, "words"] = 15
+    falls = (lines.language == LOCAL) & (lines.words == 40) | (lines.line == 5)
+    lines.loc[falls, "exact_match"] = 0.0
+    section = sentence_length(SimpleNamespace(evidence=evidence))
+    assert section.answer.endswith(f"exact match falls for {LOCAL}; shows no clear change for {REVERSE}.")
+    assert section.blocks[-1].frame.words.tolist() == ["≤5", "6–10", "21–40"] * 2
 
 
 def test_a_damage_metric_gets_no_credit_for_telling_which_languages_lose_information():
@@ -160,9 +234,9 @@ def test_a_damage_metric_gets_no_credit_for_telling_which_languages_lose_informa
 def test_the_report_names_the_damage_metric_that_predicts_recovery():
     evidence = simulate({("short", 1000): SHORT})
     evidence.damage["exact_direction_kept"] = evidence.damage.exact_surviving_arcs
-    answer, [table] = correlations(evidence, ["exact_input_adl", "exact_direction_kept"])
+    answer, table = correlations(evidence.groups[0], ["exact_input_adl", "exact_direction_kept"])
     assert answer == "Better than chance: direction kept."
-    assert table.frame.correlation.round(1).tolist()[1] == 1.0
+    assert table.correlation.round(1).tolist()[1] == 1.0
 
 
 @pytest.mark.parametrize(("seed_spread", "line_spread"), [(0.1, 0.01), (0.0, 0.3), (0.05, 0.3)])

@@ -36,7 +36,7 @@ def study_of(test_lines, folder):
 def test_overlong_lines_are_left_out_of_the_outputs_own_measures(tmp_path):
     out, scores = study_of([*LONG, *sentences(200)[-3:]], tmp_path)
     assert scores.n.to_dict() == {"exact_match": 5, "f1": 5, "adl": 3, "perplexity": 3}
-    assert pd.read_csv(out / "tables/adl-undershoot.csv").all_lines.item() == 3
+    assert pd.read_parquet(out / "lines.parquet").dropna(subset="seed").adl.count() == 3
     assert "Up to 2 test lines did not fit" in (out / "report.html").read_text()
 
 

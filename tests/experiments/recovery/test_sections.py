@@ -15,16 +15,15 @@ import pytest
 from scipy.stats import spearmanr
 from tiny import STUDY, drawn_figures, kallini_stand_in
 
-from recovery_hf import load_study, read_predictions, run_study
+from recovery_hf import RecoveryError, load_results, load_study, read_predictions, run_study
 from recovery_hf.corpora.grammar import sentences
 from recovery_hf.experiments.recovery import report
 from recovery_hf.experiments.recovery.analysis import Analysis
-from recovery_hf.experiments.recovery.sections.curves import sentence_length
 from recovery_hf.experiments.recovery.sections.damage import damage
 from recovery_hf.experiments.recovery.sections.learning import _relation
+from recovery_hf.experiments.recovery.sections.opening import overview
 from recovery_hf.experiments.recovery.sections.scores import published_values
 from recovery_hf.report import page as pages
-from recovery_hf.report.page import Figure
 from recovery_hf.runs.config import overlay
 
 LANGUAGES = ["local-shuffle-w2", "local-shuffle-w3", "full-shuffle"]
@@ -94,18 +93,18 @@ def results(grid):
 
 def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
     page = (grid / "report.html").read_text()
-    assert page.count('<section id="section-') == page.count('class="answer"') == 15
+    assert page.count('<section id="section-') == 13
     links = set(re.findall(r'href="((?:figures|tables)/[^"]+)"', page))
     assert links == {
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
     }
     drawn = [path for path in grid.glob("figures/*") if path.read_bytes().startswith(b"%PDF")]
-    kinds = "arcs curves dose learnability length naturalness overview train window"
-    assert sorted(path.stem.split("-")[0] for path in drawn) == kinds.split()
+    kinds = "arcs curves learnability overview"
+    assert set(kinds.split()) <= {path.stem.split("-")[0] for path in drawn}
     assert "<img src=x>" not in page and "&lt;img" in page
     assert not re.search(r'(src|href)="(https?:)?//', page) and str(grid.parent) not in page
     words = re.sub(r'"data:[^"]*"', "", page)
-    assert not re.search(r"\bnan\b|\ufffd|ruler|\(paper\)", words)
+    assert not re.search(r"\bnan\b|\binf\b|\ufffd|ruler|\(paper\)", words)
 
 
 def test_each_corpus_is_reported_by_the_metrics_that_it_has(grid):
@@ -114,7 +113,9 @@ def test_each_corpus_is_reported_by_the_metrics_that_it_has(grid):
     assert corpora.loc["gutenberg", ["natural language", "unit"]].tolist() == ["en", "subword"]
     metrics = pd.read_csv(grid / "tables/recovery.csv").groupby("corpus").metric.agg(set)
     assert metrics["gutenberg"] - metrics["bulgarian"] == {"f1", "adl"}
-    assert "bulgarian" not in set(pd.read_csv(grid / "tables/damage-arcs.csv").corpus)
+    assert "bulgarian" not in set(
+        pd.read_csv(grid / "tables/damage.csv").dropna(subset="exact_input_adl").corpus
+    )
 
 
 def test_a_urls_key_is_in_nothing_that_is_made_to_be_shared(grid, results):
@@ -147,8 +148,8 @@ def test_scores_with_unknown_names_or_no_values_are_passed_over(grid, tmp_path):
         elif score["metric"] in ("adl", "bleu"):
             score |= {"value": None, "ci_low": None, "ci_high": None}
             score["per_line"] = score["per_line"] and [None] * len(score["per_line"])
-    shown, left_out = report._write(results).read_text().split("<h2>Left out")
-    assert left_out.count("<li>") == 1 and "Needs f1 among the metrics" in left_out
+    shown, left_out = report._write(results).read_text().split('id="left-out"')
+    assert left_out.count("<li>") == 3 and "Needs adl among the metrics" in left_out
     assert "of old" not in shown and not re.search(r"\bnan\b", shown)
 
 
@@ -167,15 +168,44 @@ def test_the_tables_agree_with_the_predictions(grid):
     ours, copy = exact("seed-0", "test.bag.2"), exact("references", "test.copy.0")
     assert 0 < copy < 1
     assert table("recovery", metric="exact_match", setup="copy")["mean"].item() == pytest.approx(copy)
-    assert table("against-copy").difference.item() == pytest.approx(ours - copy)
-    assert table("dose").exact_match_gain.item() == pytest.approx((ours - copy) / (1 - copy))
-    bins = table("length-bins", setup="copy")
-    assert np.average(bins.exact_match, weights=bins.lines) == pytest.approx(copy)
-    best = max((1, 2), key=lambda step: exact("seed-0", f"validation.bag.{step}"))
-    assert table("best-checkpoints", metric="exact_match").step.item() == best
-    assert table("passes-copy").exact_match.isna().item() == all(
-        exact("seed-0", f"test.bag.{s}") <= copy for s in (1, 2)
-    )
+    lines = load_results(grid).lines.query("corpus == 'bnc_spoken' and language == 'local-shuffle-w2'")
+    means = lines.groupby("system")[["exact_match", "bleu"]].mean()
+    assert means.exact_match[["bag", "copy"]].tolist() == pytest.approx([ours, copy])
+    lead = (means.loc["bag"] - means.loc["copy"])[Analysis(grid).evidence.shown[0].metric]
+    assert table("against-copy").difference.item() == pytest.approx(lead)
+
+
+def test_the_lines_are_a_row_for_each_test_line_run_and_system(grid):
+    tables = load_results(grid)
+    lines, keys = tables.lines, ["corpus", "language", "train_size", "system"]
+    pd.testing.assert_frame_equal(lines, pd.read_parquet(grid / "lines.parquet"))
+    assert set(lines.groupby(keys).size()) == {10} and {"bag", "copy", "inverse"} <= set(lines.system)
+    assert lines.seed.notna().equals(lines.system == "bag")
+    assert (lines.exact_match == (lines.prediction == lines.text))[lines.corpus != "bulgarian"].all()
+    assert (lines.groupby("item").text.nunique() == 1).all() and lines.item.nunique() == 30
+    last = tables.scores.query("metric == 'bleu' and split == 'test'").drop_duplicates(keys, keep="last")
+    assert lines.groupby(keys).bleu.mean().to_dict() == pytest.approx(last.set_index(keys).value.to_dict())
+    assert len(tables.scores) == len(pd.read_csv(grid / "results.csv"))
+    assert tables.claims.note.tolist() == pd.read_csv(grid / "claims.csv").note.tolist()
+
+
+def test_results_are_not_loaded_without_a_damaged_set(grid, tmp_path):
+    out = shutil.copytree(grid, tmp_path / "out", ignore=shutil.ignore_patterns("*.safetensors"))
+    next(out.rglob("test.bag.2.json")).write_text("{")
+    with pytest.raises(RecoveryError, match="is damaged"):
+        load_results(out)
+    with pytest.raises(RecoveryError):
+        load_results(tmp_path)
+
+
+def test_the_leading_figure_sets_the_model_between_copy_and_the_ceiling(results):
+    group, panels = results.evidence.shown[0], overview(results).figure.axes
+    rows = results.table.query("final and corpus == 'bnc_spoken' and train_size == 100_000")
+    scores = rows[rows.metric == group.metric].set_index(["language", "system"]).value
+    for language, panel in zip(LANGUAGES, panels, strict=True):
+        systems = [name for name in ("copy", "bag", "ngram", "inverse") if name in scores[language]]
+        assert [bar.get_width() for bar in panel.patches] == pytest.approx(scores[language][systems].tolist())
+        assert ("unknown" in panel.texts[-1].get_text()) == (language != "full-shuffle")
 
 
 def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
@@ -185,25 +215,10 @@ def test_the_report_opens_with_each_language_the_findings_and_one_figure(grid):
     assert opening.count("<img") == 1 and "small models" in opening
     claims = pd.read_csv(grid / "claims.csv")
     assert list(claims.columns[:5]) == ["claim", "verdict", "estimate", "ci_low", "ci_high"]
-    assert claims.number.tolist() == [3, 4, 9] and "this study can test 3" in opening
-    assert re.findall(r'class="verdict (\w+)', opening) == claims.verdict.tolist()
+    assert claims.verdict.tolist() == ["not tested"] * 9 and "A test needs 3 seeds" in claims.note[0]
+    assert "This study tests none" in opening and "standard deviation" not in page
     defined = re.findall("<dt>(.*?):</dt>", page)
     assert len(defined) == len(set(defined)) and {"copy", "triple F1", "seed", "arc"} <= set(defined)
-
-
-def test_three_languages_get_no_correlation(grid):
-    assert not list(grid.glob("tables/correlations-*"))
-
-
-def test_bins_are_in_order_and_one_of_few_lines_is_not_drawn(results):
-    results.lines["words"] = results.lines.line.map(dict(enumerate([15] * 5 + [3] * 5)))
-    [_, figure, *_, table] = sentence_length(results).blocks
-    assert table.frame.words.tolist()[:2] == ["≤5", "11–20"]
-    assert {len(line.get_xdata()) for line in figure.figure.axes[0].lines} == {2}
-    results.lines.loc[results.lines.line == 9, "words"] = 8
-    *blocks, table = sentence_length(results).blocks
-    assert table.frame.words.tolist()[:3] == ["≤5", "6–10", "11–20"]
-    assert not any(isinstance(block, Figure) for block in blocks)
 
 
 @pytest.mark.parametrize("second", [[1, 2, 3, 4, 5], [5, 1, 4, 2, 3]])
@@ -234,5 +249,10 @@ def test_the_report_opens_in_a_browser_with_no_request_and_fits_a_phone(grid):
         assert min(scales) > 0.95
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
+        term = page.locator("#opening .term").first
+        shown = "one => getComputedStyle(one, '::after').content"
+        assert term.evaluate(shown) == "none"
+        term.click()
+        assert term.get_attribute("data-definition") in term.evaluate(shown)
         page.set_viewport_size({"width": 1280, "height": 800})
         assert page.locator("#recovery").evaluate("box => box.scrollWidth <= box.clientWidth")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import threading
@@ -63,8 +64,8 @@ def test_results_have_a_row_for_each_system_step_and_metric(tiny_study):
     assert set(matches.n) == {12} and set(matches.train_size) == {188}
     assert matches[matches.system == "inverse"].value.tolist() == [1.0]
     page = (tiny_study / "report.html").read_text()
-    assert "synthetic" in page and "inverse does not apply to local-shuffle-w3" in page
-    assert "Needs two or more training sizes" in page
+    assert "synthetic" in page and "inverse does not apply to local-shuffle-w3" in re.sub("<.*?>", "", page)
+    assert "Needs two training sizes" in page
 
 
 @pytest.mark.usefixtures("brief_report")

@@ -16,7 +16,7 @@ from recovery_hf.experiments.redundancy.sections.opening import (
     whether_redundancy_explains,
 )
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
-from recovery_hf.report.claims import judge
+from recovery_hf.report.claims import Claim, Measurement, judge
 from recovery_hf.runs.stage import Stored
 
 AS_PUBLISHED = {"slope": 1.5, "spread": 1.0, "kept": 0.97, "intercept": 1.5, "cued": 0.95, "link": 0.1}
@@ -37,12 +37,14 @@ def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, 
         }
         table = pd.DataFrame(items | {"consistent": rng.binomial(6, kept, count)})
         facts = {"near_chance": name in guessing, "accuracy": 1, "accuracy_ci_high": 1, "chance": 0.5}
-        consistency[name] = Stored(table, facts, {"outputs": ["a", "b"]})
+        consistency[name] = Stored(
+            table, facts, {"outputs": ["a", "b"], "synthetic": False, "scramblings": 6}
+        )
         predictor = link * words + (1 - link**2) ** 0.5 * rng.normal(size=count)
         rows = {"row": range(count), "sentence": range(count), "words": words, "chance_bits": 10}
         rows |= {"pmi": predictor, "pmi_per_word": predictor}
         rows |= {"order_information": 10 * (1 - saved), "redundancy": saved}
-        pmi[name] = Stored(pd.DataFrame(rows), {}, {"reordering_model": "t5@1"})
+        pmi[name] = Stored(pd.DataFrame(rows), {}, {"reordering_model": "t5@1", "scramblings": 6})
     means = {"pmi": slope, "pmi_sd": spread, "intercept": intercept}
     for name in PAPER_TASKS:
         means |= {
@@ -50,7 +52,11 @@ def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, 
             f"intercept[{name}]": intercept,
         }
     draws = pd.DataFrame({name: rng.normal(mean, noise, 1000) for name, mean in means.items()})
-    facts = {"tasks": list(PAPER_TASKS), "items": 7 * count, "length_pmi_correlation": link}
+    facts = {
+        "tasks": [name for name in PAPER_TASKS if name not in guessing],
+        "items": 7 * count,
+        "length_pmi_correlation": link,
+    }
     draws["chain"] = np.repeat([1, 2], 500)
     facts |= {
         "scales": {"pmi": (0, 2)},
@@ -62,7 +68,7 @@ def simulate(slope, spread, kept, intercept, cued, link, noise=0.05, saved=0.5, 
     grammar = pd.DataFrame(
         {"type": np.repeat(["A", "B"], count), "sentence": range(2 * count), "exact": exact}
     )
-    return Results(None, None, Stored(grammar, {}, {}), consistency, pmi, fit, {})
+    return Results(None, None, Stored(grammar, {}, {"scramblings": 6}), consistency, pmi, fit, {})
 
 
 def verdicts(results):
@@ -83,28 +89,52 @@ def test_each_verdict_is_reached(world, verdict, words):
     assert words in whether_redundancy_explains(results)
 
 
+def having(verdict, results):
+    return [number for number, found in verdicts(results).items() if found == verdict]
+
+
+def test_no_claim_is_tested_on_synthetic_text_or_on_two_scramblings():
+    for setting in {"synthetic": True}, {"scramblings": 2}:
+        results = simulate(**AS_PUBLISHED)
+        for stage in results.consistency.values():
+            stage.settings.update(setting)
+        assert having("holds", results) == [7] and len(having("not tested", results)) == 7
+    assert having("holds", replace(simulate(**AS_PUBLISHED), model={"synthetic": True})) == [3]
+
+
+def test_a_slope_is_not_tested_where_nearly_every_answer_is_kept():
+    assert having("holds", simulate(**AS_PUBLISHED | {"kept": 0.999})) == [3, 7]
+
+
+def test_what_rests_on_a_reordering_model_that_was_still_improving_is_undecided():
+    results = simulate(**AS_PUBLISHED)
+    assert having("undecided", replace(results, losses=[9, 5, 3, 2])) == [1, 2, 4, 5, 7, 8]
+    assert having("undecided", replace(results, losses=[9, 5, 3, 2.95])) == []
+
+
+@pytest.mark.parametrize(("low", "verdict"), [(0.19, "undecided"), (0.4, "holds")])
+def test_a_simulated_interval_must_clear_the_threshold_by_more_than_its_own_noise(low, verdict):
+    claim = Claim("", "", "", 0.18, lambda _: Measurement((low + 0.5, low, low + 1), "", simulated=True))
+    assert judge("paper", [claim], None).findings[0].verdict == verdict
+
+
 def test_models_that_only_guess_decide_nothing():
     blind, guessing = simulate(**AS_PUBLISHED, saved=-0.1), simulate(**AS_PUBLISHED, guessing=["sst2", "rte"])
-    assert [number for number, verdict in verdicts(blind).items() if verdict == "undecided"] == [
-        1,
-        2,
-        4,
-        5,
-        6,
-        7,
-    ]
+    assert having("not tested", blind) == [1, 2, 4, 5, 6, 7, 8]
     assert "cannot say" in whether_redundancy_explains(blind)
-    assert [number for number, verdict in verdicts(guessing).items() if verdict == "undecided"][:2] == [3, 4]
+    assert having("not tested", guessing) == [3, 4, 5, 6]
     assert "cannot be judged for SST-2 and RTE" in where_order_matters(guessing)
 
 
-def test_a_task_whose_classifier_guesses_has_no_slope_and_the_others_keep_theirs():
+def test_a_task_whose_classifier_guesses_stays_out_of_the_fit():
     results = simulate(**AS_PUBLISHED, guessing=["rte"])
-    fit, _ = results.fitted
-    assert set(fit.summary.index[fit.summary.estimate.isna()]) == {"pmi[rte]", "intercept[rte]"}
-    finding = judge("paper", CLAIMS, results).findings[3]
-    assert np.isnan(finding.estimate) and not finding.figures and "near chance" in finding.note
-    assert [number for number, verdict in verdicts(results).items() if verdict != "holds"] == [4, 6]
+    fit, items = results.fitted
+    assert set(results.tasks) == set(items.task) == set(PAPER_TASKS) - {"rte"} and not fit.withheld
+    assert "near chance" in judge("paper", CLAIMS, results).findings[3].note
+    assert having("holds", results) == [1, 2, 3, 7, 8]
+    # A stored fit that has the task gives no estimate.
+    mixed, _ = replace(results, regression=simulate(**AS_PUBLISHED).regression).fitted
+    assert mixed.summary.estimate.isna().all() and "the other tasks alone" in mixed.withheld
 
 
 @pytest.mark.parametrize("fault", ["divergences", "chains", "labels"])
@@ -121,7 +151,7 @@ def test_a_spoiled_fit_gives_no_estimate(fault):
         copa.facts.update(accuracy=0, accuracy_ci_high=0.02)
     assert results.fitted[0].summary.estimate.isna().all()
     assert ("wrong labels" if fault == "labels" else "not converge") in whether_redundancy_explains(results)
-    assert [number for number, verdict in verdicts(results).items() if verdict == "holds"] == [3, 7, 8]
+    assert [number for number, verdict in verdicts(results).items() if verdict == "holds"] == [3, 7]
 
 
 def test_a_slope_on_shuffled_outcomes_is_put_down_to_the_released_code():
@@ -133,5 +163,5 @@ def test_a_slope_on_shuffled_outcomes_is_put_down_to_the_released_code():
 
 def test_a_fit_to_total_pmi_is_not_set_against_the_paper():
     judgement = judge("paper", CLAIMS, simulate(**AS_PUBLISHED, predictor="pmi"))
-    assert [finding.number for finding in judgement.findings] == [3, 7]
-    assert "The paper's predictor is PMI per word" in judgement.untested[1]
+    assert [finding.number for finding in judgement.tested] == [3, 7]
+    assert "The paper's predictor is PMI per word" in judgement.findings[0].note

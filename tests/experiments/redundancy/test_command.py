@@ -72,7 +72,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
 
     page = (out / "report.html").read_text()
     assert {int(n) for n in re.findall(r"figures/figure-(\d+)-", page)} == set(range(2, 11))
-    assert all(text in page for text in ("Table 1.", "Table 2.", "0.948", "Synthetic text", "only guesses"))
+    assert all(text in page for text in ("Table 1.", "Table 2.", "0.948", "Synthetic text", "is withheld"))
     assert pd.read_csv(out / "tables/regression.csv").estimate.isna().all()
     assert pd.read_csv(out / "tables/consistency.csv").consistency.isna().all()
     assert not re.search(r"\bnan\b", re.sub(r"base64,[^\"]*", "", page))
@@ -88,7 +88,7 @@ def test_a_study_resumes_and_reports_every_figure_and_table(command, tmp_path, m
     assert mine.pmi.tolist() == pytest.approx(pmi.groupby("row").pmi_per_word.mean()[mine.index].tolist())
 
     assert pd.read_csv(out / "tables/comparisons.csv").fit.tolist() == ["PMI per word", "redundancy"]
-    assert pd.read_csv(out / "claims.csv").number.tolist() == [1, 7, 8]
+    assert pd.read_csv(out / "claims.csv").verdict.tolist() == ["not tested"] * 8
 
     with monkeypatch.context() as patched:
         for fault in ("classifier_fault", "reordering_fault"):

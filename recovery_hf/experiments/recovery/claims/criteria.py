@@ -2,34 +2,49 @@
 surely below. Each function measures one, or says what it would need."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import pairwise, product
+from operator import add
 
 import numpy as np
+import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence, Group
+from recovery_hf.experiments.recovery.claims.evidence import (
+    CEILING,
+    FEWEST_LANGUAGES,
+    STILL_RISING,
+    Evidence,
+    Group,
+)
 from recovery_hf.experiments.recovery.claims.jackknife import Estimate, smallest
 from recovery_hf.experiments.recovery.results import with_values
 from recovery_hf.report.claims import Claim, Measurement
 from recovery_hf.report.page import Unsupported
-from recovery_hf.report.wording import counted
+from recovery_hf.report.wording import counted, in_words
 from recovery_hf.scoring.catalogue import title
 
 _REVERSE, _LOCAL, _FULL = "partial-reverse", "local-shuffle-w3", "full-shuffle"
 _BY_DAMAGE = (_REVERSE, _LOCAL, _FULL)
 # They move tokens as far as full-shuffle does, by a simple rule.
 _FAR_BUT_SIMPLE = ("full-reverse", "even-odd-shuffle")
-_TIMES_LONGER = 2
+_TIMES_LONGER, _LONG_WORDS = 2, 30
+# A model that gains more than this over `copy` is not unfaithful.
+_FAITHFUL = 0.5
 
 
 def difficulty_follows_damage(evidence: Evidence) -> Measurement:
-    return _falling(evidence.with_languages(*_BY_DAMAGE)[0], _BY_DAMAGE)
+    for group in evidence.testable:
+        if set(_BY_DAMAGE) <= set(group.languages):
+            return _falling(group, _BY_DAMAGE)
+    raise Unsupported(f"Needs {in_words(_BY_DAMAGE)}, with one decoder.")
 
 
 def longer_lines_help(evidence: Evidence) -> Measurement:
     short, long, languages = _short_and_long(evidence, (_REVERSE, _LOCAL))
+    languages = _below_ceiling(short, languages)
     margins = [long.score(language) - short.score(language) for language in languages]
-    doubt = _unlearned([short, long], languages, needed=1)
+    doubt = _unlearned([short, long], languages, needed=1) or _unsettled([short, long], languages)
     return _measurement(margins, [short, long], languages, _changes(short, long, languages), doubt)
 
 
@@ -39,83 +54,88 @@ def distance_causes_collapse(evidence: Evidence) -> Measurement:
     gap = ""
     if len(languages) == 1:
         gap = f"Only {' or '.join(_FAR_BUT_SIMPLE)} can show distance to be the cause."
-    doubt = _unlearned([short], languages, needed=len(languages))
+    doubt = _unlearned([short], languages, needed=len(languages)) or _unsettled([short, long], languages)
     return _measurement(lost, [short, long], languages, _changes(short, long, languages), doubt, gap)
 
 
 def structure_before_strings(evidence: Evidence) -> Measurement:
-    group = evidence.groups[0]
+    group = evidence.testable[0]
     metrics = [group.metric, "exact_match"]
     if not group.has_arcs or with_values(evidence.earlier, metrics) != metrics:
         raise Unsupported("Needs exact_match, and f1 or arcs_restored, for each line at earlier checkpoints.")
     languages = group.among(_BY_DAMAGE) or list(group.languages)
-    gains = [[gain for name in languages for gain in _early_gains(group, name, metric)] for metric in metrics]
-    if not gains[0]:
-        raise Unsupported("Needs held-out lines that are decoded at two or more checkpoints.")
-    structure, strings = (sum(each) / len(each) for each in gains)
+    gains = [pair for name in languages for pair in _early_gains(group, name, metrics)]
+    if not gains:
+        raise Unsupported(f"Needs a checkpoint before the last, with exact match under {CEILING}.")
+    structure, strings = (reduce(add, each) / len(gains) for each in zip(*gains, strict=True))
     found = {title(group.metric): structure, "exact match": strings}
-    figures = _listed("Gain over copy before the last checkpoint", found)
+    figures = _listed("The gain over copy before the last checkpoint", found)
     return _measurement([structure - strings], [group], languages, figures, _unlearned([group], languages, 1))
 
 
 def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
     groups = _with_output(evidence, _FULL, "perplexity")
     group = max((one for one in groups if one.setup == groups[0].setup), key=lambda one: one.words)
+    faithfulness = np.maximum(group.gain(_FULL), 0)
+    if faithfulness.value > _FAITHFUL:
+        won = f"{faithfulness.value:.0%} of the lost {title(group.metric)}"
+        raise Unsupported(f"Needs a model that is unfaithful, and this one wins back {won}.")
     scrambled, written, natural = (
         group.mean(_FULL, rows, np.log(rows.perplexity))
         for rows in (group.rows(_FULL, setup) for setup in ("copy", group.setup, "original"))
     )
     fluency = np.minimum((scrambled - written) / (scrambled - natural), 1)
-    faithfulness = np.maximum(group.gain(_FULL), 0)
-    figures = _listed("Share won back", {"fluency": fluency, title(group.metric): faithfulness})
-    typical = ", ".join(f"{np.exp(one.value):,.0f}" for one in (scrambled, written, natural))
-    figures += f" Typical perplexity of the input, the output and the original: {typical}."
-    return _measurement([fluency - faithfulness], [group], [_FULL], figures)
+    figures = _listed("The share won back", {"fluency": fluency, title(group.metric): faithfulness})
+    means = in_words(f"{np.exp(one.value):,.0f}" for one in (scrambled, written, natural))
+    figures += f" For copy, the model and the originals, perplexity has a geometric mean of {means}."
+    return _measurement([fluency - faithfulness], [group], [_FULL], figures, _unsettled([group], [_FULL]))
 
 
 def output_adl_undershoots(evidence: Evidence) -> Measurement:
     group = _with_output(evidence, _LOCAL, "adl")[0]
-    rows = group.rows(_LOCAL)
-    natural = rows.line.map(group.rows(_LOCAL, "original").set_index("line").adl)
-    shortfall = natural - rows.adl
-    figures = f"ADL: the originals {natural.mean():.2f}, the outputs {rows.adl.mean():.2f}."
-    same = shortfall[rows.words == rows.predicted_words].dropna()
-    if len(same):
-        figures += f" Among outputs with as many words as the original, the difference is {same.mean():.2f}."
-    margin = group.mean(_LOCAL, rows, shortfall)
-    return _measurement([margin], [group], [_LOCAL], figures, _unlearned([group], [_LOCAL], 1))
+    _below_ceiling(group, [_LOCAL])
+    rows = group.beside_originals(_LOCAL, "adl")
+    figures = (
+        f"The originals have an ADL of {rows.original.mean():.2f}, and the outputs {rows.adl.mean():.2f}."
+    )
+    shortfall = group.mean(_LOCAL, rows, rows.original - rows.adl)
+    doubt = _unlearned([group], [_LOCAL], 1) or _unsettled([group], [_LOCAL])
+    return _measurement([shortfall], [group], [_LOCAL], figures, doubt)
 
 
 def surviving_arcs_predict_best(evidence: Evidence) -> Measurement:
     metrics = [f"{evidence.convention}_surviving_arcs", f"{evidence.convention}_input_adl"]
-    group = max(evidence.groups, key=lambda one: len(one.measured(*metrics)))
+    group = max(evidence.testable, key=lambda one: len(one.measured(*metrics)))
     languages = group.measured(*metrics)
     if len(languages) < FEWEST_LANGUAGES:
-        raise Unsupported(f"Needs {FEWEST_LANGUAGES} or more languages with one decoder, and their arcs.")
+        raise Unsupported(f"Needs {FEWEST_LANGUAGES} languages that score under {CEILING}, and their arcs.")
     if group.measured(*metrics, "local_entropy_m3") == languages:
         metrics.append("local_entropy_m3")
     found = {title(metric): group.agreement(metric, languages) for metric in metrics}
     arcs, length, *_ = found.values()
-    doubt = _unlearned([group], languages, needed=len(languages) / 2)
+    doubt = _unlearned([group], languages, needed=len(languages) / 2) or _unsettled([group], languages)
     return _measurement([arcs - length], [group], languages, _listed("Rank correlation", found), doubt)
 
 
 def worse_damage_needs_more_data(evidence: Evidence) -> Measurement:
-    for large, small in product(evidence.groups, sorted(evidence.groups, key=lambda one: one.size)):
+    for large, small in product(evidence.testable, sorted(evidence.testable, key=lambda one: one.size)):
         languages = small.among(large.among(_BY_DAMAGE))
         same_system = (small.corpus, small.setup) == (large.corpus, large.setup)
         if same_system and small.size < large.size and len(languages) > 1:
             break
     else:
-        raise Unsupported(f"Needs two training sizes, and two of {', '.join(_BY_DAMAGE)}.")
+        raise Unsupported(f"Needs two training sizes, and two of {in_words(_BY_DAMAGE)}.")
     languages = [languages[0], languages[-1]]
+    _below_ceiling(small, languages)
     mildest, worst = (1 - small.score(language) / large.score(language) for language in languages)
-    figures, doubt = _changes(small, large, languages), _unlearned([large], languages, needed=2)
-    return _measurement([worst - mildest], [small, large], languages, figures, doubt)
+    doubt = _unlearned([large], languages, needed=2) or _unsettled([small, large], languages)
+    return _measurement(
+        [worst - mildest], [small, large], languages, _changes(small, large, languages), doubt
+    )
 
 
 def wider_window_is_harder(evidence: Evidence) -> Measurement:
-    families = product(evidence.groups, ("local-shuffle", "deterministic-local-shuffle"))
+    families = product(evidence.testable, ("local-shuffle", "deterministic-local-shuffle"))
     group, family = max(families, key=lambda one: len(_by_window(*one)))
     languages = _by_window(group, family)
     if len(languages) < 2:
@@ -135,18 +155,14 @@ def _measurement(
     rows = [group.rows(language) for group in groups for language in languages]
     seeds, lines = min(one.seed.nunique() for one in rows), min(one.line.nunique() for one in rows)
     corpus, size = _each(group.text for group in groups), _each(group.size for group in groups)
-    system, remarks = groups[0].setup, []
-    if seeds == 1:
-        remarks.append("With one seed, the interval is over lines alone.")
-    if groups[0].evidence.convention == "paper":
-        remarks.append("The measures follow the paper's conventions.")
+    system, is_papers = groups[0].setup, groups[0].evidence.convention == "paper"
     where = {"corpus": corpus, "train_size": size, "system": system, "languages": _each(languages)}
     return Measurement(
         smallest(margins),
         figures,
         doubt,
         gap,
-        remark=" ".join(remarks),
+        remark="The measures follow the paper's conventions." if is_papers else "",
         score=title(groups[0].metric),
         scope=f"Corpus: {corpus}. Training lines: {size}. System: {system}. "
         f"{counted(seeds, 'seed')} and {counted(lines, 'test line')}.",
@@ -160,15 +176,18 @@ def _each(values: Iterable[object]) -> str:
 
 def _falling(group: Group, languages: Sequence[str]) -> Measurement:
     scores = {language: group.score(language) for language in languages}
+    for neighbours in pairwise(languages):
+        _below_ceiling(group, neighbours)
     drops = [easier - harder for easier, harder in pairwise(scores.values())]
     floors = ", ".join(f"{group.score(language, setup='copy').value:.2f}" for language in languages)
     figures = _listed(f"In {title(group.metric)}", scores) + f" For copy: {floors}."
-    return _measurement(drops, [group], languages, figures, _unlearned([group], languages, needed=1))
+    doubt = _unlearned([group], languages, needed=1) or _unsettled([group], languages)
+    return _measurement(drops, [group], languages, figures, doubt)
 
 
 def _with_output(evidence: Evidence, language: str, metric: str) -> list[Group]:
     """The groups whose freely decoded lines have this metric."""
-    groups = [group for group in evidence.groups if group.is_free and language in group.languages]
+    groups = [group for group in evidence.testable if group.is_free and language in group.languages]
     found = [group for group in groups if with_values(group.rows(language), [metric])]
     if not found:
         raise Unsupported(f"Needs {language} with free decoding, and {metric} among the metrics.")
@@ -186,31 +205,35 @@ def _short_and_long(
     """Two corpora if there are such; else the shortest and the longest lines of one."""
     corpora = [
         (short, long)
-        for short, long in product(evidence.groups, sorted(evidence.groups, key=lambda one: -one.words))
+        for short, long in product(evidence.testable, sorted(evidence.testable, key=lambda one: -one.words))
         if short.size == long.size and short.compares_with(long)
     ]
-    for short, long in [*corpora, *(group.thirds() for group in evidence.groups)]:
+    for short, long in [*corpora, *(group.thirds() for group in evidence.testable)]:
         languages = long.among(short.among(wanted))
-        if long.words >= _TIMES_LONGER * short.words and languages and needed in (None, *languages):
+        differ = long.words >= max(_LONG_WORDS, _TIMES_LONGER * short.words)
+        if differ and languages and needed in (None, *languages):
             return short, long, languages
-    raise Unsupported(f"Needs {needed or ' or '.join(wanted)}, on short lines and on lines twice as long.")
+    raise Unsupported(
+        f"Needs {needed or ' or '.join(wanted)} on long lines, of {_LONG_WORDS} words or more on average, "
+        "and on lines half as long or less."
+    )
 
 
-def _early_gains(group: Group, language: str, metric: str) -> list[Estimate]:
-    """At each checkpoint but the last. A model that is worse than `copy` has got nothing back: 0."""
+def _early_gains(group: Group, language: str, metrics: Sequence[str]) -> Iterator[list[Estimate]]:
+    """In each metric, at each checkpoint but the last and those at the ceiling. Worse than `copy` is 0."""
     rows = group.evidence.earlier
     rows = rows[(rows.corpus == group.corpus) & (rows.language == language) & (rows.train_size == group.size)]
     own, last = rows[rows.setup == group.setup], group.rows(language).step.max()
     split = "test" if "test" in set(own.split) else "validation"
     copy = group.rows(language, "copy") if split == "test" else rows[rows.setup == "copy"]
-    if copy.empty:
-        return []
-    floor = group.mean(language, copy, copy[metric], split)
-    if floor.value == 1:
-        return []
-    steps = own[(own.split == split) & (own.step < last)].groupby("step")
-    scores = [group.mean(language, lines, lines[metric], split) for _, lines in steps]
-    return [np.maximum((score - floor) / (1 - floor), 0) for score in scores]
+
+    def scores(lines: pd.DataFrame) -> list[Estimate]:
+        return [group.mean(language, lines, lines[metric], split) for metric in metrics]
+
+    for _, lines in own[(own.split == split) & (own.step < last)].groupby("step"):
+        if max(lines.exact_match.mean(), copy.exact_match.mean()) < CEILING:
+            pairs = zip(scores(lines), scores(copy), strict=True)
+            yield [np.maximum((score - floor) / (1 - floor), 0) for score, floor in pairs]
 
 
 def _unlearned(groups: Sequence[Group], languages: Sequence[str], needed: float) -> str:
@@ -218,7 +241,27 @@ def _unlearned(groups: Sequence[Group], languages: Sequence[str], needed: float)
     behind = [name for name in languages if not any(group.beats_copy(name) for group in groups)]
     if len(languages) - len(behind) >= needed:
         return ""
-    return f"The models do not surely beat copy for {', '.join(behind)}, so they are too weak to judge by."
+    return f"The models do not surely beat copy for {in_words(behind)}, so they are too weak to judge by."
+
+
+def _unsettled(groups: Sequence[Group], languages: Sequence[str]) -> str:
+    """A model that is still improving may be slow, and not unable."""
+    rises = [(name, group.late_rise(name)) for group in groups for name in languages]
+    rising = dict.fromkeys(name for name, rise in rises if rise > STILL_RISING)
+    if rising:
+        return f"The models were still improving when training ended, for {in_words(rising)}."
+    if any(np.isnan(rise) for _, rise in rises):
+        return "No earlier checkpoint shows whether the models had stopped improving."
+    return ""
+
+
+def _below_ceiling(group: Group, languages: Sequence[str]) -> list[str]:
+    """Those that leave room for a difference. Without one, there is no test."""
+    below = [language for language in languages if not group.at_ceiling(language)]
+    if not below:
+        score = f"{title(group.metric)} is {CEILING} or more for {in_words(languages)}"
+        raise Unsupported(f"A ceiling effect would hide the answer: in {group.text}, {score}.")
+    return below
 
 
 def _changes(first: Group, second: Group, languages: Sequence[str]) -> str:

@@ -46,10 +46,11 @@ def mean_of(values: np.ndarray, sample: Hashable, system: Hashable) -> Estimate:
     sums, counts = filled.sum(axis=1, keepdims=True), known.sum(axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
         by_seed = (sums / counts).ravel()
-        without = {("lines", sample): ((sums - filled) / (counts - known)).mean(axis=0)}
+        by_line = ((sums - filled) / (counts - known)).mean(axis=0)
+    without: dict[Hashable, np.ndarray] = {("lines", sample, len(by_line)): by_line}
     if seeds > 1:
-        without["seeds", (system, seeds)] = (by_seed.sum() - by_seed) / (seeds - 1)
-    return Estimate(float(by_seed.mean()), without)  # type: ignore[arg-type]
+        without["seeds", system, seeds] = (by_seed.sum() - by_seed) / (seeds - 1)
+    return Estimate(float(by_seed.mean()), without)
 
 
 def interval(estimate: Estimate, comparisons: int = 1) -> Interval:

@@ -1,17 +1,24 @@
 """The damage that each language does, and which damage metric predicts recovery."""
 
+import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.evidence import FEWEST_LANGUAGES, Evidence
+from recovery_hf.experiments.recovery.analysis import Analysis
+from recovery_hf.experiments.recovery.claims.evidence import CEILING, FEWEST_LANGUAGES, Group
 from recovery_hf.experiments.recovery.claims.jackknife import interval
-from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness, with_values
+from recovery_hf.experiments.recovery.results import CELL, Results, with_values
 from recovery_hf.experiments.recovery.sections import parts
-from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
+from recovery_hf.report.page import Block, Figure, Section, Unsupported
 from recovery_hf.report.plots import panels
-from recovery_hf.report.tables import interval_columns, with_intervals
+from recovery_hf.report.tables import interval_columns
 from recovery_hf.report.wording import in_words
 from recovery_hf.scoring.catalogue import CATALOGUE, headline, measuring, title
 from recovery_hf.scoring.entropy import TOO_LITTLE_TEXT
+
+_MEASURES = {
+    "exact_both_kept": "The share of arcs that keep both their direction and their length",
+    "local_entropy_m2": "The 2-local entropy, in bits,",
+}
 
 
 def damage(results: Results) -> Section:
@@ -28,41 +35,22 @@ def damage(results: Results) -> Section:
     natural[f"{results.config.scoring.convention}_input_adl"] = lengths.exact_input_adl.fillna(lengths.adl)
     frame = pd.concat([natural, inputs]).sort_values("corpus", kind="stable")
     metrics = _damage_metrics(results, inputs, measuring("damage"))
-    of_arcs = [name for name in metrics if CATALOGUE[name].module == "arc_survival"]
-    of_text = [name for name in metrics if name not in of_arcs]
-
-    def table(name: str, caption: str, columns: list[str]) -> Table:
-        rows = frame[["corpus", "language", *columns]].dropna(subset=columns, how="all")
-        return parts.readable_table(name, caption, rows, folded=False)
-
-    blocks: list[Block] = ["Damage to arcs needs gold trees, or a parser in scoring.parser."]
-    if of_arcs:
-        caption = "The original's tree, projected onto the perturbed line by following every unit."
-        if results.config.scoring.convention == "paper":
-            caption += " Columns marked “paper” find words by their text, and measure only the arcs so found."
-        blocks = [table("damage-arcs", caption, of_arcs)]
-    if of_text:
-        caption = (
-            "Damage metrics that need no parser. The entropies are in bits a unit: a Kneser–Ney m-gram model "
-            "is fitted to up to 10,000 training lines, less a tenth on which it is scored. They compare only "
-            "within one corpus, size and unit."
-        )
-        blocks.append(table("damage-text", caption, of_text))
+    if not metrics:
+        raise Unsupported(f"Damage to arcs needs gold trees or a parser. {TOO_LITTLE_TEXT}")
+    rows = frame[["corpus", "language", *metrics]].dropna(subset=metrics, how="all")
+    notes = ["Arcs are those of the original's tree, followed into the perturbed line."]
+    if not any(CATALOGUE[name].needs == "trees" for name in metrics):
+        notes = ["Damage to arcs needs gold trees, or a parser in scoring.parser."]
+    if any(CATALOGUE[name].paper for name in metrics):
+        notes.append("Columns marked “paper” find words by their text, and measure only the arcs so found.")
+    if "input_perplexity" in metrics:
+        notes.append("Input perplexity counts the markers, which copy drops.")
+    if "local_entropy_m2" in metrics:
+        notes.append("Entropies are of training lines, and compare only within one corpus and unit.")
+    blocks: list[Block] = [parts.readable_table("damage", " ".join(notes), rows)]
     if "local_entropy_m2" in inputs and inputs.local_entropy_m2.isna().any():
         blocks.append(TOO_LITTLE_TEXT)
-    bits = results.table[results.table.metric == "bits"]
-    bits = bits.groupby([*CELL, "objective", "english_control"], sort=False).agg(
-        bits_per_line=("value", "mean"), sd_over_seeds=("value", "std"), lines=("n", "min")
-    )
-    caption = (
-        "−log₂ q(original given perturbed) under the last checkpoint: an upper bound on the information "
-        "that the language destroyed. For an invertible one, that is 0."
-    )
-    return Section(
-        "What each language does to the test lines. Only the last table involves a trained model.",
-        [*blocks, parts.readable_table("damage-bits", caption, bits.reset_index(), folded=True)],
-        _extremes(inputs),
-    )
+    return Section("", blocks, _extremes(inputs))
 
 
 def _damage_metrics(results: Results, frame: pd.DataFrame, names: list[str]) -> list[str]:
@@ -75,68 +63,50 @@ def _damage_metrics(results: Results, frame: pd.DataFrame, names: list[str]) -> 
 
 def _extremes(inputs: pd.DataFrame) -> str:
     rows = next(parts.comparable(inputs)).rows.set_index("language")
-    metrics = with_values(rows, ["exact_both_kept", "local_entropy_m2"])
+    metrics = with_values(rows, _MEASURES)
     if not metrics:
-        return "These lines have no arcs to follow, and are too few for an entropy."
+        return ""
     values = rows[metrics[0]]
     ends = dict.fromkeys(f"{values[name]:.2f} under {name}" for name in (values.idxmin(), values.idxmax()))
-    return f"The measure “{title(metrics[0])}” is {', and up to '.join(ends)}."
+    return f"{_MEASURES[metrics[0]]} {'runs from' if len(ends) > 1 else 'is'} {' to '.join(ends)}."
 
 
-def dose_and_response(results: Results) -> Section:
-    frame, inputs = parts.beside_copy(results), results.reference("input")
-    doses = _damage_metrics(results, inputs, headline("damage"))
-    frame = frame.join(inputs[doses], on=CELL)
-    for metric in faithfulness(frame):
-        room = 1 - frame[f"copy_{metric}"]
-        frame[f"{metric}_gain"] = (frame[metric] - frame[f"copy_{metric}"]) / room.where(room > 0)
-    wide = [part for part in parts.comparable(frame) if len(part.rows) >= 3 and with_values(part.rows, doses)]
-    if not wide:
-        raise Unsupported("Needs a damage metric for three or more languages with one objective and decoder.")
-    answer, tables = correlations(Evidence.of(results), doses)
-    figures = [_scatter(results, part, with_values(part.rows, doses)) for part in wide]
+def dose_and_response(study: Analysis) -> Section:
+    group, doses = study.evidence.groups[0], _damage_metrics(study, study.evidence.damage, headline("damage"))
+    answer, frame = correlations(group, doses)
+    doses, points = list(frame.metric), study.evidence.damage.reset_index()[[*CELL, *frame.metric]]
+    gains = [group.labels(name) | {"gain": group.gain(name).value} for name in group.measured()]
+    points = pd.DataFrame(gains).merge(points, on=CELL)
+    figure, axes = panels(len(doses), columns=4, height=2.1, sharey=True)
+    for panel, dose in zip(axes, doses, strict=True):
+        for _, row in points.iterrows():
+            panel.plot(row[dose], row.gain, **parts.point_look(study, row.language))
+        panel.set(xlabel=title(dose))
+        panel.margins(0.1)
+    figure.supylabel(f"gain in {title(group.metric)}", fontsize=9)
+    caption = f"The rank correlation of less damage with more gain in {title(group.metric)}, for {group}."
     return Section(
-        "Each damage metric against recovery, and against the gain over copy. The gain matters because the "
-        "share of arcs that a language keeps is close to the score for doing nothing.",
-        [*tables, *figures, Table("dose", "The points behind these figures.", frame, folded=True)],
+        "Invertible languages are compared among themselves, and so are the others. Languages that score "
+        f"{CEILING} or more are left out. The intervals are over languages.",
+        [
+            parts.readable_table("correlations-with-gain", caption, frame),
+            Figure("dose", "The gain over copy against each damage metric.", figure, folded=True),
+            parts.readable_table("dose", "The points of that figure.", points, folded=True),
+        ],
         answer,
     )
 
 
-def correlations(evidence: Evidence, doses: list[str]) -> tuple[str, list[Table]]:
-    """Of each damage metric with the gain. The answer speaks of the group with the most languages."""
-    rows = []
-    for group in sorted(evidence.groups, key=lambda one: -len(one.languages)):
-        for dose in doses:
-            languages = group.measured(dose)
-            if len(languages) >= FEWEST_LANGUAGES:
-                row = {"models": str(group), "gain in": title(group.metric), "metric": dose}
-                rho = interval_columns("correlation", *interval(group.agreement(dose, languages)))
-                rows.append(row | {"languages": len(languages)} | rho)
-    if not rows:
-        return f"These languages are too few to say: a correlation needs {FEWEST_LANGUAGES} or more.", []
-    frame = pd.DataFrame(rows)
-    titled = frame.assign(metric=frame.metric.map(title))
-    sure = titled.metric[(titled.models == titled.models[0]) & (titled.correlation_ci_low > 0)]
-    answer = f"Better than chance: {in_words(sure)}." if len(sure) else "None is clearly better than chance."
-    caption = (
-        "The rank correlation of less damage with more gain. Invertible languages are compared among "
-        "themselves, and so are the others. The intervals are over languages, lines and seeds."
+def correlations(group: Group, doses: list[str]) -> tuple[str, pd.DataFrame]:
+    """Of each damage metric with the gain, and which of them are surely above zero."""
+    frame = pd.DataFrame(
+        {"metric": dose, "languages": len(languages)}
+        | interval_columns("correlation", *np.clip(interval(group.agreement(dose, languages)), -1, 1))
+        for dose, languages in zip(doses, map(group.measured, doses), strict=True)
+        if len(languages) >= FEWEST_LANGUAGES
     )
-    return answer, [Table("correlations-with-gain", caption, frame, with_intervals(titled))]
-
-
-def _scatter(results: Results, part: parts.Part, doses: list[str]) -> Figure:
-    metric = faithfulness(part.rows)[-1]
-    figure, axes = panels(len(doses), columns=4, height=2.1, sharey=True)
-    for panel, dose in zip(axes, doses, strict=True):
-        for _, row in part.rows.iterrows():
-            style = parts.point_look(results, row.language)
-            x, score, gain = row[dose], row[metric], row[f"{metric}_gain"]
-            panel.plot([x, x], [score, gain], color=style["color"], linewidth=0.6)
-            panel.plot(x, score, **style)
-            panel.plot(x, gain, style["marker"], color=style["color"], markersize=7, markerfacecolor="white")
-        panel.set(xlabel=title(dose))
-        panel.margins(0.1)
-    figure.supylabel(title(metric), fontsize=9)
-    return part.figure("dose", figure, "Filled points are scores; hollow ones are gains over copy.")
+    if frame.empty:
+        raise Unsupported(f"Needs {FEWEST_LANGUAGES} languages that score under {CEILING}.")
+    sure = frame.metric[frame.correlation_ci_low > 0].map(title)
+    answer = f"Better than chance: {in_words(sure)}." if len(sure) else "None is clearly better than chance."
+    return answer, frame

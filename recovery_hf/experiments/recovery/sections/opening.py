@@ -1,114 +1,163 @@
-"""What a stranger reads first: one sentence in each language, the findings, and one figure."""
+"""What a stranger reads first: one figure, the findings, and one sentence in each language."""
 
 from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
 
-import pandas as pd
 from markupsafe import Markup
 
 from recovery_hf.corpora.passage import word_count
 from recovery_hf.decoding.predictions import predictions_path
-from recovery_hf.experiments.recovery.claims.criteria import CLAIMS
-from recovery_hf.experiments.recovery.claims.evidence import Evidence
+from recovery_hf.experiments.recovery.analysis import Analysis
+from recovery_hf.experiments.recovery.claims.evidence import STILL_RISING, Group
+from recovery_hf.experiments.recovery.claims.jackknife import interval
 from recovery_hf.experiments.recovery.grid import Cell, cells_of
-from recovery_hf.experiments.recovery.results import Results, faithfulness
+from recovery_hf.experiments.recovery.results import faithfulness
 from recovery_hf.experiments.recovery.sections.learning import learning_answer
-from recovery_hf.experiments.recovery.sections.parts import Part, beside_copy, comparable, names_of
+from recovery_hf.experiments.recovery.sections.parts import by_sign
 from recovery_hf.experiments.recovery.stored import EXAMPLE_WORDS
 from recovery_hf.pairs.dataset import load_pairs
 from recovery_hf.pairs.pair import Pair
-from recovery_hf.report.claims import Judgement, judge
-from recovery_hf.report.page import SENTENCE, Block, Figure, Section, findings_list
-from recovery_hf.report.plots import bars
+from recovery_hf.report.page import SENTENCE, Block, Figure, Section, bullets
+from recovery_hf.report.plots import COLOURS, panels
+from recovery_hf.report.tables import number
+from recovery_hf.report.wording import counted, in_words
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.files import read_predictions
 from recovery_hf.training.config import Pretraining
 
-_MARK = {"ms": 9, "mew": 2, "clip_on": False}
+# The bars of the leading figure, with their colours.
+_BARS = {
+    "copy": "0.65",
+    "model": COLOURS[0],
+    "ngram": COLOURS[4],
+    "observer": COLOURS[3],
+    "ceiling": COLOURS[2],
+}
+_TOLD_THE_RULE = ("ngram", "observer")
 
 
-def opening(results: Results, judgement: Judgement | None, learned: pd.DataFrame) -> Section:
-    findings, figures = [], []
-    if faithfulness(results.final):
-        part = next(comparable(beside_copy(results)))
-        findings.append(_recovered(part))
-        figures.append(_recovery_figure(part))
-    if judgement:
-        findings.append(judgement.as_list())
-    if not learned.empty:
-        findings.append(learning_answer(learned))
-        figures.append(_learning_figure(next(comparable(learned))))
-    findings += _scale(results)
-    blocks: list[Block] = [Markup().join(_sentences(results)), findings_list(findings), *figures[:1]]
-    task = "how much of the original a model can get back" if judgement else "how easily a model learns each"
+def opening(study: Analysis) -> Section:
+    blocks: list[Block] = [overview(study)] if faithfulness(study.final) else []
+    blocks += [Markup("<h2>What was found</h2>"), bullets(plain_findings(study))]
+    blocks += [Markup("<h2>One sentence in each language</h2>"), Markup().join(_sentences(study))]
+    task = "how much of the original a model gets back" if study.models else "how easily a model learns each"
     return Section(
         "An impossible language is ordinary text, rearranged by a rule that no human language has. This "
-        f"study asks {task}. Here is one sentence in each of its languages.",
+        f"study asks {task}.",
         blocks,
     )
 
 
-def plain_findings(results: Results) -> list[str]:
-    """The findings on recovery as plain text, which quotes no line."""
-    found = [_recovered(next(comparable(beside_copy(results))))] if faithfulness(results.final) else []
-    judgement = judge("recovery paper", CLAIMS, Evidence.of(results))
-    verdicts = [f"{finding.verdict.capitalize()}: {finding.claim}." for finding in judgement.findings]
-    return [*found, judgement.tally, *verdicts, *_scale(results)]
+def overview(study: Analysis) -> Figure:
+    """For each language: the floor, the model, the references that are told the rule, and the ceiling."""
+    group = study.evidence.shown[0]
+    told = [system for system in _TOLD_THE_RULE if any(group.has(name, system) for name in group.languages)]
+    bars = ["copy", "model", *told, "ceiling"]
+    figure, axes = panels(len(group.languages), height=0.35 + 0.24 * len(bars))
+    for panel, language in zip(axes, group.languages, strict=True):
+        for place, bar in enumerate(bars):
+            _draw_bar(panel, place, bar, group, language)
+        panel.set_yticks(range(len(bars)), bars)
+        panel.set_title(language, loc="left", fontweight="bold")
+        panel.set(xlim=(0, 1.22), ylim=(len(bars) - 0.5, -0.5), xticks=[])
+        panel.spines.bottom.set_visible(False)
+        panel.grid(False)
+    figure.supxlabel(title(group.metric), fontsize="medium")
+    caption = "Copy has what the rule left in place. From model to ceiling is what training failed to learn."
+    if told:
+        caption += f" Unlike the model, {in_words(told)} {'are' if len(told) > 1 else 'is'} told the rule."
+    return Figure("overview", f"{caption} For {group}, with 95% intervals.", figure)
 
 
-def _sentences(results: Results) -> Iterator[Markup]:
+def _draw_bar(panel: Any, place: int, bar: str, group: Group, language: str) -> None:
+    setup = {"model": group.setup, "ceiling": "inverse"}.get(bar, bar)
+    end, label = 0.0, "does not apply"
+    if group.has(language, setup):
+        value, low, high = interval(group.score(language, setup))
+        end, label = min(high, 1), number(value)
+        panel.barh(place, value, height=0.7, color=_BARS[bar])
+        panel.hlines(place, max(low, 0), end, color="black", linewidth=1)
+    elif bar == "ceiling":
+        label = "not scored" if group.evidence.invertible[language] else "unknown: the rule loses information"
+    panel.text(end + 0.02, place, label, va="center", fontsize=8)
+
+
+def plain_findings(study: Analysis) -> list[str]:
+    """The findings as plain text, which quotes no line."""
+    found = list(_recovered(study.evidence.shown[0])) if faithfulness(study.final) else []
+    if len(study.learnability.last):
+        found.append(learning_answer(study.learnability.last))
+    if study.models:
+        found.append(study.judgement.outcome)
+    limits = " ".join(_limits(study))
+    return [*found, limits] if limits else found
+
+
+def _recovered(group: Group) -> Iterator[str]:
+    for other in ("copy", "ngram"):
+        leads = {}
+        for name in (name for name in group.languages if group.has(name, other)):
+            scores = (number(group.score(name, setup).value) for setup in (group.setup, other))
+            leads[f"{name} ({' against '.join(scores)})"] = group.lead(name, other)
+        if leads:
+            phrases = (f"{verb} {other} for" for verb in ("beats", "loses to", "is level with"))
+            yield f"In {title(group.metric)}, the model {by_sign(leads, *phrases)}."
+    if len(group.languages) > 1 and any(map(group.beats_copy, group.languages)):
+        yield ranking(group)
+    rising = [name for name in group.languages if group.late_rise(name) > STILL_RISING]
+    if rising:
+        yield f"When training ended, the score had not levelled off for {in_words(rising)}."
+
+
+def ranking(group: Group) -> str:
+    """To be easiest or hardest, a language needs a paired interval clear of zero against each other."""
+    order = sorted(group.languages, key=lambda name: -group.score(name).value)
+    first, last, pairs = order[0], order[-1], list(combinations(order, 2))
+
+    def is_above(higher: str, lower: str, comparisons: int = 1) -> bool:
+        return interval(group.score(higher) - group.score(lower), comparisons).low > 0
+
+    is_easiest = all(is_above(first, other) for other in order[1:])
+    is_hardest = all(is_above(other, last) for other in order[:-1])
+    if is_easiest and is_hardest:
+        return f"The easiest to recover is {first}, and the hardest is {last}."
+    if is_easiest:
+        return f"The easiest to recover is {first}. No one language is clearly the hardest."
+    if is_hardest:
+        return f"The hardest to recover is {last}. No one language is clearly the easiest."
+    if any(is_above(*pair, len(pairs)) for pair in pairs):
+        return "Some languages come back more than others, but no one is clearly the easiest or the hardest."
+    return "The languages come back alike: no difference between them is clear."
+
+
+def _limits(study: Analysis) -> Iterator[str]:
+    if len(study.config.seeds) == 1:
+        yield "With one seed, intervals cover the choice of lines and not the luck of training."
+    recipe = study.config.pretrain
+    if recipe and recipe.layers * recipe.width**2 < Pretraining.layers * Pretraining.width**2:
+        yield (
+            f"These are small models: {counted(recipe.layers, 'layer')} of width {recipe.width}, where the "
+            f"recovery paper's have {Pretraining.layers} of width {Pretraining.width}."
+        )
+
+
+def _sentences(study: Analysis) -> Iterator[Markup]:
     """A language that lacks the line before it, as in another corpus, starts with an original of its own."""
     cells: dict[str, Cell] = {}
-    for cell in results.datasets if results.config.pretrain_only else cells_of(results.models):
+    for cell in study.datasets if study.config.pretrain_only else cells_of(study.models):
         cells.setdefault(cell.language, cell)
     text = None
-    for language in sorted(cells, key=results.config.languages.index):
+    for language in sorted(cells, key=study.config.languages.index):
         pairs = _test_pairs(cells[language])
         pair = min(pairs, key=lambda one: (one.text != text, abs(word_count(one.text) - EXAMPLE_WORDS)))
         if pair.text != text:
             text = pair.text
             yield SENTENCE.format("the original", text, "")
-        yield SENTENCE.format(language, pair.perturbed.strip(), results.languages[language].description)
+        yield SENTENCE.format(language, pair.perturbed.strip(), study.languages[language].description)
 
 
 def _test_pairs(cell: Cell) -> list[Pair]:
     if not cell.fine_tunes:
         return load_pairs(cell.dataset).pairs("test")
     return [line.pair for line in read_predictions(predictions_path(cell.references, 0, "test", "copy"))]
-
-
-def _recovered(part: Part) -> str:
-    metric = faithfulness(part.rows)[0]
-    rows = part.rows.set_index("language")
-    if len(rows) > 1 and rows[metric].nunique() == 1:
-        return f"In {title(metric)}, the models score {rows[metric].max():.2f} in every language."
-    ends = rows.loc[list(dict.fromkeys([rows[metric].idxmax(), rows[metric].idxmin()]))]
-    scores = " down to ".join(f"{score:.2f} for {language}" for language, score in ends[metric].items())
-    floors = " and ".join(f"{score:.2f}" for score in ends[f"copy_{metric}"])
-    return f"In {title(metric)}, the models score {scores}. Doing nothing would score {floors}."
-
-
-def _scale(results: Results) -> list[str]:
-    recipe = results.config.pretrain
-    if not recipe or recipe.layers * recipe.width**2 >= Pretraining.layers * Pretraining.width**2:
-        return []
-    return [
-        f"These are small models: {recipe.layers} layers of width {recipe.width}, where the recovery paper's "
-        f"have {Pretraining.layers} of width {Pretraining.width}. Large ones may behave otherwise."
-    ]
-
-
-def _recovery_figure(part: Part) -> Figure:
-    metric = faithfulness(part.rows)[0]
-    rows = part.rows.set_index("language").sort_values(metric)
-    figure, panel = bars(rows[metric], "the models")
-    panel.plot(rows[f"copy_{metric}"], range(len(rows)), "|k", label="doing nothing", **_MARK)
-    panel.set(xlim=(0, 1), xlabel=title(metric))
-    return Figure("overview", f"What the models get back: {part.caption}.", figure)
-
-
-def _learning_figure(part: Part) -> Figure:
-    rows = part.rows.set_axis(names_of(part.rows)).sort_values("perplexity", ascending=False)
-    figure, panel = bars(rows.perplexity, "the language")
-    panel.plot(rows.control_perplexity, range(len(rows)), "|k", label="its natural order", **_MARK)
-    panel.set(xlabel="perplexity (lower is better learned)")
-    return Figure("overview", f"How well each language is learned: {part.caption}.", figure)

@@ -1,7 +1,7 @@
 """What the sections share: readable names, looks, and the parts of a grid within which languages compare."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -10,22 +10,24 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.recovery.claims.evidence import NEEDS_A_SCORE
-from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness
-from recovery_hf.report.page import Figure, Table, Unsupported
+from recovery_hf.experiments.recovery.claims.jackknife import Estimate, interval
+from recovery_hf.experiments.recovery.results import Results
+from recovery_hf.report.page import Figure, Table
 from recovery_hf.report.plots import look
+from recovery_hf.report.tables import with_intervals
 from recovery_hf.report.wording import sorted_into
 from recovery_hf.scoring.catalogue import title
 
-_HEADINGS = {"train_size": "training lines", "setup": "system", "english_control": "knew natural text"}
-# A point from fewer lines stays in the tables, and is not drawn.
+_HEADINGS = {"train_size": "training lines", "setup": "system"}
+# A mean over fewer lines is not shown.
 FEWEST_LINES = 5
 _MOST_LINES = 6
-_MOST_UNFOLDED_ROWS = 12
-_NOTICEABLE = 0.01
+MOST_UNFOLDED_ROWS = 16
 
 
 def heading(column: str) -> str:
+    if column.startswith("copy_"):
+        return f"copy's {title(column.removeprefix('copy_'))}"
     return _HEADINGS.get(column) or title(column)
 
 
@@ -33,6 +35,8 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with plain-word headings, less the corpus, size and architecture where there is only one."""
     axes = ("corpus", "train_size", "architecture")
     same = [name for name in axes if name in frame and frame[name].nunique() == 1]
+    if "train_size" in frame:
+        frame = frame.assign(train_size=frame.train_size.map("{:,}".format))
     return frame.drop(columns=same).rename(columns=heading)
 
 
@@ -40,39 +44,17 @@ def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool | 
     """By default, a long table is folded."""
     titled = frame.assign(metric=frame.metric.map(title)) if "metric" in frame else frame
     if folded is None:
-        folded = len(frame) > _MOST_UNFOLDED_ROWS
-    return Table(name, caption, frame, readable(titled), folded)
+        folded = len(frame) > MOST_UNFOLDED_ROWS
+    return Table(name, caption, frame, readable(with_intervals(titled)), folded)
 
 
-def names_of(frame: pd.DataFrame) -> list[str]:
-    """Each row's language, with whatever else tells it from the other rows."""
-    forms = {"corpus": "{corpus}", "train_size": "{train_size:,} lines", "setup": "{setup}"}
-    forms["architecture"] = "{architecture}"
-    varying = [forms[key] for key in forms if key in frame and frame[key].nunique() > 1]
-    form = f"{{language}} ({', '.join(varying)})" if varying else "{language}"
-    return [form.format_map(row) for row in frame.to_dict("records")]
-
-
-def trend(change: pd.Series) -> str:
-    """`change` is indexed by name."""
-    rises, falls = change >= _NOTICEABLE, change <= -_NOTICEABLE
-    kinds = {"rises for": rises, "falls for": falls, "hardly changes for": ~rises & ~falls}
-    return sorted_into({phrase: change.index[chosen] for phrase, chosen in kinds.items()})
-
-
-def beside_copy(results: Results) -> pd.DataFrame:
-    """The last test scores of faithfulness, with a `copy_METRIC` column for each."""
-    metrics = faithfulness(results.final)
-    if not metrics:
-        raise Unsupported(NEEDS_A_SCORE)
-    floor = results.reference("copy")[metrics].add_prefix("copy_")
-    return results.final[[*CELL, "setup", *metrics]].dropna(subset=metrics, how="all").join(floor, on=CELL)
-
-
-def in_order(bins: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Each system's rows together, with its numbered bins rising."""
-    system = bins.groupby([*CELL, "setup"], sort=False).ngroup()
-    return bins.iloc[np.lexsort((bins[column], system))]
+def by_sign(differences: Mapping[str, Estimate], above: str, below: str, unclear: str) -> str:
+    """`rises for a and b; falls for c`. A difference has a sign only if its interval excludes zero."""
+    kinds: dict[str, list[str]] = {above: [], below: [], unclear: []}
+    for name, difference in differences.items():
+        _, low, high = interval(difference)
+        kinds[above if low > 0 else below if high < 0 else unclear].append(name)
+    return sorted_into(kinds)
 
 
 def language_look(results: Results, language: str) -> dict[str, Any]:
@@ -94,17 +76,18 @@ class Part:
     folded: bool
 
     def figure(self, kind: str, figure: matplotlib.figure.Figure, note: str = "") -> Figure:
-        return Figure(f"{kind}-{self.name}", f"{self.caption}. {note}".strip(), figure, self.folded)
+        return Figure(f"{kind}-{self.name}", f"For {self.caption}. {note}".strip(), figure, self.folded)
 
 
 def comparable(frame: pd.DataFrame) -> Iterator[Part]:
     """By corpus, size and system: first the one with the most languages, then with the most data."""
     keys = [key for key in ("corpus", "train_size", "setup") if key in frame]
-    groups = list(frame.groupby(keys, sort=False))
-    groups.sort(key=lambda group: (-group[1].language.nunique(), -group[0][1]))
-    for place, ((corpus, size, *setup), rows) in enumerate(groups):
-        name = re.sub(r"\W+", "-", " ".join([corpus, str(size), *setup])).strip("-")
-        yield Part(name, ", ".join([corpus, f"{size:,} lines", *setup]), rows, folded=place > 0)
+    groups = [(rows.iloc[0], rows) for _, rows in frame.groupby(keys, sort=False)]
+    groups.sort(key=lambda group: (-group[1].language.nunique(), -group[0].get("train_size", 0)))
+    for place, (first, rows) in enumerate(groups):
+        name = re.sub(r"\W+", "-", " ".join(str(first[key]) for key in keys)).strip("-")
+        labels = (f"{first[key]:,} training lines" if key == "train_size" else first[key] for key in keys)
+        yield Part(name, ", ".join(labels), rows, folded=place > 0)
 
 
 def drawable(frame: pd.DataFrame) -> Iterator[Part]:

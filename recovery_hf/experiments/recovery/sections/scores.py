@@ -7,21 +7,29 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from recovery_hf.core.intervals import paired_test
 from recovery_hf.core.tokens import tokenizer_of
 from recovery_hf.corpora.corpus import without_secrets
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, objection
+from recovery_hf.experiments.recovery.analysis import Analysis
+from recovery_hf.experiments.recovery.claims.jackknife import interval
 from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
-from recovery_hf.experiments.recovery.results import CELL, Results, with_values
-from recovery_hf.experiments.recovery.sections.parts import readable, readable_table
-from recovery_hf.report.page import Block, Section, Table, Unsupported
-from recovery_hf.report.tables import as_text, number, with_interval
-from recovery_hf.report.wording import counted
+from recovery_hf.experiments.recovery.results import CELL, Results, faithfulness, with_values
+from recovery_hf.experiments.recovery.sections.parts import MOST_UNFOLDED_ROWS, readable, readable_table
+from recovery_hf.report.page import Section, Table, Unsupported
+from recovery_hf.report.tables import as_text, interval_columns, number, with_interval
+from recovery_hf.report.wording import counted, in_words
 from recovery_hf.runs.config import build, read_settings
+from recovery_hf.scoring.catalogue import title
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.jobs import recipe_settings
 
 _KEYS = [*CELL, "setup"]
+_ROLES = {
+    "copy": "copy (floor)",
+    "ngram": "ngram (told the rule)",
+    "observer": "observer (told the rule)",
+    "inverse": "inverse (ceiling)",
+}
 _PUBLISHED = yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())
 _UNCOMPARED = ("seed", "save_every", "validation_lines", "test_every_checkpoint", "base_model", "decoders")
 
@@ -47,11 +55,14 @@ def main_table(results: Results) -> Table:
     frame.loc[frame.seeds > 1, ["ci_low", "ci_high"]] = None
     shown = pd.Series(list(map(_with_spread, frame.itertuples())), frame.index).unstack(sort=False)
     shown = shown[with_values(shown, metrics)].reset_index()
-    caption = (
-        "Test scores at the last step. For one seed, the 95% interval over lines; for several, their mean "
-        "± standard deviation. The references' intervals are in the CSV file."
+    shown["setup"] = shown.setup.replace(_ROLES)
+    spread = (
+        "the mean ± standard deviation over seeds" if frame.seeds.max() > 1 else "95% intervals over lines"
     )
-    return Table("recovery", caption, frame.reset_index(), readable(shown))
+    caption = f"Test scores at the last step. The models have {spread}."
+    if "perplexity" in shown:
+        caption += " Perplexity is that of the predictions, as another language model judges them."
+    return Table("recovery", caption, frame.reset_index(), readable(shown), len(shown) > MOST_UNFOLDED_ROWS)
 
 
 def _with_spread(row: Any) -> str:
@@ -65,33 +76,25 @@ def main_text(results: Results) -> str:
     return as_text(readable(means.reset_index())).to_string(index=False)
 
 
-def recovery(results: Results) -> Section:
-    blocks: list[Block] = [main_table(results)]
-    answer = "The table has each system's scores. A test against copy needs exact_match."
-    if with_values(results.final, ["exact_match"]):
-        tests = _against_copy(results)
-        answer = (
-            f"The models get more lines exactly right than copy in {(tests.ci_low > 0).sum()} of "
-            f"{counted(len(tests), 'case')}, and fewer in {(tests.ci_high < 0).sum()}."
-        )
-        caption = "Exact match less that of copy, paired by line and averaged over seeds."
-        blocks.append(Table("against-copy", caption, tests, readable(tests), folded=True))
-    return Section(
-        "How much of the original lines each system gets back. The floor is copy, which returns its input; "
-        "the ceiling is inverse, where the language has one.",
-        [*blocks, *_notes(results)],
-        answer,
+def recovery(study: Analysis) -> Section:
+    notes, blocks = " ".join(_notes(study)), [main_table(study)]
+    if not faithfulness(study.final):
+        return Section(notes, blocks)
+    groups = study.evidence.shown
+    tests = pd.DataFrame(
+        group.labels(language) | interval_columns("difference", *interval(group.lead(language)))
+        for group in groups
+        for language in group.languages
     )
-
-
-def _against_copy(results: Results) -> pd.DataFrame:
-    per_line = results.lines.groupby([*_KEYS, "line"], sort=False).exact_match.mean()
-    lists = per_line.groupby(_KEYS, sort=False).agg(list)
-    rows, resamples = [], results.config.scoring.resamples
-    for *cell, setup in results.final.dropna(subset="exact_match")[_KEYS].itertuples(index=False):
-        test = paired_test(lists[*cell, setup], lists[*cell, "copy"], resamples=resamples)
-        rows.append(dict(zip(_KEYS, [*cell, setup], strict=True)) | vars(test))
-    return pd.DataFrame(rows)
+    score, behind = title(groups[0].metric), tests[tests.difference_ci_low <= 0]
+    answer = f"In {score}, every model beats copy."
+    if len(behind) == len(tests):
+        answer = f"In {score}, no model clearly beats copy."
+    elif len(behind):
+        names = readable(tests[_KEYS]).astype(str).agg(", ".join, axis=1)[behind.index]
+        answer = f"In {score}, the models beat copy, except these: {'; '.join(names)}."
+    caption = f"The models' {score} less that of copy, paired by line, with 95% intervals."
+    return Section(notes, [*blocks, readable_table("against-copy", caption, tests, folded=True)], answer)
 
 
 def _notes(results: Results) -> list[str]:
@@ -101,7 +104,7 @@ def _notes(results: Results) -> list[str]:
     for system, kind in kinds.items():
         names = [name for name, language in results.languages.items() if objection(kind, language)]
         if names:
-            notes.append(f"The system {system} does not apply to {', '.join(names)}.")
+            notes.append(f"The system {system} does not apply to {in_words(names)}.")
     flagged = [one.record["flagged"] for one in results.sets if one.final and "flagged" in one.record]
     overlong, cut = (max(counts[flag] for counts in flagged) for flag in ("overlong", "cut"))
     if overlong:
@@ -132,8 +135,8 @@ def published_values(results: Results) -> Section:
         "Our scores beside the recovery paper's, where corpus, language and size correspond. The set-ups "
         "differ as listed, so a gap between two numbers has more than one possible cause.",
         [
-            readable_table("published", "Test scores at the last step.", frame, folded=False),
-            Table("published-differences", "How this study's set-up differs.", listed),
+            readable_table("published", "Test scores at the last step.", frame),
+            Table("published-differences", "How this study's set-up differs.", listed, folded=True),
         ],
         f"Of the {len(frame)} scores that have a published counterpart, ours is higher for "
         f"{(frame.ours > frame.published).sum()} and lower for {(frame.ours < frame.published).sum()}.",

@@ -9,7 +9,7 @@ from recovery_hf.experiments.redundancy.regression import ROPE
 from recovery_hf.experiments.redundancy.results import Fit, Results, with_ends
 from recovery_hf.experiments.redundancy.sections.opening import whether_redundancy_explains
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
-from recovery_hf.report.page import Block, Figure, Section, Table, Unsupported
+from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
 from recovery_hf.report.tables import interval_columns, with_interval, with_intervals
 from recovery_hf.report.wording import sorted_into
@@ -23,28 +23,28 @@ def effect(results: Results) -> Section:
     fit, items = results.fitted
     facts, summary = fit.facts, fit.summary.reset_index()
     unit = "two standard deviations" if fit.settings["scale"] == 2 else "one standard deviation"
-    blocks: list[Block] = [
-        f"The fit has {facts['items']:,} items; {facts['too_long_items']} more had no value. Slopes are in "
-        f"log-odds for {unit}. Of {len(fit.draws):,} draws, {facts['divergences']} diverged."
-    ]
+    caption = (
+        f"The posterior, from {facts['items']:,} items; {facts['too_long_items']} more had no value. Of "
+        f"{len(fit.draws):,} draws, {facts['divergences']} diverged. The item correlation is that of two "
+        "scramblings of one item."
+    )
     log_factor = facts["log_bayes_factor_length"]
-    if log_factor is not None and "length" not in fit.withheld:
+    if log_factor is not None and not fit.withheld:
         is_large = log_factor > math.log(_LARGEST_FACTOR)
         factor = f"over {_LARGEST_FACTOR}" if is_large else f"{math.exp(log_factor):.3g}"
-        blocks.append(f"The Bayes factor for the model with length over that without is {factor}.")
-    caption = "The posterior. The item correlation is that of two scramblings of one item."
+        caption += f" The Bayes factor for the model with length over that without is {factor}."
     shown = summary.rename(columns=_HEADINGS | {"outside_rope": f"outside ±{ROPE}"})
     table = Table("regression", caption, summary, shown, folded=True)
     return Section(
-        f"With length held fixed, the slope of consistency on {fit.predictor} is {_slope(fit)}. The paper "
-        "has 1.87 [−0.09, 3.67], for two standard deviations of PMI per word.",
-        [*blocks, _curves(fit, items), _overall_curve(fit, items), table],
+        f"With length held fixed, the slope of consistency on {fit.predictor} is {_slope(fit)}, in "
+        f"log-odds for {unit}. The paper has 1.87 [−0.09, 3.67], for two of PMI per word.",
+        [_curves(fit, items), _overall_curve(fit, items), table],
         whether_redundancy_explains(results),
     )
 
 
 def _slope(fit: Fit) -> str:
-    return "withheld" if "pmi" in fit.withheld else with_interval(*with_ends(fit.draws.pmi))
+    return "withheld" if fit.withheld else with_interval(*with_ends(fit.draws.pmi))
 
 
 def _curves(fit: Fit, items: pd.DataFrame) -> Figure:
@@ -71,14 +71,14 @@ def _overall_curve(fit: Fit, items: pd.DataFrame) -> Figure:
     panel.plot(pmi, draws.mean(axis=0), color="black")
     panel.set(xlabel=fit.predictor, ylabel="Consistency", ylim=(0, 1.02))
     caption = "Figure 4. The effect over all tasks: posterior draws, and their mean."
-    return Figure("figure-4-effect", f"{caption} {fit.withheld.get('pmi', '')}", figure, folded=True)
+    return Figure("figure-4-effect", f"{caption} {fit.withheld}", figure, folded=True)
 
 
 def task_effects(results: Results) -> Section:
     fit, _ = results.fitted
     tasks = fit.facts["tasks"]
     if len(tasks) < 2:
-        raise Unsupported("It needs two tasks or more. With one, the regression has no task effects.")
+        raise Unsupported("It needs two tasks in the regression. With one, there are no task effects.")
     table, figures = pd.DataFrame({"task": map(title, tasks)}), []
     for number, name, label in (5, "intercept", "Intercept"), (6, "pmi", "PMI slope"):
         rows = fit.summary.loc[[f"{name}[{task}]" for task in tasks]].reset_index()
@@ -90,14 +90,15 @@ def task_effects(results: Results) -> Section:
         panel.set_yticks(rows.index, table.task)
         panel.set(xlabel=f"{label} (log-odds)", ylim=(len(rows) - 0.5, -0.5))
         caption = f"Figure {number}. {label} by task, with 95% intervals. The shaded band is the ROPE."
-        figures.append(Figure(f"figure-{number}-{name}", caption, figure))
+        figures.append(Figure(f"figure-{number}-{name}", caption, figure, folded=True))
     shown = with_intervals(table).rename(columns={"pmi": "slope"})
-    shown["in the paper"] = [PAPER_TASKS[task].finding if task in PAPER_TASKS else None for task in tasks]
+    if set(tasks) & set(PAPER_TASKS):
+        shown["in the paper"] = [PAPER_TASKS[task].finding if task in PAPER_TASKS else None for task in tasks]
     kinds = {
         "rises for": table.task[table.pmi_ci_low > 0],
         "falls for": table.task[table.pmi_ci_high < 0],
         "shows no clear change for": table.task[(table.pmi_ci_low <= 0) & (table.pmi_ci_high >= 0)],
-        "cannot be judged for": table.task[table.pmi.isna()],
+        "cannot be judged for": [title(task) for task in results.pmi if task not in tasks or fit.withheld],
     }
     return Section(
         "A high intercept means that a task survives scrambling.",
@@ -117,7 +118,7 @@ def comparisons(results: Results) -> Section:
         | {"correlation with length": fit.facts["length_pmi_correlation"]}
         for name, fit in ({main.predictor: main} | others).items()
     )
-    reasons = dict.fromkeys(fit.withheld["pmi"] for fit in others.values() if "pmi" in fit.withheld)
+    reasons = dict.fromkeys(fit.withheld for fit in others.values() if fit.withheld)
     answer = " ".join(f"For {name}, the slope is {_slope(fit)}." for name, fit in others.items())
     if "placebo" in others:
         _, low, high = with_ends(others["placebo"].draws.pmi)

@@ -11,8 +11,8 @@ from recovery_hf.experiments.redundancy.regression import ROPE
 from recovery_hf.experiments.redundancy.results import Fit, Results, with_ends
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.claims import Judgement
-from recovery_hf.report.page import SENTENCE, Figure, Section, Unsupported, findings_list
-from recovery_hf.report.plots import bars
+from recovery_hf.report.page import SENTENCE, Figure, Section, Unsupported, bullets
+from recovery_hf.report.plots import COLOURS, panels
 from recovery_hf.report.wording import sorted_into
 
 _MUCH, _LITTLE = 0.7, 0.9
@@ -34,17 +34,19 @@ def where_order_matters(results: Results) -> str:
 
 def whether_redundancy_explains(results: Results) -> str:
     fit, items = results.fitted
-    if "pmi" in fit.withheld:
-        return f"This run cannot say whether redundancy explains it. {fit.withheld['pmi']}"
+    if fit.withheld:
+        return f"This run cannot say whether redundancy explains it. {fit.withheld}"
     ends = items.pmi.mean() + items.pmi.std() * np.array([-1, 1])
     low, high = fit.curve(ends).mean(axis=0)
-    answer = (
-        f"{_direction(fit)} In a typical task, and at one length, {low:.0%} of right answers survive where "
-        f"{fit.predictor} is low, and {high:.0%} where it is high."
-    )
+    answer = _direction(fit)
+    if fit.slope().quantile(0.025) > 0 or fit.slope().quantile(0.975) < 0:
+        answer += (
+            f" In a typical task, and at one length, {low:.0%} of right answers survive where "
+            f"{fit.predictor} is low, and {high:.0%} where it is high."
+        )
     if "redundancy" in results.comparisons:
         direct = results.as_fit(results.comparisons["redundancy"])
-        if "pmi" not in direct.withheld and _direction(direct) != _direction(fit):
+        if not direct.withheld and _direction(direct) != _direction(fit):
             answer += f" Measured directly, and not through PMI: {_direction(direct).lower()}"
     return answer
 
@@ -68,13 +70,15 @@ def opening(results: Results, judgement: Judgement) -> Section:
         findings.append(whether_redundancy_explains(results))
     if not results.pmi:
         findings.append("To ask whether redundancy explains this, run again with --reordering-model.")
-    if judgement.findings:
-        findings.append(judgement.as_list())
+    findings.append(judgement.outcome)
     summary = (
         "This study scrambles each sentence's words, and counts how often a classifier keeps its right "
         "answer. One explanation is redundancy: the words alone may give their order away."
     )
-    return Section(summary, [*_example(results), findings_list(findings), _overview(results)])
+    return Section(
+        summary,
+        [_overview(results), Markup("<h2>What was found</h2>"), bullets(findings), *_example(results)],
+    )
 
 
 def _example(results: Results) -> list[Markup]:
@@ -83,7 +87,8 @@ def _example(results: Results) -> list[Markup]:
     rows = next(iter(results.pmi.values())).table.dropna(subset="reconstruction")
     row = rows.iloc[(rows.words - _EXAMPLE_WORDS).abs().argmin()]
     return [
-        SENTENCE.format("a sentence", row.text, ""),
+        Markup("<h2>One sentence</h2>"),
+        SENTENCE.format("the original", row.text, ""),
         SENTENCE.format("scrambled", row.scrambled, "What the classifier is given."),
         SENTENCE.format("put back", row.reconstruction, "The reordering model's best guess."),
     ]
@@ -92,8 +97,15 @@ def _example(results: Results) -> list[Markup]:
 def _overview(results: Results) -> Figure:
     rows = pd.DataFrame(results.kept, ["value", "low", "high"]).T.rename(index=title).sort_values("value")
     rows.index = rows.index.where(rows.value.notna(), rows.index + " (cannot be judged)")
-    figure, panel = bars(rows.value, "")
+    figure, [panel] = panels(1, height=0.3 + 0.36 * len(rows))
+    figure.set_figwidth(7)
+    panel.barh(range(len(rows)), rows.value, height=0.35, color=COLOURS[5])
+    # Each name stands over its bar, which leaves the bars a phone's whole width.
+    for place, name in enumerate(rows.index):
+        panel.annotate(name, (0, place), xytext=(3, 7), textcoords="offset points")
     panel.hlines(range(len(rows)), rows.low, rows.high, color="black")
-    panel.set(xlim=(0, 1), xlabel="right answers that survive scrambling")
+    panel.set(
+        xlim=(0, 1), ylim=(-0.5, len(rows) - 0.2), yticks=[], xlabel="right answers that survive scrambling"
+    )
     panel.xaxis.set_major_formatter(PercentFormatter(1))
     return Figure("overview", "The shorter the bar, the more order matters. Lines are 95% intervals.", figure)

@@ -29,7 +29,7 @@ def corpus_estimate(results: Results) -> Section:
     return Section(
         f"Of {facts['sentences']:,} held-out sentences of {settings['corpus']}, {facts['with_unknown']} hold "
         f"an <unk> and {facts['too_long']} are too long to score. q is {renormalised}.",
-        [Table("corpus-estimate", "Means over held-out sentences.", table, shown)],
+        [Table("corpus-estimate", "Means over held-out sentences.", table, shown, folded=True)],
         f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly.",
     )
 
@@ -54,14 +54,13 @@ def grammar_check(results: Results) -> Section:
     panel.set(ylabel="Exactly restored", ylim=(0, 1.02))
     caption = "By cue. Mirrored is the share restored with the two roles swapped."
     return Section(
-        "In a sentence of type A, such as “Tom eats the cake”, animacy or agreement shows who does what. In "
-        "type B, such as “Tom helps Anna”, only order does.",
+        "The first are of type A, such as “Tom eats the cake”; the others of type B: “Tom helps Anna”.",
         [
             Figure("figure-7-grammar", "Figure 7. Accuracy on the grammar, unseen in training.", figure),
-            Table("grammar", caption, table, shown),
+            Table("grammar", caption, table, shown, folded=True),
         ],
-        f"The reordering model restores {whole.value.iloc[0]:.0%} of sentences that have such a cue, and "
-        f"{whole.value.iloc[1]:.0%} of those that have none.",
+        f"The reordering model restores {whole.value.iloc[0]:.0%} of sentences in which animacy or agreement "
+        f"shows who does what, and {whole.value.iloc[1]:.0%} of those in which only order does.",
     )
 
 
@@ -88,9 +87,14 @@ def probe_accuracy(results: Results) -> Section:
     return Section(
         f"Accuracy compares a line with the original, letter by letter, over {len(every):,} sentences.",
         [
-            Figure("figure-8-accuracy", "Figure 8. Probe and control accuracy of all sentences.", pooled),
+            Figure(
+                "figure-8-accuracy",
+                "Figure 8. Probe and control accuracy of all sentences.",
+                pooled,
+                folded=True,
+            ),
             Figure("figure-9-accuracy-by-task", "Figure 9. The same, by task.", apart, folded=True),
-            Table("probe-accuracy", "Means, with 95% intervals.", table, shown),
+            Table("probe-accuracy", "Means, with 95% intervals.", table, shown, folded=True),
         ],
         f"A reconstruction scores {every.probe_accuracy.mean():.2f} out of 1, and a scrambled sentence "
         f"{every.control_accuracy.mean():.2f}.",
@@ -106,4 +110,4 @@ def lowest_pmi(results: Results) -> Section:
     lowest = lowest[["task", "text", "reconstruction", "pmi", "pmi_per_word"]]
     caption, shown = "Table 1. The lowest PMI per word.", lowest.rename(columns=catalogue.title)
     summary = f"These are among the reconstructed sentences of {_EXAMPLE_WORDS} words or more."
-    return Section(summary, [Table("table-1-lowest-pmi", caption, lowest, shown)])
+    return Section(summary, [Table("table-1-lowest-pmi", caption, lowest, shown, folded=True)])

@@ -59,8 +59,8 @@ def pmi_by_task(results: Results) -> Section:
         f"PMI is negative for {negative:,} sentences. The paper finds a considerable number.",
         [
             Figure("figure-10-pmi", "Figure 10. Each sentence's PMI per word, by task.", boxes),
-            Figure("figure-3-length", "Figure 3. Sentence length and PMI per word.", scatter),
-            Table("pmi", caption, table, shown.rename(columns=catalogue.title)),
+            Figure("figure-3-length", "Figure 3. Sentence length and PMI per word.", scatter, folded=True),
+            Table("pmi", caption, table, shown.rename(columns=catalogue.title), folded=True),
         ],
         answer,
     )
@@ -77,7 +77,7 @@ def statistics(results: Results) -> Section:
     shown = table.dropna(axis=1, how="all").rename(columns=catalogue.title)
     return Section(
         "The tasks as they were read, before any sampling. Sentences are split by rule.",
-        [Table("table-2-tasks", "Table 2. The size of each task.", table, shown)],
+        [Table("table-2-tasks", "Table 2. The size of each task.", table, shown, folded=True)],
     )
 
 
@@ -96,4 +96,4 @@ def models(results: Results) -> Section:
             " The reordering model was trained here, from {base_model}, on {pairs_seen:,} scrambled "
             "sentences of {corpus}."
         ).format_map(results.model)
-    return Section(summary, [Table("models", "The models behind this report.", table)])
+    return Section(summary, [Table("models", "The models behind this report.", table, folded=True)])
