@@ -15,8 +15,9 @@ train:
   short_first: true
   fresh_perturbations: true
   learning_rate: 6e-3
-  steps: 1400
-  save_every: 350
+  steps: 1200
+  save_every: 300
+  beams: 4
   test_every_checkpoint: false
 scoring:
   parser: small

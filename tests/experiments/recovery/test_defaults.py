@@ -32,7 +32,7 @@ def text_study(corpus, **settings):
 
 @pytest.mark.parametrize(
     ("flags", "steps"),
-    [([], "140 steps"), (["--pretrain-only"], "100 steps of pre"), (["--set", "train.steps=77"], "77 steps")],
+    [([], "120 steps"), (["--pretrain-only"], "100 steps of pre"), (["--set", "train.steps=77"], "77 steps")],
 )
 def test_a_small_corpus_gets_fewer_steps_unless_they_are_given(corpus, capsys, flags, steps):
     command = ["study", "--corpus", corpus, "--dry-run", "--test-size", "10", "--validation-share", "0.001"]
@@ -60,7 +60,7 @@ def test_a_growing_study_keeps_its_fitted_steps(corpus, tmp_path):
     run_study(text_study(corpus, languages=["no-shuffle"]), tmp_path / "out", stage="data")
     larger = {"source": "grammar", "first": 900}
     grown = plan(text_study(corpus, languages=["no-shuffle"], corpora=[corpus, larger]), tmp_path / "out")
-    assert [(run.cell.pretraining.steps, run.cell.recipe.steps) for run in grown.runs] == [(20, 140)] * 2
+    assert [(run.cell.pretraining.steps, run.cell.recipe.steps) for run in grown.runs] == [(20, 120)] * 2
 
 
 def test_the_recipe_gives_way_to_a_rule_that_it_does_not_suit(corpus, tmp_path):
