@@ -33,6 +33,7 @@ def read(repo, parser, most_configs=None):
     import datasets
     import evaluate
     from huggingface_hub import HfApi, ModelCard
+    from transformers import pipeline
 
     datasets.config.USE_PARQUET_EXPORT = False  # It would ask another host.
     found = {"default": datasets.load_dataset(repo)["test"]["perturbed_ids"][:], "configs": {}}
@@ -42,6 +43,9 @@ def read(repo, parser, most_configs=None):
     for config in found["names"][:most_configs]:
         test, model = datasets.load_dataset(repo, config)["test"], f"{repo}-{config}-seed-0"
         card = ModelCard.load(model)
+        with contextlib.suppress(ValueError):
+            pipeline("text-generation", model)
+            raise AssertionError("The stock pipeline took the model, and would write nonsense.")
         decoder = "bag" if "Decode it with `bag`" in card.text else "free"
         lines = {
             "predictions": run_card(card.text)(test),

@@ -59,7 +59,11 @@ def is_ours(model: str | Path, revision: str | None = None) -> bool:
 
 def pipeline_entry(name: str, kind: str) -> dict[str, Any]:
     """For a config. transformers then runs that class of `PIPELINE`, or refuses: never its own pipeline."""
-    return {"custom_pipelines": {"text-generation": {"impl": f"pipeline.{name}", "pt": [kind]}}}
+    return {
+        "custom_pipelines": {"text-generation": {"impl": f"pipeline.{name}", "pt": [kind]}},
+        # Given a loaded model, transformers skips that entry. Its own pipeline then stops at this non-text.
+        "prefix": {"error": "Give pipeline() this model's name, and trust_remote_code=True."},
+    }
 
 
 def study_models(folder: Path) -> list[Path]:

@@ -90,6 +90,8 @@ def test_the_pipeline_gives_what_recover_gives(hub, tmp_path, objective, answer_
 
 def test_the_pipeline_refuses_what_it_cannot_answer(tiny_model, hub):
     restore = pipeline("text-generation", str(tiny_model), trust_remote_code=True)
+    with pytest.raises(ValueError, match="text input must be"):
+        pipeline("text-generation", restore.model, tokenizer=restore.tokenizer)
     lines = ["The dog 🅁. barks", "🅁 cat A"]
     assert restore(lines, batch_size=2, do_sample=False, max_new_tokens=99) == list(map(restore, lines))
     for line, options, reason in [
