@@ -45,4 +45,5 @@ standard deviation: How far the seeds' scores typically lie from their mean, giv
 rank correlation: Whether two measures put the languages in the same order (1), in unrelated ones (0), or in opposite ones (−1).
 p-value: How often chance alone would give a result as strong.
 damage metric: A measure of the damage that a language does, which needs no trained model.
+bits: A measure of information. One bit settles one fair coin toss.
 signature: A line that names every setting behind a score, so that others can match it.

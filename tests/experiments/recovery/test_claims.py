@@ -209,8 +209,15 @@ def test_damage_metrics_are_compared_on_six_languages_and_with_no_random_number(
 def test_a_language_is_easiest_or_hardest_only_by_a_paired_interval(right, said):
     evidence = simulate({("short", 1000): dict.fromkeys(PAPER, 0.5)}, seeds=1, lines=200)
     lines = evidence.lines
-    lines["exact_match"] = 1.0 * (lines.line < lines.language.map(dict(zip(PAPER, right, strict=True))))
+    is_right = lines.line < lines.language.map(dict(zip(PAPER, right, strict=True)))
+    lines["exact_match"] = lines["f1"] = is_right.astype(float)
     assert said in ranking(evidence.shown[0])
+
+
+def test_no_language_is_hardest_where_two_scores_disagree():
+    evidence = simulate({("short", 1000): {REVERSE: 0.8, LOCAL: 0.6, FULL: 0.4}})
+    evidence.lines["exact_match"] = evidence.lines.language.map({REVERSE: 0.5, LOCAL: 0.1, FULL: 0.3})
+    assert ranking(evidence.shown[0]).endswith("partial-reverse. No one language is clearly the hardest.")
 
 
 def test_a_trend_with_length_needs_an_interval_and_a_bin_five_lines():

@@ -77,8 +77,8 @@ class Evidence:
     def shown(self) -> list["Group"]:
         """The groups under the one score that the report's sentences speak of: exact match, or else BLEU."""
         first = self.groups[0]
-        choices = [replace(first, metric=metric) for metric in first.metrics[:2]]
-        telling = max(choices[0].score(language).value for language in first.languages) >= _FEW_EXACT
+        choices = first.by_metric[:2]
+        telling = np.median([choices[0].score(language).value for language in first.languages]) >= _FEW_EXACT
         metric = choices[0 if telling else -1].metric
         return [replace(group, metric=metric) for group in self.groups if metric in group.metrics]
 
@@ -134,6 +134,10 @@ class Group:
     @property
     def metrics(self) -> list[str]:
         return faithfulness(self.rows(self.languages[0]))
+
+    @property
+    def by_metric(self) -> list["Group"]:
+        return [replace(self, metric=metric) for metric in self.metrics]
 
     @property
     def text(self) -> str:

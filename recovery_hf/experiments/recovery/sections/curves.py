@@ -46,21 +46,21 @@ def curve_figures(study: Analysis, measures: str = "recovery") -> list[Figure]:
 
 
 def learning_curves(study: Analysis) -> Section:
-    group = study.evidence.shown[0]
-    rises = pd.Series({name: group.late_rise(name) for name in group.languages}).dropna()
-    if rises.empty:
+    group, rising, level = study.evidence.shown[0], [], []
+    for name in group.languages:
+        rises = pd.Series({title(one.metric): one.late_rise(name) for one in group.by_metric}).dropna()
+        if rises.max() > STILL_RISING:
+            rising.append(f"{name} ({rises.max():+.2f} in {rises.idxmax()})")
+        elif len(rises):
+            level.append(name)
+    found = sorted_into({"were still rising for": rising, "had stopped rising for": level})
+    if not found:
         raise Unsupported("Needs a checkpoint in the first three quarters of training.")
-    named = rises.index + rises.map(" ({:+z.2f})".format)
-    kinds = {
-        "still rises for": named[rises > STILL_RISING],
-        "falls for": named[rises < -STILL_RISING],
-        "has levelled off for": named[rises.abs() <= STILL_RISING],
-    }
     return Section(
-        "In brackets is the change since the last checkpoint in the first three quarters of training. Up to "
-        f"{STILL_RISING} counts as level. A falling learning rate flattens a curve too.",
+        "A rise is measured from the last checkpoint in the first three quarters of training, and counts if "
+        f"it is over {STILL_RISING}. A falling learning rate flattens a curve too.",
         curve_figures(study),
-        f"At the end of training, {title(group.metric)} {sorted_into(kinds)}.",
+        f"When training ended, the scores {found}.",
     )
 
 
@@ -132,7 +132,7 @@ def _dial(name: str, points: Iterable[dict[str, Any]], dial: str, span: str, nee
     drawn = frame.assign(tick=frame[dial].astype(str)).drop(columns=dial)
     shown = next(parts.comparable(drawn))
     changes = shown.rows.groupby("language", sort=False).change.last().to_dict()
-    is_clear = any(low > 0 or high < 0 for _, low, high in map(interval, changes.values()))
+    is_clear = parts.any_clear(changes)
     figures = [_dial_figure(name, parts.heading(dial), part) for part in parts.drawable(drawn)]
     blocks: list[Block] = [figure if is_clear else replace(figure, folded=True) for figure in figures]
     table = frame.drop(columns=["score", "change", "place", "metric"]).assign(

@@ -1,7 +1,7 @@
 """What a stranger reads first: one figure, the findings, and one sentence in each language."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import permutations
 from typing import Any
 
 from markupsafe import Markup
@@ -64,7 +64,10 @@ def overview(study: Analysis) -> Figure:
         panel.spines.bottom.set_visible(False)
         panel.grid(False)
     figure.supxlabel(title(group.metric), fontsize="medium")
-    caption = "Copy has what the rule left in place. From model to ceiling is what training failed to learn."
+    caption = (
+        "The copy baseline shows how much the rule leaves intact. The gap between the model and the ceiling "
+        "is what the model failed to learn."
+    )
     if told:
         caption += f" Unlike the model, {in_words(told)} {'are' if len(told) > 1 else 'is'} told the rule."
     return Figure("overview", f"{caption} For {group}, with 95% intervals.", figure)
@@ -86,8 +89,9 @@ def _draw_bar(panel: Any, place: int, bar: str, group: Group, language: str) -> 
 def plain_findings(study: Analysis) -> list[str]:
     """The findings as plain text, which quotes no line."""
     found = list(_recovered(study.evidence.shown[0])) if faithfulness(study.final) else []
-    if len(study.learnability.last):
-        found.append(learning_answer(study.learnability.last))
+    learned = study.learnability.last
+    if len(learned) and learned.control.notna().any():
+        found.append(learning_answer(learned))
     if study.models:
         found.append(study.judgement.outcome)
     limits = " ".join(_limits(study))
@@ -105,29 +109,28 @@ def _recovered(group: Group) -> Iterator[str]:
             yield f"In {title(group.metric)}, the model {by_sign(leads, *phrases)}."
     if len(group.languages) > 1 and any(map(group.beats_copy, group.languages)):
         yield ranking(group)
-    rising = [name for name in group.languages if group.late_rise(name) > STILL_RISING]
-    if rising:
-        yield f"When training ended, the score had not levelled off for {in_words(rising)}."
+    if any(one.late_rise(name) > STILL_RISING for one in group.by_metric for name in group.languages):
+        yield "Some scores were still rising when training ended."
 
 
 def ranking(group: Group) -> str:
-    """To be easiest or hardest, a language needs a paired interval clear of zero against each other."""
-    order = sorted(group.languages, key=lambda name: -group.score(name).value)
-    first, last, pairs = order[0], order[-1], list(combinations(order, 2))
+    """To be easiest or hardest, a language needs paired intervals clear of zero, in every score."""
+    order, scored = sorted(group.languages, key=lambda name: -group.score(name).value), group.by_metric
+    first, last, pairs = order[0], order[-1], list(permutations(order, 2))
 
-    def is_above(higher: str, lower: str, comparisons: int = 1) -> bool:
-        return interval(group.score(higher) - group.score(lower), comparisons).low > 0
+    def leads(higher: str, lower: str, comparisons: int = 1) -> list[bool]:
+        return [interval(one.score(higher) - one.score(lower), comparisons).low > 0 for one in scored]
 
-    is_easiest = all(is_above(first, other) for other in order[1:])
-    is_hardest = all(is_above(other, last) for other in order[:-1])
+    is_easiest = all(all(leads(first, other)) for other in order[1:])
+    is_hardest = all(all(leads(other, last)) for other in order[:-1])
     if is_easiest and is_hardest:
         return f"The easiest to recover is {first}, and the hardest is {last}."
     if is_easiest:
         return f"The easiest to recover is {first}. No one language is clearly the hardest."
     if is_hardest:
         return f"The hardest to recover is {last}. No one language is clearly the easiest."
-    if any(is_above(*pair, len(pairs)) for pair in pairs):
-        return "Some languages come back more than others, but no one is clearly the easiest or the hardest."
+    if any(any(leads(*pair, len(pairs) // 2)) for pair in pairs):
+        return "The languages differ, but no one is clearly the easiest or the hardest by every score."
     return "The languages come back alike: no difference between them is clear."
 
 

@@ -37,8 +37,6 @@ def naturalness(study: Analysis) -> Section:
     if not groups:
         raise Unsupported("Needs adl among the metrics.")
     group = groups[0]
-    if all(map(replace(group, metric=group.metrics[-1]).at_ceiling, group.languages)):
-        raise Unsupported("Nearly all of the outputs' arcs are the originals'.")
     frame = pd.DataFrame(_naturalness(one, language) for one in groups for language in one.languages)
     caption = (
         "The shortfall is the original's ADL less the output's, with its 95% interval. A shorter output has "
@@ -48,10 +46,11 @@ def naturalness(study: Analysis) -> Section:
         caption += " Last is the share of wrong outputs whose perplexity is no higher than the original's."
     shortfalls = {language: _shortfall(group, language) for language in group.languages}
     trend = parts.by_sign(shortfalls, "shorter for", "longer for", "not clearly different for")
+    table = parts.readable_table("naturalness", caption, frame, folded=not parts.any_clear(shortfalls))
     figures = [replace(figure, folded=True) for figure in curve_figures(study, "output")]
     return Section(
-        f"A wrong line can still have a natural ADL and perplexity. The answer is for {group}.",
-        [parts.readable_table("naturalness", caption, frame), *figures],
+        f"This is for {group}. A wrong line can look natural too.",
+        [table, *figures],
         f"Compared with the originals' arcs, those of the outputs are {trend}.",
     )
 

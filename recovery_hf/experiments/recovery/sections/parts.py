@@ -40,11 +40,10 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(columns=same).rename(columns=heading)
 
 
-def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool | None = None) -> Table:
-    """By default, a long table is folded."""
+def readable_table(name: str, caption: str, frame: pd.DataFrame, folded: bool = False) -> Table:
+    """A long table is always folded."""
     titled = frame.assign(metric=frame.metric.map(title)) if "metric" in frame else frame
-    if folded is None:
-        folded = len(frame) > MOST_UNFOLDED_ROWS
+    folded = folded or len(frame) > MOST_UNFOLDED_ROWS
     return Table(name, caption, frame, readable(with_intervals(titled)), folded)
 
 
@@ -55,6 +54,11 @@ def by_sign(differences: Mapping[str, Estimate], above: str, below: str, unclear
         _, low, high = interval(difference)
         kinds[above if low > 0 else below if high < 0 else unclear].append(name)
     return sorted_into(kinds)
+
+
+def any_clear(differences: Mapping[str, Estimate]) -> bool:
+    """A section that finds no difference says so, and folds the rest."""
+    return any(low > 0 or high < 0 for _, low, high in map(interval, differences.values()))
 
 
 def language_look(results: Results, language: str) -> dict[str, Any]:
