@@ -13,7 +13,7 @@ OPENING = """\
 
 <!-- Written by glossary.py, beside this file. -->
 
-Reports and the demo explain these words in the same way, where they first use them.
+Reports and the demo explain these words in the same way.
 """
 
 
