@@ -37,6 +37,8 @@ _PUBLIC = {
     "prompt_model": "decoding.prompted",
     "recover": "decoding.recover",
     "reference": "decoding.recover",
+    "unscramble": "decoding.unscrambling",
+    "best_orders": "decoding.unscrambling",
     "Prediction": "decoding.predictions",
     "load_study": "experiments.recovery.config",
     "run_study": "experiments.recovery.run",

@@ -6,20 +6,25 @@ from .bags import Progress
 from .batching import like_lengths
 from .errors import RecoveryError
 from .files import listed
+from .future_costs import FutureCosts
 from .intervals import Measures, estimate, ratio
-from .lang import given_or_found
+from .lang import ORDERING_MODEL, SUMMING_BEAMS, given_or_found
+from .likelihood import Reading
 from .line_cache import not_stored
-from .line_metric import REDUNDANCY_PAPER, LineMetric
+from .line_metric import REDUNDANCY_PAPER, LineMetric, check_whole
 from .loading import Loaded
+from .order_information import PlainLM, load_reordering_model
+from .order_model import Written
+from .order_search import Bag
 from .reordering import (
     check_models_lang,
     load_prior,
-    load_seq2seq,
     measure_bits,
     prior_name,
     renormalises,
     with_unknown,
 )
+from .spacing import Place
 from .words import visible
 
 # `evaluate` copies only the helpers that a script names, so those that the helpers need are named too.
@@ -40,7 +45,8 @@ class WordOrderPmi(LineMetric):
         predictions: list[str],
         references: list[str],
         *,
-        reordering_model: str | None = None,
+        reordering_model: str = ORDERING_MODEL,
+        beams: int = SUMMING_BEAMS,
         prior: str | None = None,
         renormalise: bool | None = None,
         keep_unknown: bool = False,
@@ -51,29 +57,29 @@ class WordOrderPmi(LineMetric):
         mean over lines; and `redundancy`, the share of a blind guess's bits that q saves. Their intervals
         resample whole sentences. `no_better_than_chance` is true unless redundancy is surely above 0.
         `with_unknown` counts lines that are read in part as <unk>, and `too_long` those of over 512
-        tokens. They have no value, like empty ones.
+        tokens or, for a causal LM, 100 words. They have no value, like empty ones. `lower_bounds` counts
+        the lines with too many orders for a causal LM to sum, whose order information is a lower bound.
 
         Args:
             predictions: The scrambled sentences.
             references: Their originals. Repeat a sentence for each of its scramblings.
-            reordering_model: q: a T5 trained to restore word order, by Hub id or folder. Required.
-            prior: p: a T5, given an empty source, or a causal LM. Default: the reordering model's base.
+            reordering_model: q, by Hub id or folder: any causal LM, or a T5 trained to restore word order.
+                Default, for English alone: SmolLM2-135M.
+            beams: For a causal LM, the width of the search for the orders to sum over. Default 16.
+            prior: p: a T5, given an empty source, or a causal LM. Default: the reordering model, or its base.
             renormalise: Normalise q over the orders of the input's own words. Default: as it was trained.
             keep_unknown: Also score the lines that are read in part as <unk>.
             lang: The text's natural language, which must be the models'. Default: found from the references.
             device: A torch device. By default, the GPU if there is one.
         """
-        if reordering_model is None:
-            raise RecoveryError(
-                "Give reordering_model=: the Hub id or folder of a T5 that restores word order."
-            )
+        check_whole("beams", beams, least=1, most=100_000)
         pairs = {index: (line, references[index]) for index, line in enumerate(predictions) if line.strip()}
         for index, (line, text) in pairs.items():
             if Counter(line.split()) != Counter(text.split()):
                 raise RecoveryError(
                     f"predictions[{index}] is not an order of the words of references[{index}]."
                 )
-        model = load_seq2seq(str(reordering_model), device)
+        model = load_reordering_model(str(reordering_model), beams, device)
         renormalise = renormalises(model, renormalise)
         language_model = load_prior(prior_name(model, prior), device)
         check_models_lang(model, language_model, given_or_found(lang, references))
@@ -94,12 +100,17 @@ class WordOrderPmi(LineMetric):
         pooled["redundancy"] = _by_sentence(saved, references)
         lines = [scored.get(index) for index in range(len(predictions))]
         settings = {"q": model.version, "p": language_model.version, "renormalise": renormalise}
+        bounds = {}
+        if isinstance(model, PlainLM):
+            settings["beams"] = beams
+            bounds["lower_bounds"] = sum(not model.is_exact(references[index]) for index in scored)
         return Measures(
             {key: [getattr(bits, key) if bits else None for bits in lines] for key in pooled},
             pooled={key: (rows, ratio) for key, rows in pooled.items()},
             counts={
                 "with_unknown": sum(unknown[index] for index in pairs),
                 "too_long": len(read) - len(scored),
+                **bounds,
                 "no_better_than_chance": bool(saved) and estimate(pooled["redundancy"], ratio)[1] <= 0,
             },
             settings=settings | {"keep_unknown": keep_unknown},

@@ -17,6 +17,7 @@ from recovery_hf.core.files import DEVICE
 from recovery_hf.runs.config import PATHS, at_home
 
 COMMANDS = {
+    "unscramble": "Put a sentence's words back in order, with no training.",
     "study": "Run a grid of recovery experiments, from corpus to report.",
     "languages": "List the languages, with an example of each.",
     "show": "Show what a language does to one sentence, and what a model makes of it.",

@@ -16,6 +16,7 @@ from recovery_hf.cli.flags import (
     with_assignments,
 )
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import ORDERING_MODEL
 from recovery_hf.corpora.corpus import COMPRESSED, without_secrets
 from recovery_hf.experiments.redundancy.config import RedundancyConfig, filled_in, load_redundancy
 from recovery_hf.experiments.redundancy.tasks import TASKS
@@ -63,10 +64,8 @@ def _pairs(text: str) -> dict[str, str]:
 def run(arguments: argparse.Namespace) -> None:
     source, task = arguments.config or "quickstart", given_reading(arguments, *_TASK_FLAGS)
     flags = with_assignments(given(arguments, RedundancyConfig), arguments.set)
-    if task or _is_table(source):
-        own = _table_settings(source, task, "reordering_model" in flags)
-    else:
-        own = own_settings(source, "redundancy")
+    is_table = task or _is_table(source)
+    own = _table_settings(source, task) if is_table else own_settings(source, "redundancy")
     config, only = load_redundancy(overlay(own, flags)), arguments.tasks or ()
     from recovery_hf.experiments.redundancy.items import read_task
     from recovery_hf.experiments.redundancy.plan import plan
@@ -92,8 +91,8 @@ def _is_table(source: str) -> bool:
     return _file_name(source).suffix.lower() in _TABLES
 
 
-def _table_settings(source: str, task: dict[str, Any], has_reordering_model: bool) -> dict[str, Any]:
-    """One task, named for its file. No reordering model is trained: without one, consistency is all."""
+def _table_settings(source: str, task: dict[str, Any]) -> dict[str, Any]:
+    """One task, named for its file. No reordering model is trained: a plain LM serves."""
     if source in preset_names("redundancy") or source.lower().endswith((".yaml", ".yml")):
         raise RecoveryError(
             f"--{min(task).replace('_', '-')} is for a table, such as reviews.csv. In a config, describe a "
@@ -105,10 +104,13 @@ def _table_settings(source: str, task: dict[str, Any], has_reordering_model: boo
     if name in TASKS:
         name = f"my-{name}"  # Else the built-in task would lend it its columns and labels.
     task |= {"name": name, "source": source}
-    settings = {"out": f"redundancy-{name}", "items": _TABLE_ITEMS, "tasks": [task]}
-    if has_reordering_model:
-        return settings | {"grammar_sentences": 100, "reconstructions": 1, "reconstructed_sentences": 100}
-    return settings | {"stages": ["consistency", "report"]}
+    samples = {
+        "items": _TABLE_ITEMS,
+        "grammar_sentences": 100,
+        "reconstructions": 1,
+        "reconstructed_sentences": 100,
+    }
+    return {"out": f"redundancy-{name}", "tasks": [task], "reordering_model": ORDERING_MODEL, **samples}
 
 
 def _file_name(source: str) -> Path:

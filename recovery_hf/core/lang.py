@@ -44,6 +44,14 @@ _PRIORS = {
     **dict.fromkeys(("ko", "lt", "nl", "no", "pl", "ro", "sl", "sv", "th", "tr", "uk", "vi"), -3),
 }
 _RARE_PRIOR = -12
+# The Hub models that our defaults, presets and manual name, and their other sizes.
+ENGLISH_MODELS = re.compile(
+    r"((google|google-t5|openai-community|distilbert|FacebookAI|HuggingFaceTB)/)?"
+    r"((flan-)?t5-(v1_1-)?(small|base|large|x+l|\d+b)|(distil)?gpt2(-(medium|large|xl))?|roberta-(base|large)"
+    r"|distilbert-base-uncased-finetuned-sst-2-english|SmolLM2-[\d.]+[MB])"
+)
+# The causal LM that orders English words, and its beams where they are summed over.
+ORDERING_MODEL, SUMMING_BEAMS = "HuggingFaceTB/SmolLM2-135M", 16
 
 
 class NoParser(RecoveryError):

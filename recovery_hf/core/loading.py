@@ -55,12 +55,6 @@ def _read(model: str | Path, folder: Path, kind: str | None, device: str | None)
     kind = kind or (SEQ2SEQ if config.is_encoder_decoder else CAUSAL)
     if kind == CAUSAL:
         check_causal(model, config)
-    if kind == SEQ2SEQ and not config.is_encoder_decoder:
-        raise RecoveryError(
-            f"{model} cannot be a reordering model: that must be an encoder-decoder such as T5, and this "
-            f"{config.model_type} model is a causal LM or an encoder. `recovery-hf redundancy laptop` trains "
-            "one, in the `model` folder of its output."
-        )
     network = whole_network(kind, folder).to(device or best_device()).eval()
     # A reordering model is known by these files alone, so that its card may change.
     files = ("*.safetensors", "tokenizer*", "config.json") if kind == SEQ2SEQ else ("*",)

@@ -4,7 +4,7 @@ Every probability is of a whole sentence, its end included, and is cached on dis
 """
 
 import math
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,18 +18,13 @@ from torch import Tensor
 from .bags import Token, bag_losses, make_bags
 from .batching import like_lengths
 from .errors import RecoveryError
+from .lang import ENGLISH_MODELS
 from .line_cache import cached
-from .loading import SEQ2SEQ, Loaded, load
+from .loading import Loaded, load
 from .words import chance_bits
 
 MAX_TOKENS = 512
 Words = list[Token]
-# The Hub models that the presets and the manual name, and their other sizes.
-_ENGLISH = re.compile(
-    r"((google|google-t5|openai-community|distilbert|FacebookAI)/)?"
-    r"((flan-)?t5-(v1_1-)?(small|base|large|x+l|\d+b)|(distil)?gpt2(-(medium|large|xl))?|roberta-(base|large)"
-    r"|distilbert-base-uncased-finetuned-sst-2-english)"
-)
 
 
 class WordReader(Loaded):
@@ -51,10 +46,32 @@ class WordReader(Loaded):
         return any(self.tokenizer.unk_token_id in word for word in line)
 
 
-class Seq2Seq(WordReader):
+class ReorderingModel(WordReader, ABC):
+    """q(s given t)."""
+
+    @property
+    @abstractmethod
+    def objective(self) -> str:
+        """`bag`, if it only ever chooses among the orders of its input."""
+
+    @property
+    @abstractmethod
+    def base_model(self) -> str | None:
+        """The pre-trained model that it is, or that it started from."""
+
+    @abstractmethod
+    def log2_q(self, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool) -> list[float | None]:
+        """None for a line that is too long. With `renormalise`, q ranges over the orders of its words."""
+
+
+class Seq2Seq(ReorderingModel):
     @property
     def objective(self) -> str:
         return getattr(self.model.config, "reordering_objective", "standard")
+
+    @property
+    def base_model(self) -> str | None:
+        return getattr(self.model.config, "reordering_base_model", None)
 
     def source(self, lines: Sequence[Words]) -> dict[str, Tensor]:
         return masked([[*chain(*line), self.tokenizer.eos_token_id] for line in lines], self.model.device)
@@ -75,7 +92,6 @@ class Seq2Seq(WordReader):
         return torch.stack([line.sum() for line in losses])
 
     def log2_q(self, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool) -> list[float | None]:
-        """None for a line of over `MAX_TOKENS`. With `renormalise`, q ranges over the orders of its words."""
         keys = [
             " ".join(t.split()) + "\n" + " ".join(s.split()) for t, s in zip(scrambled, texts, strict=True)
         ]
@@ -129,7 +145,7 @@ class Bits:
 
 
 def measure_bits(
-    model: Seq2Seq, prior: Prior, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool
+    model: ReorderingModel, prior: Prior, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool
 ) -> list[Bits | None]:
     """None for a line that is too long for either model."""
     log2_q, log2_p = model.log2_q(scrambled, texts, renormalise), prior.log2_p(texts)
@@ -146,7 +162,7 @@ def _bits(text: str, log2_q: float | None, log2_p: float | None, among_orders: f
     return Bits(log2_q, log2_p, pmi, pmi / len(text.split()), information, chance, redundancy)
 
 
-def with_unknown(model: Seq2Seq, prior: Prior, texts: Sequence[str]) -> list[bool]:
+def with_unknown(model: ReorderingModel, prior: Prior, texts: Sequence[str]) -> list[bool]:
     """Whether either model reads some of each text as <unk>, and so would score another sentence."""
     lines = zip(model.encode(texts), prior.encode(texts), strict=True)
     return [model.has_unknown(for_q) or prior.has_unknown(for_p) for for_q, for_p in lines]
@@ -155,7 +171,7 @@ def with_unknown(model: Seq2Seq, prior: Prior, texts: Sequence[str]) -> list[boo
 def model_lang(name: str, config: Any) -> str | None:
     """The natural language that a model is for, if that is known."""
     base = getattr(config, "reordering_base_model", None) or name
-    return getattr(config, "reordering_lang", "en" if _ENGLISH.fullmatch(base) else None)
+    return getattr(config, "reordering_lang", "en" if ENGLISH_MODELS.fullmatch(base) else None)
 
 
 def check_lang(name: str, config: Any, lang: str, remedy: str) -> None:
@@ -167,7 +183,7 @@ def check_lang(name: str, config: Any, lang: str, remedy: str) -> None:
         )
 
 
-def check_models_lang(model: Seq2Seq, prior: Prior, lang: str) -> None:
+def check_models_lang(model: ReorderingModel, prior: Prior, lang: str) -> None:
     for loaded, option in ((model, "`reordering_model`"), (prior, "`prior`")):
         check_lang(loaded.version.rpartition("@")[0], loaded.model.config, lang, option)
 
@@ -219,19 +235,19 @@ def continuation_nats(model: Any, pairs: Sequence[tuple[list[int], list[int]]]) 
     return summed_nats(model(input_ids=ids[:, :-1].clamp(min=0), use_cache=False).logits, labels[:, 1:])
 
 
-def renormalises(model: Seq2Seq, renormalise: bool | None) -> bool:
+def renormalises(model: ReorderingModel, renormalise: bool | None) -> bool:
     """Unless told, q is renormalised exactly if the model was trained that way."""
     if renormalise is False and model.objective == "bag":
         raise RecoveryError(
-            "This reordering model was trained with the bag objective, so only its renormalised q means "
-            "anything. Leave renormalise unset."
+            "This reordering model is a plain LM or was trained with the bag objective, so only its "
+            "renormalised q means anything. Leave renormalise unset."
         )
     return model.objective == "bag" or bool(renormalise)
 
 
-def prior_name(model: Seq2Seq, prior: str | None) -> str:
-    """Unless told, p comes from the pre-trained T5 that the reordering model started from."""
-    name = prior or getattr(model.model.config, "reordering_base_model", None)
+def prior_name(model: ReorderingModel, prior: str | None) -> str:
+    """Unless told, p comes from the pre-trained model that q is, or that q started from."""
+    name = prior or model.base_model
     if not name:
         raise RecoveryError(
             "The reordering model does not name a Hub model that it started from. Give `prior`: a "
@@ -242,7 +258,3 @@ def prior_name(model: Seq2Seq, prior: str | None) -> str:
 
 def load_prior(model_id: str, device: str | None = None) -> Prior:
     return Prior(**vars(load(model_id, device=device)))
-
-
-def load_seq2seq(model_id: str, device: str | None = None) -> Seq2Seq:
-    return Seq2Seq(**vars(load(model_id, SEQ2SEQ, device)))

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import ENGLISH_MODELS, ORDERING_MODEL
+from recovery_hf.core.tokens import GPT2
 from recovery_hf.runs.config import check_ranges, option
 
 # The recovery paper's limit: at most this many tokens more than the input.
 EXTRA_TOKENS = 5
 PAPER = "paper"
-_ENGLISH_OBSERVER = "openai-community/gpt2"
+_WINDOW_BEAMS, _LINE_BEAMS, _MOST_BEAMS = 8, 32, 100_000
 _PROMPTS = {
     "default": "Put the words back in their original order.\nScrambled: {input}\nOriginal:",
     PAPER: "Fix this text: {input}\nCorrected:",
@@ -36,18 +38,48 @@ class Search:
 class Observer:
     """The language model behind the `observer` system."""
 
-    observer_model: str = option(_ENGLISH_OBSERVER, "A causal LM that knows the text's natural language.")
-    observer_beams: int = option(8, "The observer's beam width.", least=1, most=1024)
+    observer_model: str | None = option(
+        None, f"A causal LM that knows the natural language. Default: {ORDERING_MODEL} for words, else GPT-2."
+    )
+    observer_beams: int | None = option(
+        None,
+        f"The observer's beam width. Default: {_WINDOW_BEAMS} within windows, else {_LINE_BEAMS}.",
+        least=1,
+        most=_MOST_BEAMS,
+    )
 
     def __post_init__(self) -> None:
         check_ranges(self)
 
-    def check_lang(self, lang: str) -> None:
-        if lang != "en" and self.observer_model == _ENGLISH_OBSERVER:
-            raise RecoveryError(
-                f"The observer's default model knows only English, and the natural language is {lang}. "
-                "Name a causal LM for that as --observer-model, or give --lang if the text is English."
-            )
+    def model_for(self, unit: str, lang: str) -> str:
+        model = self.observer_model or (ORDERING_MODEL if unit == "word" else GPT2.name)
+        check_knows(model, lang, "--observer-model")
+        return model
+
+    def beams_for(self, has_windows: bool) -> int:
+        return self.observer_beams or (_WINDOW_BEAMS if has_windows else _LINE_BEAMS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unscrambling:
+    """The settings of `unscramble`."""
+
+    best: int | None = option(None, "List this many orders, with their probabilities.", least=1, most=1000)
+    model: str = option(ORDERING_MODEL, "A causal LM that knows the natural language: a Hub id or a folder.")
+    beams: int = option(64, "Beam width. Time grows in step with it.", least=1, most=_MOST_BEAMS)
+    tokenized: bool = option(False, "Take the words as they stand between spaces, and join them so.")
+    lang: str | None = option(None, "The natural language, such as de. Default: found from the words.")
+
+    def __post_init__(self) -> None:
+        check_ranges(self)
+
+
+def check_knows(model: str, lang: str, flag: str) -> None:
+    if lang != "en" and ENGLISH_MODELS.fullmatch(model):
+        raise RecoveryError(
+            f"{model} knows only English, and the natural language is {lang}. "
+            f"Name a causal LM for that as {flag}, or give --lang en if the text is English."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

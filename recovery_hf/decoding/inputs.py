@@ -16,13 +16,13 @@ from recovery_hf.corpora.selection import report_dropped, row_passages
 from recovery_hf.corpora.sources import is_hub_id, read_file
 from recovery_hf.corpora.streams import shown
 from recovery_hf.decoding.config import Observer, Prompting, Search
-from recovery_hf.decoding.predictions import Prediction
+from recovery_hf.decoding.predictions import Prediction, copy_text
 from recovery_hf.decoding.recover import recover, reference
 from recovery_hf.decoding.systems import REFERENCES, default_decoder, require
 from recovery_hf.languages.base import LanguageInfo
 from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.models.manifest import find_model, is_ours
-from recovery_hf.pairs.files import PAIR_COLUMNS, pair_from_text, pair_rows, to_pairs
+from recovery_hf.pairs.files import PAIR_COLUMNS, pair_from_text, pair_rows, to_pairs, with_whole_words
 from recovery_hf.pairs.imported import check_rule
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.runs.config import build
@@ -69,12 +69,13 @@ def recover_input(
         raise RecoveryError(f"Prompts and shots are for a model that we did not train, not for {reader}.")
 
     if system in REFERENCES:
-        name, tokenizer = model, GPT2
-        if "/" in model or Path(model).is_dir():
+        name, tokenizer, names_a_model = model, GPT2, "/" in model or Path(model).is_dir()
+        if names_a_model:
             folder, manifest = find_model(model, revision, weights=False)
             name, tokenizer = manifest["language"]["name"], tokenizer_of(manifest, folder)
         language = get_language(name)
-        return reference(system, language, read(language.info, tokenizer), observer, search.decode_batch_size)
+        pairs = read(language.info, tokenizer, whole_words=system == "observer" and not names_a_model)
+        return reference(system, language, pairs, observer, training=dataset and dataset.each("train"))
 
     folder, manifest = find_model(model, revision, weights=False)
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])
@@ -116,7 +117,9 @@ def _read(
     checks: bool,
     language: LanguageInfo | None,
     tokenizer: Tokenizer,
+    whole_words: bool = False,
 ) -> list[Pair]:
+    """With `whole_words`, text is taken as words, unless its originals show that something else moved."""
     source = shown(corpus.source)
     if dataset and language:
         if dataset.language.markers != language.markers:
@@ -128,9 +131,17 @@ def _read(
     pairs = dataset.pairs(split) if dataset else _read_file(corpus, language, tokenizer)
     if not pairs:
         raise RecoveryError(f"{source} holds no lines to recover.")
+    if whole_words and language and not dataset and all(map(_may_be_words, pairs)):
+        log.info("The input is text, so the units are the words between its spaces.")
+        pairs = [with_whole_words(pair, language.markers) for pair in pairs]
     if checks and language and not dataset:
         _check_rule(language, pairs, source)
     return [replace(pair, lang=corpus.lang) for pair in pairs] if corpus.lang else pairs
+
+
+def _may_be_words(pair: Pair) -> bool:
+    has_same_words = sorted(pair.text.split()) == sorted(copy_text(pair).split())
+    return pair.order is None and (has_same_words or not pair.text)
 
 
 def _read_file(corpus: Corpus, language: LanguageInfo | None, tokenizer: Tokenizer) -> list[Pair]:

@@ -3,26 +3,33 @@
 It gives an `Output` for each pair. torch is imported late, so that `copy` and `inverse` start at once.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from tqdm import tqdm
+
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.loading import CAUSAL, load, start_ids
+from recovery_hf.core.loading import CAUSAL, load
+from recovery_hf.core.order_search import Bag
 from recovery_hf.core.tokens import Tokenizer, Unit
+from recovery_hf.core.units import units_of
 from recovery_hf.decoding.config import EXTRA_TOKENS, Observer, Search
+from recovery_hf.decoding.ngram import Trigram
 from recovery_hf.decoding.predictions import copy_text
+from recovery_hf.decoding.systems import WORD_SHUFFLE
 from recovery_hf.languages.base import Language
-from recovery_hf.pairs.pair import Pair, lang_of, perturbed_units
+from recovery_hf.pairs.files import with_whole_words
+from recovery_hf.pairs.pair import Pair, fits, lang_of, perturbed_units, source_units
 from recovery_hf.pairs.perturb import as_the_rule_sees
 
 if TYPE_CHECKING:
     from recovery_hf.decoding.prompted import Model
-    from recovery_hf.models.prompt import Question
-    from recovery_hf.models.vocabulary import Vocabulary
+
+Blocks = list[list[Unit]]
 
 # How many blank lines a prompted model may write before its answer.
 _MOST_BLANK_LINES = 8
@@ -44,7 +51,7 @@ class Knowledge:
 
     language: Language
     observer: Observer
-    batch_size: int
+    training: Iterable[Pair] | None
 
 
 def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
@@ -72,12 +79,25 @@ def free(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
 
 
 def bag(model: "Model", pairs: Sequence[Pair], search: Search) -> list[Output]:
-    lines = []
-    for pair in pairs:
-        blocks = [[unit for unit in perturbed_units(pair) if unit[0] < pair.tokenizer.first_marker]]
+    from recovery_hf.decoding.search import order_search
+
+    sources = [[[u for u in perturbed_units(pair) if u[0] < pair.tokenizer.first_marker]] for pair in pairs]
+    for pair, blocks in zip(pairs, sources, strict=True):
         _check_original(pair, blocks, "bag")
-        lines.append((pair, model.question(pair, ordering=True), blocks))
-    return _best_orders(model.network, model.vocabulary, lines, search, renormalise=model.renormalises)
+    vocabulary_for, prefixes, spelled = cache(model.vocabulary), [], {}
+    for index, [units] in _in_doubt(sources).items():
+        question = model.question(pairs[index], ordering=True)
+        tokens = vocabulary_for(pairs[index].tokenizer).units(units)
+        if len(_ids(tokens)) < question.room:
+            prefixes.append(question.prefix)
+            spelled[index] = tokens
+    found = order_search(
+        model.network, prefixes, [[line] for line in spelled.values()], search, model.renormalises
+    )
+    orders = {
+        index: Bag([spelled[index]]).indices(order) for index, order in zip(spelled, found, strict=True)
+    }
+    return _in_order(pairs, sources, orders)
 
 
 def copy(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
@@ -95,67 +115,108 @@ def inverse(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     return outputs
 
 
+def ngram(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
+    """The source that a trigram of the training lines finds likeliest, among those that the rule allows."""
+    if known.training is None:
+        raise RecoveryError(
+            "`ngram` learns from training lines. Give a dataset that `recovery-hf perturb` made. "
+            "In Python, give `reference` the training pairs as `training`."
+        )
+    pairs, sources = _sources(known.language, pairs, "ngram")
+    bags = {index: _bag(known.language, blocks) for index, blocks in _in_doubt(sources).items()}
+    orders = {}
+    if bags:
+        model = Trigram(_training_lines(known.language, known.training, pairs[0].tokenizer))
+        orders = {index: model.best_order(bag) for index, bag in _progress(bags.items(), len(bags))}
+    return _in_order(pairs, sources, orders)
+
+
 def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     """The source that a language model finds likeliest, among those that the rule allows."""
-    _refuse_text_alone(pairs, "observer")
-    known.observer.check_lang(lang_of(pairs))
-    from recovery_hf.decoding.stepper import check_steppable
-    from recovery_hf.models.prompt import Prefix, Question, positions_of
-    from recovery_hf.models.vocabulary import Respelling
+    pairs, sources = _sources(known.language, pairs, "observer")
+    lang = lang_of(pairs)
+    names = {pair.tokenizer: known.observer.model_for(pair.tokenizer.unit, lang) for pair in pairs}
+    from recovery_hf.core.order_model import Spelling, has_room, likeliest_orders
+    from recovery_hf.models.vocabulary import Vocabulary
 
-    loaded = load(known.observer.observer_model, CAUSAL)
-    check_steppable(loaded.model)
-    vocabulary_for = partial(Respelling, loaded.tokenizer, ())
-    vocabulary = vocabulary_for(pairs[0].tokenizer)
-    # The line is scored as a paragraph of its own: after the start token or EOS, and before a line break.
-    start = Prefix(start_ids(loaded.tokenizer)[:1] or [vocabulary.eos], [0])
-    line_break = vocabulary.encode("a\n")[len(vocabulary.encode("a")) :]
-    lines = []
+    in_doubt, orders = _in_doubt(sources), dict[int, Sequence[int]]()
+    beams = known.observer.beams_for(has_windows=any(len(blocks) > 1 for blocks in sources))
+    for tokenizer in {pairs[index].tokenizer for index in in_doubt}:
+        model = load(names[tokenizer], CAUSAL)
+        # The model gets a word as text, to spell in its own way, and any other unit as its own ids.
+        spell: Callable[[Unit], Hashable] = tokenizer.decode
+        if tokenizer.unit != "word":
+            spell = Vocabulary(model.tokenizer, source=tokenizer).unit
+        lines = {}
+        for index, blocks in in_doubt.items():
+            if pairs[index].tokenizer == tokenizer:
+                bag = _bag(known.language, [list(map(spell, block)) for block in blocks])
+                lines[index] = Spelling(model.tokenizer, bag)
+        lines = {index: line for index, line in lines.items() if has_room(model, line)}
+        found = _progress(likeliest_orders(model, list(lines.values()), beams), len(lines))
+        orders |= {
+            index: max(scores, key=scores.__getitem__) for index, scores in zip(lines, found, strict=True)
+        }
+    return _in_order(pairs, sources, orders)
+
+
+def _sources(language: Language, pairs: Sequence[Pair], name: str) -> tuple[Sequence[Pair], list[Blocks]]:
+    """What the rule gives away: each original is its blocks in turn, each in some order of its own."""
+    if language.name == WORD_SHUFFLE:
+        pairs = list(map(with_whole_words, pairs))
+    _refuse_text_alone(pairs, name)
+    sources = []
     for pair in pairs:
-        rule, given, unit_of = as_the_rule_sees(known.language, pair)
-        blocks = [list(map(unit_of, block)) for block in rule.source_blocks(given)]
-        _check_original(pair, blocks, "observer")
-        lines.append((pair, Question(start, len(given), positions_of(loaded.model)), blocks))
-    search = Search(beams=known.observer.observer_beams, decode_batch_size=known.batch_size)
-    return _best_orders(loaded.model, vocabulary_for, lines, search, renormalise=False, end=line_break)
+        rule, given, unit_of = as_the_rule_sees(language, pair)
+        sources.append([list(map(unit_of, block)) for block in rule.source_blocks(given)])
+        _check_original(pair, sources[-1], name)
+    return pairs, sources
+
+
+def _in_doubt(sources: Sequence[Blocks]) -> dict[int, Blocks]:
+    """Those that have more than one order."""
+    return {index: blocks for index, blocks in enumerate(sources) if any(len(set(b)) > 1 for b in blocks)}
+
+
+def _bag(language: Language, blocks: Sequence[Sequence[Hashable]]) -> Bag:
+    return Bag(blocks, inversion=math.log(language.inversion_odds))
+
+
+def _training_lines(
+    language: Language, training: Iterable[Pair], tokenizer: Tokenizer
+) -> Iterator[list[Unit]]:
+    pair = None
+    for pair in training:
+        if language.name == WORD_SHUFFLE:
+            yield tokenizer.encode_units(pair.text.split())
+        elif not fits(pair, tokenizer):
+            raise RecoveryError(f"The training pairs are in {pair.tokenizer}, and the input in {tokenizer}.")
+        elif pair.order is None and not tokenizer.moves_tokens:
+            yield tokenizer.encode_units([unit for unit, _ in units_of(pair.text, tokenizer.unit)])
+        else:
+            yield source_units(pair)
+    if pair is None:
+        raise RecoveryError("`ngram` learns from training lines, and there are none.")
+
+
+def _in_order(
+    pairs: Sequence[Pair], sources: Sequence[Blocks], orders: Mapping[int, Sequence[int]]
+) -> list[Output]:
+    """The text is made of the line's own ids, so that no model's tokenizer can alter it."""
+    outputs, too_long = [], _in_doubt(sources).keys() - orders.keys()
+    for index, (pair, blocks) in enumerate(zip(pairs, sources, strict=True)):
+        units = list(chain(*blocks))
+        text = pair.tokenizer.decode(_ids(units[place] for place in orders.get(index, range(len(units)))))
+        outputs.append(Output("", overlong=True) if index in too_long else Output(text))
+    return outputs
+
+
+def _progress(lines: Iterable[Any], total: int) -> Iterable[Any]:
+    return tqdm(lines, "Decoding", total, leave=False, unit="line", delay=2, disable=None)
 
 
 def _ids(units: Iterable[Unit]) -> list[int]:
     return list(chain.from_iterable(units))
-
-
-def _best_orders(
-    network: Any,
-    vocabulary_for: Callable[[Tokenizer], "Vocabulary"],
-    lines: Sequence[tuple[Pair, "Question", list[list[Unit]]]],
-    search: Search,
-    *,
-    renormalise: bool,
-    end: Unit = (),
-) -> list[Output]:
-    """Each line's units, ordered within their blocks. The model also scores its own ids `end` after them."""
-    from recovery_hf.decoding.search import order_search
-
-    outputs = [Output("", overlong=True)] * len(lines)
-    vocabulary_for = cache(vocabulary_for)
-    prefixes, bags = {}, {}
-    for index, (pair, question, blocks) in enumerate(lines):
-        vocabulary = vocabulary_for(pair.tokenizer)
-        if all(len(set(block)) <= 1 for block in blocks):
-            outputs[index] = Output(pair.tokenizer.decode(_ids(chain(*blocks))))
-        elif len(_ids(vocabulary.units(chain(*blocks)))) < question.room:
-            prefixes[index] = question.prefix
-            bags[index] = [*map(vocabulary.units, blocks), [end] if end else []]
-    orders = order_search(network, list(prefixes.values()), list(bags.values()), search, renormalise)
-    for index, order in zip(bags, orders, strict=True):
-        # The text is made of the line's own ids, so that no model's tokenizer can alter it.
-        pair, _, blocks = lines[index]
-        units, spelled_as = list(chain(*blocks)), defaultdict(list)
-        for unit, token in zip(units, vocabulary_for(pair.tokenizer).units(units), strict=True):
-            spelled_as[token].append(unit)
-        ids = _ids(spelled_as[token].pop(0) for token in order[: len(units)])
-        outputs[index] = Output(pair.tokenizer.decode(ids))
-    return outputs
 
 
 def _refuse_text_alone(pairs: Sequence[Pair], name: str) -> None:

@@ -1,7 +1,7 @@
 """Predictions for pairs: from a model by one of the decoders, or from a reference system."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from recovery_hf.core.errors import RecoveryError, check_kind, unknown
@@ -59,12 +59,13 @@ def reference(
     language: Language | str,
     pairs: Sequence[Pair],
     observer: Observer | None = None,
-    batch_size: int = 0,
+    *,
+    training: Iterable[Pair] | None = None,
 ) -> list[Prediction]:
-    """The predictions of a system that uses no recovery model: `copy`, `inverse` or `observer`."""
+    """The predictions of a system that uses no recovery model. `ngram` learns from the `training` pairs."""
     if system not in REFERENCES:
         raise unknown("reference system", system, REFERENCES)
-    known = Knowledge(as_language(language), observer or Observer(), batch_size)
+    known = Knowledge(as_language(language), observer or Observer(), training)
     check_kind("observer", known.observer, Observer)
     require(system, known.language.info)
     run = getattr(predictors, system)

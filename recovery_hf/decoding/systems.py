@@ -20,7 +20,7 @@ class System:
     writes_freely: bool = False  # So its model must have learned to copy and to stop.
     needs_permutation: bool = False
     needs_inverse: bool = False
-    test_only: bool = False  # So slow that a study runs it on the test set alone.
+    test_only: bool = False  # It searches, so a study runs it on the test set alone.
 
 
 SYSTEMS = {
@@ -28,8 +28,10 @@ SYSTEMS = {
     "bag": System(needs_model=True, needs_permutation=True),
     "copy": System(),
     "inverse": System(needs_inverse=True),
+    "ngram": System(needs_permutation=True, test_only=True),
     "observer": System(needs_permutation=True, test_only=True),
 }
+WORD_SHUFFLE = "word-shuffle"
 DECODERS = tuple(name for name, system in SYSTEMS.items() if system.needs_model)
 REFERENCES = tuple(name for name, system in SYSTEMS.items() if not system.needs_model)
 # The types of config fields, from which flags and validation get their choices.
@@ -50,7 +52,9 @@ def objection(name: str, language: "LanguageInfo", objective: str = "standard") 
     if name not in SYSTEMS:
         raise unknown("system", name, SYSTEMS)
     system, refusal = SYSTEMS[name], f"`{name}` does not apply to"
-    if system.needs_permutation and not language.permutes_ids:
+    # A reference reads this language's whole words, and needs no ids.
+    reads_words = language.name == WORD_SHUFFLE and not system.needs_model
+    if system.needs_permutation and not (language.permutes_ids or reads_words):
         return f"{refusal} {language.name}: its input is not a permutation of the line's ids."
     if system.needs_inverse and not language.invertible:
         return f"{refusal} {language.name}, which has no exact inverse."

@@ -77,6 +77,7 @@ class Language:
     permutes_ids = True
     invertible = False
     checkpoint: str | None = None
+    inversion_odds = 1.0  # How much likelier the rule finds an order that has one inversion more.
     _ids_of = GPT2  # Tells markers from tokens, for the two methods that are given ids alone.
     _lang = "en"
 

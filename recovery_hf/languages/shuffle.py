@@ -118,13 +118,13 @@ class Mallows(Language):
     """
 
     def __init__(self, percent: int) -> None:
-        self.phi = percent / 100
+        self.inversion_odds = percent / 100
         self.name = f"mallows-p{percent}"
         self.invertible = percent == 0
 
     def order(self, n: int, rng: Generator) -> Sequence[int]:
         # Unit i jumps over k of the i before it, which makes k inversions, with probability ∝ φ ** k.
-        cumulative = np.cumsum(self.phi ** np.arange(n))
+        cumulative = np.cumsum(self.inversion_odds ** np.arange(n))
         jumps = np.searchsorted(cumulative, rng.random(n) * cumulative)
         order: list[int] = []
         for unit, jump in enumerate(jumps.tolist()):

@@ -1,5 +1,6 @@
 """An interpolated Kneser–Ney m-gram model, for local entropy and for the `ngram` system."""
 
+from array import array
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -9,20 +10,26 @@ START, END = 0, 1
 
 
 class Numbering:
-    """Numbers for the units of some lines, after `START` and `END`. All other units share `unseen`."""
+    """Numbers for the units that it has learnt, after `START` and `END`. All others share `unseen`."""
 
-    def __init__(self, lines: Iterable[Sequence[Hashable]]) -> None:
-        distinct = dict.fromkeys(unit for line in lines for unit in line)
-        self._numbers = {unit: number for number, unit in enumerate(distinct, END + 1)}
-        self.unseen = END + 1 + len(distinct)
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+
+    @property
+    def unseen(self) -> int:
+        return END + 1 + len(self._numbers)
 
     def __call__(self, units: Iterable[Hashable]) -> list[int]:
         return [self._numbers.get(unit, self.unseen) for unit in units]
 
-    def grams(self, lines: Iterable[Sequence[Hashable]], m: int) -> np.ndarray:
+    def learn(self, lines: Iterable[Sequence[Hashable]], m: int) -> np.ndarray:
         """A row for each unit and each line's end: the m − 1 numbers before it, then its own."""
-        flat = [number for line in lines for number in (*[START] * (m - 1), *self(line), END)]
-        windows = np.lib.stride_tricks.sliding_window_view(np.array(flat, dtype=np.int32), m)
+        flat, numbers = array("i"), self._numbers
+        for line in lines:
+            flat.extend([START] * (m - 1))
+            flat.extend([numbers.setdefault(unit, END + 1 + len(numbers)) for unit in line])
+            flat.append(END)
+        windows = np.lib.stride_tricks.sliding_window_view(np.asarray(flat), m)
         return windows[windows[:, -1] != START]
 
 

@@ -76,7 +76,10 @@ class Vocabulary:
 
     def units(self, units: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
         """Each token, word or character in the model's ids."""
-        return [tuple(self.spell(unit)) for unit in units]
+        return list(map(self.unit, units))
+
+    def unit(self, unit: Sequence[int]) -> tuple[int, ...]:
+        return tuple(self.spell(unit))
 
     def spell(self, ids: Iterable[int]) -> list[int]:
         return list(chain.from_iterable(map(self.pieces, ids)))

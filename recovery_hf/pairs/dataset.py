@@ -79,6 +79,11 @@ class PairDataset:
         rows = self.splits[split].with_format("arrow")[:first].to_pylist()
         return [self.pair(row) for row in rows]
 
+    def each(self, split: str) -> Iterator[Pair]:
+        """The pairs of a split that may be too large to hold as a list."""
+        for rows in self.splits[split].with_format("arrow").iter(1000):
+            yield from map(self.pair, rows.to_pylist())
+
     def pair(self, row: Mapping[str, Any]) -> Pair:
         return Pair(**row, tokenizer=self.tokenizer, lang=self.lang)
 

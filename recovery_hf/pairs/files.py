@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -90,6 +90,16 @@ def pair_from_text(text: str, perturbed: str, markers: Sequence[str], tokenizer:
     is_by_token = tokenizer.moves_tokens and len(moved) == len(perturbed_ids)
     sizes = None if is_by_token else [len(unit) for unit in moved]
     return Pair(text, perturbed, ids, perturbed_ids, tokenizer=tokenizer, units=sizes)
+
+
+def with_whole_words(pair: Pair, markers: Sequence[str] = ()) -> Pair:
+    """The pair as text, with what stands between its spaces as the units."""
+    tokenizer = replace(pair.tokenizer, unit="word")
+    moved, ids = (
+        pair_from_text("", pair.perturbed, markers, tokenizer),
+        tokenizer.encode_units(pair.text.split()),
+    )
+    return replace(moved, text=pair.text, ids=list(chain(*ids)), lang=pair.lang)
 
 
 def _units(perturbed: str, tokenizer: Tokenizer) -> list[Unit]:

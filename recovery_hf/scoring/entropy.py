@@ -33,7 +33,7 @@ def local_entropies(
     """
     held_out = _held_out(texts)
     train, test = list(compress(lines, ~held_out)), list(compress(lines, held_out))
-    known, numbering = set(chain(*train)), Numbering(lines)
+    known, numbering = set(chain(*train)), Numbering()
     unseen = sum(unit not in known for unit in chain(*test))
     # Each line's end is scored too.
     sizes = [len(line) + 1 for line in test]
@@ -49,8 +49,8 @@ def local_entropies(
         if not enough:
             scores.append(Score(name, None, None, None, 0, signature, counts=counts))
             continue
-        model = KneserNey(numbering.grams(train, m), numbering)
-        bits = -np.log2(model.probabilities(numbering.grams(test, m)))
+        train_grams, test_grams = numbering.learn(train, m), numbering.learn(test, m)
+        bits = -np.log2(KneserNey(train_grams, numbering).probabilities(test_grams))
         by_line = np.bincount(np.repeat(np.arange(len(test)), sizes), bits)
         value, low, high = estimate(np.column_stack([by_line, sizes]).tolist(), ratio, resamples=resamples)
         scores.append(Score(name, value, low, high, len(bits), signature, counts=counts))

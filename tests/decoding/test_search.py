@@ -147,9 +147,9 @@ def test_bag_decoding_never_runs_the_output_layer(model):
 def test_a_wide_observer_beam_agrees_with_brute_force(observer, name, window):
     language, network = get_language(name), AutoModelForCausalLM.from_pretrained(observer)
     pairs = perturb_lines(language, ["He had had enough", "Two dogs bark", "so it is it"])
-    settings = Observer(observer_model=observer, observer_beams=12)
+    settings = Observer(observer_model=observer, observer_beams=24)
     predictions = reference("observer", language, pairs, settings)
-    assert reference("observer", language, pairs, settings, batch_size=1) == predictions
+    assert [reference("observer", language, [pair], settings)[0] for pair in pairs] == predictions
     for line in predictions:
         ids = line.pair.perturbed_ids
         windows = [set(permutations(ids[start : start + window])) for start in range(0, len(ids), window)]
@@ -175,7 +175,7 @@ def test_an_invertible_language_comes_back_whole(observer, system):
     assert texts(reference(system, language, pairs, Observer(observer_model=observer))) == lines
 
 
-@pytest.mark.parametrize(("system", "name"), [("inverse", "local-shuffle-w3"), ("observer", "word-shuffle")])
+@pytest.mark.parametrize(("system", "name"), [("inverse", "local-shuffle-w3"), ("observer", "word-hop")])
 def test_a_system_that_does_not_apply_says_so(system, name):
     with pytest.raises(RecoveryError, match=f"`{system}` does not apply to {name}"):
         reference(system, get_language(name), PAIRS)

@@ -99,9 +99,9 @@ def check_models(cell: Cell, dataset: DatasetPlan, *, weights: bool) -> None:
     if not cell.fine_tunes:
         return
     if "observer" in config.references:
-        config.observer.check_lang(survey.lang)
-        observer = load(config.observer.observer_model, CAUSAL)
-        Respelling(observer.tokenizer, source=tokenizer_for(dataset.units, survey.sample))
+        tokenizer = tokenizer_for(dataset.units, survey.sample)
+        observer = load(config.observer.model_for(tokenizer.unit, survey.lang), CAUSAL)
+        Respelling(observer.tokenizer, source=tokenizer)
     if not cell.pretraining:
         tokenizer = tokenizer_for(dataset.units, survey.sample)
         find_base_model(cell.recipe, dataset.language.info, tokenizer, survey.lang, weights=weights)

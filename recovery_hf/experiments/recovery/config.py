@@ -132,7 +132,7 @@ class StudyConfig(Units):
         most=MANY,
     )
     references: tuple[Reference, ...] = option(
-        ("copy", "inverse"), "Reference systems, each run where it applies. `copy` always runs."
+        ("copy", "inverse", "ngram"), "Reference systems, each run where it applies. `copy` always runs."
     )
     perplexity_every_checkpoint: bool = option(
         True, "If off, perplexity is for the last test predictions alone."

@@ -59,7 +59,8 @@ def score_references(*cells: Cell) -> None:
                 path = predictions_path(cell.references, 0, split, system)
                 is_wanted = split == "test" or not SYSTEMS[system].test_only
                 if is_wanted and not objection(system, language.info) and not path.exists():
-                    write_predictions(path, reference(system, language, held_out[split], config.observer))
+                    known = {"observer": config.observer, "training": dataset.each("train")}
+                    write_predictions(path, reference(system, language, held_out[split], **known))
             score_sets(cell, stored.reference_sets(cell))
             write_manifest(cell.references, _REFERENCES, settings)
 

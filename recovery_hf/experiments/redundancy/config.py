@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import SUMMING_BEAMS
 from recovery_hf.corpora.corpus import GRAMMAR, Corpus
 from recovery_hf.experiments.redundancy.grammar import SENTENCES_PER_TYPE
 from recovery_hf.experiments.redundancy.tasks import TASKS, Task, task_settings
@@ -85,7 +86,8 @@ class Estimation:
     renormalise: bool | None = option(None, "Normalise q over the input's own words. Default: as trained.")
     keep_unknown: bool = option(False, "Also score sentences that a model reads in part as <unk>.")
     decoder: Literal["bag", "free"] = option("bag", "`bag` gives only orders of the input's words.")
-    beams: int = option(4, "The width of the beam search.", least=1, most=1024)
+    beams: int = option(4, "The width of T5's beam search.", least=1, most=1024)
+    lm_beams: int = option(SUMMING_BEAMS, "The same, for a causal LM as q.", least=1, most=100_000)
     reranker: str | None = option(None, "A causal LM that helps to choose among the beam's orders.")
     reranker_weight: float = option(
         1.0, "The weight of its log probability beside log q.", least=0, most=10**6
@@ -118,7 +120,9 @@ class RedundancyConfig:
     stages: tuple[StageName, ...] = option((), f"Run only these of: {', '.join(STAGES)}.")
     data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
     lang: str | None = option(None, "The texts' natural language, such as de. Default: found from each.")
-    reordering_model: str | None = option(None, "Use this Hub id or folder, and train no reordering model.")
+    reordering_model: str | None = option(
+        None, "Train none, and use this T5 or causal LM: a Hub id or a folder."
+    )
     classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
     classifier_precision: Literal["fp32", "bf16", "fastest"] = option(
         "fp32", "`fastest` is bf16 where the hardware has it. That can change an answer that was a near tie."

@@ -11,7 +11,8 @@ from numpy.random import default_rng
 from scipy.stats import binomtest
 
 from recovery_hf.core.errors import RecoveryError
-from recovery_hf.core.reordering import MAX_TOKENS, Bits
+from recovery_hf.core.order_information import LIMIT
+from recovery_hf.core.reordering import Bits
 from recovery_hf.corpora.sources import is_hub_id
 from recovery_hf.experiments.redundancy.classifiers import Classifier
 from recovery_hf.experiments.redundancy.config import RedundancyConfig
@@ -32,7 +33,7 @@ def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: Redundanc
     found = reorderer.bits(read.scrambled.tolist(), read.text.tolist())
     if not any(found):
         raise RecoveryError(
-            f"No sentence can be scored: each is over {MAX_TOKENS} tokens, or has characters that the "
+            f"No sentence can be scored: each is too long ({LIMIT}), or has characters that the "
             "reordering model or the prior cannot read."
         )
     columns = [field.name for field in fields(Bits)]

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.random import default_rng
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.lang import ORDERING_MODEL
 from recovery_hf.core.loading import from_folder, locate, uses_bf16
 from recovery_hf.corpora.corpus import GRAMMAR, STDIN
 from recovery_hf.corpora.selection import read_lines, report_dropped
@@ -77,7 +78,7 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
     stages = [stage for stage in STAGES if stage in config.stages or not config.stages]
     draft = Plan(asked=asked, config=config, out=out, stages=stages)
     if config.reordering_model:
-        draft = _without(draft, "A trained reordering model was given.", "pairs", "model", "validation")
+        draft = _without(draft, "No reordering model is to be trained.", "pairs", "model", "validation")
     if not config.tasks:
         draft = _without(draft, "There are no tasks.", "consistency", "pmi", "regression")
     if find_spec("numpyro") is None:
@@ -85,6 +86,9 @@ def plan(asked: RedundancyConfig, only: Sequence[str] = ()) -> Plan:
     if {"consistency", "pmi"} & set(draft.stages):
         draft = replace(draft, tasks=list(map(read_task, config.tasks)))
     _check_earlier_stages(draft)
+    if config.reordering_model == ORDERING_MODEL and any(data.lang != "en" for data in draft.tasks):
+        reason = f"{ORDERING_MODEL} knows only English: give a causal LM for this text as --reordering-model."
+        draft = _without(draft, reason, "grammar", "pmi", "regression")
     draft = _with_models(replace(draft, lang=_corpus_lang(draft)))
     if {draft.lang, *(data.lang for data in draft.tasks)} - {None, "en"}:
         draft = _without(draft, "The grammar check is in English, and this study's text is not.", "grammar")

@@ -12,8 +12,9 @@ import torch
 
 from recovery_hf.core import reordering
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
-from recovery_hf.core.lang import given_or_found
+from recovery_hf.core.lang import ORDERING_MODEL, given_or_found
 from recovery_hf.core.line_cache import cached
+from recovery_hf.core.order_information import LIMIT, PlainLM, load_reordering_model
 from recovery_hf.core.reordering import MAX_TOKENS, Bits, Prior, Seq2Seq, Words, by_length, size
 from recovery_hf.decoding.search import bag_search
 from recovery_hf.decoding.stepper import Seq2SeqStepper
@@ -50,7 +51,7 @@ class Reordered:
 
 @dataclass(frozen=True)
 class Reorderer:
-    model: Seq2Seq
+    model: Seq2Seq | PlainLM
     prior: Prior
     reranker: Prior | None
     settings: Estimation
@@ -60,6 +61,8 @@ class Reorderer:
         """What a stage stores of the models."""
         versions: dict[str, object] = {"reordering_model": self.model.version}
         versions["reranker"] = self.reranker.version if self.reranker else None
+        if isinstance(self.model, PlainLM):
+            versions["lm_beams"] = self.model.beams
         if with_prior:
             versions.update(prior=self.prior.version, renormalise=self.renormalise)
         return versions
@@ -72,6 +75,10 @@ class Reorderer:
 
     def reconstruct(self, scrambled: Sequence[str]) -> list[str]:
         """The best order found for each line. An overlong line gets an empty one."""
+        if isinstance(self.model, PlainLM):
+            return [
+                max(known, key=known.__getitem__) if known else "" for known in self.model.orders(scrambled)
+            ]
         beams = self.settings.beams
         version = f"{self.settings.decoder}-1 {self.model.version} {beams}"
         if self.settings.decoder == "free":
@@ -107,7 +114,7 @@ class Reorderer:
         [scrambled] = scramble([sentence], scramblings, seed)
         scores = [bits for bits in self.bits(scrambled, [sentence] * scramblings) if bits]
         if not scores:
-            raise RecoveryError(f"The sentence is over the limit of {MAX_TOKENS} tokens. Give a shorter one.")
+            raise RecoveryError(f"The sentence is over the limit of {LIMIT}. Give a shorter one.")
         rows = zip(scrambled, self.reconstruct(scrambled), scores, strict=True)
         information, chance = fmean(bits.order_information for bits in scores), scores[0].chance_bits
         return Reordered(
@@ -121,16 +128,18 @@ class Reorderer:
         )
 
 
-def load_reorderer(model: str | Path, settings: Estimation | None = None) -> Reorderer:
-    """`model` is a folder or a Hub id. By default, p comes from the T5 that the model was fine-tuned from."""
+def load_reorderer(model: str | Path = ORDERING_MODEL, settings: Estimation | None = None) -> Reorderer:
+    """`model` is a causal LM or a trained T5. By default, p comes from that LM, or from that T5's base."""
     settings = settings or Estimation()
     checked_path("model", model)
     check_kind("settings", settings, Estimation)
-    loaded = reordering.load_seq2seq(str(model))
+    loaded = load_reordering_model(str(model), settings.lm_beams)
     renormalise = reordering.renormalises(loaded, settings.renormalise)
     if settings.decoder == "free" and loaded.objective == "bag":
-        raise RecoveryError(f"{model} was trained with the bag objective, so it needs the `bag` decoder.")
-    reranker = reordering.load_prior(settings.reranker) if settings.reranker else None
+        raise RecoveryError(f"{model} only orders the words that it is given, so it needs the `bag` decoder.")
+    # A causal LM ranks whole orders itself.
+    is_reranked = settings.reranker and isinstance(loaded, Seq2Seq)
+    reranker = reordering.load_prior(str(settings.reranker)) if is_reranked else None
     prior = reordering.load_prior(reordering.prior_name(loaded, settings.prior))
     return Reorderer(loaded, prior, reranker, settings, renormalise)
 

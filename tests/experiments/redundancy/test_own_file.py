@@ -31,20 +31,23 @@ def command(roberta, tmp_path, monkeypatch):
     return lambda *flags, file="my reviews.csv": main(["redundancy", file, "--classifier", model, *flags])
 
 
-def test_a_table_gives_consistency_and_a_reordering_model_adds_the_rest(command, t5, tmp_path, capsys):
+def test_a_table_needs_no_trained_model(command, tmp_path, capsys):
     out = tmp_path / "redundancy-my-reviews"
-    assert command(*COLUMNS, *LABELS, "--items", "11") == 0
+    assert command(*COLUMNS, *LABELS, "--items", "11", "--stages", "consistency,report") == 0
     assert "a random 11 of its 12 items" in capsys.readouterr().err
     assert len(pd.read_csv(out / "tasks/my-reviews/consistency/table.csv")) == 11
     assert "run again with --reordering-model" in (out / "report.html").read_text()
 
-    given = ["--set", f"reordering_model={t5}", "--set", f"estimation.prior={t5}", "--dry-run"]
-    assert command(*COLUMNS, *LABELS, "--items", "11", *given) == 0
-    assert "consistency, pmi" in capsys.readouterr().out
+    assert command(*COLUMNS, *LABELS, "--items", "11", "--dry-run") == 0
+    assert "grammar, consistency, pmi" in capsys.readouterr().out
+    assert command(*COLUMNS, *LABELS, "--dry-run", "--lang", "de", "--out", "german") == 0
+    assert "knows only English" in capsys.readouterr().out
 
-    more = ["--reordering-model", t5, "--set", f"estimation.prior={t5}", "--stages", "pmi,report"]
-    assert command(*COLUMNS, *LABELS, "--items", "11", *more, "--reconstructed-sentences", "3") == 0
-    assert pd.read_csv(out / "tasks/my-reviews/pmi/table.csv").reconstruction.notna().sum() == 3
+    more = ["--stages", "pmi,report", "--reconstructed-sentences", "3"]
+    assert command(*COLUMNS, *LABELS, "--items", "11", *more) == 0
+    table = pd.read_csv(out / "tasks/my-reviews/pmi/table.csv")
+    assert table.reconstruction.notna().sum() == 3
+    assert (2 ** -table.groupby("text").order_information.mean()).sum() == pytest.approx(1)
     assert "does no better than a blind guess" in (out / "report.html").read_text()
     assert pd.read_csv(out / "tables/models.csv").role.tolist()[1:] == ["reordering model (q)", "prior (p)"]
 
@@ -55,11 +58,10 @@ def test_a_table_gives_consistency_and_a_reordering_model_adds_the_rest(command,
         ([], "no column 'text'. Choose one with --column"),
         (COLUMNS[:2], "no column 'label'. Choose one with --label"),
         (COLUMNS, "--classifier-labels"),
-        ([*COLUMNS, *LABELS, "--reordering-model", "gpt2"], "must be an encoder-decoder"),
     ],
 )
-def test_a_mistake_names_its_cause(command, gpt2, capsys, flags, message):
-    assert command(*(gpt2 if flag == "gpt2" else flag for flag in flags)) == 2
+def test_a_mistake_names_its_cause(command, capsys, flags, message):
+    assert command(*flags) == 2
     assert message in capsys.readouterr().err
 
 
@@ -68,7 +70,10 @@ def test_a_urls_key_is_in_no_file_and_no_message(command, tmp_path, capsys):
     with HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=tmp_path)) as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/reviews.csv?token=sesame.sesame"
-        statuses = command(*COLUMNS, *LABELS, file=url), command(*COLUMNS, "--labels", "7=a,8=b", file=url)
+        statuses = (
+            command(*COLUMNS, *LABELS, "--stages", "consistency,report", file=url),
+            command(*COLUMNS, "--labels", "7=a,8=b", file=url),
+        )
         server.shutdown()
     assert statuses == (0, 2) and "sesame" not in "".join(capsys.readouterr())
     files = [path for path in (tmp_path / "redundancy-reviews").rglob("*") if path.is_file()]

@@ -19,7 +19,8 @@ from recovery_hf import (
     load_metric,
     load_reorderer,
 )
-from recovery_hf.core.reordering import Prior, load_prior, load_seq2seq
+from recovery_hf.core.order_information import load_reordering_model
+from recovery_hf.core.reordering import Prior, load_prior
 from recovery_hf.experiments.redundancy.config import ReorderingConfig
 from recovery_hf.experiments.redundancy.reorderer import best_orders
 from recovery_hf.experiments.redundancy.training import train_reordering_model
@@ -59,12 +60,12 @@ def test_q_and_p_are_what_transformers_computes(t5, gpt2, tokenizer):
 def test_renormalised_q_sums_to_one_over_the_orders(t5):
     every = orders(LINE)
     assert sum(
-        2**bits for bits in load_seq2seq(t5).log2_q([LINE] * len(every), every, True)
+        2**bits for bits in load_reordering_model(t5, 1).log2_q([LINE] * len(every), every, True)
     ) == pytest.approx(1)
 
 
 def test_a_wide_beam_ranks_every_order_as_q_does_in_any_batch(t5):
-    model, lines = load_seq2seq(t5), [LINE, "dog", "bird a saw", "ñ é dog"]
+    model, lines = load_reordering_model(t5, 1), [LINE, "dog", "bird a saw", "ñ é dog"]
     found = best_orders(model, 64, lines)
     for line, candidates in zip(lines[:3], found, strict=False):
         every = orders(line)
@@ -139,7 +140,10 @@ def test_unknown_and_overlong_lines_are_counted_and_control_tokens_stay_text(t5,
         predictions=lines[:1], references=lines[:1], reordering_model=t5, prior=t5, keep_unknown=True
     )
     assert kept["log2_q"] < 0 and kept["signature"] != result["signature"]
-    assert all(tokenizer.eos_token_id not in word for word in load_seq2seq(t5).encode(["a </s> dog</s>"])[0])
+    assert all(
+        tokenizer.eos_token_id not in word
+        for word in load_reordering_model(t5, 1).encode(["a </s> dog</s>"])[0]
+    )
 
 
 def test_repeating_scramblings_does_not_narrow_the_interval(t5):
@@ -167,7 +171,7 @@ def test_the_staged_module_computes_by_itself(t5, tmp_path, modules_cache):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"reordering_model": None}, "Give reordering_model="),
+        ({"beams": 0}, "beams"),
         ({"prior": None}, "Give `prior`"),
         ({"predictions": ["a dog"]}, "predictions[0] is not an order"),
         ({"reordering_model": "./no/such/folder"}, "no model folder"),

@@ -1,0 +1,1 @@
+../../recovery_hf/core/order_search.py

@@ -1,0 +1,1 @@
+../../recovery_hf/core/spacing.py
