@@ -16,7 +16,9 @@ from recovery_hf.training.schedule import shuffled
 def test_pretraining_sees_the_perturbed_training_lines_and_nothing_else(short_pairs, tmp_path, monkeypatch):
     seen, losses = [], trainer.token_losses
     monkeypatch.setattr(
-        trainer, "token_losses", lambda *given, **keys: seen.extend(given[1]) or losses(*given, **keys)
+        trainer,
+        "token_losses",
+        lambda *given, **keys: seen.extend(keys["examples"]) or losses(*given, **keys),
     )
     recipe = PRETRAIN | {"steps": 15, "learning_rate": 1e-2, "block_size": 64}
     out = pretrain_model(PretrainConfig(dataset=str(short_pairs), out=str(tmp_path / "base"), **recipe))
