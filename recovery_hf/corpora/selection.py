@@ -27,6 +27,8 @@ from recovery_hf.corpora.treebanks import with_tree_options
 
 log = logging.getLogger(__name__)
 
+# spaCy keeps every word that it has met. Forgetting them after each line is several times slower.
+_MOST_WORDS_KEPT = 50_000
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 # Matched backwards from a sentence's first word. French sets its quotation marks apart with spaces.
@@ -182,8 +184,9 @@ def _cuts(text: str, lang: str) -> tuple[int, ...]:
     if is_unspaced(text):
         starts = list(accumulate(map(len, SentenceBreaker(text, "und"))))[:-1]
     else:
-        with _splitter(lang).memory_zone():
-            starts = [text.rfind(" ", 0, sentence.start_char) + 1 for sentence in _splitter(lang)(text).sents]
+        if len(_splitter(lang).vocab) > _MOST_WORDS_KEPT:
+            _splitter.cache_clear()
+        starts = [text.rfind(" ", 0, sentence.start_char) + 1 for sentence in _splitter(lang)(text).sents]
     cuts = {0, len(text)}
     for start in starts:
         if lang != "en" and _GOES_ON.match(text, start):
