@@ -9,7 +9,7 @@ corpora:
     sentences: true
     straight_quotes: true
     max_words: 25
-    sample: 30000
+    sample: 40000
 languages: [no-shuffle, flip-obj, local-shuffle-w3]
 # So that all three have the very same tokens, and share one control.
 unit: subword
@@ -31,12 +31,12 @@ pretrain:
   architecture_settings:
     mamba2: {state_size: 16, chunk_size: 32}
   sparse_vocabulary: true
-  block_size: 32
-  batch_size: 32
-  micro_batch_size: 32
+  block_size: 64
+  batch_size: 16
+  micro_batch_size: 16
   optimizer: muon
   learning_rate: 1e-2
   warmup_steps: 20
-  steps: 500
-  save_every: 125
+  steps: 600
+  save_every: 150
   validation_lines: 300
