@@ -87,6 +87,8 @@ def open_probe(model: str | Path, language: Language | str | None, options: Prob
     config = from_folder("AutoConfig", folder)
     check_causal(model, config)
     tokenizer = tokenizer_with_markers(folder, config, (own or rule or NoShuffle()).info, bool(own))
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise RecoveryError(f"{model} has no fast tokenizer, so its tokens cannot be matched to words.")
     source = source or kept_tokenizer("own", tokenizer.backend_tokenizer.to_str())
     source = Tokenizer(source.name, unit or "subword")
     vocabulary = Vocabulary(tokenizer, rule.markers if rule else (), source)

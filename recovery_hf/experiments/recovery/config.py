@@ -170,6 +170,12 @@ class StudyConfig(Units):
         for name in ("architectures", "minimal_pairs"):
             if getattr(self, name) and not self.pretrain:
                 raise RecoveryError(f"`{name}` needs a recipe under `pretrain`, such as {{preset: quick}}.")
+        if (
+            self.minimal_pairs
+            and self.pretrain
+            and not (self.pretrain.steps and self.pretrain.validation_lines)
+        ):
+            raise RecoveryError("`minimal_pairs` needs base models with some steps and validation_lines.")
         if self.pretrain_only:
             if not (self.pretrain and self.pretrain.steps):
                 raise RecoveryError("pretrain_only needs a recipe under `pretrain`, such as {preset: quick}.")
