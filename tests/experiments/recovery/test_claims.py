@@ -13,7 +13,7 @@ from recovery_hf.experiments.recovery.claims.evidence import Evidence
 from recovery_hf.experiments.recovery.claims.jackknife import interval, mean_of, smallest
 from recovery_hf.experiments.recovery.results import CELL
 from recovery_hf.experiments.recovery.sections.curves import sentence_length
-from recovery_hf.experiments.recovery.sections.damage import correlations
+from recovery_hf.experiments.recovery.sections.damage import correlations, dose_and_response
 from recovery_hf.experiments.recovery.sections.opening import ranking
 from recovery_hf.report.claims import judge
 
@@ -244,6 +244,20 @@ def test_the_report_names_the_damage_metric_that_predicts_recovery():
     answer, table = correlations(evidence.groups[0], ["exact_input_adl", "exact_direction_kept"])
     assert answer == "Better than chance: direction kept."
     assert table.correlation.round(1).tolist()[1] == 1.0
+
+
+def test_the_section_on_damage_metrics_draws_a_panel_for_each_that_has_a_correlation():
+    evidence = simulate({("short", 1000): SHORT})
+    study = SimpleNamespace(
+        evidence=evidence,
+        config=SimpleNamespace(languages=list(SHORT), scoring=SimpleNamespace(convention="exact")),
+        languages={name: SimpleNamespace(invertible=name in INVERTIBLE) for name in SHORT},
+    )
+    table, figure, points = dose_and_response(study).blocks
+    assert table.frame.metric.tolist() == ["exact_input_adl"]
+    assert [len(panel.lines) for panel in figure.figure.axes] == [len(SHORT)]
+    gains = [(f1 - COPY) / (1 - COPY) for f1 in SHORT.values()]
+    assert points.frame.gain.tolist() == pytest.approx(gains, abs=0.02)
 
 
 @pytest.mark.parametrize(("seed_spread", "line_spread"), [(0.1, 0.01), (0.0, 0.3), (0.05, 0.3)])

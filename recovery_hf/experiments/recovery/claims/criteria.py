@@ -76,7 +76,7 @@ def structure_before_strings(evidence: Evidence) -> Measurement:
 def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
     groups = _with_output(evidence, _FULL, "perplexity")
     group = max((one for one in groups if one.setup == groups[0].setup), key=lambda one: one.words)
-    faithfulness = np.maximum(group.gain(_FULL), 0)
+    faithfulness = group.gain(_FULL).clipped()
     if faithfulness.value > _FAITHFUL:
         won = f"{faithfulness.value:.0%} of the lost {title(group.metric)}"
         raise Unsupported(f"Needs a model that is unfaithful, and this one wins back {won}.")
@@ -84,7 +84,7 @@ def fluent_is_not_faithful(evidence: Evidence) -> Measurement:
         group.mean(_FULL, rows, np.log(rows.perplexity))
         for rows in (group.rows(_FULL, setup) for setup in ("copy", group.setup, "original"))
     )
-    fluency = np.minimum((scrambled - written) / (scrambled - natural), 1)
+    fluency = ((scrambled - written) / (scrambled - natural)).clipped(low=-np.inf)
     figures = _listed("The share won back", {"fluency": fluency, title(group.metric): faithfulness})
     means = in_words(f"{np.exp(one.value):,.0f}" for one in (scrambled, written, natural))
     figures += f" For copy, the model and the originals, perplexity has a geometric mean of {means}."
@@ -233,7 +233,7 @@ def _early_gains(group: Group, language: str, metrics: Sequence[str]) -> Iterato
     for _, lines in own[(own.split == split) & (own.step < last)].groupby("step"):
         if max(lines.exact_match.mean(), copy.exact_match.mean()) < CEILING:
             pairs = zip(scores(lines), scores(copy), strict=True)
-            yield [np.maximum((score - floor) / (1 - floor), 0) for score, floor in pairs]
+            yield [((score - floor) / (1 - floor)).clipped() for score, floor in pairs]
 
 
 def _unlearned(groups: Sequence[Group], languages: Sequence[str], needed: float) -> str:

@@ -35,6 +35,10 @@ class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
             }
             return Estimate(float(ufunc(*(term.value for term in terms))), without)
 
+    def clipped(self, low: float = 0, high: float = 1) -> "Estimate":
+        without = {source: values.clip(low, high) for source, values in self.without.items()}
+        return Estimate(float(np.clip(self.value, low, high)), without)
+
 
 def mean_of(values: np.ndarray, sample: Hashable, system: Hashable) -> Estimate:
     """The mean of `values`, which has a row for each seed and a column for each line, or NaN.

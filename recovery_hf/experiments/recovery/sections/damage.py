@@ -5,7 +5,6 @@ import pandas as pd
 
 from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.claims.evidence import CEILING, FEWEST_LANGUAGES, Group
-from recovery_hf.experiments.recovery.claims.jackknife import interval
 from recovery_hf.experiments.recovery.results import CELL, Results, with_values
 from recovery_hf.experiments.recovery.sections import parts
 from recovery_hf.report.page import Block, Figure, Section, Unsupported
@@ -101,7 +100,7 @@ def correlations(group: Group, doses: list[str]) -> tuple[str, pd.DataFrame]:
     """Of each damage metric with the gain, and which of them are surely above zero."""
     frame = pd.DataFrame(
         {"metric": dose, "languages": len(languages)}
-        | interval_columns("correlation", *np.clip(interval(group.agreement(dose, languages)), -1, 1))
+        | interval_columns("correlation", *_by_fisher(group.agreement(dose, languages).value, len(languages)))
         for dose, languages in zip(doses, map(group.measured, doses), strict=True)
         if len(languages) >= FEWEST_LANGUAGES
     )
@@ -110,3 +109,9 @@ def correlations(group: Group, doses: list[str]) -> tuple[str, pd.DataFrame]:
     sure = frame.metric[frame.correlation_ci_low > 0].map(title)
     answer = f"Better than chance: {in_words(sure)}." if len(sure) else "None is clearly better than chance."
     return answer, frame
+
+
+def _by_fisher(correlation: float, count: int) -> list[float]:
+    """With its 95% interval, by Fisher's z with Fieller's variance for ranks, and one variable held fixed."""
+    z, reach = np.arctanh(np.clip(correlation, -0.99, 0.99)), 1.96 * np.sqrt(1.06 / (count - 4))
+    return [correlation, min(np.tanh(z - reach), correlation), max(np.tanh(z + reach), correlation)]
