@@ -111,10 +111,12 @@ def _unigram_perplexity(cell: Cell) -> float:
 def _last_step(own: Curves, controls: Curves, unigram: float) -> dict[str, Any]:
     """The ratio pairs each line and seed with the control's, and is taken over the control's tokens."""
     seeds = list(controls or own)
-    row = {
+    row: dict[str, Any] = {
         "seeds": len(seeds),
         "perplexity": np.mean([own[seed][-1].perplexity for seed in seeds]),
-        "control_perplexity": np.mean([curve[-1].perplexity for curve in controls.values()] or np.nan),
+        "control_perplexity": pd.Series(
+            [one[-1].perplexity for one in controls.values()], dtype=float
+        ).mean(),
         "unigram_perplexity": unigram,
     }
     has_learned = row["control_perplexity"] <= LEARNED_BELOW * unigram
