@@ -22,8 +22,12 @@ Verdict = Literal["holds", "fails", "undecided", "not tested"]
 FEWEST_SEEDS = 3
 # Other random draws would move an interval's ends, but by less than this share of its width.
 _SIMULATION_ERROR = 0.1
-_PLURAL = {"holds": "hold", "fails": "fail", "undecided": "are undecided"}
-_SINGULAR = {"holds": "holds", "fails": "fails", "undecided": "is undecided"}
+_VERBS: dict[Verdict, tuple[str, str]] = {
+    "holds": ("holds", "hold"),
+    "fails": ("fails", "fail"),
+    "undecided": ("is undecided", "are undecided"),
+    "not tested": ("is not tested", "are not tested"),
+}
 _CARD = Markup(
     '<div class="claim"><h3><span class="verdict {0.verdict}">{0.verdict}</span> {0.number}. {0.claim}</h3>'
     "<p><em>The claim:</em> {0.meaning}</p><p><em>What came out:</em> {0.figures} {0.note}</p>"
@@ -110,16 +114,13 @@ class Judgement:
 
     @property
     def tally(self) -> str:
-        verdicts = [finding.verdict for finding in self.tested]
-        claims = f"the {self.paper}'s {len(self.findings)} claims"
-        if not verdicts:
+        verdicts = [finding.verdict for finding in self.findings]
+        claims = f"the {self.paper}'s {len(verdicts)} claims"
+        if not self.tested:
             reasons = {finding.note for finding in self.findings}
             return f"This study tests none of {claims}. {reasons.pop() if len(reasons) == 1 else ''}".strip()
-        counts = {verdict: verdicts.count(verdict) for verdict in _SINGULAR if verdict in verdicts}
-        outcome = (
-            f"{n} {_SINGULAR[verdict] if n == 1 else _PLURAL[verdict]}" for verdict, n in counts.items()
-        )
-        return f"Of {claims}, this study tests {len(verdicts)}: {in_words(outcome)}."
+        counts = ((verdicts.count(verdict), *forms) for verdict, forms in _VERBS.items())
+        return f"Of {claims}, {in_words(f'{n} {one if n == 1 else many}' for n, one, many in counts if n)}."
 
     @property
     def outcome(self) -> str:
@@ -133,7 +134,7 @@ class Judgement:
             raise Unsupported(untested[0].note)
         blocks: list[Block] = [_CARD.format(finding) for finding in self.tested]
         if untested:
-            reasons = bullets(f"{one.number}. {one.claim}. {one.note}" for one in untested)
+            reasons = bullets(f"Claim {one.number}: {one.claim}. {one.note}" for one in untested)
             blocks += [Markup("<h3>Not tested</h3>"), reasons]
         shown = self.frame[["number", "claim", "verdict"]].assign(
             estimate=[finding.shown for finding in self.findings], threshold=self.frame.threshold

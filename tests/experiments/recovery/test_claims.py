@@ -155,6 +155,9 @@ def test_a_collapse_without_the_simple_rules_does_not_show_its_cause():
 def test_a_small_grid_tests_what_it_can_and_says_what_the_rest_need():
     evidence = simulate({("mixed", 1000): {LOCAL: 0.6}})
     assert list(judged(evidence)) == [2, 4, 6] and "two training sizes" in untested(evidence)[8]
+    judgement = judge("paper", CLAIMS, evidence)
+    assert judgement.tally == "Of the paper's 9 claims, 2 hold, 1 is undecided and 6 are not tested."
+    assert judgement.outcome.endswith("“Output ADL falls below the natural value” holds.")
     assert judged(evidence)[2].columns["corpus"] == "mixed (4 to 9 words), mixed (10 to 40 words)"
 
 

@@ -1,6 +1,6 @@
 """What a stranger reads first: one figure, the findings, and one sentence in each language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -99,18 +99,25 @@ def plain_findings(study: Analysis) -> list[str]:
 
 
 def _recovered(group: Group) -> Iterator[str]:
-    for other in ("copy", "ngram"):
-        leads = {}
-        for name in (name for name in group.languages if group.has(name, other)):
-            scores = (number(group.score(name, setup).value) for setup in (group.setup, other))
-            leads[f"{name} ({' against '.join(scores)})"] = group.lead(name, other)
-        if leads:
-            phrases = (f"{verb} {other} for" for verb in ("beats", "loses to", "is level with"))
-            yield f"In {title(group.metric)}, the model {by_sign(leads, *phrases)}."
+    yield f"In {title(group.metric)}, the model {_against('copy', group, group.languages)}."
+    # Under the other languages, whoever is told the rule can undo it.
+    lossy = [
+        name for name in group.languages if not group.evidence.invertible[name] and group.has(name, "ngram")
+    ]
+    if lossy:
+        yield f"Where the rule loses information, it {_against('ngram', group, lossy)}."
     if len(group.languages) > 1 and any(map(group.beats_copy, group.languages)):
         yield ranking(group)
     if any(one.late_rise(name) > STILL_RISING for one in group.by_metric for name in group.languages):
         yield "Some scores were still rising when training ended."
+
+
+def _against(reference: str, group: Group, languages: Sequence[str]) -> str:
+    leads = {}
+    for name in languages:
+        scores = (number(group.score(name, setup).value) for setup in (group.setup, reference))
+        leads[f"{name} ({' against '.join(scores)})"] = group.lead(name, reference)
+    return by_sign(leads, *(f"{verb} {reference} for" for verb in ("beats", "loses to", "is level with")))
 
 
 def ranking(group: Group) -> str:

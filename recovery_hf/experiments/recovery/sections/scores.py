@@ -36,6 +36,7 @@ _UNCOMPARED = ("seed", "save_every", "validation_lines", "test_every_checkpoint"
 
 def main_table(results: Results) -> Table:
     systems = ["copy", *DECODERS, *(system.name for system in results.config.prompted), *REFERENCES]
+    systems.sort(key=lambda system: system == "inverse")
     metrics = list(dict.fromkeys(key for scoring in results.scoring.values() for key in scoring.keys))
     rows = results.table[results.table.final & results.table.system.isin(systems)]
     rows = rows[rows.metric.isin(metrics)]
@@ -91,8 +92,9 @@ def recovery(study: Analysis) -> Section:
     if len(behind) == len(tests):
         answer = f"In {score}, no model clearly beats copy."
     elif len(behind):
-        names = readable(tests[_KEYS]).astype(str).agg(", ".join, axis=1)[behind.index]
-        answer = f"In {score}, the models beat copy, except these: {'; '.join(names)}."
+        varying = readable(tests[[key for key in _KEYS if tests[key].nunique() > 1]])
+        names = varying.loc[behind.index].agg(" / ".join, axis=1)
+        answer = f"In {score}, the models clearly beat copy, except for {in_words(names)}."
     caption = f"The models' {score} less that of copy, paired by line, with 95% intervals."
     return Section(notes, [*blocks, readable_table("against-copy", caption, tests, folded=True)], answer)
 
