@@ -99,7 +99,7 @@ def test_every_section_is_shown_and_each_figure_and_table_is_stored(grid):
         path.relative_to(grid).as_posix() for path in [*grid.glob("figures/*"), *grid.glob("tables/*")]
     }
     drawn = [path for path in grid.glob("figures/*") if path.read_bytes().startswith(b"%PDF")]
-    kinds = "arcs curves learnability overview"
+    kinds = "arcs curves overview"
     assert set(kinds.split()) <= {path.stem.split("-")[0] for path in drawn}
     assert "<img src=x>" not in page and "&lt;img" in page
     assert not re.search(r'(src|href)="(https?:)?//', page) and str(grid.parent) not in page

@@ -1,6 +1,7 @@
 """Pre-training's curves beside their controls', and ease of learning against ease of recovery."""
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -27,6 +28,9 @@ def ease_of_learning(study: Analysis) -> Section:
         raise Unsupported("Needs a study that pre-trains, with validation lines.")
     blocks: list[Block] = [*_tables(learned)]
     blocks += [_curves(study, part) for part in parts.drawable(learned.curves)]
+    compares = learned.last.ratio.count() or len(learned.markers) or len(learned.minimal_pairs)
+    if study.models and not compares:
+        blocks = [replace(block, folded=True) for block in blocks if isinstance(block, Table | Figure)]
     if faithfulness(study.final):
         blocks += _against_recovery(study, _with_controls(learned.last).dropna(subset="ratio"))
     return Section(
