@@ -34,11 +34,11 @@ from trl import SFTConfig, SFTTrainer
 
 from recovery_hf import Corpus, get_language, perturb_lines, read_lines
 from recovery_hf.cli.console import guarded
-from recovery_hf.core.loading import best_device, device_name, uses_bf16
+from recovery_hf.core.loading import best_device, device_name
 from recovery_hf.core.tokens import END
 from recovery_hf.models.prompt import Prompt
 from recovery_hf.models.vocabulary import Vocabulary, make_tokenizer
-from recovery_hf.training.arguments import without_cudnn_attention
+from recovery_hf.training.arguments import mixed_precision, without_cudnn_attention
 from recovery_hf.training.config import Finetuning
 from recovery_hf.training.examples import Example, make_example
 from recovery_hf.training.schedule import Draw, shuffled
@@ -125,7 +125,7 @@ def make_trainer(side: str, network: Any, work: Work, folder: str) -> Trainer:
         "save_strategy": "no",
         "disable_tqdm": True,
         "use_cpu": best_device().type == "cpu",
-        "bf16": uses_bf16("auto"),
+        **mixed_precision(Finetuning(), network),
         "dataloader_pin_memory": best_device().type == "cuda",
         "optim": "adamw_torch_fused",
     }
@@ -196,7 +196,7 @@ def main() -> None:
         micro_batch = arguments.micro_batch or 16
         work = Work(representative(arguments.corpus, arguments.lines or 128, micro_batch), micro_batch, 1)
         sides = {"paper": Work(work.examples[:PAPER_LINES], 2, 1), "stock": work, "ours": work}
-    print(f"{device_name(best_device())}, {'bf16' if uses_bf16('auto') else 'fp32'}")
+    print(f"{device_name(best_device())}, with every side in the default precision")
     speeds = {}
     for side, work in sides.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:

@@ -79,10 +79,8 @@ def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[i
         lang=given.lang or last.get("lang") or read_json(folder / "config.json").get("reordering_lang"),
     )
 
-    code, entries = (
-        example_code(folder, last, facts.lang or "en", f'"{repo_id}"'),
-        _pipeline_config(folder, last),
-    )
+    code = example_code(folder, last, facts.lang or "en", f'"{repo_id}"')
+    entries = _pipeline_config(folder, last)
 
     def files(source: Path, code: str, steps: list[int]) -> Files:
         manifest = shareable(_manifest(source)) | {"lang": facts.lang}
@@ -94,11 +92,8 @@ def model_repo(repo_id: str, folder: Path, given: CardFacts, scores: Callable[[i
         for pattern in (*_WEIGHTS, *_VOCABULARY, "loss.json"):
             staged |= {file.relative_to(source).as_posix(): file for file in listed(source, pattern)}
         staged |= {name: public_json(source / name) for name in _SETTINGS if (source / name).is_file()}
-        return (
-            staged
-            | {"config.json": public_json(source / "config.json", **entries)}
-            | (PIPELINE if entries else {})
-        )
+        staged["config.json"] = public_json(source / "config.json", **entries)
+        return {**staged, **PIPELINE} if entries else staged
 
     kept, revisions = kept_checkpoints(folder), {}
     for path in kept.values():

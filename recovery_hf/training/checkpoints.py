@@ -117,7 +117,8 @@ class Checkpoints(TrainerCallback):
             copy_files(tokenizer_of(self.facts).files | (PIPELINE if self.kind == KIND else {}), path)
             self._write_manifest(path, state.global_step)
             self._prune(state.global_step)
-            if self._pushes_each and not last:
+            # On the Hub, a checkpoint's adapter would later be loaded over the merged weights.
+            if self._pushes_each and not last and not (path / "adapter_config.json").is_file():
                 _push(self._trainer, path)
 
     def _write_manifest(self, folder: Path, steps: int) -> None:

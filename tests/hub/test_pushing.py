@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from tiny import TRAIN
+from transformers import pipeline
 
 from recovery_hf import RecoveryError, TrainConfig, load_model, read_predictions, recover, train_model
 
@@ -29,6 +30,13 @@ def test_a_pushed_model_loads_from_the_hub(pushed, hub):
     assert "README.md" in files and not [
         name for name in files if "/" in name or name.endswith((".pt", ".bin"))
     ]
+
+
+def test_a_pushed_lora_model_has_its_pipeline_and_no_stale_adapter(pushed, hub):
+    stored = read_predictions(train_model(replace(pushed, lora={})) / "predictions/test.free.2.jsonl")[0]
+    assert "adapter_config.json" not in hub.repos["model", "me/pushed"].files()
+    restore = pipeline("text-generation", "me/pushed", trust_remote_code=True)
+    assert restore(stored.pair.row) == [{"generated_text": stored.prediction}]
 
 
 def test_a_missing_token_shows_before_the_training(pushed, hub, monkeypatch, tmp_path):
