@@ -178,6 +178,15 @@ def reordering_fault(name: str, stage: Stored) -> str:
     return fault if low <= 0 else ""
 
 
+def search_caveat(stage: Stored) -> str:
+    """A causal LM's q is normalised over the orders that a search finds, which may not be all of them."""
+    if "lm_beams" not in stage.settings:
+        return ""
+    return (
+        " Over five words, this model's order information is a lower bound, and its redundancy an upper one."
+    )
+
+
 def consistency_of(stage: Stored) -> Interval:
     """With its 95% interval, which resamples items. A classifier that guesses has none."""
     counts = stage.table[stage.table.scramblings > 0][["consistent", "scramblings"]]

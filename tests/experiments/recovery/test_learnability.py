@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tiny import STUDY
 
-from recovery_hf import RecoveryError, load_pairs, load_study, minimal_pairs, run_study
+from recovery_hf import RecoveryError, load_pairs, load_results, load_study, minimal_pairs, run_study
 from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.plan import plan
 from recovery_hf.runs.config import overlay
@@ -44,6 +44,8 @@ def test_each_seed_has_a_curve_beside_its_control_and_nothing_is_fine_tuned(outc
     page = outcome.report.read_text()
     assert "How easily is each language learned?" in page and "not scored yet" not in page
     assert "no-reverse" in outcome.summary
+    tables = load_results(out)
+    assert tables.lines.empty and set(tables.claims.verdict) == {"not tested"}
 
 
 def test_nothing_is_compared_until_the_control_beats_the_frequencies_of_tokens(outcome):

@@ -15,6 +15,7 @@ from recovery_hf.experiments.redundancy.sections.opening import (
     where_order_matters,
     whether_redundancy_explains,
 )
+from recovery_hf.experiments.redundancy.sections.tasks import pmi_by_task
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.report.claims import Claim, Measurement, judge
 from recovery_hf.runs.stage import Stored
@@ -116,6 +117,16 @@ def test_what_rests_on_a_reordering_model_that_was_still_improving_is_undecided(
 def test_a_simulated_interval_must_clear_the_threshold_by_more_than_its_own_noise(low, verdict):
     claim = Claim("", "", "", 0.18, lambda _: Measurement((low + 0.5, low, low + 1), "", simulated=True))
     assert judge("paper", [claim], None).findings[0].verdict == verdict
+
+
+def test_a_searched_redundancy_is_not_called_a_lower_bound():
+    results = simulate(**AS_PUBLISHED)
+    for stage in results.pmi.values():
+        stage.table["log2_q"] = -1.0
+    assert "at least 50%" in pmi_by_task(results).answer
+    results.pmi["sst2"].settings["lm_beams"] = 8
+    section = pmi_by_task(results)
+    assert "at least" not in section.answer and "redundancy an upper one" in section.summary
 
 
 def test_models_that_only_guess_decide_nothing():

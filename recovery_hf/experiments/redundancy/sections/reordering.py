@@ -3,7 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.results import Results, by_sentence, means_by_task, needed
+from recovery_hf.experiments.redundancy.results import (
+    Results,
+    by_sentence,
+    means_by_task,
+    needed,
+    search_caveat,
+)
 from recovery_hf.experiments.redundancy.tasks import title
 from recovery_hf.report.page import Figure, Section, Table, Unsupported
 from recovery_hf.report.plots import COLOURS, look, panels
@@ -28,7 +34,7 @@ def corpus_estimate(results: Results) -> Section:
     renormalised = "renormalised" if settings["renormalise"] else "not renormalised"
     return Section(
         f"Of {facts['sentences']:,} held-out sentences of {settings['corpus']}, {facts['with_unknown']} hold "
-        f"an <unk> and {facts['too_long']} are too long to score. q is {renormalised}.",
+        f"an <unk> and {facts['too_long']} are too long to score. q is {renormalised}.{search_caveat(stage)}",
         [Table("corpus-estimate", "Means over held-out sentences.", table, shown, folded=True)],
         f"It puts {stage.table.exact.mean():.0%} of new sentences back exactly.",
     )

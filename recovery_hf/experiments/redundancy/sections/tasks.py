@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.results import Results, means_by_task, needed
+from recovery_hf.experiments.redundancy.results import Results, means_by_task, needed, search_caveat
 from recovery_hf.experiments.redundancy.sections.opening import where_order_matters
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.page import Figure, Section, Table
@@ -53,10 +53,12 @@ def pmi_by_task(results: Results) -> Section:
     above_chance = table[table.redundancy_ci_low > 0]
     shares = [f"{row.redundancy:.0%} in {row.task}" for row in above_chance.itertuples()]
     answer = "This reordering model cannot tell: it does no better than a blind guess."
+    caveat = search_caveat(next(iter(results.pmi.values())))
     if shares:
-        answer = f"Of a sentence's order, the words alone give away at least {in_words(shares)}."
+        bound = "an estimated" if caveat else "at least"
+        answer = f"Of a sentence's order, the words alone give away {bound} {in_words(shares)}."
     return Section(
-        f"PMI is negative for {negative:,} sentences. The paper finds a considerable number.",
+        f"PMI is negative for {negative:,} sentences. The paper finds a considerable number.{caveat}",
         [
             Figure("figure-10-pmi", "Figure 10. Each sentence's PMI per word, by task.", boxes),
             Figure("figure-3-length", "Figure 3. Sentence length and PMI per word.", scatter, folded=True),
