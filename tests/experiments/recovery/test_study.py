@@ -58,8 +58,8 @@ def test_results_have_a_row_for_each_system_step_and_metric(tiny_study):
     assert not results.duplicated(keys).any() and results.signature.notna().all()
     matches = results[(results.metric == "exact_match") & (results.split == "test")]
     assert matches.groupby("language").system.agg(sorted).to_dict() == {
-        "partial-reverse": ["bag", "bag", "copy", "free", "free", "inverse"],
-        "local-shuffle-w3": ["bag", "bag", "copy", "free", "free"],
+        "partial-reverse": ["bag", "bag", "copy", "free", "free", "inverse", "ngram"],
+        "local-shuffle-w3": ["bag", "bag", "copy", "free", "free", "ngram"],
     }
     assert set(matches.n) == {12} and set(matches.train_size) == {188}
     assert matches[matches.system == "inverse"].value.tolist() == [1.0]
