@@ -1,24 +1,46 @@
 """The order search under a Kneser–Ney trigram model of some training lines."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import regex
 
 from recovery_hf.core.order_search import Bag, Request, Scores, search_orders
+from recovery_hf.core.tokens import Tokenizer, Unit
 from recovery_hf.models.kneser_ney import END, START, KneserNey, Numbering
 
 # A window of ten has at most 5,040 states that a trigram can tell apart, so its search is exact.
 _EXACT_WINDOW, _EXACT_BEAMS, _BEAMS = 10, 5040, 32
+_RARE = 2
+_SHAPES = {r"\p{Lu}+": "X", r"[^X\P{L}]+": "x", r"\d+": "0"}
 
 
 class Trigram:
-    def __init__(self, lines: Iterable[Sequence[Hashable]]) -> None:
-        self._numbering = Numbering()
-        self._model = KneserNey(self._numbering.learn(lines, 3), self._numbering)
+    """It knows a rare or unseen unit by its shape alone, such as " Xx" for a name, and learns where those go."""
+
+    def __init__(self, lines: Iterable[Sequence[Unit]], tokenizer: Tokenizer) -> None:
+        self._numbering, self._tokenizer = Numbering(), tokenizer
+        grams = self._numbering.learn(lines, 3)
+        counts = np.bincount(grams[:, -1])
+        self._common = {unit for unit, number in self._numbering.numbers.items() if counts[number] > _RARE}
+        known_as = [self._known_as(unit) for unit in self._numbering.numbers]
+        # Its one line lists every unit, so its rows give the new number for each old one.
+        new_numbers = np.append([START, END], self._numbering.learn([known_as], 1)[:-1])
+        self._model = KneserNey(new_numbers[grams], self._numbering)
+
+    def _known_as(self, unit: Any) -> Hashable:
+        if unit in self._common:
+            return unit
+        shape = self._tokenizer.backend.decode(list(unit))
+        for letters, mark in _SHAPES.items():
+            shape = regex.sub(letters, mark, shape)
+        return shape
 
     def best_order(self, bag: Bag) -> tuple[int, ...]:
         is_local = all(block.stop - block.start <= _EXACT_WINDOW for block in bag.blocks)
-        scorer = _Scorer(self._model, np.array(self._numbering(bag.units)), self._numbering.unseen)
+        numbers = np.array(self._numbering(map(self._known_as, bag.units)))
+        scorer = _Scorer(self._model, numbers, self._numbering.unseen)
         [found] = search_orders(scorer, [bag], _EXACT_BEAMS if is_local else _BEAMS)
         return max(found, key=found.__getitem__)
 

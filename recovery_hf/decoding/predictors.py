@@ -126,7 +126,8 @@ def ngram(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     bags = {index: _bag(known.language, blocks) for index, blocks in _in_doubt(sources).items()}
     orders = {}
     if bags:
-        model = Trigram(_training_lines(known.language, known.training, pairs[0].tokenizer))
+        tokenizer = pairs[0].tokenizer
+        model = Trigram(_training_lines(known.language, known.training, tokenizer), tokenizer)
         orders = {index: model.best_order(bag) for index, bag in _progress(bags.items(), len(bags))}
     return _in_order(pairs, sources, orders)
 
@@ -168,8 +169,10 @@ def _sources(language: Language, pairs: Sequence[Pair], name: str) -> tuple[Sequ
     sources = []
     for pair in pairs:
         rule, given, unit_of = as_the_rule_sees(language, pair)
-        sources.append([list(map(unit_of, block)) for block in rule.source_blocks(given)])
-        _check_original(pair, sources[-1], name)
+        blocks = [list(map(unit_of, block)) for block in rule.source_blocks(given)]
+        _check_original(pair, blocks, name)
+        # Where the given order says nothing, it must not break ties either.
+        sources.append(list(map(sorted, blocks)) if language.inversion_odds == 1 else blocks)
     return pairs, sources
 
 

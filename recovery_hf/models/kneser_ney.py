@@ -13,18 +13,18 @@ class Numbering:
     """Numbers for the units that it has learnt, after `START` and `END`. All others share `unseen`."""
 
     def __init__(self) -> None:
-        self._numbers: dict[Hashable, int] = {}
+        self.numbers: dict[Hashable, int] = {}
 
     @property
     def unseen(self) -> int:
-        return END + 1 + len(self._numbers)
+        return END + 1 + len(self.numbers)
 
     def __call__(self, units: Iterable[Hashable]) -> list[int]:
-        return [self._numbers.get(unit, self.unseen) for unit in units]
+        return [self.numbers.get(unit, self.unseen) for unit in units]
 
     def learn(self, lines: Iterable[Sequence[Hashable]], m: int) -> np.ndarray:
         """A row for each unit and each line's end: the m − 1 numbers before it, then its own."""
-        flat, numbers = array("i"), self._numbers
+        flat, numbers = array("i"), self.numbers
         for line in lines:
             flat.extend([START] * (m - 1))
             flat.extend([numbers.setdefault(unit, END + 1 + len(numbers)) for unit in line])

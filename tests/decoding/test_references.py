@@ -45,6 +45,12 @@ def test_ngram_beats_copy_where_the_whole_line_is_shuffled(language):
     assert exact(found) > exact(reference("copy", language, pairs[300:])) + 0.1
 
 
+def test_ngram_places_an_unseen_word_by_its_shape():
+    training = perturb_lines("nondeterministic-shuffle", ["Ann is 31", "Bob is 4", "Cy is 56"], unit="word")
+    pairs = perturb_lines("nondeterministic-shuffle", ["Zed is 27", "Al is 900"], unit="word", lang="en")
+    assert exact(reference("ngram", "nondeterministic-shuffle", pairs, training=training)) == 1
+
+
 def test_a_rule_that_seldom_moves_anything_is_believed():
     pairs = perturb_lines("mallows-p1", TEXT[:40])
     as_mallows, as_uniform = (
