@@ -86,9 +86,7 @@ def main() -> None:
         seconds[name] = time.perf_counter() - start
         share = 2 * weights * sum(tokens) / seconds[name] / peak
         ratio = seconds["generate"] / seconds[name]
-        print(
-            f"{name}: {seconds[name]:.1f} s, {ratio:.2f}x; {sum(tokens):,} tokens, {share:.0%} of peak"
-        )
+        print(f"{name}: {seconds[name]:.1f} s, {ratio:.2f}x; {sum(tokens):,} tokens, {share:.0%} of peak")
 
     print(
         f"{len(lines)} lines, {beams} beams, {torch.get_num_threads()} threads, {peak / 1e9:.0f} GFLOPS at peak"

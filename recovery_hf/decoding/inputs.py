@@ -75,7 +75,8 @@ def recover_input(
             name, tokenizer = manifest["language"]["name"], tokenizer_of(manifest, folder)
         language = get_language(name)
         pairs = read(language.info, tokenizer, whole_words=system == "observer" and not names_a_model)
-        return reference(system, language, pairs, observer, training=dataset and dataset.each("train"))
+        training = dataset.each("train") if dataset else None
+        return reference(system, language, pairs, observer, training=training)
 
     folder, manifest = find_model(model, revision, weights=False)
     info, objective = build(LanguageInfo, manifest["language"]), str(manifest["objective"])

@@ -17,7 +17,7 @@ _SHAPES = {r"\p{Lu}+": "X", r"[^X\P{L}]+": "x", r"\d+": "0"}
 
 
 class Trigram:
-    """It knows a rare or unseen unit by its shape alone, such as " Xx" for a name, and learns where those go."""
+    """It knows a rare or unseen unit by its shape, such as " Xx" for a name, and learns where those go."""
 
     def __init__(self, lines: Iterable[Sequence[Unit]], tokenizer: Tokenizer) -> None:
         self._numbering, self._tokenizer = Numbering(), tokenizer

@@ -62,7 +62,7 @@ class KneserNey:
             for tables in (self._grams, self._contexts):
                 tables.append(_Table(tables[-1].places * self._base + earlier))
         # The longest grams count their occurrences. Shorter ones count the distinct units that precede them.
-        counted = [*(longer.first for longer in self._grams[1:]), slice(None)]
+        counted: list[np.ndarray | slice] = [*(longer.first for longer in self._grams[1:]), slice(None)]
         self._counts = [
             (gram.count(rows), context.count(rows), context.count(gram.first))
             for gram, context, rows in zip(self._grams, self._contexts, counted, strict=True)

@@ -59,8 +59,10 @@ def score_references(*cells: Cell) -> None:
                 path = predictions_path(cell.references, 0, split, system)
                 is_wanted = split == "test" or not SYSTEMS[system].test_only
                 if is_wanted and not objection(system, language.info) and not path.exists():
-                    known = {"observer": config.observer, "training": dataset.each("train")}
-                    write_predictions(path, reference(system, language, held_out[split], **known))
+                    pairs, training = held_out[split], dataset.each("train")
+                    write_predictions(
+                        path, reference(system, language, pairs, config.observer, training=training)
+                    )
             score_sets(cell, stored.reference_sets(cell))
             write_manifest(cell.references, _REFERENCES, settings)
 
