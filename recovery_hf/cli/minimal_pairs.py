@@ -29,7 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     reading = {name: value for name, value in given(arguments, Corpus).items() if name != "revision"}
     files = [build(Corpus, reading | {"source": file}) for file in arguments.files]
-    options, columns = (build(kind, given(arguments, kind)) for kind in (Probing, PairColumns))
+    options = build(Probing, given(arguments, Probing))
+    columns = build(PairColumns, given(arguments, PairColumns))
     found = minimal_pairs(arguments.model, files, arguments.language, options, columns)
     if arguments.json:
         print(json.dumps(asdict(found), indent=2))

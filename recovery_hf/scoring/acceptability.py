@@ -2,11 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, islice
 from pathlib import Path
 
+import numpy as np
 from scipy import stats
 from tqdm import tqdm
 
@@ -132,12 +133,12 @@ def outcomes(probe: Probe, sentences: Spool) -> Iterator[tuple[str, str]]:
             bar.update(len(pairs))
 
 
-def _outcome(good: Sequence[float] | None, bad: Sequence[float] | None) -> str:
+def _outcome(good: np.ndarray | None, bad: np.ndarray | None) -> str:
     if good is None or bad is None:
         return "too long for the model"
-    if sum(good) == sum(bad):
+    if good.sum() == bad.sum():
         return TIE
-    return RIGHT if sum(good) < sum(bad) else WRONG
+    return RIGHT if good.sum() < bad.sum() else WRONG
 
 
 def _alike(language: Language | None, good: Pair | Rejected, bad: Pair | Rejected) -> list[list[int]] | str:

@@ -169,7 +169,7 @@ def _words(pair: Pair) -> dict[int, tuple[int, str]]:
     else:
         starts = [word.start() for word in re.finditer(r"\S+", text)]
     covered = covering(UnitLine(text, pair.ids, unit=tokenizer.unit, unit_spans=spans), starts)
-    words, end = {}, len(text)
+    words, end = dict[int, tuple[int, str]](), len(text)
     for start, indices in reversed(list(zip(starts, covered, strict=True))):
         if indices:
             words |= dict.fromkeys(indices, (start, text[start:end].strip()))

@@ -35,7 +35,7 @@ def random_network(recipe: Pretraining, vocabulary: int, eos: int) -> PreTrained
 
 def _gpt2(recipe: Pretraining, settings: dict[str, Any]) -> GPT2LMHeadModel:
     """With the attention settings of Kallini et al."""
-    own = {"activation_function": recipe.activation}
+    own: dict[str, Any] = {"activation_function": recipe.activation}
     own |= {"scale_attn_by_inverse_layer_idx": True, "reorder_and_upcast_attn": True}
     config = GPT2Config(**_sized(GPT2Config, recipe) | own | settings)
     network = GPT2LMHeadModel(config)
@@ -71,7 +71,7 @@ def _other(recipe: Pretraining, settings: dict[str, Any]) -> PreTrainedModel:
 
 def _sized(config_class: Any, recipe: Pretraining) -> dict[str, Any]:
     """The recipe under the names that this architecture has. Embeddings are tied, as GPT-2's are."""
-    defaults = {field.name: field.default for field in fields(config_class)}
+    defaults: dict[str, Any] = {field.name: field.default for field in fields(config_class)}
     width, heads = recipe.width, recipe.heads
     wanted: dict[str, Any] = {"hidden_size": width, "tie_word_embeddings": True, "pad_token_id": None}
     wanted |= {"is_decoder": True, "attention_types": [[["global"], recipe.layers]], "n_groups": 1}

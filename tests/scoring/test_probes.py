@@ -115,7 +115,7 @@ def test_a_words_bits_are_its_tokens_wherever_they_stand(model):
 
 @pytest.mark.parametrize("unit", ["word", "character"])
 def test_every_unit_gives_the_same_words(model, unit):
-    rows = surprisal(model, ["It isn't red."], "even-odd-shuffle", Probing(unit=unit))
+    rows = surprisal(model, ["", "It isn't red."], "even-odd-shuffle", Probing(unit=unit))
     assert list(rows.word) == ["It", "isn't", "red."]
 
 
