@@ -89,7 +89,7 @@ def main() -> None:
         print(f"{name}: {seconds[name]:.1f} s, {ratio:.2f}x; {sum(tokens):,} tokens, {share:.0%} of peak")
 
     print(
-        f"{len(lines)} lines, {beams} beams, {torch.get_num_threads()} threads, {peak / 1e9:.0f} GFLOPS at peak"
+        f"{len(lines)} lines, {beams} beams, {torch.get_num_threads()} threads, peak {peak / 1e9:.0f} GFLOPS"
     )
     measure("generate", lambda: [generate(model, words, beams) for words in lines])
     measure("the whole search", lambda: search(model, lines, beams))

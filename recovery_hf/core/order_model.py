@@ -1,7 +1,7 @@
 """A causal LM as the judge of orders. It reads each as a text of its own, after its start token."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, product
+from itertools import chain, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +50,8 @@ class Spelling:
         # Tokenizers have one token for `."`, and a model expects no other spelling.
         self._merged = {
             (self._ids(left, "\n")[-1], self._ids(right, "\n")[0]): self._ids(left + right, "\n")[0]
-            for left, right in product(marks, marks)
-            if len(self._ids(left + right, "\n")) == 1
+            for left, right in permutations(marks, 2)
+            if (is_closer(left) or is_closer(right)) and len(self._ids(left + right, "\n")) == 1
         }
         self._endings = sorted({self._ids(mark, "a")[0] for mark in ("\n.?!" if self._sentence else "\n")})
         opening = [*start_ids(tokenizer)[:1], tokenizer.bos_token_id, tokenizer.eos_token_id]
