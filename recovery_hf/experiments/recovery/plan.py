@@ -273,16 +273,20 @@ def default_jobs(runs: Sequence[Run]) -> int:
     """One to a core for small models on a CPU. Otherwise 1, and the run has all the threads."""
     import torch
 
-    recipes = [run.cell.pretraining for run in runs]
-    are_small = all(recipe and recipe.layers * recipe.width**2 <= _SMALL for recipe in recipes)
     # torch's count follows OMP_NUM_THREADS, so shards that were given one core each keep to it.
     cores = torch.get_num_threads()
-    if cores == 1 or len(runs) == 1 or not are_small or not can_fork():
+    if cores == 1 or len(runs) == 1 or not are_small(runs) or not can_fork():
         return 1
     # Three runs end sooner if they share two cores than if the third waits. The controls and the references
     # are short, and take one more worker.
     long = sum(run.cell.fine_tunes for run in runs) or len(runs)
     return min(long + 1 if long < 3 * cores else cores, _MOST_JOBS_BY_DEFAULT)
+
+
+def are_small(runs: Sequence[Run]) -> bool:
+    """Whether all of them pre-train their own models, and small ones."""
+    recipes = [run.cell.pretraining for run in runs]
+    return all(recipe and recipe.layers * recipe.width**2 <= _SMALL for recipe in recipes)
 
 
 def can_fork() -> bool:

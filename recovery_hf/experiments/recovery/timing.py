@@ -11,7 +11,7 @@ from time import monotonic
 from recovery_hf.core.loading import best_device, uses_bf16
 from recovery_hf.core.tokens import GPT2
 from recovery_hf.experiments.recovery.grid import Run
-from recovery_hf.experiments.recovery.plan import Plan, predictions_of
+from recovery_hf.experiments.recovery.plan import Plan, are_small, predictions_of
 from recovery_hf.experiments.recovery.stored import model_sets
 from recovery_hf.runs.storage import is_finished, read_json
 from recovery_hf.training.config import Pretraining
@@ -40,13 +40,12 @@ class Clock:
         self._seconds_per_token: float | None = None
 
     def announce(self) -> None:
-        """Only models that the study makes itself are timed beforehand."""
+        """Only small models are timed beforehand: a large one could take minutes, and all the memory."""
         plan = self._plan
-        recipes = [run.pretraining for run in plan.runs if run.pretraining]
-        can_be_timed = len(recipes) == len(plan.runs) and not plan.launcher
+        can_be_timed = are_small(plan.runs) and not plan.launcher
         if plan.extent in ("fetch", "data") or not can_be_timed or self._tokens_left() < _TOO_LITTLE_TO_TIME:
             return
-        kinds = {recipe.architecture: recipe for recipe in recipes}.values()
+        kinds = {run.architecture: run.pretraining for run in plan.runs if run.pretraining}.values()
         self._seconds_per_token = fmean(_seconds_per_token(one, one_thread=plan.jobs > 1) for one in kinds)
         tokens = self._tokens_left()
         for cell, dataset in plan.datasets.items():
@@ -117,14 +116,13 @@ def _seconds_per_token(recipe: Pretraining, *, one_thread: bool) -> float:
     from recovery_hf.training.loss import token_losses
 
     vocabulary = _SAMPLED_VOCABULARY if recipe.sparse_vocabulary else recipe.vocabulary or GPT2.first_marker
-    network, size = random_network(recipe, vocabulary, 0).to(best_device()), recipe.block_size
-    blocks = max(1, min(recipe.batch_size, tokens_at_once(network) // size))
-    batch, threads, ends = (
-        [Example([0] * size, range(size), [0] * size)] * blocks,
-        torch.get_num_threads(),
-        list[float](),
-    )
+    threads = torch.get_num_threads()
     torch.set_num_threads(1 if one_thread else threads)
+    network = random_network(recipe, vocabulary, 0).to(best_device())
+    size = min(recipe.block_size, tokens_at_once(network))
+    blocks = min(recipe.batch_size, tokens_at_once(network) // size)
+    batch = [Example([0] * size, range(size), [0] * size)] * blocks
+    ends: list[float] = []
     while len(ends) < 2 or ends[-1] < ends[0] + 1:
         with torch.autocast(network.device.type, torch.bfloat16, uses_bf16(recipe.precision)):
             loss = token_losses(network, batch).sum()
