@@ -1,6 +1,7 @@
 """Pre-training's curves beside their controls', and ease of learning against ease of recovery."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -50,17 +51,24 @@ def learning_answer(last: pd.DataFrame) -> str:
         return "The controls have learned too little word order to compare ease of learning."
     lead = next(parts.comparable(rows.dropna(subset="ratio"))).rows.iloc[0]
     rows = rows[(rows.corpus == lead.corpus) & (rows.train_size == lead.train_size)]
-    names = (
-        rows.language if rows.architecture.nunique() == 1 else rows.language + " under " + rows.architecture
-    )
-    named = names + rows.ratio.map(" ({:.2f} times the perplexity)".format)
+    is_unclear = (rows.ratio_ci_low <= 1) & (rows.ratio_ci_high >= 1)
     kinds = {
-        "harder for": named[rows.ratio_ci_low > 1],
-        "easier for": named[rows.ratio_ci_high < 1],
-        "not clearly different for": names[(rows.ratio_ci_low <= 1) & (rows.ratio_ci_high >= 1)],
-        "not compared, as the control has learned too little, for": names[rows.ratio.isna()],
+        "harder for": _named(rows, rows.ratio_ci_low > 1, with_ratio=True),
+        "easier for": _named(rows, rows.ratio_ci_high < 1, with_ratio=True),
+        "not clearly different for": _named(rows, is_unclear),
+        "not compared, as the control has learned too little, for": _named(rows, rows.ratio.isna()),
     }
     return f"Compared with the same text in its natural order, learning is {sorted_into(kinds)}."
+
+
+def _named(rows: pd.DataFrame, chosen: pd.Series, with_ratio: bool = False) -> Iterator[str]:
+    """Each chosen language, with its architectures unless they are all that the rows have."""
+    for language, own in rows[chosen].groupby("language", sort=False):
+        name = str(language)
+        if len(own) < rows.architecture.nunique():
+            name += f" under {' or '.join(own.architecture)}"
+        ends = dict.fromkeys(f"{ratio:.2f}" for ratio in (own.ratio.min(), own.ratio.max()))
+        yield f"{name} ({' to '.join(ends)} times the perplexity)" if with_ratio else name
 
 
 def main_text(learned: Learnability) -> str:
@@ -82,9 +90,9 @@ def _tables(learned: Learnability) -> list[Table]:
         caption = "Minimal pairs, on those that a language and its control both keep. Chance is 0.5."
         is_overall = learned.minimal_pairs.group.isna()
         overall, groups = learned.minimal_pairs[is_overall], learned.minimal_pairs[~is_overall]
-        shown = _shown(overall, ["dropped", *columns], n="pairs", score="accuracy")
+        shown = _shown(overall, ["dropped", *columns], n="pairs", score="share right")
         tables.append(Table("minimal-pairs", caption, overall.drop(columns="group"), shown))
-        shown = _shown(groups, ["group", "dropped", *columns], n="pairs", score="accuracy")
+        shown = _shown(groups, ["group", "dropped", *columns], n="pairs", score="share right")
         tables.append(Table("minimal-pairs-by-group", "Minimal pairs by group.", groups, shown, folded=True))
     return tables
 
