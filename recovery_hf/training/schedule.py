@@ -35,7 +35,7 @@ def shuffled(size: int, batch_size: int, seed: int) -> Schedule:
 
 def short_first(lengths: Sequence[int], batch_size: int, steps: int, seed: int) -> Schedule:
     """Random draws from the shortest examples, and from ever more of them, up to all at the last step."""
-    by_length = np.lexsort((np.random.default_rng(seed).random(len(lengths)), lengths))
+    by_length = np.lexsort((np.random.default_rng(seed).random(len(lengths)), np.asarray(lengths)))
 
     def draws(step: int) -> list[Draw]:
         share = _FIRST_SHARE + (1 - _FIRST_SHARE) * (step + 1) / steps

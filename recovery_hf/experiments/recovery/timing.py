@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 _TOO_LITTLE_TO_TIME = 100_000
 # What it takes to perturb a token, and to decode and score one with a small parser, in that unit.
 _PERTURBING, _SCORING = 0.1, 4
+# What each line of the corpus costs a dataset, even one that it leaves out.
+_PASSING_OVER = 0.05
 # With `short_first`, the lines drawn are about this share of the mean length.
 _SHORT_FIRST = 0.75
 # A step, with its examples and the optimizer, takes this many times its two passes.
@@ -51,6 +53,7 @@ class Clock:
         for cell, dataset in plan.datasets.items():
             if not is_finished(cell.dataset):
                 tokens += _PERTURBING * sum(dataset.survey.lines.values()) * dataset.survey.tokens
+                tokens += _PASSING_OVER * sum(len(lines) for lines, _ in dataset.survey.read.parts)
         aside = ", plus the time for parses and perplexities" if _has_untimed_work(plan) else ""
         log.info("This will take about %s here%s.", _in_words(tokens * self._seconds_per_token), aside)
 
