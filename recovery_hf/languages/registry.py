@@ -10,7 +10,7 @@ from recovery_hf.languages.base import Language, LanguageInfo
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.parsing import ParsingLanguage
 from recovery_hf.languages.plugins import load_plugins
-from recovery_hf.languages.trees import TreeLanguage
+from recovery_hf.languages.trees import NoReorder, TreeLanguage
 
 L = TypeVar("L", bound=type[Language])
 
@@ -52,6 +52,7 @@ _CLASSES: list[type[Language]] = [
     projective.HeadFinal,
     projective.HeadInitial,
     grammars.TableGrammar,
+    NoReorder,
 ]
 _BUILT_IN = {language.name: language for language in _CLASSES}
 _REGISTERED: dict[str, type[Language]] = {}

@@ -88,5 +88,19 @@ class TreeLanguage(ParsingLanguage):
         return has_tree(words)
 
 
+class NoReorder(TreeLanguage):
+    """Control: the words of the line's tree, in their own order."""
+
+    name = "no-reorder"
+    invertible = True
+    _reads_relations = False
+
+    def order(self, n: int, rng: Generator) -> Sequence[int]:
+        return range(n)
+
+    def order_words(self, words: Sentence, rng: Generator) -> Sequence[int]:
+        return self.order(len(words), rng)
+
+
 def _has_cycle(words: Sentence | None) -> bool:
     return words is not None and len(words.top_down()) < len(words)

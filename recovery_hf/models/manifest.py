@@ -19,8 +19,8 @@ KIND = "recovery model"
 BASE_MODEL, REORDERING_MODEL, CLASSIFIER = "base model", "reordering model", "classifier"
 # The file that goes with a model, for `pipeline("text-generation")`.
 PIPELINE = {"pipeline.py": Path(__file__).with_name("pipeline.py")}
-# These two controls leave the word order as it is.
-_NATURAL_ORDER = ("no-shuffle", "no-reverse")
+# These controls leave the word order as it is.
+_NATURAL_ORDER = ("no-shuffle", "no-reverse", "no-reorder")
 _ENGLISH = ("gpt2", "distilgpt2", "openai-community/gpt2", "distilbert/distilgpt2")
 _ENGLISH_FAMILIES = ("openai-community/gpt2-", "HuggingFaceTB/SmolLM", "EleutherAI/pythia-", "meta-llama/")
 

@@ -134,7 +134,7 @@ def perturb_passages(
 
 def why_unchanged(language: Language, pairs: Sequence[Pair]) -> str | None:
     """The count and its likely cause, if the rule changed next to none of the `pairs` and is meant to."""
-    if language.name == "no-shuffle" or language.name.startswith("mallows-p"):
+    if language.name in ("no-shuffle", "no-reorder") or language.name.startswith("mallows-p"):
         return None
     cause = "They may be too short for its rule, or lack the structure that it moves."
     if is_hop(language):

@@ -9,12 +9,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from recovery_hf.core.errors import RecoveryError
+from recovery_hf.core.sentences import has_tree
 from recovery_hf.corpora.corpus import STDIN, Corpus, is_url, without_secrets
 from recovery_hf.corpora.selection import read_passages
 from recovery_hf.corpora.streams import open_bytes
 from recovery_hf.experiments.recovery.config import KIND, StudyConfig
 from recovery_hf.experiments.recovery.grid import Cell
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.trees import TreeLanguage
 from recovery_hf.pairs.build import Survey, report_splits, survey, write_pairs
 from recovery_hf.pairs.options import Splits, Units
 from recovery_hf.pairs.splitting import Sources
@@ -35,6 +37,14 @@ class DatasetPlan:
     def lines_to_parse(self) -> int:
         """At most this many: languages that need the same parse of a line share it."""
         return sum(self.survey.lines.values()) if self.language.parses(self.survey.has_trees) else 0
+
+    @property
+    def annotation(self) -> str | None:
+        """Where a tree language gets its trees: `gold` only if every line brings its own."""
+        if not isinstance(self.language, TreeLanguage):
+            return None
+        is_gold = all(has_tree(line.words) for lines, _ in self.survey.read.parts for line in lines)
+        return "gold" if is_gold else "parser"
 
 
 @dataclass

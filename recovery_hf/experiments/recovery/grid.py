@@ -10,6 +10,7 @@ from recovery_hf.experiments.recovery.config import StudyConfig
 from recovery_hf.languages.hop import NoHop
 from recovery_hf.languages.reverse import NoReverse
 from recovery_hf.languages.shuffle import NoShuffle
+from recovery_hf.languages.trees import NoReorder
 from recovery_hf.pairs.options import Units
 from recovery_hf.runs.storage import is_finished
 from recovery_hf.scoring.config import ScoreConfig
@@ -134,12 +135,20 @@ def grid_of(
                 )
 
 
-def control_of(cell: Cell, markers: Sequence[str], unit: str, grid: Iterable[Cell]) -> Cell:
-    """A cell of the `grid` if one will do, which may be `cell` itself. Otherwise one that only pre-trains."""
+def control_of(
+    cell: Cell, markers: Sequence[str], unit: str, annotation: str | None, grid: Iterable[Cell]
+) -> Cell:
+    """A cell of the `grid` if one will do, which may be `cell` itself. Otherwise one that only pre-trains.
+
+    `annotation` says where the rule gets its trees, if it reads any: `gold`, or else from a parser.
+    """
     name = _CONTROL_BY_MARKERS.get(tuple(markers), NoShuffle.name)
+    # A parser has words of its own, such as "do" and "n't". Minimal pairs are parsed even beside a treebank.
+    if unit == "word" and annotation and (annotation != "gold" or cell.study.minimal_pairs):
+        name = NoReorder.name
     # Languages share a control unless their units or recipes differ.
     folder = name
-    if unit == cell.units.unit:
+    if unit == cell.units.unit or name == NoReorder.name:
         for other in grid:
             if other.language == name and other.text == cell.text and other.pretraining == cell.pretraining:
                 return other

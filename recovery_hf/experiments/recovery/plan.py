@@ -254,7 +254,8 @@ def _control_runs(config: StudyConfig, datasets: Mapping[Cell, DatasetPlan]) -> 
     for cell, dataset in datasets.items():
         recipe = cell.pretraining
         if config.controls and recipe and recipe.steps and recipe.validation_lines:
-            controls.append(control_of(cell, dataset.language.markers, str(dataset.units.unit), datasets))
+            markers, unit = dataset.language.markers, str(dataset.units.unit)
+            controls.append(control_of(cell, markers, unit, dataset.annotation, datasets))
     seeds = config.seeds[:1] if config.shared_base_model else config.seeds
     lacking = [cell for cell in dict.fromkeys(controls) if cell not in datasets]
     return [run for run in runs_of(lacking) if run.seed in seeds]

@@ -88,10 +88,12 @@ class Results:
 
     @cached_property
     def controls(self) -> dict[Cell, Cell]:
-        return {
-            cell: control_of(cell, self.languages[cell.language].markers, tokenizer_of(data).unit, self.grid)
-            for cell, data in self.datasets.items()
-        }
+        controls = {}
+        for cell, data in self.datasets.items():
+            markers, unit = self.languages[cell.language].markers, tokenizer_of(data).unit
+            annotation = data["settings"]["language_settings"].get("annotation")
+            controls[cell] = control_of(cell, markers, unit, annotation, self.grid)
+        return controls
 
     def _add(self, cell: Cell, sets: list[stored.ScoreSet], about: dict[str, Any]) -> bool:
         """Take in all of these sets, or none if one is not stored. `about` describes their model."""

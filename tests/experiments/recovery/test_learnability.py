@@ -12,6 +12,7 @@ from tiny import STUDY
 from recovery_hf import RecoveryError, load_pairs, load_results, load_study, minimal_pairs, run_study
 from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.plan import plan
+from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.runs.config import overlay
 
 ONLY = overlay(
@@ -116,11 +117,29 @@ def test_languages_share_a_control_unless_their_units_or_recipes_differ(tmp_path
     controls = [run.cell for run in plan(config, tmp_path).runs[len(languages) :]]
     assert [(cell.folder.parent.name, cell.units.unit, cell.pretraining.steps) for cell in controls] == [
         ("no-shuffle", "subword", 4),
-        ("no-shuffle-by-word", "word", 4),
+        ("no-reorder", "word", 4),
         ("no-hop", "subword", 4),
         ("no-shuffle-for-local-shuffle-w3", "subword", 8),
     ]
     assert len(plan(replace(config, controls=False), tmp_path).runs) == len(languages)
+
+
+@pytest.mark.parametrize(
+    ("lang", "line"),
+    [("en", "She doesn't like the well-known {}."), ("de", "Sie schreibt z.B. eine E-Mail an Nr. {}.")],
+)
+def test_a_tree_language_and_its_control_read_the_same_words(tmp_path, lang, line):
+    (tmp_path / "lines.txt").write_text("\n".join(map(line.format, range(60))))
+    settings = {"corpora": [{"source": str(tmp_path / "lines.txt")}], "lang": lang, "seeds": [0]}
+    settings |= {"languages": ["flip-obj", "no-shuffle"], "parsing": {"parser": "small"}}
+    run_study(load_study(settings=ONLY | settings), tmp_path / "out", stage="data")
+    [(cell, control), (no_shuffle, _)] = Results(tmp_path / "out").controls.items()
+    own, same, other = (
+        [sorted(pair.perturbed_ids) for pair in load_pairs(one.dataset).pairs("train")]
+        for one in (cell, control, no_shuffle)
+    )
+    assert own == same != other
+    assert all(pair.perturbed_ids == pair.ids for pair in load_pairs(control.dataset).pairs("train"))
 
 
 @pytest.mark.parametrize(
