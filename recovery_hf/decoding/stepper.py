@@ -15,7 +15,7 @@ from recovery_hf.core.errors import RecoveryError, first_line
 from recovery_hf.core.reordering import headless
 from recovery_hf.models.prompt import Prefix
 
-# The limits of a batch, but on CUDA, where they follow from the free memory.
+# The limits of a batch. On CUDA they follow from the free memory instead.
 _CACHE_BYTES, _LINES = 2**31, 128
 # A search holds a few copies of each beam's logits.
 _BYTES_PER_LOGIT = 16

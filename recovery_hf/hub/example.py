@@ -17,6 +17,7 @@ from recovery_hf.core.units import units_of
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.decoding.predictions import predictions_path, stored_predictions
 from recovery_hf.hub.repo import render
+from recovery_hf.languages.grammars import TableGrammar
 from recovery_hf.languages.registry import get_language
 from recovery_hf.models.manifest import BASE_MODEL, KIND, REORDERING_MODEL
 from recovery_hf.models.pipeline import RecoveryPipeline, ReorderingPipeline
@@ -46,7 +47,7 @@ def example_code(folder: Path, manifest: Mapping[str, Any], lang: str, source: s
         values["rule"] = type(language).__name__
     elif known[sentence]:
         values["perturbed"] = known[sentence]
-    elif sentence == EXAMPLE:
+    elif sentence == EXAMPLE and not isinstance(language, TableGrammar):  # Its example has another table.
         values["perturbed"] = example_pair(language, tokenizer).perturbed
     else:
         try:
@@ -54,7 +55,7 @@ def example_code(folder: Path, manifest: Mapping[str, Any], lang: str, source: s
             values["perturbed"] = pair.perturbed
         except RecoveryError:
             values["rule"] = "NondeterministicShuffle"
-            values["note"] = "The language's rule needs a parse, so a random order stands in for it here."
+            values["note"] = "The language needs a parse or a table, so a random order stands in for it here."
     if values["rule"] and tokenizer.unit == "word":
         sentence = " ".join(word for word, _ in units_of(sentence, "word"))
     return render("example.py", values, language=language, sentence=sentence)
@@ -64,8 +65,9 @@ def _sentences(folder: Path, manifest: Mapping[str, Any], lang: str) -> dict[str
     """Synthetic test lines with their perturbed forms, or stock sentences: a real corpus is never quoted."""
     tested = [entry for entry in stored_predictions(folder) if entry[1] == "test"]
     if tested and manifest["origin"]["synthetic"]:
-        lines = read_predictions(predictions_path(folder, *tested[-1]))
-        return {line.pair.text: line.pair.perturbed for line in lines}
+        pairs = [line.pair for line in read_predictions(predictions_path(folder, *tested[-1]))]
+        changed = [pair for pair in pairs if pair.perturbed_ids != pair.ids]
+        return {pair.text: pair.perturbed for pair in changed or pairs}
     if lang == "en":
         return {EXAMPLE: None}
     try:

@@ -170,10 +170,11 @@ class RecoveryPipeline(_Greedy):
             *source,
             *self._spell(self._encode(facts["after"])),
         ]
-        positions, fixed = [*range(len(ids) - 1), facts["answer_position"] or len(ids) - 1], {}
+        positions = [*range(len(ids) - 1), facts["answer_position"] or len(ids) - 1]
         room = facts["positions"] - positions[-1] - 1
         if sum(map(len, bag)) >= room or len(ids) > (facts["answer_position"] or len(ids)):
             raise ValueError(f"The line does not fit the model's {facts['positions']} positions.")
+        fixed = {}
         if facts["answer_position"] and "position_ids" in signature(self.model.forward).parameters:
             fixed = {"position_ids": torch.tensor([positions], device=self.device)}
         limit = min(len(source) + _EXTRA_TOKENS, room)
@@ -192,6 +193,7 @@ class ReorderingPipeline(_Greedy):
         bag = [tuple(tokenizer.encode(w, add_special_tokens=False, split_special_tokens=True)) for w in words]
         if not words or not all(bag) or set(tokenizer.all_special_ids) & set(chain(*bag)):
             raise ValueError("The line is blank, or has a word that this model cannot read.")
-        ids, orders = [*chain(*bag), tokenizer.eos_token_id], self.model.config.reordering_objective == "bag"
-        answer = self._write(ids, len(ids) - 1 + _EXTRA_TOKENS, bag if orders else ())
+        ids = [*chain(*bag), tokenizer.eos_token_id]
+        keeps_to_bag = self.model.config.reordering_objective == "bag"
+        answer = self._write(ids, len(ids) - 1 + _EXTRA_TOKENS, bag if keeps_to_bag else ())
         return {"generated_text": tokenizer.decode(answer, skip_special_tokens=True)}

@@ -15,6 +15,7 @@ import pandas as pd
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_list, unknown
 from recovery_hf.core.lang import given_or_found
 from recovery_hf.core.loading import CAUSAL, best_device, check_causal, from_folder, version_of, whole_network
+from recovery_hf.core.sentences import Sentence
 from recovery_hf.core.tokens import GPT2, Tokenizer, kept_tokenizer, tokenizer_of
 from recovery_hf.core.units import units_of
 from recovery_hf.core.words import is_unspaced
@@ -68,13 +69,15 @@ def open_probe(model: str | Path, language: Language | str | None, options: Prob
     """What is left open follows the model's own pre-training, where its folder or its name shows that."""
     check_kind("options", options, Probing)
     folder = locate_model(model, options.revision, weights=True)
-    own, source, lang = kallini_language(model), None, options.lang
-    if (folder / MANIFEST).is_file():
+    is_ours = (folder / MANIFEST).is_file()
+    kallini = None if is_ours else kallini_language(model)
+    source, lang = None, options.lang
+    if is_ours:
         manifest = trained_manifest(folder, BASE_MODEL, KIND)
-        own, source, lang = None, tokenizer_of(manifest, folder), lang or manifest["lang"]
+        source, lang = tokenizer_of(manifest, folder), lang or manifest["lang"]
         language = language or manifest["language"]["name"]
-    elif own:
-        source, lang, language = GPT2, lang or "en", language or own
+    elif kallini:
+        source, lang, language = GPT2, lang or "en", language or kallini
     rule, unit = None, options.unit or (source and source.unit)
     if language:
         lang = given_or_found(lang, (line.text for line in lines))
@@ -86,7 +89,7 @@ def open_probe(model: str | Path, language: Language | str | None, options: Prob
 
     config = from_folder("AutoConfig", folder)
     check_causal(model, config)
-    tokenizer = tokenizer_with_markers(folder, config, (own or rule or NoShuffle()).info, bool(own))
+    tokenizer = tokenizer_with_markers(folder, config, (kallini or rule or NoShuffle()).info, bool(kallini))
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise RecoveryError(f"{model} has no fast tokenizer, so its tokens cannot be matched to words.")
     source = source or kept_tokenizer("own", tokenizer.backend_tokenizer.to_str())
@@ -140,13 +143,16 @@ def surprisal_in_parts(
         for line, pair, bits in zip(batch, pairs, probe.bits([p.perturbed_ids for p in pairs]), strict=True):
             if bits is None:
                 raise RecoveryError(f"Line {line.number:,} is too long for {model}. Try --sentences.")
-            rows += [(line.number, *row) for row in _word_bits(pair, bits, markers, order)]
+            rows += [(line.number, *row) for row in _word_bits(line, pair, bits, markers, order)]
         yield pd.DataFrame(rows, columns=["line", "word", "bits"])
 
 
-def _word_bits(pair: Pair, bits: np.ndarray, markers: Sequence[str], order: str) -> list[tuple[str, float]]:
+def _word_bits(
+    line: Passage, pair: Pair, bits: np.ndarray, markers: Sequence[str], order: str
+) -> list[tuple[str, float]]:
     """A word stands where the first of its tokens does. In the original order, the markers come last."""
-    words, totals = _words(pair), dict[tuple[int, str], float]()
+    words = _words(pair, pair.words or line.words)
+    totals: dict[tuple[int, str], float] = {}
     for place, (token, source) in enumerate(zip(pair.perturbed_ids, pair.order or [], strict=True)):
         if source == MARKER:
             word = len(pair.text) + place, markers[token - pair.tokenizer.first_marker]
@@ -156,16 +162,16 @@ def _word_bits(pair: Pair, bits: np.ndarray, markers: Sequence[str], order: str)
     return [(word[1], totals[word]) for word in (sorted(totals) if order == "original" else totals)]
 
 
-def _words(pair: Pair) -> dict[int, tuple[int, str]]:
+def _words(pair: Pair, annotated: Sentence | None) -> dict[int, tuple[int, str]]:
     """For the index of each source id, where its word starts and what it is. A token is never divided."""
     text, tokenizer = pair.text, pair.tokenizer
     if tokenizer.moves_tokens:
         spans = tokenizer.spans(text)
     else:
-        units = zip(units_of(text, tokenizer.unit, pair.words), source_units(pair), strict=False)
+        units = zip(units_of(text, tokenizer.unit, annotated), source_units(pair), strict=False)
         spans = [span for (_, span), ids in units for _ in ids]
     if is_unspaced(text):
-        starts = [start for _, (start, _) in units_of(text, "word", pair.words)]
+        starts = [start for _, (start, _) in units_of(text, "word", annotated)]
     else:
         starts = [word.start() for word in re.finditer(r"\S+", text)]
     covered = covering(UnitLine(text, pair.ids, unit=tokenizer.unit, unit_spans=spans), starts)

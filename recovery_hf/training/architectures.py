@@ -28,8 +28,8 @@ def random_network(recipe: Pretraining, vocabulary: int, eos: int) -> PreTrained
         return _gpt2(recipe, tokens | own) if name == "gpt2" else _other(recipe, tokens | own)
     except Exception as error:  # Each architecture fails in its own way.
         raise RecoveryError(
-            f"{name} cannot be pre-trained as it stands ({first_line(error.__cause__ or error)}). Keys of "
-            f"its {CONFIG_MAPPING[name].__name__} go under architecture_settings.{name}."
+            f"{name} cannot be pre-trained with these settings ({first_line(error.__cause__ or error)}). "
+            f"Keys of its {CONFIG_MAPPING[name].__name__} go under architecture_settings.{name}."
         ) from error
 
 

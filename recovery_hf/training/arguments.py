@@ -117,8 +117,8 @@ def mixed_precision(recipe: Optimization, network: Any) -> dict[str, bool]:
     """
     bf16 = uses_bf16(recipe.precision)
     suits_fp16 = recipe.optimizer == "adamw" and network.config.model_type == "gpt2"
-    is_open = not bf16 and recipe.precision != "fp32" and best_device().type == "cuda"
-    return {"bf16": bf16, "fp16": is_open and suits_fp16}
+    lacks_bf16 = not bf16 and recipe.precision != "fp32" and best_device().type == "cuda"
+    return {"bf16": bf16, "fp16": lacks_bf16 and suits_fp16}
 
 
 def prefetching(batches_a_step: int) -> dict[str, Any]:

@@ -29,10 +29,8 @@ class Packed(NamedTuple):
 
 def scored_states(network: GPT2LMHeadModel, batch: Packed) -> Tensor:
     """The final hidden states of the tokens that predict a target, [targets, width]."""
-    body, arrays = (
-        network.transformer,
-        (batch.ids, batch.positions, batch.slots, batch.scored, *batch.rectangles),
-    )
+    body = network.transformer
+    arrays = (batch.ids, batch.positions, batch.slots, batch.scored, *batch.rectangles)
     ids, positions, slots, scored, *rectangles = (torch.from_numpy(one).to(network.device) for one in arrays)
     hidden = body.drop(body.wte(ids) + body.wpe(positions))
     for block in body.h:

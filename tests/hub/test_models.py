@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,6 +18,7 @@ from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, pipeline
 from recovery_hf import (
     Corpus,
     Estimation,
+    ParserOptions,
     PretrainConfig,
     ScoreConfig,
     Splits,
@@ -121,6 +123,7 @@ def test_the_pipeline_refuses_what_it_cannot_answer(tiny_model, hub):
         ("local-shuffle-w3", "de", "i // 3"),
         ("mallows-p50", "zu", "1 2 3"),
         ("head-final", "tr", "a random order stands in"),
+        ("grammar-table", "en", "a random order stands in"),
     ],
 )
 def test_a_card_scrambles_its_sentence_as_the_language_does(tmp_path, name, lang, shown):
@@ -131,7 +134,7 @@ def test_a_card_scrambles_its_sentence_as_the_language_does(tmp_path, name, lang
     model.tokenizer.save_pretrained(tmp_path)
     code = example_code(tmp_path, manifest, lang, '"me/model"')
     assert shown in code and (lang == "en") == (EXAMPLE in code)
-    if lang == "en":
+    if lang == "en" and name != "grammar-table":
         printed = example_output(code, tmp_path, manifest, model.pipeline_config())
         assert printed.splitlines()[0].strip() == example_pair(language).perturbed.strip()
     elif lang == "de":
@@ -139,6 +142,16 @@ def test_a_card_scrambles_its_sentence_as_the_language_does(tmp_path, name, lang
         assert find_lang([sentence]) == "de"
         [pair] = line_pairs(language, Line(sentence, GPT2.encode(sentence)), [default_rng(5)])
         assert example_output(code, tmp_path, manifest, model.pipeline_config()).startswith(pair.perturbed)
+
+
+def test_a_card_shows_a_line_that_the_language_changed(tmp_path, monkeypatch):
+    lines = ["The dog sleeps in the old red barn.", "She wrote a letter."]
+    pairs = perturb_lines(get_language("flip-obj", ParserOptions(parser="small")), lines)
+    monkeypatch.setattr("recovery_hf.hub.example.stored_predictions", lambda _: [(1, "test", "bag")])
+    tested = [SimpleNamespace(pair=pair) for pair in pairs]
+    monkeypatch.setattr("recovery_hf.hub.example.read_predictions", lambda _: tested)
+    manifest = {**random_model("flip-obj").facts(), "kind": KIND, "origin": {"synthetic": True}}
+    assert "She a letter wrote ." in example_code(tmp_path, manifest, "en", '"me/model"')
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,16 @@ def test_every_unit_gives_the_same_words(model, unit):
     assert list(rows.word) == ["It", "isn't", "red."]
 
 
+def test_a_treebank_with_words_and_no_heads_gives_each_word_its_own_bits(model, tmp_path):
+    words = [("I", "_"), ("do", "SpaceAfter=No"), ("n't", "_"), ("go", "_"), ("home", "_")]
+    rows = ["\t".join([str(at), word, *"_" * 7, misc]) for at, (word, misc) in enumerate(words, 1)]
+    (tmp_path / "words.conllu").write_text("\n".join(["# text = I don't go home", *rows, "", ""]))
+    found = surprisal(model, rh.Corpus(tmp_path / "words.conllu"), "no-shuffle", Probing(unit="word"))
+    bits = plain_bits(model, hub_tokenizer("openai-community/gpt2").encode(" I do n't go home"))
+    assert list(found.word) == ["I", "don't", "go", "home"]
+    assert list(found.bits) == pytest.approx([bits[0], bits[1:-2].sum(), *bits[-2:]], abs=1e-3)
+
+
 def test_another_model_reads_its_own_tokens_and_words_stay_text(tmp_path, capsys):
     tokenizer = hub_tokenizer("HuggingFaceTB/SmolLM2-135M")
     size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

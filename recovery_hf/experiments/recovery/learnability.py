@@ -158,6 +158,8 @@ def _minimal_pairs(runs: dict[int, Run], controls: dict[int, Run], compares: boo
     for group, chosen in groups.items():
         parts = [{seed: scores[chosen] for seed, scores in one.items()} for one in (own, others)]
         for row in _beside(parts[0], parts[1], compares):
+            # Student's interval knows nothing of the bounds of a share.
+            row |= {end: np.clip(row[end], 0, 1) for end in ("score_ci_low", "score_ci_high")}
             rows.append({"group": group, "dropped": len(chosen) - row["n"]} | row)
     return rows
 

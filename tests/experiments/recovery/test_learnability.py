@@ -173,6 +173,7 @@ def test_architectures_are_compared_and_tested_each_beside_its_own_control(tmp_p
         control,
         own - control,
     )
+    assert 0 <= row.score_ci_low <= own <= row.score_ci_high <= 1
     ratio = last_record(out / cells[0] / "base.mamba")["perplexity"]
     ratio /= last_record(out / cells[1] / "base.mamba")["perplexity"]
     assert pd.read_csv(out / "tables/learnability.csv").ratio[1] == pytest.approx(ratio)
