@@ -10,7 +10,7 @@ from typing import Any
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import checked_lang
 from recovery_hf.core.tokens import GPT2, Tokenizer, Unit, tokenizer_of
-from recovery_hf.core.units import units_of
+from recovery_hf.core.units import is_visible, units_of
 from recovery_hf.corpora.corpus import Corpus, as_corpus, without_secrets
 from recovery_hf.corpora.passage import MAX_LINE_CHARACTERS, too_long
 from recovery_hf.corpora.rows import Reader, Row, find_column
@@ -93,13 +93,12 @@ def pair_from_text(text: str, perturbed: str, markers: Sequence[str], tokenizer:
 
 
 def with_whole_words(pair: Pair, markers: Sequence[str] = ()) -> Pair:
-    """The pair as text, with what stands between its spaces as the units."""
+    """The pair as text, with what stands between its spaces as the units. An invisible mark is no word."""
     tokenizer = replace(pair.tokenizer, unit="word")
-    moved, ids = (
-        pair_from_text("", pair.perturbed, markers, tokenizer),
-        tokenizer.encode_units(pair.text.split()),
-    )
-    return replace(moved, text=pair.text, ids=list(chain(*ids)), lang=pair.lang)
+    words, given = ([*filter(is_visible, line.split())] for line in (pair.text, pair.perturbed))
+    moved = pair_from_text("", " ".join(given), markers, tokenizer)
+    ids = list(chain(*tokenizer.encode_units(words)))
+    return replace(moved, text=pair.text, perturbed=pair.perturbed, ids=ids, lang=pair.lang)
 
 
 def _units(perturbed: str, tokenizer: Tokenizer) -> list[Unit]:
