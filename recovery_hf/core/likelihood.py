@@ -8,8 +8,9 @@ import inspect
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from os.path import commonprefix
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -26,6 +27,8 @@ _MOST_NODES = 2**16
 _CPU_PASS, _GPU_PASS = 192, 2048
 # `log_probabilities` starts a new tree after this many passes' worth of tokens.
 _PASSES_A_TREE = 16
+# Weak, so that a model which its user has dropped is freed.
+_tried: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
 
 
 class Reading(NamedTuple):
@@ -46,16 +49,14 @@ class PrefixTree:
         self.column = {token: column for column, token in enumerate(self._ids)}
         self._shares = longest <= _longest_shared(network) if share is None else share
         self._pass_size = _pass_size(network)
-        self._capacity = max(min(_CACHE_BYTES // _token_bytes(network), _MOST_NODES), self._widest + longest)
+        self._capacity = max(min(_CACHE_BYTES // _token_bytes(network), _MOST_NODES), 2 * longest)
+        # A pass ends once it attends to this many nodes, so that none of them can be evicted meanwhile.
+        self._widest = min(8 * self._pass_size, self._capacity - longest)
         self._slots: OrderedDict[Ids, int] = OrderedDict()
         self._following = np.empty((self._capacity, len(self._ids)), dtype=np.float32)
         layers = network.config.get_text_config().num_hidden_layers
         self._layers = [_SlotLayer(self._capacity) for _ in range(layers)]
         self.computed = 0
-
-    @property
-    def _widest(self) -> int:
-        return 8 * self._pass_size
 
     @torch.inference_mode()
     def read(self, sequences: Sequence[Ids]) -> list[Reading]:
@@ -68,8 +69,10 @@ class PrefixTree:
         new: dict[int, tuple[int, list[int]]] = {}  # For each new node's slot, its token and its path.
         in_pass: set[int] = set()
         for ids in sequences:
-            path = paths[ids] = []
-            for length in range(1, len(ids) + 1):
+            # Beams of a long line share most of their tokens, and looking each prefix up is slow.
+            last = next(reversed(paths), ())
+            path = paths[ids] = paths.get(last, [])[: len(commonprefix([last, ids]))]  # noqa: RUF071
+            for length in range(len(path) + 1, len(ids) + 1):
                 is_new = ids[:length] not in self._slots
                 path.append(self._slot(ids[:length]))
                 if is_new:
@@ -173,13 +176,19 @@ def _pass_size(network: Any) -> int:
 def _token_bytes(network: Any) -> int:
     config = network.config.get_text_config()
     heads = getattr(config, "num_attention_heads", 1)
-    width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
+    width = head_width * (getattr(config, "num_key_value_heads", None) or heads)
     return 2 * config.num_hidden_layers * width * network.dtype.itemsize
 
 
-@lru_cache(maxsize=1)
 def _longest_shared(network: Any) -> float:
     """The longest sequence that the model reads rightly as part of a tree."""
+    if network not in _tried:
+        _tried[network] = _try_sharing(network)
+    return _tried[network]
+
+
+def _try_sharing(network: Any) -> float:
     config = network.config.get_text_config()
     takes_positions = "position_ids" in inspect.signature(type(network).forward).parameters
     # GPT-Neo's `window_size` counts places in the pass, whatever the mask and the positions say.

@@ -1,7 +1,11 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
 from other_models import ARCHITECTURES, network
+from transformers import AutoModelForCausalLM
 
 from recovery_hf.core import likelihood
 from recovery_hf.core.likelihood import PrefixTree, log_probabilities
@@ -43,6 +47,24 @@ def test_a_full_cache_and_many_passes_change_no_result(monkeypatch):
     for ids, *found in zip(lines, first, again, log_probabilities(model, lines), strict=True):
         for values in (found[0].tokens, found[1].tokens, found[2]):
             np.testing.assert_allclose(values, plain(model, ids), atol=1e-4)
+
+
+def test_the_cache_keeps_to_its_size_however_wide_the_heads_are(monkeypatch):
+    monkeypatch.setattr(likelihood, "_CACHE_BYTES", 20_000)
+    config = network("llama").config
+    config.head_dim = 32
+    tree = PrefixTree(AutoModelForCausalLM.from_config(config).eval(), range(10), 9)
+    tree.read(sequences(40))
+    assert 0 < sum(store.nbytes for layer in tree._layers for store in layer._stores) <= 20_000
+
+
+def test_a_model_is_freed_once_its_user_drops_it():
+    model = network("llama")
+    log_probabilities(model, sequences(3))
+    alive = weakref.ref(model)
+    del model
+    gc.collect()
+    assert alive() is None
 
 
 def test_no_sequences_have_no_probabilities():
