@@ -10,8 +10,9 @@ from recovery_hf.core.order_search import Bag, Request, Scores, search_orders
 from recovery_hf.core.tokens import Tokenizer, Unit
 from recovery_hf.models.kneser_ney import END, START, KneserNey, Numbering
 
-# A window of ten has at most 5,040 states that a trigram can tell apart, so its search is exact.
-_EXACT_WINDOW, _EXACT_BEAMS, _BEAMS = 10, 5040, 32
+# A trigram tells partial orders apart by their last two units and the set of the others. In a window of ten
+# that makes at most 10 * 9 * C(8, 4) states, so that many beams make the search exact.
+_EXACT_WINDOW, _EXACT_BEAMS, _BEAMS = 10, 6300, 32
 _RARE = 2
 _SHAPES = {r"\p{Lu}+": "X", r"[^X\P{L}]+": "x", r"\d+": "0"}
 
@@ -58,7 +59,10 @@ class _Scorer:
         is_whole = orders.shape[1] == len(self._numbers)
         starts = np.full((len(orders), 2), START)
         line = np.column_stack([starts, self._numbers[orders if is_whole else orders[:, -2:]]])
-        following = self._logs(line[:, -2, None], line[:, -1, None], self._numbers[block])
+        # Thousands of orders end in the same few pairs.
+        pairs = line[:, -2] * (self._unseen + 1) + line[:, -1]
+        _, first, same = np.unique(pairs, return_index=True, return_inverse=True)
+        following = self._logs(line[first, -2, None], line[first, -1, None], self._numbers[block])[same]
         if not is_whole:
             return {0: Scores(None, following)}
         line = np.column_stack([line, np.full(len(line), END)])

@@ -33,6 +33,8 @@ Blocks = list[list[Unit]]
 
 # How many blank lines a prompted model may write before its answer.
 _MOST_BLANK_LINES = 8
+# `ngram` and `observer` flag a longer line as overlong. Their time grows with the cube of its units.
+_MOST_SEARCHED_UNITS = 1024
 _GIVE_IDS = "Give the pair file or the dataset that `recovery-hf perturb` made, which has the ids."
 
 
@@ -123,7 +125,7 @@ def ngram(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
             "In Python, give `reference` the training pairs as `training`."
         )
     pairs, sources = _sources(known.language, pairs, "ngram")
-    bags = {index: _bag(known.language, blocks) for index, blocks in _in_doubt(sources).items()}
+    bags = {index: _bag(known.language, blocks) for index, blocks in _to_search(sources).items()}
     orders = {}
     if bags:
         tokenizer = pairs[0].tokenizer
@@ -140,16 +142,16 @@ def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     from recovery_hf.core.order_model import Spelling, has_room, likeliest_orders
     from recovery_hf.models.vocabulary import Vocabulary
 
-    in_doubt, orders = _in_doubt(sources), dict[int, Sequence[int]]()
+    to_search, orders = _to_search(sources), dict[int, Sequence[int]]()
     beams = known.observer.beams_for(has_windows=any(len(blocks) > 1 for blocks in sources))
-    for tokenizer in {pairs[index].tokenizer for index in in_doubt}:
+    for tokenizer in {pairs[index].tokenizer for index in to_search}:
         model = load(names[tokenizer], CAUSAL)
         # The model gets a word as text, to spell in its own way, and any other unit as its own ids.
         spell: Callable[[Unit], Hashable] = tokenizer.decode
         if tokenizer.unit != "word":
             spell = Vocabulary(model.tokenizer, source=tokenizer).unit
         lines = {}
-        for index, blocks in in_doubt.items():
+        for index, blocks in to_search.items():
             if pairs[index].tokenizer == tokenizer:
                 bag = _bag(known.language, [list(map(spell, block)) for block in blocks])
                 lines[index] = Spelling(model.tokenizer, bag)
@@ -179,6 +181,11 @@ def _sources(language: Language, pairs: Sequence[Pair], name: str) -> tuple[Sequ
 def _in_doubt(sources: Sequence[Blocks]) -> dict[int, Blocks]:
     """Those that have more than one order."""
     return {index: blocks for index, blocks in enumerate(sources) if any(len(set(b)) > 1 for b in blocks)}
+
+
+def _to_search(sources: Sequence[Blocks]) -> dict[int, Blocks]:
+    in_doubt = _in_doubt(sources).items()
+    return {index: blocks for index, blocks in in_doubt if sum(map(len, blocks)) <= _MOST_SEARCHED_UNITS}
 
 
 def _bag(language: Language, blocks: Sequence[Sequence[Hashable]]) -> Bag:

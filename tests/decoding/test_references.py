@@ -10,6 +10,7 @@ from other_models import save_llama
 from recovery_hf import Observer, RecoveryError, load_pairs, perturb_lines, reference
 from recovery_hf.cli import main
 from recovery_hf.corpora.grammar import sentences
+from recovery_hf.decoding import ngram
 from recovery_hf.models.kneser_ney import KneserNey, Numbering
 
 TEXT = list(sentences(330))
@@ -43,6 +44,24 @@ def test_ngram_beats_copy_where_the_whole_line_is_shuffled(language):
     pairs = perturb_lines(language, TEXT)
     found = reference("ngram", language, pairs[300:], training=pairs[:300])
     assert exact(found) > exact(reference("copy", language, pairs[300:])) + 0.1
+
+
+def test_ngram_drops_no_state_in_a_window_of_ten(monkeypatch):
+    # The estimates of future costs are wanted only where some orders must be dropped.
+    monkeypatch.setattr(ngram._Scorer, "neighbours", lambda *_: pytest.fail("It pruned."))
+    pairs = perturb_lines("local-shuffle-w10", ["a b c d e f g h i j"] * 3, unit="word", lang="en")
+    assert exact(reference("ngram", "local-shuffle-w10", pairs[:1], training=pairs)) == 1
+
+
+def test_ngram_flags_a_line_past_its_limit():
+    pairs = perturb_lines("nondeterministic-shuffle", ["the dog", "the dog " * 513], unit="word", lang="en")
+    found = reference("ngram", "nondeterministic-shuffle", pairs, training=pairs)
+    assert [(line.prediction, line.overlong) for line in found] == [("the dog", False), ("", True)]
+
+
+def test_an_invisible_mark_between_spaces_is_no_word():
+    pairs = perturb_lines("word-shuffle", ["the \u200b dog barks"] * 3)
+    assert reference("ngram", "word-shuffle", pairs, training=pairs)[0].prediction == "the dog barks"
 
 
 def test_ngram_places_an_unseen_word_by_its_shape():
