@@ -14,7 +14,7 @@ from recovery_hf.runs.config import build
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("words", nargs="*", help="The words of one sentence, in any order.")
+    add("words", nargs="*", help="One sentence's words, in any order. After --, they may begin with -.")
     add("--file", help="A file with a sentence on each line, in place of the words. - is standard input.")
     add("--json", action="store_true", help="Print a JSON object for each line.")
     add_flags(parser, Unscrambling)
@@ -24,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings, lines = build(Unscrambling, given(arguments, Unscrambling)), [" ".join(arguments.words)]
     if bool(lines[0].strip()) == bool(arguments.file):
-        raise RecoveryError('Give either words, as in unscramble "barks dog The", or a --file.')
+        raise RecoveryError(
+            'Give either words, as in unscramble "barks dog The", or a --file. Standard input is --file -.'
+        )
+    from recovery_hf.corpora.streams import shown
     from recovery_hf.decoding.unscrambling import each_line
     from recovery_hf.scoring.files import plain_lines
 
@@ -32,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         corpus = Corpus(arguments.file, **given_reading(arguments))
         lines = plain_lines(corpus)
         if not any(map(str.strip, lines)):
-            raise RecoveryError(f"{corpus.name} holds no words.")
+            raise RecoveryError(f"{shown(corpus.source)} holds no words.")
     for line, orders in zip(lines, each_line(lines, settings), strict=True):
         text = orders[0].text
         if arguments.json:

@@ -1,5 +1,6 @@
 """A causal LM as the judge of orders. It reads each as a text of its own, after its start token."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, permutations
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from .errors import RecoveryError
 from .likelihood import Ids, PrefixTree, Reading
 from .loading import Loaded, start_ids
 from .order_search import Bag, Found, Request, Scores, search_orders
@@ -14,7 +16,7 @@ from .spacing import Place, Spacing, ends_a_sentence, is_closer
 
 # In nats: what an order of one sentence loses if its full stop is not at the end.
 _STOP_INSIDE = -10.0
-# Until the model is asked: for a mark that makes one token with the one before it, or closes the line.
+# In nats: the estimate for a mark that makes one token with the one before it, or that may close the line.
 _LIKELY = -1.0
 # Lines share their passes through the model until their beams add up to this.
 _CPU_BEAMS, _GPU_BEAMS, _MOST_LINES = 512, 8192, 64
@@ -54,10 +56,10 @@ class Spelling:
             if (is_closer(left) or is_closer(right)) and len(self._ids(left + right, "\n")) == 1
         }
         self._endings = sorted({self._ids(mark, "a")[0] for mark in ("\n.?!" if self._sentence else "\n")})
-        opening = [*start_ids(tokenizer)[:1], tokenizer.bos_token_id, tokenizer.eos_token_id]
-        self.start = Written((next(token for token in opening if token is not None),), Place())
+        self.start = Written((_start_token(tokenizer),), Place())
 
     def _ids(self, text: str, after: str = "") -> Ids:
+        text = unicodedata.normalize("NFC", text)  # Models seldom see an accent apart from its letter.
         before, both = (
             self._tokenizer.encode(part, add_special_tokens=False, split_special_tokens=True, verbose=False)
             for part in (after, after + text)
@@ -107,6 +109,13 @@ class Spelling:
                 return 0.0
         ending = float(logsumexp([next_token[token] for token in self._endings]))
         return ending + _STOP_INSIDE if self._sentence and self._has_stop else ending
+
+
+def _start_token(tokenizer: Any) -> int:
+    for token in (*start_ids(tokenizer), tokenizer.bos_token_id, tokenizer.eos_token_id):
+        if token is not None:
+            return token
+    raise RecoveryError("The model has no token that starts or ends a text, so it cannot judge a first word.")
 
 
 class OrderModel:
@@ -175,7 +184,8 @@ class OrderModel:
 
 
 def has_room(model: Loaded, line: Spelling) -> bool:
-    limit = getattr(model.model.config.get_text_config(), "max_position_embeddings", None)
+    config = model.model.config.get_text_config()
+    limit = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
     return not limit or line.longest <= limit
 
 

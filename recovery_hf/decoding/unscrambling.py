@@ -70,6 +70,8 @@ def _words(line: str, number: int, tokenized: bool) -> list[str]:
             f"Line {number} is over the limit of {MOST_UNITS} words or {_MOST_CHARACTERS:,} characters. "
             "Put each sentence on a line of its own."
         )
+    if regex.search(r"\p{Surrogate}", line):
+        raise RecoveryError(f"Line {number} is not valid Unicode. Check the terminal's encoding.")
     words = [word for word in line.split() if visible(word)]
     if len(words) == 1 and is_unspaced(line) and not tokenized:
         raise RecoveryError(

@@ -4,8 +4,8 @@ from itertools import permutations
 
 import pytest
 import torch
-from other_models import network, save_llama
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from other_models import SIZE, network, save_llama
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from recovery_hf import RecoveryError, best_orders, load_metric, load_reorderer, unscramble
 from recovery_hf.cli import main
@@ -78,6 +78,30 @@ def test_words_stay_whole_and_the_given_order_does_not_matter(llama):
     assert first == second and sorted(first.split()) == sorted(words)
 
 
+def test_a_decomposed_accent_is_read_as_one_letter_and_comes_back_as_it_was(llama):
+    whole, apart = best_orders(["the caf\u00e9 opens", "the cafe\u0301 opens"], 6, model=llama, lang="en")
+    assert [order.probability for order in apart] == pytest.approx([order.probability for order in whole])
+    assert "cafe\u0301" in apart[0].text
+
+
+@pytest.mark.parametrize(("kind", "key"), [("gpt2", "n_positions"), ("mpt", "max_seq_len")])
+def test_a_line_past_a_short_context_is_refused(kind, key, tmp_path):
+    folder = save_llama(tmp_path, byte_level=True)
+    config = AutoConfig.for_model(kind, vocab_size=330, **SIZE, **{key: 6})
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    with pytest.raises(RecoveryError, match="Line 2 has more tokens"):
+        unscramble(["a the", "the old dog sees a small zebra"], model=folder)
+
+
+def test_a_model_with_no_start_token_is_refused(tmp_path):
+    folder = save_llama(tmp_path, byte_level=True)
+    backend = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    backend.post_processor = None
+    PreTrainedTokenizerFast(tokenizer_object=backend).save_pretrained(folder)
+    with pytest.raises(RecoveryError, match="no token that starts or ends a text"):
+        unscramble(["dog the"], model=folder)
+
+
 def test_the_default_model_restores_a_sentence(capsys):
     assert main(["unscramble", "--beams", "8", "the kitchen in is sister , Look my!"]) == 0
     assert capsys.readouterr().out == "Look, my sister is in the kitchen!\n"
@@ -107,6 +131,7 @@ def test_a_file_gives_a_line_for_each_of_its_own(llama, tmp_path, capsys):
             "knows only English, and the natural language is de",
         ),
         (["我喜欢这本书"], {}, "has no spaces"),
+        (["caf\udce9 open"], {}, "not valid Unicode"),
         (["a b"], {"beams": 0}, "beams"),
         (["a b"], {"beam": 4}, "Did you mean 'beams'"),
     ],
