@@ -41,7 +41,11 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = list(sys.argv[1:] if argv is None else argv)
+    # A command's module may import the libraries, so `guarded` must have made them quiet by then.
+    return guarded(lambda: _run(_parsed(list(sys.argv[1:] if argv is None else argv))))
+
+
+def _parsed(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="recovery-hf", description="When word order is destroyed, how much can a model get back?"
     )
@@ -60,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, value in vars(arguments).items():
         if name in PATHS or isinstance(value, Path):
             setattr(arguments, name, at_home(value))
-    return guarded(lambda: _run(arguments))
+    return arguments
 
 
 def _run(arguments: argparse.Namespace) -> int | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
+from tqdm import tqdm
 
 from .errors import RecoveryError
 from .likelihood import Ids, PrefixTree, Reading
@@ -195,7 +196,9 @@ def likeliest_orders(
     """`search_orders` for any number of lines, for each of which the model `has_room`."""
     together = _CPU_BEAMS if model.model.device.type == "cpu" else _GPU_BEAMS
     size = min(max(together // beams, 1), _MOST_LINES)
-    for first in range(0, len(lines), size):
-        group = lines[first : first + size]
-        bags = [line.bag for line in group]
-        yield from search_orders(OrderModel(model.model, group), bags, beams, starts[first : first + size])
+    with tqdm(total=len(lines), desc="Ordering", unit="line", leave=False, delay=3, disable=None) as progress:
+        for first in range(0, len(lines), size):
+            group = lines[first : first + size]
+            scorer, bags = OrderModel(model.model, group), [line.bag for line in group]
+            yield from search_orders(scorer, bags, beams, starts[first : first + size])
+            progress.update(len(group))

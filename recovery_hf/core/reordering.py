@@ -19,6 +19,7 @@ from .bags import Token, bag_losses, make_bags
 from .batching import like_lengths
 from .errors import RecoveryError
 from .lang import ENGLISH_MODELS
+from .likelihood import log_probabilities
 from .line_cache import cached
 from .loading import Loaded, load
 from .words import chance_bits
@@ -117,18 +118,14 @@ class Prior(WordReader):
             return Seq2Seq(self.model, self.tokenizer, self.version).log2_q([""] * len(texts), texts, False)
         return cached("priors", f"p-1 {self.version}", [" ".join(text.split()) for text in texts], self._p)
 
-    @torch.inference_mode()
     def _p(self, texts: list[str]) -> list[float | None]:
         start, end = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id
         encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        opening, lines = [end if start is None else start], [[*ids, end] for ids in encoded["input_ids"]]
+        lines = [[end if start is None else start, *ids, end] for ids in encoded["input_ids"]]
         limit = getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS
-        bits: list[float | None] = [None] * len(lines)
-        for batch in by_length(list(map(len, lines)), self.model.device, limit):
-            nats = continuation_nats(self.model, [(opening, lines[index]) for index in batch])
-            for index, value in zip(batch, nats.tolist(), strict=True):
-                bits[index] = -value / math.log(2)
-        return bits
+        # The last token is only predicted, so it needs no position.
+        found = log_probabilities(self.model, [ids if len(ids) - 1 <= limit else [] for ids in lines])
+        return [float(nats.sum()) / math.log(2) if len(nats) else None for nats in found]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -130,7 +130,8 @@ def ngram(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
     if bags:
         tokenizer = pairs[0].tokenizer
         model = Trigram(_training_lines(known.language, known.training, tokenizer), tokenizer)
-        orders = {index: model.best_order(bag) for index, bag in _progress(bags.items(), len(bags))}
+        progress = tqdm(bags.items(), "Ordering", leave=False, unit="line", delay=3, disable=None)
+        orders = {index: model.best_order(bag) for index, bag in progress}
     return _in_order(pairs, sources, orders)
 
 
@@ -156,7 +157,7 @@ def observer(known: Knowledge, pairs: Sequence[Pair]) -> list[Output]:
                 bag = _bag(known.language, [list(map(spell, block)) for block in blocks])
                 lines[index] = Spelling(model.tokenizer, bag)
         lines = {index: line for index, line in lines.items() if has_room(model, line)}
-        found = _progress(likeliest_orders(model, list(lines.values()), beams), len(lines))
+        found = likeliest_orders(model, list(lines.values()), beams)
         orders |= {
             index: max(scores, key=scores.__getitem__) for index, scores in zip(lines, found, strict=True)
         }
@@ -219,10 +220,6 @@ def _in_order(
         text = pair.tokenizer.decode(_ids(units[place] for place in orders.get(index, range(len(units)))))
         outputs.append(Output("", overlong=True) if index in too_long else Output(text))
     return outputs
-
-
-def _progress(lines: Iterable[Any], total: int) -> Iterable[Any]:
-    return tqdm(lines, "Decoding", total, leave=False, unit="line", delay=2, disable=None)
 
 
 def _ids(units: Iterable[Unit]) -> list[int]:

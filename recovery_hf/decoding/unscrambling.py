@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import regex
-from tqdm import tqdm
 
 from recovery_hf.core.errors import RecoveryError, checked_list
 from recovery_hf.core.lang import given_or_found
@@ -60,7 +59,7 @@ def each_line(lines: Sequence[str], settings: Unscrambling) -> Iterator[list[Ord
                 f"{settings.model} cannot spell some of line {number + 1}. Give another --model."
             )
     found = likeliest_orders(model, list(spellings.values()), max(settings.beams, settings.best or 1))
-    for line in tqdm(words, desc="Unscrambling", unit="line", leave=False, delay=3, disable=None):
+    for line in words:
         yield _ranked(sorted(line), next(found), settings) if line else [Order("", 1.0)]
 
 

@@ -1,6 +1,5 @@
 """Minimal pairs: does a causal LM prefer a grammatical sentence to a nearly equal ungrammatical one?"""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -85,7 +84,7 @@ def _accuracy(counts: Counter[str]) -> Accuracy:
 
 def read_minimal_pairs(files: File | Iterable[File], columns: PairColumns = PairColumns()) -> Spool:
     """Each pair's grammatical sentence and then its other, with their group as their `id`."""
-    listed = [files] if isinstance(files, Corpus | str | os.PathLike) else files
+    listed = files if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     sentences = Spool(sentence for file in listed for sentence in _sentences(as_corpus(file), columns))
     if not sentences:
         raise RecoveryError("There are no minimal pairs to score: the files are empty.")

@@ -16,7 +16,7 @@ from recovery_hf.core.tokens import Tokenizer
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.selection import read_passages
-from recovery_hf.languages.base import Language, LanguageInfo, Rejected
+from recovery_hf.languages.base import Language, LanguageInfo, Line, Rejected
 from recovery_hf.languages.registry import as_language
 from recovery_hf.languages.shuffle import NoShuffle
 from recovery_hf.languages.trees import TreeLanguage
@@ -129,9 +129,21 @@ def compare_languages(
     say_chosen(lang, units, chosen)
     tokenizer = tokenizer_for(chosen, passages)
     config = settle(config, lang, any(has_tree(passage.words) for passage in passages), predictions=False)
+    trees = [language for language in languages if isinstance(language, TreeLanguage)]
+    if trees and tokenizer.unit == "word":
+        passages = _with_words_of(trees[0], passages)
     rows = [_measured(language, passages, tokenizer, seed, config) for language in [NoShuffle(), *languages]]
     natural = [replace(one, metric=_NATURAL[one.metric]) for one in rows[0].scores if one.metric in _NATURAL]
     return [replace(rows[0], language="original", scores=natural + rows[0].scores), *rows[1:]]
+
+
+def _with_words_of(language: Language, passages: list[Passage]) -> list[Passage]:
+    """A parser cuts words in its own way, as at a contraction, and all rows must move the same ones."""
+    lines = language.annotate([Line(passage.text, (), passage.words) for passage in passages])
+    return [
+        passage._replace(words=line.words) if isinstance(line, Line) else passage
+        for passage, line in zip(passages, lines, strict=True)
+    ]
 
 
 def _measured(

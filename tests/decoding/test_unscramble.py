@@ -1,5 +1,8 @@
 import json
 import math
+import os
+import subprocess
+import sys
 from itertools import permutations
 
 import pytest
@@ -105,6 +108,13 @@ def test_a_model_with_no_start_token_is_refused(tmp_path):
 def test_the_default_model_restores_a_sentence(capsys):
     assert main(["unscramble", "--beams", "8", "the kitchen in is sister , Look my!"]) == 0
     assert capsys.readouterr().out == "Look, my sister is in the kitchen!\n"
+
+
+def test_the_libraries_stay_quiet(llama):
+    command = [sys.executable, "-m", "recovery_hf", "unscramble", "goat", "--model", llama]
+    own = {name: value for name, value in os.environ.items() if "PROGRESS" not in name}
+    done = subprocess.run(command, capture_output=True, text=True, env=own)
+    assert (done.stdout, done.stderr) == ("goat\n", "")
 
 
 def test_a_file_gives_a_line_for_each_of_its_own(llama, tmp_path, capsys):

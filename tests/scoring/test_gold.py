@@ -1,6 +1,7 @@
 """Scores and damage in any unit, and from gold trees."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -237,3 +238,9 @@ def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, c
         assert sorted(pair["perturbed"].split()) == sorted(" ".join(pair["tree"]["words"]).split())
     for row in surveyed(capsys, "head-initial", *corpus).values():
         assert row["n"] == row["scores"]["exact_input_adl"]["n"] == lines
+
+
+def test_beside_a_tree_language_every_row_moves_the_parsers_words(tmp_path, capsys):
+    (tmp_path / "lines.txt").write_text("".join(f"I don't think it's {n} o'clock.\n" for n in range(40)))
+    rows = surveyed(capsys, "head-final,full-reverse", tmp_path / "lines.txt", "--parser", "small")
+    assert len(set(re.findall(r"training-units:\d+", json.dumps(rows)))) == 1
