@@ -242,5 +242,5 @@ def test_no_line_of_a_treebank_is_lost_and_no_character_broken(shared, capsys, c
 
 def test_beside_a_tree_language_every_row_moves_the_parsers_words(tmp_path, capsys):
     (tmp_path / "lines.txt").write_text("".join(f"I don't think it's {n} o'clock.\n" for n in range(40)))
-    rows = surveyed(capsys, "head-final,full-reverse", tmp_path / "lines.txt", "--parser", "small")
+    rows = surveyed(capsys, "head-final,full-shuffle", tmp_path / "lines.txt", "--parser", "small")
     assert len(set(re.findall(r"training-units:\d+", json.dumps(rows)))) == 1
