@@ -14,7 +14,8 @@ from recovery_hf.experiments.recovery.claims.jackknife import interval, mean_of,
 from recovery_hf.experiments.recovery.results import CELL
 from recovery_hf.experiments.recovery.sections.curves import sentence_length
 from recovery_hf.experiments.recovery.sections.damage import correlations, dose_and_response
-from recovery_hf.experiments.recovery.sections.opening import ranking
+from recovery_hf.experiments.recovery.sections.opening import _against, _limits, ranking
+from recovery_hf.experiments.recovery.sections.scores import _spread
 from recovery_hf.report.claims import judge
 
 FREE, COPY = "free (standard objective)", 0.1
@@ -203,10 +204,10 @@ def test_damage_metrics_are_compared_on_six_languages_and_with_no_random_number(
     ("right", "said"),
     [
         ((181, 180, 179), "alike"),
-        ((180, 150, 149), "easiest to recover is partial-reverse. No one"),
-        ((180, 179, 150), "hardest to recover is full-shuffle. No one"),
+        ((180, 150, 149), "easiest to recover is partial-reverse. No language"),
+        ((180, 179, 150), "hardest to recover is full-shuffle. No language"),
         ((180, 165, 150), "easiest to recover is partial-reverse, and the hardest is full-shuffle"),
-        ((183, 180, 177), "no one is clearly"),
+        ((183, 180, 177), "none is clearly"),
     ],
 )
 def test_a_language_is_easiest_or_hardest_only_by_a_paired_interval(right, said):
@@ -220,7 +221,26 @@ def test_a_language_is_easiest_or_hardest_only_by_a_paired_interval(right, said)
 def test_no_language_is_hardest_where_two_scores_disagree():
     evidence = simulate({("short", 1000): {REVERSE: 0.8, LOCAL: 0.6, FULL: 0.4}})
     evidence.lines["exact_match"] = evidence.lines.language.map({REVERSE: 0.5, LOCAL: 0.1, FULL: 0.3})
-    assert ranking(evidence.shown[0]).endswith("partial-reverse. No one language is clearly the hardest.")
+    said = ranking(evidence.shown[0])
+    assert said.endswith("partial-reverse. No language is clearly the hardest by every score.")
+
+
+def test_a_lead_lost_in_the_luck_of_seeds_is_not_called_level():
+    group = simulate({("short", 1000): {REVERSE: 0.5}}, seed_spread=0.4).groups[0]
+    assert _against("copy", group, [REVERSE]).startswith(f"does not clearly differ from copy for {REVERSE}")
+
+
+@pytest.mark.parametrize(("scored", "warns"), [("aaabbb", False), ("aaab", True), ("ab", True)])
+def test_the_limit_of_one_seed_is_told_by_the_runs_that_were_scored(scored, warns):
+    config = SimpleNamespace(seeds=[0, 1, 2], pretrain=None)
+    study = SimpleNamespace(config=config, models=[SimpleNamespace(cell=cell) for cell in scored])
+    assert ("With one seed" in " ".join(_limits(study))) == warns
+
+
+def test_the_main_caption_names_each_kind_of_spread_in_its_table():
+    assert "interval" not in _spread(pd.Series([0, 3, 3])) and "±" not in _spread(pd.Series([0, 1, 1]))
+    mixed = _spread(pd.Series([0, 3, 1]))
+    assert "±" in mixed and "interval" in mixed
 
 
 def test_a_trend_with_length_needs_an_interval_and_a_bin_five_lines():

@@ -39,7 +39,8 @@ def curve_figures(study: Analysis, measures: str = "recovery") -> list[Figure]:
                     panel.axhline(levels[*key, metric], color=style["color"], linestyle=":", linewidth=1.2)
                     panel.plot([], [], ":", label=label, **_GREY)
             panel.set(title=title(metric), xlabel="step", xlim=(0, None))
-        bars = ", with bars of one standard deviation over seeds" if part.rows.seed.nunique() > 1 else ""
+        is_repeated = part.rows.groupby("language").seed.nunique().max() > 1
+        bars = ", with bars of one standard deviation over seeds" if is_repeated else ""
         note = f"On the {part.rows.split.iloc[0]} lines{bars}."
         figures.append(part.figure("curves" if measures == "recovery" else measures, figure, note))
     return figures

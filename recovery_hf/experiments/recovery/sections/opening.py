@@ -1,5 +1,6 @@
 """What a stranger reads first: one figure, the findings, and one sentence in each language."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any
@@ -117,7 +118,8 @@ def _against(reference: str, group: Group, languages: Sequence[str]) -> str:
     for name in languages:
         scores = (number(group.score(name, setup).value) for setup in (group.setup, reference))
         leads[f"{name} ({' against '.join(scores)})"] = group.lead(name, reference)
-    return by_sign(leads, *(f"{verb} {reference} for" for verb in ("beats", "loses to", "is level with")))
+    verbs = ("beats", "loses to", "does not clearly differ from")
+    return by_sign(leads, *(f"{verb} {reference} for" for verb in verbs))
 
 
 def ranking(group: Group) -> str:
@@ -133,16 +135,18 @@ def ranking(group: Group) -> str:
     if is_easiest and is_hardest:
         return f"The easiest to recover is {first}, and the hardest is {last}."
     if is_easiest:
-        return f"The easiest to recover is {first}. No one language is clearly the hardest."
+        return f"The easiest to recover is {first}. No language is clearly the hardest by every score."
     if is_hardest:
-        return f"The hardest to recover is {last}. No one language is clearly the easiest."
+        return f"The hardest to recover is {last}. No language is clearly the easiest by every score."
     if any(any(leads(*pair, len(pairs) // 2)) for pair in pairs):
-        return "The languages differ, but no one is clearly the easiest or the hardest by every score."
+        return "The languages differ, but none is clearly the easiest or the hardest by every score."
     return "The languages come back alike: no difference between them is clear."
 
 
 def _limits(study: Analysis) -> Iterator[str]:
-    if len(study.config.seeds) == 1:
+    # Runs that failed or are still to come may leave fewer seeds than were asked for.
+    runs = study.models or [run for run in study.runs if run.is_trained]
+    if 1 in Counter(run.cell for run in runs).values():
         yield "With one seed, intervals cover the choice of lines and not the luck of training."
     recipe = study.config.pretrain
     if recipe and recipe.layers * recipe.width**2 < Pretraining.layers * Pretraining.width**2:

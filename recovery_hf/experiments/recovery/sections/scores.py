@@ -57,13 +57,17 @@ def main_table(results: Results) -> Table:
     shown = pd.Series(list(map(_with_spread, frame.itertuples())), frame.index).unstack(sort=False)
     shown = shown[with_values(shown, metrics)].reset_index()
     shown["setup"] = shown.setup.replace(_ROLES)
-    spread = (
-        "the mean ± standard deviation over seeds" if frame.seeds.max() > 1 else "95% intervals over lines"
-    )
-    caption = f"Test scores at the last step. The models have {spread}."
+    caption = f"Test scores at the last step. The models have {_spread(frame.seeds)}."
     if "perplexity" in shown:
         caption += " Perplexity is that of the predictions, as another language model judges them."
     return Table("recovery", caption, frame.reset_index(), readable(shown), len(shown) > MOST_UNFOLDED_ROWS)
+
+
+def _spread(seeds: pd.Series) -> str:
+    if seeds.max() <= 1:
+        return "95% intervals over lines"
+    single = ", or a 95% interval over lines where one seed is scored" if (seeds == 1).any() else ""
+    return f"the mean ± standard deviation over seeds{single}"
 
 
 def _with_spread(row: Any) -> str:
