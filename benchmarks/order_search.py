@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tokenized", type=Path)
     parser.add_argument("--lines", type=int, default=8)
-    parser.add_argument("--beams", type=int, default=Unscrambling.beams)
+    parser.add_argument("--beams", type=int, default=order_search.MOST_BEAMS)
     arguments = parser.parse_args()
     lines = [line.split() for line in arguments.tokenized.read_text().splitlines()[: arguments.lines]]
     model, beams, tokens = load(Unscrambling.model, CAUSAL, "cpu"), arguments.beams, []

@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tokenized", nargs="?", type=Path)
     parser.add_argument("--model", default=Unscrambling.model)
-    parser.add_argument("--beams", type=int, default=Unscrambling.beams)
+    parser.add_argument("--beams", type=int, default=None)
     parser.add_argument("--keep", type=Path, help="Store each answer here, and go on from those stored.")
     arguments = parser.parse_args()
     truths = arguments.tokenized.read_text().splitlines() if arguments.tokenized else everyday()
@@ -63,7 +63,7 @@ def main() -> None:
     wrong = [scores(model, truth, text) for truth, text in zip(truths, found, strict=True) if truth != text]
     missed = sum(truth > ours for truth, ours in wrong)
     bleu = sacrebleu.corpus_bleu(found, [truths], lowercase=True, force=True).score
-    print(f"{settings.model}, {settings.beams} beams, {torch.get_num_threads()} threads")
+    print(f"{settings.model}, {settings.beams or 'default'} beams, {torch.get_num_threads()} threads")
     print(f"BLEU {bleu:.1f}; {len(truths) - len(wrong)} of {len(truths)} exact")
     print(f"{missed} errors of the search, where the truth scores higher; {len(wrong) - missed} of the model")
     print(f"{sum(seconds):.0f} s in all; {sum(seconds) / len(rows):.1f} s a line; at most {max(seconds):.1f}")

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from .errors import RecoveryError
 from .likelihood import Ids, PrefixTree, Reading
 from .loading import Loaded, start_ids
-from .order_search import Bag, Found, Request, Scores, search_orders
+from .order_search import MOST_BEAMS, Bag, Found, Request, Scores, search_orders
 from .spacing import Place, Spacing, ends_a_sentence, is_closer
 
 # In nats: what an order of one sentence loses if its full stop is not at the end.
@@ -191,11 +191,11 @@ def has_room(model: Loaded, line: Spelling) -> bool:
 
 
 def likeliest_orders(
-    model: Loaded, lines: Sequence[Spelling], beams: int, starts: Sequence[tuple[int, ...]] = ()
+    model: Loaded, lines: Sequence[Spelling], beams: int | None, starts: Sequence[tuple[int, ...]] = ()
 ) -> Iterator[Found]:
     """`search_orders` for any number of lines, for each of which the model `has_room`."""
     together = _CPU_BEAMS if model.model.device.type == "cpu" else _GPU_BEAMS
-    size = min(max(together // beams, 1), _MOST_LINES)
+    size = min(max(together // (beams or MOST_BEAMS), 1), _MOST_LINES)
     with tqdm(total=len(lines), desc="Ordering", unit="line", leave=False, delay=3, disable=None) as progress:
         for first in range(0, len(lines), size):
             group = lines[first : first + size]

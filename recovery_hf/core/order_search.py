@@ -20,6 +20,8 @@ from .future_costs import FutureCosts
 MOST_UNITS = 100
 # These were chosen on Wikipedia sentences.
 _SHORTLIST_A_BEAM = 16
+# Unless told, a longer line gets more beams, between these bounds.
+_BEAMS_A_UNIT, FEWEST_BEAMS, MOST_BEAMS = 2.5, 24, 64
 _MOVE_ROUNDS, _BEAMS_A_MOVE = 5, 5
 
 # For some whole orders, given as indices of a bag's units, the natural log of their probability.
@@ -82,7 +84,7 @@ Searching = Generator[Request, Scores, Found]
 
 
 def search_orders(
-    scorer: Scorer, bags: Sequence[Bag], beams: int, starts: Sequence[tuple[int, ...]] = ()
+    scorer: Scorer, bags: Sequence[Bag], beams: int | None, starts: Sequence[tuple[int, ...]] = ()
 ) -> list[Found]:
     """The orders found for each bag. They are all of them, for a model that sees far, if `beams` hold them.
 
@@ -105,8 +107,9 @@ def search_orders(
 
 
 class _Search:
-    def __init__(self, scorer: Scorer, line: int, bag: Bag, beams: int) -> None:
-        self._bag, self._beams, self._sees_far = bag, beams, scorer.sees_far
+    def __init__(self, scorer: Scorer, line: int, bag: Bag, beams: int | None) -> None:
+        self._bag, self._sees_far = bag, scorer.sees_far
+        self._beams = beams or min(max(int(_BEAMS_A_UNIT * len(bag.units)), FEWEST_BEAMS), MOST_BEAMS)
         self._neighbours = partial(scorer.neighbours, line)
         self._is_thorough = scorer.sees_far and len(bag.units) <= MOST_UNITS
         self._enter(bag.blocks[0])

@@ -66,7 +66,12 @@ class Unscrambling:
 
     best: int | None = option(None, "List this many orders, with their probabilities.", least=1, most=1000)
     model: str = option(ORDERING_MODEL, "A causal LM that knows the natural language: a Hub id or a folder.")
-    beams: int = option(64, "Beam width. Time grows in step with it.", least=1, most=_MOST_BEAMS)
+    beams: int | None = option(
+        None,
+        "Beam width. Time grows with it. Default: 24 to 64, by the line's length.",
+        least=1,
+        most=_MOST_BEAMS,
+    )
     tokenized: bool = option(False, "Take the words as they stand between spaces, and join them so.")
     lang: str | None = option(None, "The natural language, such as de. Default: found from the words.")
 

@@ -9,7 +9,7 @@ import regex
 from recovery_hf.core.errors import RecoveryError, checked_list
 from recovery_hf.core.lang import given_or_found
 from recovery_hf.core.loading import CAUSAL, load
-from recovery_hf.core.order_search import MOST_UNITS, Bag, Found
+from recovery_hf.core.order_search import FEWEST_BEAMS, MOST_BEAMS, MOST_UNITS, Bag, Found
 from recovery_hf.core.spacing import Spacing, ends_a_sentence
 from recovery_hf.core.words import is_unspaced, visible
 from recovery_hf.decoding.config import Unscrambling, check_knows
@@ -58,7 +58,10 @@ def each_line(lines: Sequence[str], settings: Unscrambling) -> Iterator[list[Ord
             raise RecoveryError(
                 f"{settings.model} cannot spell some of line {number + 1}. Give another --model."
             )
-    found = likeliest_orders(model, list(spellings.values()), max(settings.beams, settings.best or 1))
+    beams = settings.beams
+    if settings.best and settings.best > (beams or FEWEST_BEAMS):
+        beams = max(settings.best, beams or MOST_BEAMS)
+    found = likeliest_orders(model, list(spellings.values()), beams)
     for line in words:
         yield _ranked(sorted(line), next(found), settings) if line else [Order("", 1.0)]
 

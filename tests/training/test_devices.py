@@ -183,7 +183,7 @@ def test_the_device_flag_refuses_a_gpu_for_models_parsers_and_launchers(monkeypa
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr("spacy.prefer_gpu", lambda: pytest.fail("spaCy looked for a GPU."))
-    monkeypatch.setattr("recovery_hf.cli.guarded", lambda command: 0)
+    monkeypatch.setattr("recovery_hf.cli._run", lambda arguments: 0)
     assert loading.best_device().type == "cuda" and plan._launcher_for_gpus()
     main(["languages", "--device", "cpu"])
     assert os.environ[VARIABLE] == "cpu", "Worker processes read it there."
