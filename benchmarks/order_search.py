@@ -3,7 +3,7 @@
     python benchmarks/order_search.py TOKENIZED [--lines N] [--beams N]
 
 Both may write only the line's unused words. `generate` has no future cost, recombination or block moves, so
-it runs the model on fewer tokens and finds less likely orders.
+it runs the model on fewer tokens than the whole search.
 """
 
 import argparse

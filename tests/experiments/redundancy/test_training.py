@@ -46,7 +46,7 @@ def test_the_bag_objective_learns_an_order_and_the_folder_names_no_path(job, t5,
     for name in ("README.md", "recovery.json", "config.json"):
         assert str(tmp_path.parent) not in (model / name).read_text()
     for settings in ({"decoder": "free"}, {"renormalise": False}):
-        with pytest.raises(RecoveryError, match="`bag` decoder|bag objective"):
+        with pytest.raises(RecoveryError, match=r"`bag` decoder|bag objective"):
             load_reorderer(model, Estimation(prior=t5, **settings))
 
 
