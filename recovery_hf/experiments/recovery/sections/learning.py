@@ -119,7 +119,7 @@ def _curves(study: Analysis, part: parts.Part) -> Figure:
             if control:
                 panel.plot(steps.control_perplexity, "--", color="0.35", label="control")
         panel.set(xlabel="step", ylabel="held-out perplexity", yscale="log")
-        panel.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        panel.yaxis.set(major_locator=LogLocator(subs=(1, 1.5, 2, 3, 5, 7)), minor_formatter=NullFormatter())
         panel.yaxis.set_major_formatter("{x:,.0f}")
     return part.figure("learnability", figure, "Lower is better learned.")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any
+from unicodedata import normalize
 
 from markupsafe import Markup
 
@@ -106,7 +107,7 @@ def _recovered(group: Group) -> Iterator[str]:
         name for name in group.languages if not group.evidence.invertible[name] and group.has(name, "ngram")
     ]
     if lossy:
-        yield f"Where the rule loses information, it {_against('ngram', group, lossy)}."
+        yield f"Where the rule loses information, the model {_against('ngram', group, lossy)}."
     if len(group.languages) > 1 and any(map(group.beats_copy, group.languages)):
         yield ranking(group)
     if any(one.late_rise(name) > STILL_RISING for one in group.by_metric for name in group.languages):
@@ -168,7 +169,10 @@ def _sentences(study: Analysis) -> Iterator[Markup]:
         if pair.text != text:
             text = pair.text
             yield SENTENCE.format("the original", text, "")
-        yield SENTENCE.format(language, pair.perturbed.strip(), study.languages[language].description)
+        rule, perturbed = study.languages[language], pair.perturbed.strip()
+        for marker in rule.markers:  # Many fonts lack the squared letters.
+            perturbed = perturbed.replace(marker, f"[{normalize('NFKC', marker)}]")
+        yield SENTENCE.format(language, perturbed, rule.description)
 
 
 def _test_pairs(cell: Cell) -> list[Pair]:
