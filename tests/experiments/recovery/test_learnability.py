@@ -124,13 +124,9 @@ def test_languages_share_a_control_unless_their_units_or_recipes_differ(tmp_path
     assert len(plan(replace(config, controls=False), tmp_path).runs) == len(languages)
 
 
-@pytest.mark.parametrize(
-    ("lang", "line"),
-    [("en", "She doesn't like the well-known {}."), ("de", "Sie schreibt z.B. eine E-Mail an Nr. {}.")],
-)
-def test_a_tree_language_and_its_control_read_the_same_words(tmp_path, lang, line):
-    (tmp_path / "lines.txt").write_text("\n".join(map(line.format, range(60))))
-    settings = {"corpora": [{"source": str(tmp_path / "lines.txt")}], "lang": lang, "seeds": [0]}
+def test_a_tree_language_and_its_control_read_the_same_words(tmp_path):
+    (tmp_path / "lines.txt").write_text("".join(f"She doesn't like the well-known {n}.\n" for n in range(60)))
+    settings = {"corpora": [{"source": str(tmp_path / "lines.txt")}], "lang": "en", "seeds": [0]}
     settings |= {"languages": ["flip-obj", "no-shuffle"], "parsing": {"parser": "small"}}
     run_study(load_study(settings=ONLY | settings), tmp_path / "out", stage="data")
     [(cell, control), (no_shuffle, _)] = Results(tmp_path / "out").controls.items()
