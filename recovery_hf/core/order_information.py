@@ -34,8 +34,12 @@ class PlainLM(ReorderingModel):
     def base_model(self) -> str:
         return self.name
 
+    @property
+    def _most_summed(self) -> int:
+        return max(self.beams, _ALWAYS_WHOLE)
+
     def is_exact(self, text: str) -> bool:
-        return Bag([text.split()]).orders <= max(self.beams, _ALWAYS_WHOLE)
+        return Bag([text.split()]).orders <= self._most_summed
 
     def orders(self, texts: Sequence[str]) -> list[Orders]:
         """The search sees the words in alphabetical order, so that no scrambling gives it a hint."""
@@ -60,15 +64,14 @@ class PlainLM(ReorderingModel):
             text: line for text, line in lines.items() if has_room(self, line) and line.longest <= MAX_TOKENS
         }
         found: dict[str, Orders] = dict.fromkeys(texts)
-        for whole, beams in ((True, max(self.beams, _ALWAYS_WHOLE)), (False, self.beams)):
+        for whole, beams in ((True, self._most_summed), (False, self.beams)):
             chosen = {text: line for text, line in lines.items() if self.is_exact(text) == whole}
             starts = [line.bag.indices(text.split()) for text, line in chosen.items() if from_own_order]
-            for text, orders in zip(
-                chosen, likeliest_orders(self, [*chosen.values()], beams, starts), strict=True
-            ):
-                words = sorted(text.split())
+            searched = likeliest_orders(self, [*chosen.values()], beams, starts)
+            for (text, line), orders in zip(chosen.items(), searched, strict=True):
+                words = line.bag.units
                 found[text] = {
-                    " ".join(words[index] for index in order): nats for order, nats in orders.items()
+                    " ".join(str(words[at]) for at in order): nats for order, nats in orders.items()
                 }
         return [found[text] for text in texts]
 

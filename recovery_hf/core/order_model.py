@@ -126,10 +126,9 @@ class OrderModel:
 
     def __init__(self, network: Any, lines: Sequence[Spelling]) -> None:
         self._lines = lines
-        ids = sorted(set().union(*(line.ids for line in lines)))
-        self.tree = PrefixTree(network, ids, max(line.longest for line in lines))
-        self._own_ids = [sorted(line.ids) for line in lines]
-        self._columns = [np.searchsorted(ids, own) for own in self._own_ids]
+        self._own_ids = [list(line.ids) for line in lines]
+        self._tree = PrefixTree(network, chain(*self._own_ids), max(line.longest for line in lines))
+        self._columns = [np.array([self._tree.column[token] for token in own]) for own in self._own_ids]
         self._last_written: list[dict[tuple[int, ...], Written]] = [{} for _ in lines]
         # Each unit is first read alone, as if in the middle of a text. That also prices its later pieces.
         alone = [
@@ -139,13 +138,13 @@ class OrderModel:
             ]
             for line in lines
         ]
-        readings = iter(self.tree.read([written.ids for written in chain(*alone)]))
+        readings = iter(self._tree.read([written.ids for written in chain(*alone)]))
         self._alone = [[(written, next(readings)) for written in line] for line in alone]
         self._later_pieces = [np.array([read.tokens[1:].sum() for _, read in line]) for line in self._alone]
 
     def read(self, requests: Mapping[int, Request]) -> dict[int, Scores]:
         written = {line: self._write(line, request.orders) for line, request in requests.items()}
-        readings = iter(self.tree.read([one.ids for one in chain(*written.values())]))
+        readings = iter(self._tree.read([one.ids for one in chain(*written.values())]))
         scores = {}
         for line, (orders, block) in requests.items():
             spelling, so_far, following = self._lines[line], [], []
