@@ -58,7 +58,8 @@ class WordOrderPmi(LineMetric):
         resample whole sentences. `no_better_than_chance` is true unless redundancy is surely above 0.
         `with_unknown` counts lines that are read in part as <unk>, and `too_long` those of over 512
         tokens or, for a causal LM, 100 words. They have no value, like empty ones. `lower_bounds` counts
-        the lines with too many orders for a causal LM to sum, whose order information is a lower bound.
+        the lines with too many orders for a causal LM to sum, whose order information is a lower bound. If
+        there are any, the LM must also rank true orders above random ones to count as better than chance.
 
         Args:
             predictions: The scrambled sentences.
@@ -104,6 +105,8 @@ class WordOrderPmi(LineMetric):
         if isinstance(model, PlainLM):
             settings["beams"] = beams
             bounds["lower_bounds"] = sum(not model.is_exact(references[index]) for index in scored)
+        at_chance = bool(saved) and estimate(pooled["redundancy"], ratio)[1] <= 0
+        at_chance = at_chance or model.ranks_at_chance([references[index] for index in scored])
         return Measures(
             {key: [getattr(bits, key) if bits else None for bits in lines] for key in pooled},
             pooled={key: (rows, ratio) for key, rows in pooled.items()},
@@ -111,7 +114,7 @@ class WordOrderPmi(LineMetric):
                 "with_unknown": sum(unknown[index] for index in pairs),
                 "too_long": len(read) - len(scored),
                 **bounds,
-                "no_better_than_chance": bool(saved) and estimate(pooled["redundancy"], ratio)[1] <= 0,
+                "no_better_than_chance": at_chance,
             },
             settings=settings | {"keep_unknown": keep_unknown},
         )

@@ -43,11 +43,11 @@ class Spelling:
         self._words = [unit if isinstance(unit, str) else "" for unit in units]
         self._spacing, self._sentence = Spacing(self._words), all(self._words)
         self._has_stop = any(map(ends_a_sentence, self._words))
-        self._first = self._spaced = self._joined = units
+        self._first = self.spaced = self._joined = units
         if self._sentence:
             needs_capital = not (self._has_stop and any(word[0].isupper() for word in units))
             self._first = [self._ids(word[0].upper() + word[1:] if needs_capital else word) for word in units]
-            self._spaced = [self._ids(f" {word}", "a") for word in units]
+            self.spaced = [self._ids(f" {word}", "a") for word in units]
             self._joined = [self._ids(word, "\n") for word in units]
         marks = {word for word in self._words if word and not word[-1].isalnum() and len(word) == 1}
         # Tokenizers have one token for `."`, and a model expects no other spelling.
@@ -70,7 +70,7 @@ class Spelling:
 
     @property
     def word_ids(self) -> set[int]:
-        return set(chain(*self._first, *self._spaced, *self._joined))
+        return set(chain(*self._first, *self.spaced, *self._joined))
 
     @property
     def ids(self) -> set[int]:
@@ -79,13 +79,13 @@ class Spelling:
     @property
     def longest(self) -> int:
         """No order has more tokens than this."""
-        forms = zip(self._first, self._spaced, self._joined, strict=True)
+        forms = zip(self._first, self.spaced, self._joined, strict=True)
         return len(self.start.ids) + sum(max(map(len, unit)) for unit in forms)
 
     def next_ids(self, written: Written, unit: int) -> Ids:
         if written.ids == self.start.ids and written.place.joins_next:
             return self._first[unit]
-        return self._joined[unit] if self._spacing.joins(written.place, unit) else self._spaced[unit]
+        return self._joined[unit] if self._spacing.joins(written.place, unit) else self.spaced[unit]
 
     def extended(self, written: Written, unit: int) -> Written:
         ids, pieces = written.ids, self.next_ids(written, unit)

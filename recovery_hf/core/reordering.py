@@ -64,6 +64,10 @@ class ReorderingModel(WordReader, ABC):
     def log2_q(self, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool) -> list[float | None]:
         """None for a line that is too long. With `renormalise`, q ranges over the orders of its words."""
 
+    def ranks_at_chance(self, texts: Sequence[str]) -> bool:
+        """Whether it fails the test that a model must pass where its redundancy is only an upper bound."""
+        return False
+
 
 class Seq2Seq(ReorderingModel):
     @property

@@ -44,6 +44,7 @@ def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: Redundanc
         "sentences": len(texts),
         "with_unknown": sum(unknown),
         "too_long": int(read[values.pmi.isna()].sentence.nunique()),
+        "ranks_at_chance": reorderer.model.ranks_at_chance(read[values.pmi.notna()].text.tolist()),
     }
     # The search costs more than PMI does, and the regression has no use for it.
     rows = table[(table.scrambling <= (config.reconstructions or config.scramblings)) & table.pmi.notna()]

@@ -37,7 +37,8 @@ class Reordered:
     """`pmi` and `order_information` are in bits, and are means over the scramblings.
 
     `has_unknown`: T5 read some of it as <unk>, as only `keep_unknown` allows.
-    `redundancy` is None if the words have only one order.
+    `redundancy` is None if the words have only one order. On a long sentence a causal LM gives an upper
+    bound, which may be high even if it is `no_better_than_chance` there.
     """
 
     sentence: str
@@ -47,6 +48,7 @@ class Reordered:
     has_unknown: bool
     order_information: float
     redundancy: float | None
+    no_better_than_chance: bool
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ class Reorderer:
             raise RecoveryError(f"The sentence is over the limit of {LIMIT}. Give a shorter one.")
         rows = zip(scrambled, self.reconstruct(scrambled), scores, strict=True)
         information, chance = fmean(bits.order_information for bits in scores), scores[0].chance_bits
+        redundancy = 1 - information / chance if chance else None
+        saves_nothing = redundancy is not None and redundancy <= 0
         return Reordered(
             sentence=sentence,
             scramblings=[Scrambling(line, rebuilt, bits.log2_q, bits.pmi) for line, rebuilt, bits in rows],
@@ -124,7 +128,8 @@ class Reorderer:
             pmi=fmean(bits.pmi for bits in scores),
             has_unknown=bool(unread),
             order_information=information,
-            redundancy=1 - information / chance if chance else None,
+            redundancy=redundancy,
+            no_better_than_chance=saves_nothing or self.model.ranks_at_chance([sentence]),
         )
 
 

@@ -174,17 +174,22 @@ def classifier_fault(name: str, stage: Stored) -> str:
 
 def reordering_fault(name: str, stage: Stored) -> str:
     redundancy, low, _ = by_sentence(stage.table, "redundancy")
-    fault = f"The reordering model is no better than chance on {title(name)}: redundancy is {redundancy:.2f}."
-    return fault if low <= 0 else ""
+    fault = f"The reordering model is no better than chance on {title(name)}"
+    if low <= 0:
+        return f"{fault}: redundancy is {redundancy:.2f}."
+    if stage.facts.get("ranks_at_chance"):
+        return f"{fault}: it does not rank true orders above random ones."
+    return ""
 
 
 def search_caveat(stage: Stored) -> str:
     """A causal LM's q is normalised over the orders that a search finds, which may not be all of them."""
     if "lm_beams" not in stage.settings:
         return ""
-    return (
-        " Over five words, this model's order information is a lower bound, and its redundancy an upper one."
-    )
+    caveat = " Over five words, order information is a lower bound here, and redundancy an upper bound."
+    if stage.facts.get("ranks_at_chance"):
+        caveat += " The bounds say nothing, since the model does not rank true orders above random ones."
+    return caveat
 
 
 def consistency_of(stage: Stored) -> Interval:

@@ -126,7 +126,7 @@ def test_a_searched_redundancy_is_not_called_a_lower_bound():
     assert "at least 50%" in pmi_by_task(results).answer
     results.pmi["sst2"].settings["lm_beams"] = 8
     section = pmi_by_task(results)
-    assert "at least" not in section.answer and "redundancy an upper one" in section.summary
+    assert "at least" not in section.answer and "redundancy an upper bound" in section.summary
 
 
 def test_models_that_only_guess_decide_nothing():

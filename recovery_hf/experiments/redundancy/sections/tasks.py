@@ -2,7 +2,13 @@
 
 import pandas as pd
 
-from recovery_hf.experiments.redundancy.results import Results, means_by_task, needed, search_caveat
+from recovery_hf.experiments.redundancy.results import (
+    Results,
+    means_by_task,
+    needed,
+    reordering_fault,
+    search_caveat,
+)
 from recovery_hf.experiments.redundancy.sections.opening import where_order_matters
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS, title
 from recovery_hf.report.page import Figure, Section, Table
@@ -46,14 +52,16 @@ def pmi_by_task(results: Results) -> Section:
     box_panel.set(xlabel="PMI per word", ylim=(len(tables) - 0.5, -0.5), yticklabels=list(tables))
     panel.set(xlabel="Sentence length (words)", ylabel="PMI per word")
     table = means_by_task(tables, "pmi", "pmi_per_word", "log2_q", "order_information", "redundancy")
-    table = table.join(pd.DataFrame(stage.facts for stage in results.pmi.values()))
+    facts = pd.DataFrame(stage.facts for stage in results.pmi.values())
+    table = table.join(facts.drop(columns="ranks_at_chance", errors="ignore"))
     shown = with_intervals(table).rename(columns={"with_unknown": "with an <unk>"})
     caption = "Means over each task's sentences, with 95% intervals."
     negative = sum((rows.groupby("sentence").pmi.mean() < 0).sum() for rows in tables.values())
-    above_chance = table[table.redundancy_ci_low > 0]
+    at_chance = [title(name) for name, stage in results.pmi.items() if reordering_fault(name, stage)]
+    above_chance = table[table.redundancy.notna() & ~table.task.isin(at_chance)]
     shares = [f"{row.redundancy:.0%} in {row.task}" for row in above_chance.itertuples()]
     answer = "This reordering model cannot tell: it does no better than a blind guess."
-    caveat = search_caveat(next(iter(results.pmi.values())))
+    caveat = max(map(search_caveat, results.pmi.values()), key=len)
     if shares:
         bound = "an estimated" if caveat else "at least"
         answer = f"Of a sentence's order, the words alone give away {bound} {in_words(shares)}."
