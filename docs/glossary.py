@@ -1,4 +1,4 @@
-"""Writes glossary.md from the definitions that the reports and the demo use: `python docs/glossary.py`."""
+"""Writes glossary.md from words.yaml and the reports' own definitions: `python docs/glossary.py`."""
 
 from pathlib import Path
 
@@ -13,30 +13,24 @@ OPENING = """\
 
 <!-- Written by glossary.py, beside this file. -->
 
-Reports and the demo explain these words in the same way.
+These words have a special meaning throughout the manual. Other terms, such as those of the
+[redundancy experiment](redundancy.md), are defined on their own pages and in each report.
 """
 
 
 def page() -> str:
-    folder = Path(experiments.__file__).parent
-    recovery = _terms(folder / "recovery/glossary.yaml") | _terms(HERE / "words.yaml")
-    own = _terms(folder / "redundancy/glossary.yaml")
-    scores = {metric.title: metric.definition for metric in CATALOGUE.values()}
-    sections = {
-        "Languages and recovery": recovery,
-        "Scores": {term: text for term, text in scores.items() if term not in recovery | own},
-        "Redundancy": {term: text for term, text in own.items() if term not in recovery},
-    }
-    return OPENING + "".join(f"\n## {name}\n\n{_table(terms)}" for name, terms in sections.items())
+    in_reports = {metric.title: metric.definition for metric in CATALOGUE.values()}
+    in_reports |= _read(Path(experiments.__file__).parent / "recovery/glossary.yaml")
+    text = OPENING
+    for section, words in _read(HERE / "words.yaml").items():
+        text += f"\n## {section}\n\n| word | meaning |\n|---|---|\n"
+        for word in sorted(words, key=str.lower):
+            text += f"| **{word}** | {words[word] or in_reports[word]} |\n"
+    return text
 
 
-def _terms(file: Path) -> dict[str, str]:
+def _read(file: Path) -> dict:
     return yaml.safe_load(file.read_text("utf-8"))
-
-
-def _table(terms: dict[str, str]) -> str:
-    rows = [f"| **{term}** | {terms[term]} |\n" for term in sorted(terms, key=str.lower)]
-    return "| word | meaning |\n|---|---|\n" + "".join(rows).replace("<", "&lt;")
 
 
 if __name__ == "__main__":
