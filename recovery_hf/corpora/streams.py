@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 from textwrap import shorten
 from typing import Any
 
-import requests
 from xopen import xopen
 
 from recovery_hf.core.errors import RecoveryError, first_line
@@ -51,6 +50,8 @@ def _open(source: str) -> AbstractContextManager[Any]:
     try:
         if not is_url(source):
             return Path(source).expanduser().open("rb")
+        import requests  # Local files are spared its import.
+
         response = requests.get(source, stream=True, timeout=_TIMEOUT_SECONDS)
     except (OSError, ValueError) as error:
         # The client's own message quotes the URL, with any key in it.
