@@ -12,6 +12,7 @@ from .files import listed
 from .intervals import Measures
 from .lang import AUTO
 from .line_cache import not_stored
+from .line_measure import LineMeasure
 from .line_metric import LineMetric
 from .line_trees import Trees, given_trees, origin, parsed_trees
 from .pipelines import NotFetched, Parser

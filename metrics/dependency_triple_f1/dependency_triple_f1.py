@@ -14,6 +14,7 @@ from .files import listed
 from .intervals import Measures
 from .lang import AUTO, find_lang
 from .line_cache import not_stored
+from .line_measure import LineMeasure
 from .line_metric import LineMetric
 from .line_trees import parsed_trees
 from .pipelines import NotFetched, Parser

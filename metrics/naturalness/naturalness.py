@@ -17,6 +17,7 @@ from .files import listed
 from .intervals import Measures, ratio
 from .lang import AUTO, given_or_found
 from .line_cache import cached
+from .line_measure import LineMeasure
 from .line_metric import LineMetric, check_whole
 from .loading import CAUSAL, Loaded, load, start_ids
 from .words import visible

@@ -11,6 +11,7 @@ from .intervals import Measures, estimate, ratio
 from .lang import ORDERING_MODEL, SUMMING_BEAMS, given_or_found
 from .likelihood import Reading
 from .line_cache import not_stored
+from .line_measure import LineMeasure
 from .line_metric import REDUNDANCY_PAPER, LineMetric, check_whole
 from .loading import Loaded
 from .order_information import PlainLM, load_reordering_model

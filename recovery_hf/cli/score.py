@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from recovery_hf.scoring.files import read_predictions, read_systems
 
-    config = build(ScoreConfig, given(arguments, ScoreConfig))
+    settings = given(arguments, ScoreConfig)
+    # Only a number needs `build` to convert it, and pydantic is slow to import.
+    config = build(ScoreConfig, settings) if "resamples" in settings else ScoreConfig(**settings)
     files = list(filter(None, [arguments.file, *arguments.others, arguments.against]))
     if arguments.inputs and not arguments.references:
         raise RecoveryError("--inputs goes with --references, for predictions in plain text.")

@@ -1,17 +1,22 @@
-"""From each line's values to a score, its interval and paired tests. None depends on the lines' order."""
+"""From each line's values to a score, its interval and paired tests. None depends on the lines' order.
+
+The results are those of SciPy's `bootstrap` and `permutation_test`, which take longer to import than to run.
+"""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from numbers import Real
 
 import numpy as np
-from scipy import stats
 
 from .errors import RecoveryError, checked_list
 
 RESAMPLES = 1000
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 200_000
+# The share of the resamples that lies beyond each end of a 95% interval.
+_TAIL = (1 - 0.95) / 2
 
 # Maps rows of shape (samples, lines, columns) to one value a sample.
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -38,15 +43,21 @@ def estimate(
     value = float(statistic(table[None])[0])
     if (table == table[0]).all():
         return value, value, value
-    low, high = stats.bootstrap(
-        (np.arange(len(table)),),
-        lambda lines, axis: statistic(table[lines]),
-        n_resamples=resamples,
-        batch=math.ceil(_CELLS_AT_ONCE / table.size),
-        method="percentile",
-        rng=np.random.default_rng(seed),
-    ).confidence_interval
-    return value, float(low), float(high)
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(table), size=(count, len(table))) for count in _batch_sizes(resamples, table))
+    values = np.sort(np.concatenate([statistic(table.take(lines, axis=0)) for lines in draws]))
+    return value, _quantile(values, _TAIL), _quantile(values, 1 - _TAIL)
+
+
+def _batch_sizes(resamples: int, table: np.ndarray) -> Iterator[int]:
+    most = math.ceil(_CELLS_AT_ONCE / table.size)
+    return (min(most, resamples - done) for done in range(0, resamples, most))
+
+
+def _quantile(ascending: np.ndarray, share: float) -> float:
+    """Linear interpolation, rounded as SciPy's is. NumPy's may differ in the last digit."""
+    above, weight = divmod(share * len(ascending) + (1 - share), 1)
+    return float((1 - weight) * ascending[int(above) - 1] + weight * ascending[int(above)])
 
 
 @dataclass(frozen=True)
@@ -136,18 +147,26 @@ def compare_rows(
         rows = rows[np.lexsort(rows.T)]
         swapped, difference = np.roll(rows, rows.shape[1] // 2, axis=1), gap
     interval = estimate(rows.tolist(), difference, resamples=resamples, seed=seed)
-    if len(rows) == 1:
-        return PairedTest(*interval, p_value=1.0, n=1)
-    test = stats.permutation_test(
-        (np.ones(len(rows)),),  # A sample gives each line a sign: -1 where the two systems trade places.
-        lambda signs, axis: np.abs(difference(np.where(np.atleast_2d(signs)[..., None] > 0, rows, swapped))),
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=resamples,
-        batch=math.ceil(_CELLS_AT_ONCE / rows.size),
-        rng=np.random.default_rng(seed),
-    )
-    return PairedTest(*interval, test.pvalue.item(), n=len(rows))
+    return PairedTest(*interval, _p_value(rows, swapped, difference, resamples, seed), n=len(rows))
+
+
+def _p_value(
+    rows: np.ndarray, swapped: np.ndarray, difference: Statistic, resamples: int, seed: int
+) -> float:
+    """How often the difference is as large, if the two systems trade places on random lines."""
+    # Less a margin, so that rounding does not break ties.
+    observed = abs(difference(rows[None])[0]) * (1 - 100 * np.finfo(float).eps)
+
+    def count_as_large(trades: np.ndarray) -> int:
+        return int((abs(difference(np.where(trades[..., None], swapped, rows))) >= observed).sum())
+
+    if 2 ** len(rows) <= resamples:
+        return count_as_large(np.array([*product((0, 1), repeat=len(rows))])) / 2 ** len(rows)
+    rng, as_large = np.random.default_rng(seed), 0
+    for count in _batch_sizes(resamples, rows):
+        places = rng.permuted(np.tile([0, 1], (count, len(rows), 1)), axis=-1)
+        as_large += count_as_large(places[..., 0])
+    return (as_large + 1) / (resamples + 1)
 
 
 def _per_line(name: str, values: Sequence[float | None]) -> list[float | None]:

@@ -1,6 +1,6 @@
 """Finding and loading any model, given as a folder or a Hub id. No code from a model's folder is run.
 
-torch is imported late, so that a mistyped name is refused at once.
+torch and the Hub's client are imported late, so that a mistyped name is refused at once.
 """
 
 import logging
@@ -11,8 +11,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import HFValidationError
+import huggingface_hub as hub
 
 from .errors import RecoveryError, first_line
 from .files import DEVICE, DEVICES, files_digest
@@ -42,9 +41,11 @@ def load(model: str | Path, kind: str | None = None, device: str | None = None) 
 
 @lru_cache(maxsize=3)
 def _load_once(model: str | Path, kind: str | None, device: str | None, *state: object) -> Loaded:
+    from huggingface_hub.errors import HFValidationError
+
     # A whole copy in the Hub's cache is used as it is, with no wait for the network.
     with suppress(RecoveryError, HFValidationError):
-        config = try_to_load_from_cache(str(model), "config.json")
+        config = hub.try_to_load_from_cache(str(model), "config.json")
         if isinstance(config, str):
             return _read(model, Path(config).parent, kind, device)
     return _read(model, locate(model), kind, device)
@@ -97,9 +98,11 @@ def locate(model: str | Path, revision: str | None = None, *, weights: bool = Tr
 
 
 def _download(model: str, revision: str | None, weights: bool) -> Path:
-    fetch = partial(snapshot_download, model, revision=revision, ignore_patterns="*/*")
+    from huggingface_hub.errors import HFValidationError
+
+    fetch = partial(hub.snapshot_download, model, revision=revision, ignore_patterns="*/*")
     try:
-        if not try_to_load_from_cache(model, "config.json", revision=revision):
+        if not hub.try_to_load_from_cache(model, "config.json", revision=revision):
             log.info("Fetching %s from the Hub.", model)
         folder = Path(fetch(allow_patterns=[*_DESCRIPTION, "*.safetensors"] if weights else _DESCRIPTION))
         if weights and not any(folder.glob("*.safetensors")):

@@ -9,8 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub  # It loads each function on first use.
 import tokenizers
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from icu4py.breakers import CharacterBreaker
 
 from .errors import RecoveryError, first_line
@@ -161,8 +161,8 @@ def _load(name: str) -> tuple[tokenizers.Tokenizer, int]:
         )
     try:
         # A vocabulary never changes, so a cached copy needs no check over the network.
-        file = _kept_file(name) if "@" in name else try_to_load_from_cache(name, _FILE)
-        file = file if isinstance(file, str | Path) else hf_hub_download(name, _FILE)
+        file = _kept_file(name) if "@" in name else hub.try_to_load_from_cache(name, _FILE)
+        file = file if isinstance(file, str | Path) else hub.hf_hub_download(name, _FILE)
         backend = tokenizers.Tokenizer.from_file(str(file))
     except Exception as error:  # `tokenizers` raises nothing narrower.
         raise RecoveryError(

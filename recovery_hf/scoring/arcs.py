@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from recovery_hf.core.errors import RecoveryError, check_kind
 from recovery_hf.core.lang import AUTO
@@ -16,6 +15,9 @@ from recovery_hf.core.words import visible
 from recovery_hf.decoding.predictions import Prediction, checked_predictions
 from recovery_hf.pairs.pair import Pair, lang_of, source_units
 from recovery_hf.scoring.config import Convention, ScoreConfig, settle
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMNS = {
     "line": "int64",
@@ -66,12 +68,14 @@ def arc_table(
     *,
     lang: str | None = None,
     convention: Convention = "exact",
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A row for each arc of each original. `line` indexes `predictions`. The options are `ScoreConfig`'s.
 
     An arc is `recovered` if the prediction's parse has its triple; or, where the pairs have their own trees,
     if it is restored. `length_after` and `direction_kept` are missing where they cannot be known.
     """
+    import pandas as pd  # `score` is quicker without it.
+
     predictions, config = checked_predictions(predictions), ScoreConfig(lang=lang, convention=convention)
     pairs, written = [line.pair for line in predictions], [as_written(line) for line in predictions]
     trees, _ = pair_trees(pairs, parser, config.lang, convention)

@@ -140,8 +140,11 @@ def systems_of(
     rows = list(zip(references, inputs or repeat(""), *systems.values(), strict=False))
     while not any(map(visible, rows[-1])):
         rows.pop()
-    cells = ({"text": text, "perturbed": given} for text, given, *_ in rows)
-    pairs = to_pairs([Row("the references", number, row) for number, row in enumerate(cells, 1)])
+    if inputs is None:  # Only `copy` needs ids, so no tokenizer is loaded.
+        pairs = [Pair(text, "", [], []) for text, *_ in rows]
+    else:
+        cells = ({"text": text, "perturbed": given} for text, given, *_ in rows)
+        pairs = to_pairs([Row("the references", number, row) for number, row in enumerate(cells, 1)])
     return [list(map(Prediction, pairs, lines, repeat(name))) for name, lines in systems.items()]
 
 

@@ -14,6 +14,8 @@ from filelock import FileLock
 
 from recovery_hf import core
 from recovery_hf.core.errors import check_kind, unknown
+from recovery_hf.core.line_measure import LineMeasure
+from recovery_hf.core.string_metrics import EditSimilarity, WordMatch
 
 # `evaluate` imports torch, which listing and staging the modules do not need.
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the modules inside the package; a checkout has them beside it.
 METRICS = _PACKAGE / "metrics" if (_PACKAGE / "metrics").is_dir() else _PACKAGE.parent / "metrics"
+_STRING_METRICS = {WordMatch.name: WordMatch, EditSimilarity.name: EditSimilarity}
 
 
 def metric_names() -> list[str]:
@@ -32,6 +35,11 @@ def load_metric(name: str, **options: Any) -> "Metric":
     """One of our modules, with no install step and no network. `options` are those of `evaluate.load`."""
     check_kind("name", name, str)
     return _metric_class(name)(**{"keep_in_memory": options.get("num_process", 1) == 1} | options)
+
+
+def line_measure(name: str) -> LineMeasure:
+    """What measures each line for a module. String metrics are spared the import of `evaluate`."""
+    return _STRING_METRICS[name]() if name in _STRING_METRICS else load_metric(name)
 
 
 def stage_metric(name: str, folder: Path) -> Path:

@@ -12,7 +12,7 @@ from recovery_hf.decoding.predictions import Prediction, checked_predictions, co
 from recovery_hf.scoring.arcs import as_written, have_trees, settled_for
 from recovery_hf.scoring.catalogue import CATALOGUE
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.modules import load_metric
+from recovery_hf.scoring.modules import line_measure
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def measure(predictions: Sequence[Prediction], config: ScoreConfig) -> dict[str,
         overlong = set()
         if metrics[0].measures == "output":  # A line that was never decoded has no output to measure.
             overlong = {index for index, line in enumerate(predictions) if line.overlong}
-        measures = load_metric(module).measure(given, left_out=overlong)
+        measures = line_measure(module).measure(given, left_out=overlong)
         found[module] = replace(measures, counts={**measures.counts, "overlong": len(overlong)})
     return {key: found[str(CATALOGUE[key].module)] for key in config.keys}
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from recovery_hf import RecoveryError, paired_test
 from recovery_hf.core.intervals import estimate
@@ -50,3 +51,20 @@ def test_small_samples_get_the_exact_p_value(first, second, p_value, n):
 def test_what_cannot_be_paired_is_refused(first, second, message):
     with pytest.raises(RecoveryError, match=message):
         paired_test(first, second)
+
+
+@pytest.mark.parametrize(("lines", "resamples"), [(6, 2), (6, 100), (13, 999), (400, 1000)])
+def test_intervals_and_p_values_are_scipys_to_the_last_digit(lines, resamples):
+    values = np.sort(VALUES[:lines])
+    settings = {"n_resamples": resamples, "vectorized": True}
+    interval = stats.bootstrap([values], np.mean, method="percentile", rng=7, **settings).confidence_interval
+    swaps = stats.permutation_test(
+        [values],
+        lambda signed, axis: abs(signed.mean(axis)),
+        permutation_type="samples",
+        alternative="greater",
+        rng=7,
+        **settings,
+    )
+    test = paired_test(values.tolist(), [0] * lines, resamples=resamples, seed=7)
+    assert (test.ci_low, test.ci_high, test.p_value) == (*interval, swaps.pvalue)

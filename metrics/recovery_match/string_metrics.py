@@ -1,0 +1,1 @@
+../../recovery_hf/core/string_metrics.py

@@ -1,0 +1,1 @@
+../../recovery_hf/core/line_measure.py
