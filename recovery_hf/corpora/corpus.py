@@ -26,7 +26,9 @@ class Corpus:
 
     source: str
     label: str | None = option(None, "The corpus's name in tables and cards. Default: from its source.")
-    format: Format | None = option(None, "How to read the files; `text` takes each line as it is.")
+    format: Format | None = option(
+        None, "The files' format, if not detected. `text` takes each line as it is."
+    )
     encoding: str | None = option(None, "The files' encoding, if it is not a form of Unicode.")
     column: str | int | None = option(None, "The column or key that holds the text: its name, or its number.")
     header: bool | None = option(None, "Whether a CSV or TSV file has a row of column names.")
@@ -39,20 +41,22 @@ class Corpus:
     max_words: int | None = option(None, "Drop lines with more words.", least=1, most=MANY)
     first: int | None = option(None, "Use only the first N lines that pass the filters.", least=1, most=MANY)
     sample: int | None = option(
-        None, "Use a random N lines; smaller samples nest in larger.", least=1, most=MANY
+        None, "Use a random N lines. A larger sample includes every smaller one.", least=1, most=MANY
     )
-    sample_seed: int = option(0, "The seed of that sample.", least=0, most=MAX_SEED)
-    delimiter: str | None = option(None, "The character between cells, or `tab`. Default: the one found.")
-    quoting: bool | None = option(None, "Whether double quotes wrap cells. Default: as the file shows.")
+    sample_seed: int = option(0, "The seed of --sample.", least=0, most=MAX_SEED)
+    delimiter: str | None = option(None, "The character between cells, or `tab`. Default: detected.")
+    quoting: bool | None = option(None, "Whether double quotes wrap cells. Default: detected.")
     paragraphs: bool = option(False, "Join hard-wrapped lines: only a blank line ends a paragraph.")
     function_heads: bool = option(False, "In gold trees, make cc, case, cop and mark words the heads.")
-    punctuation: bool = option(True, "Keep the punct words of gold trees, as by default.")
-    id_column: str | int | None = option(None, "A column of ids, such as verses, that decide the splits.")
+    punctuation: bool = option(True, "Keep the punctuation of gold trees. Default: yes.")
+    id_column: str | int | None = option(
+        None, "A column of ids, such as verses. Lines with the same id go in the same split."
+    )
     members: tuple[str, ...] = option(
         (), "The files of a folder or archive to read, such as books/*.txt. `!` before one excludes."
     )
     straight_quotes: bool = option(False, "Make curly quotation marks and apostrophes straight.")
-    lang: str | None = option(None, "The text's natural language, such as de. Default: found from a sample.")
+    lang: str | None = option(None, "The text's natural language, such as de. Default: detected.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", str(self.source))

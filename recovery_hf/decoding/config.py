@@ -22,7 +22,9 @@ class Search:
     """The search settings of `free` and `bag`. The default is greedy."""
 
     beams: int = option(1, "Beam width; 1 is greedy.", least=1, most=1024)
-    temperature: float = option(0.0, "Above 0, `free` samples; the paper used 0.3.", least=0, most=1000)
+    temperature: float = option(
+        0.0, "The `free` decoder's sampling temperature; 0 is none. The paper used 0.3.", least=0, most=1000
+    )
     seed: int = option(0, "Seeds sampling and training. It never changes the data.", least=0, below=2**32)
     decode_batch_size: int = option(
         0, "Most lines decoded at once; 0 fits them to the device. It changes no result.", least=0, most=10**6
@@ -72,7 +74,7 @@ class Unscrambling:
         least=1,
         most=_MOST_BEAMS,
     )
-    tokenized: bool = option(False, "Take the words as they stand between spaces, and join them so.")
+    tokenized: bool = option(False, "Split the input only at spaces, and join the output with spaces.")
     lang: str | None = option(None, "The natural language, such as de. Default: found from the words.")
 
     def __post_init__(self) -> None:
@@ -97,7 +99,7 @@ class Prompting:
         "recovery paper's prompt. Default: `paper` for that paper's models, else a short instruction.",
     )
     shots: int = option(0, "Solved training pairs to show before each line.", least=0, most=1000)
-    shots_seed: int = option(0, "Chooses those pairs.", least=0, below=2**32)
+    shots_seed: int = option(0, "The seed that chooses the --shots.", least=0, below=2**32)
     chat: bool | None = option(None, "Ask through the model's chat template. Default: if it has one.")
     english_control: bool | None = option(
         None, "Whether the model has seen natural text. Default: yes, unless its origin shows otherwise."

@@ -11,7 +11,13 @@ from recovery_hf.runs.config import option
 class ParserOptions:
     """The parsers behind the hop, phrase and tree languages, and the table behind `grammar-table`."""
 
-    parser: str = option(AUTO, "The spaCy pipeline: a name, a folder, or auto or small for the text's own.")
-    phrases: Literal["benepar", "dependency"] = option("benepar", "Where leaf phrases come from.")
+    parser: str = option(
+        AUTO, "A spaCy pipeline, by name or folder. auto picks one for the text, small a fast one."
+    )
+    phrases: Literal["benepar", "dependency"] = option(
+        "benepar", "The parser that finds phrases, for the phrase shuffles."
+    )
     benepar_model: str = option("benepar_en3", "The benepar model, by name or folder.")
-    weights: str | None = option(None, "For grammar-table: a table with relation, side and distance.")
+    weights: str | None = option(
+        None, "For grammar-table: a file with the columns relation, side and distance."
+    )

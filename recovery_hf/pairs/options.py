@@ -31,7 +31,7 @@ class Splits:
     train_size: int | None = option(
         None, "Lines for training and validation. Default: all.", least=1, most=MANY
     )
-    validation_share: float = option(0.1, "The share of those held out.", least=0, below=1)
+    validation_share: float = option(0.1, "The share of --train-size kept for validation.", least=0, below=1)
     test_size: int | None = option(
         None,
         "Test lines, if there is no test corpus. Default: a tenth of the corpus, up to 1,000.",

@@ -78,7 +78,8 @@ class Optimization:
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` trains small models in far fewer steps.")
     precision: Literal["auto", "fastest", "fp32", "bf16"] = option(
         "auto",
-        "`auto` is bf16 on a GPU, or fp16 for a GPT-2 on an older one. `fastest` takes a CPU's bf16 too.",
+        "`auto` is bf16 on a GPU, or fp16 for GPT-2 on an older GPU. `fastest` also uses bf16 on a CPU that "
+        "has it.",
     )
     save_every: int = option(200, "Steps between checkpoints.", least=1, most=MANY)
 
@@ -96,7 +97,8 @@ class CausalRecipe(Optimization):
     """`sft` holds keys of TRL's SFTConfig."""
 
     sparse_vocabulary: bool = option(
-        False, "A step touches only its own tokens' embeddings, and a random few. Speeds up small models."
+        False,
+        "Update only the embeddings of a step's own tokens and a random few. It speeds up small models.",
     )
     validation_lines: int = option(200, "Size of the fixed validation sample.", least=0, most=MANY)
     keep_checkpoints: int = option(
@@ -124,22 +126,28 @@ class Pretraining(CausalRecipe):
     heads: int = option(12, "Attention heads.", least=1, most=1024)
     positions: int = option(1024, "The longest sequence that the model can take.", least=32, most=2**20)
     block_size: int = option(1024, "Tokens in a pre-training example.", least=2, most=2**20)
-    dropout: float = option(0.1, "Dropout, kept in fine-tuning.", least=0, below=1)
+    dropout: float = option(0.1, "Dropout, also used in fine-tuning.", least=0, below=1)
     vocabulary: int | None = option(
         None, "Keep at most this many of GPT-2's tokens; unset keeps all.", least=300, most=10**7
     )
     embedding_std: float = option(
-        0.02, "The spread of the first embeddings. A small model copies sooner with 0.1.", least=1e-6, most=10
-    )
-    position_std: float = option(
         0.02,
-        "The same for GPT-2's positions, where 0.2 helps. Sinusoids swing twice as far.",
+        "Standard deviation of the initial embeddings. A small model learns to copy sooner with 0.1.",
         least=1e-6,
         most=10,
     )
-    position_init: Literal["random", "sinusoidal"] = option("random", "How GPT-2's learned positions start.")
+    position_std: float = option(
+        0.02,
+        "Standard deviation of GPT-2's initial positions; 0.2 helps a small model. Sinusoids have twice this "
+        "amplitude.",
+        least=1e-6,
+        most=10,
+    )
+    position_init: Literal["random", "sinusoidal"] = option(
+        "random", "How GPT-2's position embeddings are initialised."
+    )
     activation: Literal["gelu_new", "gelu"] = option(
-        "gelu_new", "GPT-2's tanh form, or the exact one, which a CPU computes faster."
+        "gelu_new", "gelu_new is GPT-2's tanh approximation. gelu is exact, and faster on a CPU."
     )
 
     def __post_init__(self) -> None:
@@ -167,7 +175,9 @@ class Finetuning(CausalRecipe, Search):
     micro_batch_size: int = option(
         32, "Most lines that a process holds at once; 0 fits their tokens to the device.", least=0, most=10**6
     )
-    base_model: str | None = option(None, "A Hub id or folder. Default for English: the Kallini checkpoint.")
+    base_model: str | None = option(
+        None, "The model to fine-tune: a Hub id or folder. Default for English: Kallini et al.'s checkpoint."
+    )
     base_revision: str | None = option(None, "The base model's revision on the Hub.")
     english_control: bool | None = option(
         None, "Whether the base model has seen natural text. Default: yes, unless its origin shows otherwise."

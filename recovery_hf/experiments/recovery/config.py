@@ -104,30 +104,37 @@ class GridPart:
 @dataclass(frozen=True, kw_only=True)
 class StudyConfig(Units):
     corpora: tuple[StudyCorpus, ...]
-    languages: tuple[str, ...] = option((), "The languages.")
-    lang: str | None = option(None, "The natural language of the text, such as de. Default: found in it.")
+    languages: tuple[str, ...] = option(
+        (),
+        "Rules that perturb the text, such as local-shuffle-w3, and not natural languages (for those, see "
+        "--lang). `recovery-hf languages` lists them.",
+    )
+    lang: str | None = option(None, "The text's natural language, such as de. Default: detected.")
     train_sizes: tuple[int, ...] = option(
         (), "Lines for training and validation. Default: all.", least=1, most=MANY
     )
     seeds: tuple[int, ...] = option(
-        (0,), "One run for each. They change training only.", least=0, below=2**32
+        (0,), "Training seeds, one run for each. They do not change the data.", least=0, below=2**32
     )
     architectures: tuple[str, ...] = option((), "Pre-train each of these model types, such as gpt2,llama.")
     minimal_pairs: tuple[str, ...] = option((), "Files of minimal pairs, on which each base model is tested.")
-    data_seed: int = option(0, "Fixes splits and perturbations.", least=0, most=MAX_SEED)
+    data_seed: int = option(0, "The seed of the splits and perturbations.", least=0, most=MAX_SEED)
     validation_share: float = option(0.1, "The share of the training lines held out.", least=0, below=1)
     test_size: int | None = option(
         None, "Test lines, where a corpus has no test set of its own.", least=1, most=MANY
     )
     steps_at_size: int | None = option(
-        None, "The size that the recipe's steps are for. Other sizes get as many epochs.", least=1, most=MANY
+        None,
+        "The steps are for this many training lines. Other sizes train for as many epochs.",
+        least=1,
+        most=MANY,
     )
     max_train_size: int | None = option(
         None, "Without train_sizes, a larger corpus gives a random sample of this size.", least=1, most=MANY
     )
     full_steps_from: int | None = option(
         None,
-        "With fewer training lines, a preset's steps shrink by the root of the share.",
+        "Below this many training lines, a preset's steps shrink with the square root of the size.",
         least=1,
         most=MANY,
     )
@@ -135,12 +142,12 @@ class StudyConfig(Units):
         ("copy", "inverse", "ngram"), "Reference systems, each run where it applies. `copy` always runs."
     )
     perplexity_every_checkpoint: bool = option(
-        True, "If off, perplexity is for the last test predictions alone."
+        True, "If off, only the last test predictions get a perplexity."
     )
-    pretrain_only: bool = option(False, "Fine-tune nothing: ask only how easily each language is learned.")
+    pretrain_only: bool = option(False, "Only pre-train, and compare how easily the languages are learned.")
     controls: bool = option(True, "Pre-train each language's control too: the same tokens, left in order.")
-    shared_base_model: bool = option(False, "Pre-train once for all seeds of a cell, and not once for each.")
-    checks: bool = option(True, "Refuse garbled text, and a rule that changes next to nothing.")
+    shared_base_model: bool = option(False, "Let all seeds share one pre-trained base model.")
+    checks: bool = option(True, "Refuse garbled text, and a rule that changes almost nothing.")
     only: tuple[GridPart, ...] = ()
     prompted: tuple[PromptedSystem, ...] = ()
     parsing: ParserOptions = field(default_factory=ParserOptions)
