@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,9 @@ import pytest
 
 import recovery_hf
 from recovery_hf import RecoveryError, TrainConfig
-from recovery_hf.cli import COMMANDS
+from recovery_hf.cli import COMMANDS, main
 from recovery_hf.cli.console import guarded
+from recovery_hf.cli.help import EVERYDAY
 from recovery_hf.runs.config import build, read_settings
 from recovery_hf.runs.storage import claim, whole_file, write_manifest
 
@@ -94,3 +96,17 @@ def test_an_ascii_terminal_gets_escapes():
     script = "from recovery_hf.cli.console import guarded; guarded(lambda: print('caf\\xe9'))"
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     assert subprocess.check_output([sys.executable, "-c", script], env=ascii_only).strip() == rb"caf\xe9"
+
+
+@pytest.mark.parametrize("command", EVERYDAY)
+def test_help_puts_the_everyday_flags_first(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    usage, _, page = capsys.readouterr().out.partition("\n\n")
+    flags, everyday = re.findall(r"^  (-[\w-]+)", page, re.MULTILINE), EVERYDAY[command].split()
+    assert flags[: len(everyday)] == everyday and len(flags) == len(set(flags))
+    assert len(usage) < 100 and "Default: ." not in page
+
+
+def test_only_commands_with_no_flags_of_their_own_lack_everyday_ones():
+    assert COMMANDS.keys() - {name.split()[0] for name in EVERYDAY} == {"languages", "report", "metrics"}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.help import CORPUS, RULE
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.pairs.options import Splits, Units
@@ -22,10 +23,8 @@ _WIDTH = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("languages", metavar="LANGUAGE[,LANGUAGE...]", help="From `recovery-hf languages`.")
-    parser.add_argument(
-        "corpus", help="A file, a folder, a URL, a Hub dataset's id, `grammar`, or - for standard input."
-    )
+    parser.add_argument("languages", metavar="LANGUAGE[,LANGUAGE...]", help=RULE)
+    parser.add_argument("corpus", help=CORPUS)
     parser.add_argument("--json", action="store_true", help="Print JSON, with every metric, not a table.")
     parser.add_argument("--seed", default=0, help="The seed of the random languages. Default: 0.")
     parser.add_argument(
@@ -33,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Add the perplexity under this causal language model, by Hub id or folder. Default: none.",
     )
     add_flags(parser, ScoreConfig, skip=("metrics", "parser", "perplexity_model", "lang"))
-    for config in (Units, Corpus, ParserOptions):
+    for config in (Units, ParserOptions):
         add_flags(parser, config)
+    add_flags(parser.add_argument_group("reading the corpus"), Corpus)
 
 
 def run(arguments: argparse.Namespace) -> None:

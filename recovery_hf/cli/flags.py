@@ -27,18 +27,26 @@ def add_flags(parser: Flags, config_class: Any, *, skip: tuple[str, ...] = ()) -
         # The default comes last, also where the text itself gives it.
         summary, label, default = text.partition(" Default:")
         text = summary + _limit(field.metadata["below"], field.metadata["most"]) + label + default
-        shape: dict[str, Any] = {}
-        if bool in (hint, *typing.get_args(hint)):
-            shape["action"] = argparse.BooleanOptionalAction
-        elif typing.get_origin(hint) is tuple:
-            shape.update(type=lambda text: text.split(","), metavar="A,B")
-        elif typing.get_origin(hint) is typing.Literal:
-            shape["choices"] = typing.get_args(hint)
-        if field.default not in (None, (), dataclasses.MISSING) and hint is not bool:
+        if field.default not in (None, (), "", dataclasses.MISSING) and hint is not bool:
             shown = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
             text += f" Default: {shown}."
         flag = "--" + field.name.replace("_", "-")
-        parser.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **shape)
+        parser.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **_shape(hint))
+
+
+def _shape(hint: Any) -> dict[str, Any]:
+    """How argparse reads and shows a value of this type. `build` converts and checks it."""
+    kinds = (hint, *typing.get_args(hint))
+    if bool in kinds:
+        return {"action": argparse.BooleanOptionalAction}
+    if typing.get_origin(hint) is tuple:
+        return {"type": lambda text: text.split(","), "metavar": "A,B"}
+    if typing.get_origin(hint) is typing.Literal:
+        return {"choices": typing.get_args(hint)}
+    for kind in kinds:
+        if typing.get_origin(kind) is typing.Literal:
+            return {"metavar": "{" + ",".join(typing.get_args(kind)) + "}"}
+    return {"metavar": "N"} if int in kinds and str not in kinds else {}
 
 
 def add_reading_flags(parser: Flags, column: str, *more: str) -> None:
@@ -66,12 +74,14 @@ def _limit(below: float | None, most: float | None) -> str:
 def add_config(parser: argparse.ArgumentParser, config_class: Any, command: str, *others: str) -> None:
     """Add the optional YAML file or preset, and the flags that override it."""
     kinds, presets = ", ".join(["A YAML file", *others]), ", ".join(preset_names(command))
-    parser.add_argument("config", nargs="?", help=f"{kinds}, or a preset: {presets}. Flags override it.")
+    if presets:
+        kinds += f", or a preset: {presets}"
+    parser.add_argument("config", nargs="?", help=f"{kinds}. Flags override it.")
     add_flags(parser, config_class)
 
 
 def add_set_flag(parser: argparse.ArgumentParser, example: str) -> None:
-    text = f"Any setting, such as {example}."
+    text = f"Change any key of the config, such as {example}. Repeat it for several."
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
 
 
@@ -103,9 +113,9 @@ class _SetDevice(argparse.Action):
 
 def add_common_flags(parser: argparse.ArgumentParser) -> None:
     """Those that every command takes."""
-    text = f"Where models and parsers run. Also: {DEVICE}. Default: a GPU, if torch can use one."
+    text = f"Where models and parsers run. Default: ${DEVICE}, or else a GPU if torch can use one."
     parser.add_argument("--device", action=_SetDevice, choices=DEVICES, default=argparse.SUPPRESS, help=text)
-    text = f"Run this Python file, which registers languages of your own. Also: {PLUGINS}."
+    text = f"Run this Python file, which registers languages of your own. ${PLUGINS} may name more."
     parser.add_argument(
         "--plugin", action=_AddPlugin, metavar="FILE.py", default=argparse.SUPPRESS, help=text
     )

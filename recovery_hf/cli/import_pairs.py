@@ -11,14 +11,14 @@ from recovery_hf.runs.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("language", help="The language that the pairs are in.")
+    parser.add_argument("language", help="The rule that made the pairs, from `recovery-hf languages`.")
     parser.add_argument("file", help="JSON with [[perturbed, original], ...], JSON Lines, or a table.")
     parser.add_argument("--out", required=True, help="The dataset's folder.")
     parser.add_argument("--test-file", help="A pair file to keep whole as the test set.")
     add_checks_flag(parser, "pairs that break the language's rule")
     add_flags(parser, Splits)
     add_flags(parser, Units)
-    add_reading_flags(parser, "the perturbed line", "lang")
+    add_reading_flags(parser.add_argument_group("reading the file"), "the perturbed line", "lang")
 
 
 def run(arguments: argparse.Namespace) -> None:

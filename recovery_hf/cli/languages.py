@@ -5,8 +5,9 @@ import argparse
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "A name that ends in -wN or -sN takes any window or seed, and -pN a percentage. flip- takes any "
-        "dependency relations, as in flip-amod+case."
+        "These are rules that perturb text, not natural languages. In a name, -wN takes any window "
+        "size, -sN any seed and -pN any percentage. flip- takes any dependency relations, as in "
+        "flip-amod+case."
     )
 
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print JSON, not a table.")
     add_flags(parser, PairColumns)
     others = {field.name for field in fields(Corpus)} - {*READING, "config", "split"}
-    add_flags(parser, Corpus, skip=(*others, "column"))
+    add_flags(parser.add_argument_group("reading the files"), Corpus, skip=(*others, "column"))
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recovery_hf.cli.flags import add_flags, given
+from recovery_hf.cli.help import CORPUS, RULE
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.languages.options import ParserOptions
@@ -15,26 +16,28 @@ from recovery_hf.runs.storage import refuse_unwritable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("language", help="A name from `recovery-hf languages`.")
+    parser.add_argument("language", help=RULE)
+    parser.add_argument("corpus", help=CORPUS)
     parser.add_argument(
-        "corpus", help="A file, a folder, a URL, a Hub dataset's id, `grammar`, or - for standard input."
+        "--out", help="Write a dataset with splits to this folder. Default: print JSON Lines."
     )
-    parser.add_argument("--out", help="Write a dataset with splits here, not JSON Lines to standard output.")
     parser.add_argument("--test-corpus", help="The test set, read with the same options and kept whole.")
     parser.add_argument("--test-split", help="The split of a Hub dataset to use as the test corpus.")
     parser.add_argument(
-        "--draws", type=int, default=1, help="Pairs for each line. At most 10,000. Default: 1."
+        "--draws",
+        type=int,
+        default=1,
+        help="How many times to perturb each line. At most 10,000. Default: 1.",
     )
-    parser.add_argument(
-        "--workers", type=int, default=1, help="Processes that perturb. At most 512. Default: 1."
-    )
-    add_checks_flag(parser, "garbled text, or a rule that changes next to nothing or ignores the seed")
-    for config in (Splits, Units, Corpus, ParserOptions):
+    parser.add_argument("--workers", type=int, default=1, help="Worker processes. At most 512. Default: 1.")
+    add_checks_flag(parser, "garbled text, or a rule that changes almost nothing or ignores the seed")
+    for config in (Splits, Units, ParserOptions):
         add_flags(parser, config)
+    add_flags(parser.add_argument_group("reading the corpus"), Corpus)
 
 
 def add_checks_flag(parser: argparse.ArgumentParser, refused: str) -> None:
-    parser.add_argument("--no-checks", dest="checks", action="store_false", help=f"Go on with {refused}.")
+    parser.add_argument("--no-checks", dest="checks", action="store_false", help=f"Do not refuse {refused}.")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ import argparse
 
 from recovery_hf.cli.demo import add_parser_flag
 from recovery_hf.cli.flags import add_common_flags, add_flags, given
+from recovery_hf.cli.help import arrange_help
 from recovery_hf.hub.repo import Publishing
 from recovery_hf.runs.config import build
 from recovery_hf.scoring.config import ScoreConfig
@@ -22,16 +23,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     study = kind("study", "All of a study: its dataset, its models, the metric modules and the demo.")
     study.add_argument("folder", help="The study's output folder.")
-    study.add_argument("repo", metavar=_ID, help="The id of the dataset and the demo; the models' prefix.")
+    study.add_argument(
+        "repo", metavar=_ID, help="The id of the dataset and the demo. Each model's id begins with it."
+    )
     study.add_argument("--no-metrics", action="store_true", help="Leave out the metric Spaces.")
     study.add_argument("--no-demo", action="store_true", help="Leave out the demo Space.")
 
-    dataset = kind("dataset", "Pair datasets, each as a config. The repository's other configs stay.")
+    dataset = kind(
+        "dataset", "Pair datasets, each as a config of one repository. Its other configs are kept."
+    )
     dataset.add_argument("folders", nargs="+", metavar="folder", help="A folder made by `perturb --out`.")
     dataset.add_argument("repo", metavar=_ID, help="The repository.")
     dataset.add_argument("--config", help="The config's name. Default: CORPUS_LANGUAGE.")
     dataset.add_argument(
-        "--default", metavar="CONFIG", help="Make this the default. Default: the first sent."
+        "--default",
+        metavar="CONFIG",
+        help="The config that loads when none is named. Default: the first one published.",
     )
     for own in (study, dataset):
         own.add_argument("--source", help="Where the text comes from, for the dataset's card.")
@@ -43,11 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--base-model", metavar="ID", help="Its base model, if that was published after training."
     )
-    model.add_argument("--dataset", metavar="ID", help="Its dataset, likewise.")
+    model.add_argument(
+        "--dataset", metavar="ID", help="Its dataset's id on the Hub, if that was published after training."
+    )
     model.add_argument("--dataset-config", metavar="CONFIG", help="That dataset's config.")
     model.add_argument("--license", help="The model's licence, as a Hub id such as mit.")
     for own in (dataset, model):
-        add_flags(own, ScoreConfig)
+        add_flags(own.add_argument_group("the scores on the card"), ScoreConfig)
 
     metrics = kind("metrics", 'The metric modules, a static Space each, for evaluate.load("OWNER/NAME").')
     metrics.add_argument("owner", help="A user or an organisation.")
@@ -58,6 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     demo.add_argument("models", nargs="*", metavar="model", help="Hub ids of recovery or reordering models.")
     demo.add_argument("--study", metavar="DIR", help="Show this study's curves.")
     add_parser_flag(demo)
+    for name, own in kinds.choices.items():
+        arrange_help(own, f"publish {name}")
 
 
 def run(arguments: argparse.Namespace) -> None:

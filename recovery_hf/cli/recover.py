@@ -18,28 +18,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "model",
-        help=f"Any causal LM, by folder or Hub id. For {', '.join(REFERENCES)}, a language's name serves.",
+        help=f"Any causal LM, by folder or Hub id. With a reference system ({', '.join(REFERENCES)}) as the "
+        "decoder, you may give a language's name instead.",
     )
     add(
         "input",
-        help="A pair dataset or pair file; or perturbed text, a line each. - is standard input. "
-        "Leave it out after a study's folder, to list the study's models.",
+        help="A pair dataset, a pair file, or a file of perturbed lines. - is standard input. To list a "
+        "study's models, give its folder and no input.",
         # Not `nargs="?"`, with which a flag between the two names would end the positionals.
     ).required = False
     add(
         "--decoder",
         choices=SYSTEMS,
-        help="The system. Default: the one that the model was trained for.",
+        help="free may write any text, and bag only reorders the input. copy returns the input, and inverse "
+        "undoes the rule. ngram and observer search the orders that the rule allows, under a trigram "
+        "model or a causal LM. Default: as the model was trained.",
     )
     add("--split", default="test", help="The split of a dataset. Default: test.")
     add("--dataset-config", help="The config of a dataset on the Hub.")
     add("--revision", help="The model's revision on the Hub.")
     add("--out", type=Path, help="Write the JSON Lines here, not to standard output.")
-    add("--shots-from", metavar="DATASET", help="Where the shots come from. Default: the input.")
-    add_reading_flags(parser, "the perturbed text", "lang")
+    add(
+        "--shots-from",
+        metavar="DATASET",
+        help="The dataset from which --shots takes its examples. Default: the input.",
+    )
+    add_reading_flags(parser.add_argument_group("reading the input"), "the perturbed text", "lang")
     add_checks_flag(parser, "pairs that break the language's rule")
     add_flags(parser, Search)
-    add_flags(parser, Prompting)
+    add_flags(parser.add_argument_group("for a model that was not trained here"), Prompting)
     add_flags(parser, Observer)
 
 

@@ -17,16 +17,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "file",
         type=Path,
-        help="Predictions: ours, or a table of input, prediction and actual. With --references, plain "
-        "text, a line each. A pair file is scored as copy.",
+        help="The output of `recover`, or a table with the columns input, prediction and actual. With "
+        "--references, plain text with a prediction on each line. A pair file gives the scores of the "
+        "copy baseline.",
     )
-    add("others", type=Path, nargs="*", help="More systems, each tested against the first.")
+    add(
+        "others",
+        type=Path,
+        nargs="*",
+        help="More systems' predictions, each compared with the first by a paired test.",
+    )
     add("--references", type=Path, metavar="FILE", help="The original lines, for predictions in plain text.")
-    add("--inputs", type=Path, metavar="FILE", help="With --references: the perturbed lines, to score copy.")
+    add(
+        "--inputs",
+        type=Path,
+        metavar="FILE",
+        help="With --references: the perturbed lines, which add the copy baseline.",
+    )
     add_flags(parser, ScoreConfig)
-    add_reading_flags(parser, "the prediction")
-    add("--against", type=Path, metavar="FILE", help="One more system, as in `others`.")
-    add("--arcs", type=Path, metavar="CSV", help="Also write the per-arc table to this file.")
+    add_reading_flags(parser.add_argument_group("reading the files"), "the prediction")
+    add("--against", type=Path, metavar="FILE", help="The same as one more file of predictions.")
+    add(
+        "--arcs",
+        type=Path,
+        metavar="CSV",
+        help="Also write a table of each dependency arc and whether it was recovered.",
+    )
     add("--json", action="store_true", help="Print JSON instead of tables.")
 
 

@@ -26,20 +26,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pretrain-only too, text-pretraining.",
     )
     add("--out", help="The output folder. Default: results/NAME, after the config and the corpus.")
-    add("--corpus", help="Use this corpus in place of the config's: a file, folder, URL or Hub dataset.")
-    add("--test-corpus", help="Its test set. Default: lines held out of it.")
+    add(
+        "--corpus",
+        help="Your own text: a file, folder, URL or Hub dataset. It replaces the config's corpora.",
+    )
+    add("--test-corpus", help="The test set for --corpus. Default: lines held out of it.")
     add("--data-dir", help="A folder with local copies of the files that the config would download.")
     add_set_flag(parser, "train.steps=200")
-    add(
-        "--shard", metavar="I/N", help="Do every N-th run, from the I-th. Shards may share the output folder."
-    )
+    add("--shard", metavar="I/N", help="Do only part I of N of the runs. Shards may share the output folder.")
     add("--launcher", metavar="COMMAND", help='Start each training with this, such as "accelerate launch".')
     add(
         "--jobs",
         type=int,
         metavar="N",
-        help="Runs side by side, with one thread each. At most 512. Default: one to a core for small models "
-        "on a CPU, else 1.",
+        help="How many runs go at once, on one thread each. At most 512. Default: one for each core with "
+        "small models on a CPU, else 1.",
     )
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--dry-run", action="store_true", help="Check every input, and print the plan.")
@@ -47,7 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode(
         "--stage",
         choices=["fetch", "data", "train", "score"],
-        help="Stop after the downloads, or the datasets; or do only this half of each run.",
+        help="Do only part of the work. fetch stops after the downloads, and data after the datasets. train "
+        "leaves out the scoring, and score the training.",
     )
     add_flags(parser, StudyConfig)
     add_flags(parser.add_argument_group("for --corpus and --test-corpus"), Corpus, skip=("lang",))

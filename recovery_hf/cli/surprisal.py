@@ -13,7 +13,11 @@ _SELECTION = ("first", "sentences", "config", "split")
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="Any causal language model, by Hub id or folder.")
-    parser.add_argument("--language", help="Perturb the text first. Default: a base model's own, else none.")
+    parser.add_argument(
+        "--language",
+        help="First perturb the text by this rule, such as local-shuffle-w3. Default: the one that the model "
+        "was pre-trained on, if any.",
+    )
     add_flags(parser, Probing)
 
 
@@ -21,9 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("file", help="A file, a folder, a URL, a Hub dataset's id, or - for standard input.")
     parser.add_argument(
-        "--order", choices=["original", "perturbed"], default="original", help="The order of a line's rows."
+        "--order",
+        choices=["original", "perturbed"],
+        default="original",
+        help="The order in which to list a line's words. Default: original.",
     )
-    add_reading_flags(parser, "the text", *_SELECTION)
+    add_reading_flags(parser.add_argument_group("reading the file"), "the text", *_SELECTION)
 
 
 def run(arguments: argparse.Namespace) -> None:

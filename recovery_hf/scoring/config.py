@@ -25,7 +25,7 @@ class Probing(ParserOptions):
     unit: Literal["subword", "token", "word", "character"] | None = option(
         None, "What the rule moves. Default: as in the model's pre-training, or else as in `perturb`."
     )
-    lang: str | None = option(None, "The text's natural language. Default: a base model's, or found in it.")
+    lang: str | None = option(None, "The text's natural language. Default: a base model's, or else detected.")
     seed: int = option(0, "The seed of the random languages.", least=0, most=MAX_SEED)
 
     def __post_init__(self) -> None:
@@ -36,10 +36,14 @@ class Probing(ParserOptions):
 class PairColumns:
     """The columns of a table of minimal pairs, by name or by number."""
 
-    good_column: str | int | None = option(None, "The grammatical sentence. Default: sentence_good, or good.")
-    bad_column: str | int | None = option(None, "The ungrammatical one. Default: sentence_bad, or bad.")
+    good_column: str | int | None = option(
+        None, "The column of grammatical sentences. Default: sentence_good, or good."
+    )
+    bad_column: str | int | None = option(
+        None, "The column of ungrammatical ones. Default: sentence_bad, or bad."
+    )
     group_column: str | int | None = option(
-        None, "The pair's group. Default: UID, group, or the file's name."
+        None, "The column that groups the pairs. Default: UID, group, or else the file's name."
     )
 
 
@@ -49,14 +53,14 @@ class ScoreConfig:
 
     metrics: tuple[str, ...] = option(
         (),
-        f"What to compute, from: {', '.join(_MODULE_OF)}. A module's name stands for its usual keys. "
-        "Default: those that suit the text.",
+        f"What to compute, from: {', '.join(_MODULE_OF)}. "
+        "An `evaluate` module's name selects its main metrics. Default: those that suit the text.",
     )
     parser: str | None = option(
-        AUTO, "A spaCy pipeline, by name or folder; auto for the text's language, or small for its quick one."
+        AUTO, "A spaCy pipeline, by name or folder. auto picks one for the text, and small a fast one."
     )
     perplexity_model: str | None = option(
-        AUTO, "A causal language model, by Hub id or folder; auto is GPT-2 for English, and otherwise none."
+        AUTO, "A causal LM, by Hub id or folder. auto is GPT-2 for English, and none for other text."
     )
     resamples: int = option(
         1000, "Bootstrap resamples for intervals and paired tests.", least=100, below=10**6
@@ -64,9 +68,9 @@ class ScoreConfig:
     perplexity_start_token: bool | None = option(
         None, "Begin each line with the perplexity model's start token. Default: as its tokenizer does."
     )
-    lang: str | None = option(None, "The text's natural language, such as de. Default: found from a sample.")
+    lang: str | None = option(None, "The text's natural language, such as de. Default: detected.")
     convention: Convention = option(
-        "exact", "paper follows the recovery paper's code, flaws included, and adds its measures."
+        "exact", "`paper` follows the recovery paper's code, flaws included, and adds its metrics."
     )
 
     def __post_init__(self) -> None:

@@ -35,7 +35,7 @@ NEEDS_NUMPYRO = "The regression needs numpyro: install `recovery-hf[regression]`
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Optimization):
     epochs: int = option(10, "Passes over the training set, unless `steps` is set.", least=1, most=10**5)
-    steps: int = option(0, "Optimizer steps; 0 leaves it to `epochs`.", least=0, most=10**7)
+    steps: int = option(0, "Optimizer steps. With 0, `epochs` decides.", least=0, most=10**7)
     optimizer: Literal["adamw"] = "adamw"
     save_every: int = option(1000, "Steps between checkpoints.", least=1, most=MANY)
     seed: int = option(0, "Seeds dropout and the order of the examples.", least=0, below=2**32)
@@ -118,17 +118,24 @@ class Regression:
 class RedundancyConfig:
     out: str = option("redundancy", "The output folder. An unfinished one is resumed.")
     stages: tuple[StageName, ...] = option((), f"Run only these of: {', '.join(STAGES)}.")
-    data_dir: str | None = option(None, "Local copies: wikipedia/sentences.* and nlu/TASK/validation.*.")
-    lang: str | None = option(None, "The texts' natural language, such as de. Default: found from each.")
-    reordering_model: str | None = option(
-        None, "Train none, and use this T5 or causal LM: a Hub id or a folder."
+    data_dir: str | None = option(
+        None, "A folder of local copies: wikipedia/sentences.* and nlu/TASK/validation.*."
     )
-    classifier: str = option("google/flan-t5-base", "The classifier of each task that names none.")
+    lang: str | None = option(None, "The texts' natural language, such as de. Default: detected for each.")
+    reordering_model: str | None = option(
+        None, "A T5 or causal LM to restore word order, by Hub id or folder. With it, none is trained."
+    )
+    classifier: str = option(
+        "google/flan-t5-base", "The model to test, by Hub id or folder, unless a task names its own."
+    )
     classifier_precision: Literal["fp32", "bf16", "fastest"] = option(
         "fp32", "`fastest` is bf16 where the hardware has it. That can change an answer that was a near tie."
     )
     items: int | None = option(
-        None, "Items sampled from each task that sets none. Default: all.", least=1, most=MANY
+        None,
+        "Items to sample from each task, unless it sets its own number. Default: all.",
+        least=1,
+        most=MANY,
     )
     scramblings: int = option(6, "Scramblings of each sentence.", least=1, below=1000)
     reconstructions: int | None = option(
@@ -141,7 +148,9 @@ class RedundancyConfig:
     grammar_sentences: int = option(
         SENTENCES_PER_TYPE, "Sentences of each type in the grammar check.", least=4, most=SENTENCES_PER_TYPE
     )
-    seed: int = option(0, "The data seed: samples, splits, scramblings and chains.", least=0, below=2**32)
+    seed: int = option(
+        0, "The seed of samples, splits, scramblings and the regression.", least=0, below=2**32
+    )
     corpus: Corpus = field(default_factory=lambda: Corpus(GRAMMAR))
     training: Reordering = field(default_factory=Reordering)
     estimation: Estimation = field(default_factory=Estimation)
