@@ -27,31 +27,33 @@ log = logging.getLogger(__name__)
 
 _LINES_PER_FILE = 256
 _DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, ValueError)
-_storing = ContextVar("storing", default=True)
+_in_memory: ContextVar[dict[Path, dict] | None] = ContextVar("in_memory", default=None)
 
 
 @contextmanager
 def not_stored() -> Iterator[None]:
-    """Within this, in this thread, nothing is written to the cache: for text that is not ours to keep."""
-    before = _storing.set(False)
+    """Within this, in this thread, values are kept only in memory: for text that is not ours to keep."""
+    before = _in_memory.set({})
     try:
         yield
     finally:
-        _storing.reset(before)
+        _in_memory.reset(before)
 
 
 def cached(kind: str, version: str, texts: Sequence[str], compute: Callable[[list[str]], list]) -> list:
     """The value of each text. `compute` gets only texts that no process has stored, in order of length."""
     store = _store(cache_folder() / kind / _key(version).decode())
     keys = {text: _key(text) for text in texts}
-    values = store.read(set(keys.values()))
+    memory = _in_memory.get()
+    values = {} if memory is None else memory.setdefault(store.folder, {})
+    values |= store.read(set(keys.values()))
     missing = sorted((text for text, key in keys.items() if key not in values), key=lambda t: (len(t), t))
     if missing:
         with tqdm(total=len(missing), desc=kind, unit="line", leave=False, delay=3, disable=None) as progress:
             for start in range(0, len(missing), _LINES_PER_FILE):
                 batch = missing[start : start + _LINES_PER_FILE]
                 fresh = dict(zip((keys[text] for text in batch), compute(batch), strict=True))
-                if _storing.get():
+                if memory is None:
                     store.write(fresh)
                 values |= fresh
                 progress.update(len(batch))

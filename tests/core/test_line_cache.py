@@ -88,6 +88,7 @@ def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):
 def test_nothing_is_written_within_not_stored(cache):
     with not_stored():
         assert len(lengths(TEXTS)) == len(TEXTS)
+        assert lengths(TEXTS) == []
     assert not (cache / "lengths").exists()
-    lengths(TEXTS)
+    assert len(lengths(TEXTS)) == len(TEXTS)
     assert lengths(TEXTS) == []
