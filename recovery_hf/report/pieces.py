@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import starmap
 from pathlib import Path
 
+import regex
 from markupsafe import Markup
 from rapidfuzz.distance import LCSseq
 
@@ -22,6 +23,8 @@ WORD_KEY = Markup(
 )
 _WORD = Markup('{}<span class="{}">{}</span>')
 _MISSING = Markup(' <del class="missing" title="left out">{}</del> ')
+_WORD_OR_MARK = regex.compile(r"\w+(?:['’]\w+)*|\X")
+_LONGEST_WORD = 40
 
 
 def page(*blocks: str) -> str:
@@ -75,11 +78,25 @@ def arcs_before_and_after(parse: PairArcs) -> list[tuple[str, Markup]]:
     ]
 
 
+def compared_words(prediction: str, reference: str) -> tuple[list[str], list[str]]:
+    """The words of each. A moved token may cling to its neighbour, so marks and run-on words come apart."""
+    written, wanted = (
+        [part for word in scored_words(line, reference) for part in _WORD_OR_MARK.findall(word)]
+        for line in (prediction, reference)
+    )
+    known, words = set(wanted), []
+    for word in written:
+        cuts = () if word in known else range(1, min(len(word), _LONGEST_WORD))
+        halves = ([word[:cut], word[cut:]] for cut in cuts)
+        words += next(filter(known.issuperset, halves), [word])
+    return words, wanted
+
+
 def marked_words(prediction: str, reference: str) -> Markup:
     """As many words as can be are in order. One that is left out stands where the reference has it."""
     prediction, reference = visible(prediction), visible(reference)
-    words, wanted = scored_words(prediction, reference), scored_words(reference, reference)
-    lacking = Counter(wanted) - Counter(words)
+    words, wanted = compared_words(prediction, reference)
+    lacking = Counter(map(str.lower, wanted)) - Counter(map(str.lower, words))
     marked = [] if words else [Markup("<em>(empty)</em>")]
     rest = prediction
     for step in LCSseq.opcodes(words, wanted):
@@ -87,8 +104,8 @@ def marked_words(prediction: str, reference: str) -> Markup:
             space, _, rest = rest.partition(word)
             marked.append(_WORD.format(space[:1], "right" if step.tag == "equal" else "wrong", word))
         for word in wanted[step.dest_start : step.dest_end]:
-            if step.tag != "equal" and lacking[word] > 0:
-                lacking[word] -= 1
+            if step.tag != "equal" and lacking[word.lower()] > 0:
+                lacking[word.lower()] -= 1
                 marked.append(_MISSING.format(word))
     if words == wanted and prediction != reference:
         marked.append(Markup(" <em>(the spacing differs)</em>"))

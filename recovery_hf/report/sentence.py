@@ -8,7 +8,7 @@ from tabulate import tabulate
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.lang import NoParser, given_or_found
 from recovery_hf.core.tokens import Tokenizer, tokenizer_of
-from recovery_hf.core.words import scored_words, visible
+from recovery_hf.core.words import visible
 from recovery_hf.corpora.passage import Passage
 from recovery_hf.corpora.rows import Row
 from recovery_hf.decoding.inputs import recover_pairs
@@ -19,6 +19,7 @@ from recovery_hf.pairs.options import Units
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import pairs_of, why_unchanged
 from recovery_hf.pairs.tokenizing import choose_units, say_chosen, tokenizer_for
+from recovery_hf.report.pieces import compared_words
 from recovery_hf.scoring.arcs import PairArcs, pair_arcs
 from recovery_hf.scoring.scores import reference_of
 
@@ -107,7 +108,7 @@ def _verdict(found: Prediction) -> str:
     written, wanted = visible(found.prediction), visible(reference_of(found))
     if written == wanted:
         return "The model got it back exactly."
-    words, wanted_words = (Counter(scored_words(line, wanted)) for line in (written, wanted))
+    words, wanted_words = map(Counter, compared_words(written, wanted))
     changes = {"Left out": wanted_words - words, "New": words - wanted_words}
     details = [f"{name}: {' | '.join(counts.elements())}" for name, counts in changes.items() if counts]
     return "\n".join(["The model did not get it back exactly.", *(details or ["It has the right words."])])

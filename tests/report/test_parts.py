@@ -9,11 +9,9 @@ from recovery_hf.report.wording import relation_in_words
 
 
 def test_words_are_marked_by_order_and_escaped():
-    marked = re.findall(
-        r'class="(\w+)">([^<]*)', marked_words("the <b> big dog barks", "the big dog barks <b>")
-    )
+    marked = re.findall(r'class="(\w+)">([^<]*)', marked_words("the < big dog barks", "the big dog barks <"))
     assert [kind for kind, _ in marked] == ["right", "wrong", "right", "right", "right"]
-    assert marked[1][1] == "&lt;b&gt;"
+    assert marked[1][1] == "&lt;"
 
 
 def test_the_alignment_is_a_best_one_and_shows_omissions():
@@ -23,6 +21,11 @@ def test_the_alignment_is_a_best_one_and_shows_omissions():
     assert marked("wrong", "the cat chased the dog", "the dog chased the cat") == ["cat", "dog"]
     assert marked("missing", "the cat chased the dog", "the dog chased the cat") == []
     assert marked("missing", "the dog barks", "the old dog barks loudly") == ["old", "loudly"]
+    for written in ("Sam delivers. plate the", "delivers.Sam the plate", "the plateSam delivers ."):
+        assert marked("missing", written, "Sam delivers the plate.") == []
+    assert marked("missing", "The plate sam delivers.", "Sam delivers the plate.") == []
+    assert marked("missing", "Sam delivers there.", "Sam delivers the plate.") == ["the", "plate"]
+    assert marked("right", "I don’t.", "I don’t.") == ["I", "don’t", "."]
     assert marked_words("the dog barks", "the old dog barks").striptags() == "the old dog barks"
     assert "spacing" in marked_words("the  dog", "the dog")
 
