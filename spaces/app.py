@@ -8,11 +8,8 @@ from pathlib import Path
 from recovery_hf.demo.app import build_app, launch
 from recovery_hf.demo.config import read_config
 
-on_gpu = spaces.GPU(duration=20)
-# ZeroGPU refuses to start a Space with no such function, and a demo with no model has none of its own.
-on_gpu(lambda: None)
 # Models load here, at start-up. Only the functions that run them are given to `spaces.GPU`.
-demo = build_app(read_config(Path(__file__).parent), on_gpu)
+demo = build_app(read_config(Path(__file__).parent), spaces.GPU(duration=20))
 
 if __name__ == "__main__":
     launch(demo)

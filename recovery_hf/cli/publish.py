@@ -2,7 +2,7 @@
 
 import argparse
 
-from recovery_hf.cli.demo import add_parser_flag
+from recovery_hf.cli.demo import add_demo_flags
 from recovery_hf.cli.flags import add_common_flags, add_flags, given
 from recovery_hf.cli.help import arrange_help
 from recovery_hf.hub.repo import Publishing
@@ -65,8 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     demo = kind("demo", "The demo, as a ZeroGPU Space.")
     demo.add_argument("repo", metavar=_ID, help="The Space.")
     demo.add_argument("models", nargs="*", metavar="model", help="Hub ids of recovery or reordering models.")
-    demo.add_argument("--study", metavar="DIR", help="Show this study's curves.")
-    add_parser_flag(demo)
+    demo.add_argument("--study", metavar="DIR", help="Show this study's results.")
+    add_demo_flags(demo)
     for name, own in kinds.choices.items():
         arrange_help(own, f"publish {name}")
 
@@ -110,5 +110,12 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.what == "metrics":
         sent = publish.publish_metrics(arguments.owner, how, arguments.names)
     else:
-        sent = publish.publish_demo(arguments.repo, how, arguments.models, arguments.study, arguments.parsers)
+        sent = publish.publish_demo(
+            arguments.repo,
+            how,
+            arguments.models,
+            arguments.study,
+            arguments.parsers,
+            arguments.observer_model,
+        )
     print(*sent, sep="\n")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
 import gradio as gr
 from markupsafe import Markup
@@ -14,9 +15,10 @@ from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang, find_lang
 from recovery_hf.core.pipelines import choose_parser, load_parser
 from recovery_hf.experiments import recovery, redundancy
 from recovery_hf.languages.base import Language
+from recovery_hf.languages.grammars import TableGrammar
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.languages.phrase import PhraseShuffle, WithinPhraseShuffle
-from recovery_hf.languages.registry import get_language
+from recovery_hf.languages.registry import get_language, language_names
 from recovery_hf.report import pieces
 from recovery_hf.report.wording import known_terms, terms_in
 
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RECOVERY_TERMS = known_terms(Path(recovery.__file__).with_name("glossary.yaml"))
 REDUNDANCY_TERMS = known_terms(Path(redundancy.__file__).with_name("glossary.yaml"))
-_TERMS = Markup('<details class="terms" open><summary>Words used here</summary>{}</details>')
+_TERMS = Markup('<details class="terms"><summary>Words used here</summary>{}</details>')
 _TERM = Markup("<p><strong>{}:</strong> {}</p>")
 
 
@@ -47,6 +49,25 @@ def parser_for(lang: str, parsers: Sequence[str]) -> str | None:
         with suppress(RecoveryError):
             return str(choose_parser(parser, lang))
     return None
+
+
+def offered_languages() -> list[str]:
+    return [name for name in language_names() if name != TableGrammar.name]  # It needs a file of weights.
+
+
+def sentence_box(opening: str) -> gr.Textbox:
+    return gr.Textbox(opening, label="Your sentence", scale=6, min_width=280, max_lines=6)
+
+
+def menu(label: str, names: Sequence[str], opening: str) -> gr.Dropdown:
+    shown = len(names) > 1
+    return gr.Dropdown(
+        names, value=opening, label=label, scale=3, min_width=260, filterable=False, visible=shown
+    )
+
+
+def seed_box(visible: bool) -> gr.Number:
+    return gr.Number(0, label="Random seed", scale=1, min_width=130, visible=visible)
 
 
 def lang_box() -> gr.Textbox:
@@ -81,11 +102,22 @@ def demo_language(name: str, lang: str, parser: str | None) -> Language:
     return language
 
 
-def introduce(language: Language, more: str = "") -> Markup:
+def introduce(language: Language) -> Markup:
     text = language.info.description
     if isinstance(language, PhraseShuffle | WithinPhraseShuffle):
         text += " Here the phrases are read off a dependency parse."
-    return Markup("<p><strong>{}.</strong> {} {}</p>").format(language.name, text, more)
+    if language.invertible:
+        text += " The rule can be undone exactly, so nothing is lost."
+    else:
+        text += " The rule cannot be undone exactly, so getting the sentence back takes a guess."
+    return Markup("<p><strong>{}.</strong> {}</p>").format(language.name, text)
+
+
+def plain_markers(text: str, language: Language) -> str:
+    """[R] for 🅁, which many fonts lack."""
+    for marker in language.markers:
+        text = text.replace(marker, f"[{normalize('NFKC', marker)}]")
+    return text
 
 
 def explained(text: str, known: dict[str, str] = RECOVERY_TERMS, relations: Iterable[str] = ()) -> Markup:

@@ -6,20 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib
-
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.files import listed
+from recovery_hf.core.lang import ORDERING_MODEL
 from recovery_hf.core.loading import locate
+from recovery_hf.demo.results_tab import study_view
 from recovery_hf.experiments.recovery.analysis import Analysis
 from recovery_hf.experiments.recovery.config import KIND as STUDY
 from recovery_hf.experiments.recovery.grid import Run
-from recovery_hf.experiments.recovery.sections.curves import curve_figures
-from recovery_hf.experiments.recovery.sections.opening import plain_findings
-from recovery_hf.experiments.recovery.sections.scores import main_table
 from recovery_hf.models.manifest import KIND as RECOVERY_MODEL
 from recovery_hf.models.manifest import REORDERING_MODEL
-from recovery_hf.report.plots import STYLE, as_svg, stack
 from recovery_hf.runs.config import PLUGINS, build
 from recovery_hf.runs.storage import read_json, read_manifest, trained_manifest
 
@@ -30,27 +26,23 @@ CONFIG_FILE, PLUGIN_FOLDER = "demo.json", "plugins"
 
 
 @dataclass(frozen=True)
-class StudyView:
-    """A study's table, headings first, and its curves: caption, SVG and narrow SVG. It quotes no line."""
-
-    table: list[list[str]]
-    curves: list[tuple[str, str, str]]
-    findings: list[str]
-    synthetic: bool
-
-
-@dataclass(frozen=True)
 class DemoConfig:
-    """`models`, `reorderer` and `prior` are folders or Hub ids, and `parsers` are spaCy pipelines."""
+    """Models are folders or Hub ids, `study` is the HTML of its results, and `parsers` are spaCy's."""
 
     models: tuple[str, ...] = ()
     reorderer: str | None = None
     prior: str | None = None
-    study: StudyView | None = None
+    study: str | None = None
     parsers: tuple[str, ...] = ()
+    observer_model: str = ORDERING_MODEL
 
 
-def demo_config(sources: Sequence[str], parsers: Sequence[str] = (), prior: str | None = None) -> DemoConfig:
+def demo_config(
+    sources: Sequence[str],
+    parsers: Sequence[str] = (),
+    prior: str | None = None,
+    observer_model: str = ORDERING_MODEL,
+) -> DemoConfig:
     """Each source is a study's folder, or the folder or Hub id of a recovery or a reordering model."""
     models, reorderers, studies = [], list[str](), []
     for source in dict.fromkeys(sources):
@@ -68,7 +60,7 @@ def demo_config(sources: Sequence[str], parsers: Sequence[str] = (), prior: str 
     if prior and not reorderers:
         raise RecoveryError("--prior goes with a reordering model.")
     reorderer, study = next(iter(reorderers), None), next(iter(studies), None)
-    return DemoConfig(tuple(models), reorderer, prior, study, tuple(parsers))
+    return DemoConfig(tuple(models), reorderer, prior, study, tuple(parsers), observer_model)
 
 
 def runs_to_show(results: Analysis) -> list[Run]:
@@ -89,20 +81,6 @@ def scored_results(folder: Path) -> Analysis:
     if not results.models:
         raise RecoveryError(f"{study} has no scored run. Run `recovery-hf study` to its end.")
     return results
-
-
-def study_view(results: Analysis) -> StudyView:
-    curves = []
-    with matplotlib.rc_context(STYLE):
-        for figure in curve_figures(results):
-            wide = as_svg(figure.figure)
-            stack(figure.figure)
-            curves.append((figure.caption, wide, as_svg(figure.figure)))
-    main = main_table(results)
-    cells = main.text
-    table = [list(cells.columns), *cells.to_numpy().tolist()]
-    synthetic = any(dataset["synthetic"] for dataset in results.datasets.values())
-    return StudyView(table, curves, list(plain_findings(results)), synthetic)
 
 
 def read_config(space: Path) -> DemoConfig:

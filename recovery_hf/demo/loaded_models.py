@@ -9,7 +9,7 @@ from pathlib import Path
 from rapidfuzz.distance import Indel
 
 from recovery_hf.corpora.grammar import sentences
-from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path
+from recovery_hf.decoding.predictions import Prediction, copy_text, predictions_path, stored_predictions
 from recovery_hf.decoding.systems import DECODERS, objection
 from recovery_hf.demo.visitors import MAX_CHARACTERS, MAX_WORDS
 from recovery_hf.models.manifest import control_name, find_model
@@ -29,11 +29,11 @@ _QUANTILES = (0.5, 0.1, 0.3, 0.7, 0.9)
 
 @dataclass(frozen=True)
 class LoadedRun:
-    """A run's model at each kept step, earliest first. `description` is for visitors."""
+    """A run's model at each kept step, earliest first. `scores` tell visitors of a step with a decoder."""
 
     checkpoints: dict[int, RecoveryModel]
     examples: list[str]
-    description: str
+    scores: dict[tuple[int, str], str]
 
     @property
     def last(self) -> RecoveryModel:
@@ -62,18 +62,22 @@ def _load_run(source: str) -> LoadedRun:
     else:
         earlier = {step: load_model(source, f"checkpoint-{step}") for step in manifest.get("checkpoints", ())}
     last, step = load_model(folder), manifest["step"]
-    examples, description = _stock_sentences(last), _training_note(last)
-    # A model from the Hub has no predictions.
-    stored = [name for name in DECODERS if predictions_path(folder, step, "test", name).is_file()]
-    if stored:
-        tested = read_predictions(predictions_path(folder, step, "test", stored[0]))
-        [exact] = score(tested, ScoreConfig(("exact_match",), lang=last.lang))
-        description += f" With {stored[0]}, it got {exact.value:.0%} of {exact.n:,} test lines exactly right."
-        examples = _from_worst_to_best(tested) or examples
-    return LoadedRun(earlier | {step: last}, examples, description)
+    models, examples, scores = earlier | {step: last}, _stock_sentences(last), {}
+    # A model from the Hub has no predictions. Test lines come last, so they replace validation lines.
+    for at, split, decoder in sorted(stored_predictions(folder), key=lambda stored: stored[1] == "test"):
+        if at in models and decoder in DECODERS:
+            lines = read_predictions(predictions_path(folder, at, split, decoder))
+            [exact] = score(lines, ScoreConfig(("exact_match",), lang=last.lang))
+            scores[at, decoder] = (
+                f"At step {at:,}, with {decoder}, it got {exact.value:.1%} of {exact.n:,} {split} lines "
+                "exactly right."
+            )
+            if (at, split) == (step, "test"):
+                examples = _from_worst_to_best(lines) or examples
+    return LoadedRun(models, examples, scores)
 
 
-def _training_note(model: RecoveryModel) -> str:
+def training_note(model: RecoveryModel) -> str:
     origin = model.origin
     text = f"This model was trained on {origin.training_lines:,} lines of the corpus “{origin.corpus}”"
     if origin.synthetic:

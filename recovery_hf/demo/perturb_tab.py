@@ -8,7 +8,6 @@ import gradio as gr
 
 from recovery_hf.core.errors import unknown
 from recovery_hf.core.lang import find_lang
-from recovery_hf.core.tokens import UNITS
 from recovery_hf.demo.answers import (
     demo_language,
     explained,
@@ -16,10 +15,16 @@ from recovery_hf.demo.answers import (
     introduce,
     lang_box,
     lang_note,
+    menu,
+    offered_languages,
     parser_for,
+    plain_markers,
+    seed_box,
+    sentence_box,
 )
 from recovery_hf.demo.visitors import (
     PARSING,
+    PRIVATE,
     Answer,
     answering,
     checked_number,
@@ -28,8 +33,7 @@ from recovery_hf.demo.visitors import (
     on_change,
 )
 from recovery_hf.languages.base import Language
-from recovery_hf.languages.grammars import TableGrammar
-from recovery_hf.languages.registry import get_language, language_names
+from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.examples import is_random
 from recovery_hf.pairs.pair import Pair
 from recovery_hf.pairs.perturb import perturb_lines
@@ -41,74 +45,68 @@ from recovery_hf.scoring.damage import damage, natural_lengths
 
 _SENTENCE, _LANGUAGE, _WINDOW = "The old dog sees a cat in the park.", "full-shuffle", 3
 _WINDOWED = ("local-shuffle", "deterministic-local-shuffle")
-_WINDOWS = (2, 10)
+_WINDOWS = range(2, 11)
 # `token` would break characters, and otherwise moves what `subword` moves.
-_UNITS = ["default", *(unit for unit in UNITS if unit != "token")]
+_UNITS = ["word", "subword", "character"]
 
 
 def perturb_tab(parsers: Sequence[str]) -> None:
-    # `grammar-table` needs a file of weights.
-    families = {name: re.sub(r"-w\d+$", "", name) for name in language_names() if name != TableGrammar.name}
+    families = {name: re.sub(r"-w\d+$", "", name) for name in offered_languages()}
     names = [family if family in _WINDOWED else name for name, family in families.items()]
 
     def full_name(name: str, window: int) -> str:
         if name not in names:
             raise unknown("language", str(name), names)
-        return f"{name}-w{checked_number('window', window, *_WINDOWS)}" if name in _WINDOWED else name
+        return f"{name}-w{checked_number('window', window, _WINDOWS)}" if name in _WINDOWED else name
 
     def perturb(sentence: str, language: str, window: int, seed: int, lang: str, unit: str) -> Answer:
         """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
         sentence = checked_sentence(sentence)
-        if unit not in _UNITS:
+        if unit not in (*_UNITS, "default"):
             raise unknown("unit", str(unit), _UNITS)
         lang = given_lang(lang) or find_lang([sentence])
         parser = parser_for(lang, parsers)
         rule = demo_language(full_name(language, window), lang, parser)
         seed = checked_number("seed", seed) if is_random(rule) else 0
+        chosen = unit if unit != "default" and rule.permutes_ids else None
         with PARSING:
-            [pair] = perturb_lines(
-                rule, [sentence], seed, unit=None if unit == "default" else unit, lang=lang
-            )
+            [pair] = perturb_lines(rule, [sentence], seed, unit=chosen, lang=lang)
             values = _arc_values(pair, rule, parser) if parser else {}
             return _explain(pair, rule, parser), {"language": rule.name, **pair.row, **values}
 
-    def fit(name: str, unit: str) -> tuple[gr.Slider, gr.Number, gr.Radio]:
+    def fit(name: str) -> tuple[gr.Slider, gr.Number, gr.Radio]:
         """A rule that rewrites the line has no choice of unit."""
         rule = get_language(full_name(name, _WINDOW))
-        units = gr.Radio(value=unit if rule.permutes_ids else "default", interactive=rule.permutes_ids)
-        return gr.Slider(visible=name in _WINDOWED), gr.Number(visible=is_random(rule)), units
+        return (
+            gr.Slider(visible=name in _WINDOWED),
+            seed_box(is_random(rule)),
+            gr.Radio(visible=rule.permutes_ids),
+        )
 
     with gr.Row():
-        sentence = gr.Textbox(_SENTENCE, label="Sentence", scale=6, min_width=280, max_lines=3)
-        language = gr.Dropdown(
-            names, value=_LANGUAGE, label="Impossible language", scale=3, min_width=190, filterable=False
-        )
-        seed = gr.Number(0, label="Seed", scale=1, min_width=80)
+        sentence, language = sentence_box(_SENTENCE), menu("Impossible language", names, _LANGUAGE)
+        seed = seed_box(is_random(get_language(_LANGUAGE)))
     with gr.Row():
         hint = "What the rule moves. A subword is a word or a piece of one, as a model reads it."
-        unit = gr.Radio(_UNITS, value="default", label="Unit", info=hint, scale=5, min_width=280)
-        hint = "Units that are shuffled together."
-        window = gr.Slider(*_WINDOWS, _WINDOW, step=1, label="Window", info=hint, visible=False, scale=3)
+        unit = gr.Radio(_UNITS, value="word", label="Unit", info=hint, scale=5, min_width=280)
+        hint, ends = "Units that are shuffled together.", (_WINDOWS[0], _WINDOWS[-1])
+        window = gr.Slider(*ends, _WINDOW, step=1, label="Window", info=hint, visible=False, scale=3)
         lang = lang_box()
     button = gr.Button("Perturb", variant="primary")
     # Worked out now, which also warms the parser up.
-    view = gr.HTML(perturb(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "default")[0], elem_id="perturbed")
-    inputs = [sentence, language, window, seed, lang, unit]
-    fitted = language.change(
-        answering(fit), [language, unit], [window, seed, unit], api_visibility="private", queue=False
-    )
-    asked = [button.click, sentence.submit, lang.submit, unit.input, fitted.success]
-    on_change(asked, [window.change, seed.change], perturb, inputs, view)
-    endpoint(perturb, inputs, view)
+    view = gr.HTML(perturb(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "word")[0], elem_id="perturbed")
+    inputs = [sentence, language, window, seed, lang]
+    fitted = language.change(answering(fit), language, [window, seed, unit], queue=False, **PRIVATE)
+    events = [button.click, lang.submit, unit.change, fitted.success, window.change, seed.change]
+    on_change(events, perturb, [*inputs, unit], view)
+    # API clients get the unit that `recovery-hf perturb` would choose.
+    endpoint(perturb, [*inputs, gr.Textbox("default", visible=False)], view)
 
 
 def _explain(pair: Pair, language: Language, parser: str | None) -> str:
-    if language.invertible:
-        inverse = "The rule can be undone exactly, so nothing is lost."
-    else:
-        inverse = "The rule cannot be undone exactly, so getting the sentence back takes a guess."
-    opening = [introduce(language, inverse), pieces.labelled(("A model reads", pair.perturbed))]
-    moves = f"The {pair.tokenizer.unit}s move", moving_units(pair, language.markers)
+    opening = [introduce(language), pieces.labelled(("Perturbed", plain_markers(pair.perturbed, language)))]
+    markers = [plain_markers(marker, language) for marker in language.markers]
+    moves = f"The {pair.tokenizer.unit}s move", moving_units(pair, markers)
     terms = f"{language.info.description} {pair.tokenizer.unit}"
     parse, note = sentence_arcs(pair, parser) if parser else (None, "")
     if parse is None:
@@ -117,7 +115,8 @@ def _explain(pair: Pair, language: Language, parser: str | None) -> str:
     return pieces.page(
         *opening,
         pieces.tiles(*counts) if counts else pieces.note("This sentence has no arcs. Try a longer one."),
-        pieces.side_by_side(moves, *pieces.arcs_before_and_after(parse)),
+        pieces.side_by_side(moves),
+        pieces.side_by_side(*pieces.arcs_before_and_after(parse)),
         ARC_KEY,
         lang_note(pair.lang, parser, note),
         explained(f"{terms} arc relation parser", relations=(arc.relation for arc in parse.arcs)),

@@ -1,158 +1,187 @@
-"""Recover: a model's reconstruction against the original, beside what doing nothing would score."""
+"""Recover: a sentence is scrambled, and `observer` or a trained model tries to get it back."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import gradio as gr
 
 from recovery_hf.core.errors import RecoveryError, unknown
+from recovery_hf.core.lang import find_lang
+from recovery_hf.core.loading import CAUSAL, load, public_name
+from recovery_hf.core.reordering import model_lang
 from recovery_hf.corpora.passage import Passage
-from recovery_hf.decoding.config import Search
-from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.decoding.config import Observer, Search
+from recovery_hf.decoding.predictions import Prediction
 from recovery_hf.decoding.recover import predict, reference
 from recovery_hf.decoding.systems import DECODERS, REFERENCES, SYSTEMS, objection, require
-from recovery_hf.demo.answers import check_suits_model, demo_language, explained, introduce, parser_for
-from recovery_hf.demo.loaded_models import LoadedRun
-from recovery_hf.demo.visitors import (
-    PARSING,
-    Answer,
-    OnGpu,
-    answering,
-    checked_number,
-    checked_sentence,
-    endpoint,
-    on_change,
-)
+from recovery_hf.demo import answers, visitors
+from recovery_hf.demo.loaded_models import LoadedRun, training_note
+from recovery_hf.demo.visitors import PARSING, PRIVATE, Answer, OnGpu, answering, checked_number
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import get_language
-from recovery_hf.pairs.examples import EXAMPLE, is_random
-from recovery_hf.pairs.pair import Pair
-from recovery_hf.pairs.perturb import pairs_of
+from recovery_hf.pairs.examples import is_random
+from recovery_hf.pairs.pair import Pair, source_units
+from recovery_hf.pairs.perturb import pairs_of, perturb_lines
 from recovery_hf.report import pieces
-from recovery_hf.report.pieces import WORD_KEY, marked_words
 from recovery_hf.report.sentence import broken_characters
 from recovery_hf.report.tables import number
-from recovery_hf.scoring.arcs import settled_for
+from recovery_hf.scoring.arcs import as_written, settled_for
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.config import ScoreConfig
 from recovery_hf.scoring.scores import score
 
-# Each system's value of each metric.
-Scores = dict[str, dict[str, float | None]]
+_OBSERVER, _LANGUAGE = "observer", "nondeterministic-shuffle"
+_SENTENCE = "My sister never walks home in the rain."
 _QUICK_REFERENCES = [name for name in REFERENCES if not SYSTEMS[name].test_only]
+_HEADINGS = {**dict.fromkeys(DECODERS, "model"), "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
 
 
-def recover_tab(tab: gr.Tab, runs: dict[str, LoadedRun], parsers: Sequence[str], on_gpu: OnGpu) -> None:
-    has_seed = {name: is_random(get_language(run.last.language.name)) for name, run in runs.items()}
+def recover_tab(
+    app: gr.Blocks, runs: dict[str, LoadedRun], observer_model: str, parsers: Sequence[str], on_gpu: OnGpu
+) -> None:
+    observer_lang = model_lang(observer_model, load(observer_model, CAUSAL).model.config)
+    # Told an invertible rule, `observer` would have nothing to guess.
+    rules = map(get_language, answers.offered_languages())
+    languages = [rule.name for rule in rules if rule.permutes_ids and not rule.invertible]
 
     @on_gpu
     def decode(name: str, step: int, pair: Pair, decoder: str) -> Prediction:
         return predict(runs[name].checkpoints[step], [pair], decoder, Search())[0]
 
-    def chosen(name: str) -> LoadedRun:
-        if not isinstance(name, str) or name not in runs:
-            raise unknown("model", str(name), runs)
-        return runs[name]
+    @on_gpu
+    def observe(language: str, pair: Pair) -> Prediction:
+        return reference(_OBSERVER, language, [pair], Observer(observer_model=observer_model))[0]
 
-    def recover(sentence: str, model: str, decoder: str, checkpoint: int, seed: int) -> Answer:
-        """Perturb a sentence and restore it. Checkpoints count from 1. Gives HTML, and the scores."""
-        run, sentence = chosen(model), checked_sentence(sentence)
-        seed = checked_number("seed", seed) if has_seed[model] else 0
-        step = list(run.checkpoints)[checked_number("checkpoint", checkpoint, 1, len(run.checkpoints)) - 1]
-        require(decoder, run.last.language, run.last.objective)
-        lang = run.last.lang
-        if sentence not in run.examples:
-            check_suits_model(sentence, lang)
-        parser = parser_for(lang, parsers)
-        language = demo_language(run.last.language.name, lang, parser)
+    def by_observer(sentence: str, name: str, seed: int) -> Answer:
+        if name not in languages:
+            raise unknown("language", str(name), languages)
+        answers.check_suits_model(sentence, observer_lang)
+        lang = find_lang([sentence])
+        language = answers.demo_language(name, lang, answers.parser_for(lang, parsers))
         with PARSING:
-            [pair] = pairs_of(language, [Passage(sentence)], seed, 0, run.last.line_tokenizer, lang)
+            [pair] = perturb_lines(language, [sentence], _seed(name, seed), unit="word", lang=lang)
+        words, most = len(source_units(pair)), visitors.MAX_SEARCHED_WORDS
+        if words > most:
+            raise RecoveryError(f"The sentence has {words} words and marks, and the limit is {most}.")
+        about = (
+            f"observer was not trained on this language. It is told the rule, and asks the language model "
+            f"{public_name(observer_model)} which order of the words is likeliest."
+        )
+        return _answer(observe(name, pair), language, parsers, about)
+
+    def by_model(sentence: str, name: str, decoder: str, checkpoint: int, seed: int) -> Answer:
+        if name not in runs:
+            raise unknown("model", str(name), [_OBSERVER, *runs])
+        run, model, steps = runs[name], runs[name].last, list(runs[name].checkpoints)
+        step = steps[checked_number("checkpoint", checkpoint, range(1, len(steps) + 1)) - 1]
+        require(decoder, model.language, model.objective)
+        if sentence not in run.examples:
+            answers.check_suits_model(sentence, model.lang)
+        language = answers.demo_language(
+            model.language.name, model.lang, answers.parser_for(model.lang, parsers)
+        )
+        seed = _seed(language.name, seed)
+        with PARSING:
+            [pair] = pairs_of(language, [Passage(sentence)], seed, 0, model.line_tokenizer, model.lang)
         if broken_characters(pair):
             raise RecoveryError("This model's unit, token, would break characters of this sentence apart.")
-        found = decode(model, step, pair, decoder)
-        if found.overlong:
-            raise RecoveryError("The sentence is too long for this model. Give a shorter one.")
-        scores = _scores(found, language, parser)
-        facts = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction, "step": step}
-        facts |= {"cut": found.cut, "english_control": found.english_control, "scores": scores}
-        return _explain(run, language, found, step, scores), facts
+        about = f"{training_note(model)} {run.scores.get((step, decoder), f'This is step {step:,}.')}"
+        html, values = _answer(decode(name, step, pair, decoder), language, parsers, about)
+        return html, values | {"step": step}
 
-    def switch(name: str, text: str, decoder: str) -> tuple[Any, ...]:
-        """The sentence and the decoder stay, if they suit the new model."""
-        run = chosen(name)
-        others = [other for other in runs.values() if other.last.origin.corpus != run.last.origin.corpus]
-        is_foreign = any(text in other.examples for other in others)
-        return (
-            next(iter(run.examples), "") if is_foreign else text,
-            decoder if decoder in run.decoders else run.decoders[0],
-            _slider(run),
-            gr.Number(visible=has_seed[name]),
-            gr.Dataset(samples=[[line] for line in run.examples], visible=bool(run.examples)),
-        )
+    def recover(sentence: str, model: str, decoder: str, checkpoint: int, seed: int, language: str) -> Answer:
+        """Perturb a sentence and restore it. `language` is for `observer`. Gives HTML, and the scores."""
+        sentence = visitors.checked_sentence(sentence)
+        if model == _OBSERVER:
+            return by_observer(sentence, language, seed)
+        return by_model(sentence, model, decoder, checkpoint, seed)
 
-    name, first = next(iter(runs.items()))
+    def fit(name: str, rule: str, text: str, last_decoder: str) -> dict[Any, Any]:
+        """The controls of the chosen system. A sentence stays, unless it is another corpus's example."""
+        run = runs.get(name)
+        changes = {
+            language: gr.Dropdown(visible=not run),
+            seed: gr.Number(visible=is_random(get_language(run.last.language.name if run else rule))),
+            for_models: gr.Column(visible=bool(run)),
+        }
+        if not run:
+            foreign = [line for one in runs.values() if one.last.lang != "en" for line in one.examples]
+            return changes | {sentence: _SENTENCE if observer_lang == "en" and text in foreign else text}
+        others = [one for one in runs.values() if one.last.origin.corpus != run.last.origin.corpus]
+        is_foreign = text == _SENTENCE or any(text in other.examples for other in others)
+        return changes | {
+            sentence: next(iter(run.examples), "") if is_foreign else text,
+            decoder: gr.Radio(
+                run.decoders, value=last_decoder if last_decoder in run.decoders else run.decoders[0]
+            ),
+            checkpoint: _slider(list(run.checkpoints)),
+            offered: gr.Dataset(samples=[[line] for line in run.examples], visible=bool(run.examples)),
+        }
+
     with gr.Row():
-        opening = next(iter(first.examples), "")
-        sentence = gr.Textbox(opening, label="Sentence", scale=6, min_width=280, max_lines=3)
-        model = gr.Dropdown(list(runs), value=name, label="Model", scale=3, min_width=250, filterable=False)
-        seed = gr.Number(0, label="Seed", scale=1, min_width=80, visible=has_seed[name])
-    samples, label = [[line] for line in first.examples], "Sentences of the kind that it knows"
-    offered = gr.Dataset(
-        components=[sentence], samples=samples, type="index", label=label, visible=bool(samples)
-    )
-    with gr.Row():
-        hint = "free may write anything. bag may only reorder the input's own units."
-        decoder = gr.Radio(list(DECODERS), value=first.decoders[0], label="Decoder", info=hint, min_width=280)
-        checkpoint = _slider(first)
-    button = gr.Button("Recover", variant="primary")
-    view = gr.HTML(elem_id="recovered")
+        sentence = answers.sentence_box(_SENTENCE)
+        system = answers.menu("Recovered by", [_OBSERVER, *runs], _OBSERVER)
+        language, seed = answers.menu("Impossible language", languages, _LANGUAGE), answers.seed_box(True)
+    with gr.Column(visible=False) as for_models:
+        label = "Sentences of the kind that it knows"
+        offered = gr.Dataset(components=[sentence], samples=[[""]], type="index", label=label)
+        with gr.Row():
+            hint = "free may write anything. bag may only reorder the input's own units."
+            decoder = gr.Radio(list(DECODERS), value=DECODERS[0], label="Decoder", info=hint, min_width=280)
+            checkpoint = _slider([0])
+    button = gr.Button("Scramble and recover", variant="primary")
+    view = gr.HTML(pieces.page(pieces.note("Recovering the example…")), elem_id="recovered")
 
-    quiet = {"api_visibility": "private", "show_progress": "hidden"}
-    kept = [sentence, decoder]
-    switched = model.change(answering(switch), [model, *kept], [*kept, checkpoint, seed, offered], **quiet)
-    example = answering(lambda name, number: chosen(name).examples[number])
-    picked = offered.click(example, [model, offered], sentence, **quiet)
-    asked = [button.click, sentence.submit, decoder.input, switched.success, picked.success]
-    # ZeroGPU has no GPU at start-up, so the example is worked when the tab opens.
-    typed = [tab.select, checkpoint.change, seed.change]
-    inputs = [sentence, model, decoder, checkpoint, seed]
-    on_change(asked, typed, recover, inputs, view)
-    steps = gr.Number(checkpoint.value, visible=False)  # The slider has the range of one model alone.
-    endpoint(recover, [gr.Textbox(opening or EXAMPLE, visible=False), model, decoder, steps, seed], view)
-
-
-def _slider(run: LoadedRun) -> gr.Slider:
-    count, steps = len(run.checkpoints), ", ".join(f"{step:,}" for step in run.checkpoints)
-    info = f"From early to late in training: steps {steps}." if count > 1 else f"Only step {steps} was kept."
-    return gr.Slider(1, max(count, 2), count, step=1, label="Checkpoint", info=info, interactive=count > 1)
+    controls = [sentence, language, seed, for_models, decoder, checkpoint, offered]
+    quiet, choices = {"show_progress": "hidden", **PRIVATE}, [system, language, sentence, decoder]
+    fitted = gr.on([system.change, language.change], answering(fit), choices, controls, **quiet)
+    example = answering(lambda name, number: runs[name].examples[number])
+    picked = offered.click(example, [system, offered], sentence, **quiet)
+    events = [button.click, decoder.input, fitted.success, picked.success, checkpoint.change, seed.change]
+    visitors.on_change(events, recover, [sentence, system, decoder, checkpoint, seed, language], view)
+    # ZeroGPU has no GPU at start-up, so the example is worked for the first visitor.
+    opening = cache(lambda: by_observer(_SENTENCE, _LANGUAGE, 0)[0])
+    app.load(visitors.drawing(opening, view), None, view, concurrency_id=view.elem_id, **quiet)
+    # The slider has the range of one model alone.
+    steps = gr.Number(min((len(run.checkpoints) for run in runs.values()), default=1), visible=False)
+    visitors.endpoint(recover, [sentence, system, decoder, steps, seed, language], view)
 
 
-def _scores(found: Prediction, language: Language, parser: str | None) -> Scores:
-    """The model's, then those of the references that apply."""
-    names = [name for name in _QUICK_REFERENCES if not objection(name, language.info)]
-    predictions = [found, *(reference(name, language, [found.pair])[0] for name in names)]
+def _seed(language: str, seed: int) -> int:
+    """A seed that is hidden is not checked."""
+    return checked_number("seed", seed) if is_random(get_language(language)) else 0
+
+
+def _slider(steps: Sequence[int]) -> gr.Slider:
+    count, info = len(steps), f"From early to late in training: steps {', '.join(map(str, steps))}."
+    return gr.Slider(1, max(count, 2), count, step=1, label="Checkpoint", info=info, visible=count > 1)
+
+
+def _answer(found: Prediction, language: Language, parsers: Sequence[str], about: str) -> Answer:
+    if found.overlong:
+        raise RecoveryError("The sentence is too long for this model. Give a shorter one.")
+    pair, names = found.pair, [name for name in _QUICK_REFERENCES if not objection(name, language.info)]
+    predictions = [found, *(reference(name, language, [pair])[0] for name in names)]
     with PARSING:
-        config = settled_for([found.pair], ScoreConfig(parser=parser, perplexity_model=None))
-        return {line.system: {s.metric: s.value for s in score([line], config)} for line in predictions}
-
-
-def _explain(run: LoadedRun, language: Language, found: Prediction, step: int, scores: Scores) -> str:
-    pair, metrics = found.pair, list(scores[found.system])
-    headings = {found.system: "model", "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
-    return pieces.page(
-        pieces.note(run.description, "notice"),
-        introduce(language),
+        parser = answers.parser_for(str(pair.lang), parsers)
+        config = settled_for([pair], ScoreConfig(parser=parser, perplexity_model=None))
+        scores = {line.system: {s.metric: s.value for s in score([line], config)} for line in predictions}
+    rows = [[title(key), *(number(one[key]) for one in scores.values())] for key in scores[found.system]]
+    written = as_written(found)
+    html = pieces.page(
         pieces.labelled(
             ("Original", pair.text),
-            ("The model reads", pair.perturbed),
-            (f"It writes, at step {step:,}", marked_words(found.prediction, pair.answer)),
-            ("Copying gives", marked_words(copy_text(pair), pair.answer)),
+            ("Scrambled", answers.plain_markers(pair.perturbed, language)),
+            ("Recovered", pieces.marked_words(written, pair.text if written == pair.text else pair.answer)),
         ),
-        WORD_KEY,
+        pieces.WORD_KEY,
         pieces.note("The model reached its length limit before it ended.", "notice") if found.cut else "",
-        pieces.table(
-            ["", *(headings.get(system, system) for system in scores)],
-            ([title(key), *(number(column[key]) for column in scores.values())] for key in metrics),
-        ),
-        explained(" ".join([language.info.description, *map(title, metrics), "copy checkpoint step"])),
+        answers.introduce(language),
+        pieces.note(about, "plain"),
+        pieces.table(["", *(_HEADINGS.get(system, system) for system in scores)], rows),
+        pieces.note("copy is the score for doing nothing to the scrambled sentence."),
+        answers.explained(" ".join([language.info.description, about, *(row[0] for row in rows), *scores])),
     )
+    values = {"text": pair.text, "perturbed": pair.perturbed, "prediction": found.prediction}
+    return html, values | {"cut": found.cut, "english_control": found.english_control, "scores": scores}

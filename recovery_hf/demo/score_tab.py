@@ -18,8 +18,9 @@ from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note,
 from recovery_hf.demo.visitors import (
     MAX_UPLOAD_BYTES,
     PARSING,
+    PRIVATE,
     Answer,
-    answering,
+    drawing,
     endpoint,
     upload_button,
     uploaded,
@@ -32,12 +33,21 @@ from recovery_hf.scoring.arcs import as_written
 from recovery_hf.scoring.catalogue import title
 from recovery_hf.scoring.comparison import compare
 from recovery_hf.scoring.config import ScoreConfig
-from recovery_hf.scoring.files import PREDICTION_COLUMNS, plain_lines, read_predictions, systems_of
+from recovery_hf.scoring.files import (
+    OTHER_NAMES,
+    PREDICTION_COLUMNS,
+    plain_lines,
+    read_predictions,
+    systems_of,
+)
 from recovery_hf.scoring.scores import have_inputs
 
 _MAX_LINES, _MAX_CHARACTERS = 1000, 200_000
 _TOO_MUCH = f"The demo scores up to {_MAX_LINES:,} lines and {_MAX_CHARACTERS:,} characters on each side."
 _SHOWN_LINES = 10
+_CHOOSE_A_FILE = pieces.page(
+    pieces.note(f"Choose a file of at most {MAX_UPLOAD_BYTES // 10**6} MB.", "notice")
+)
 _BOXES = {
     "References": "The original lines.",
     "Predictions": "What a system wrote.",
@@ -66,8 +76,10 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
     def take(box: gr.Textbox | None, file: str, lang: str) -> dict[Any, Any]:
         """An upload fills its own box. A whole file of predictions is scored in place of the boxes."""
         with uploaded(file) as path:
-            if box and not _has_predictions(path):
-                lines = _checked_size(plain_lines(Corpus(str(path))))
+            names = _column_names(path)
+            if box and not (len(names) > 1 and called(names, "prediction", *OTHER_NAMES["prediction"])):
+                is_named = path.suffix.lower() in (".csv", ".tsv") and called(names, *PREDICTION_COLUMNS)
+                lines = _checked_size(plain_lines(Corpus(str(path), header=True if is_named else None)))
                 return {view: "", box: "\n".join(" ".join(line.splitlines()) for line in lines)}
             predictions = _whole_file(path, tokenizers)
         return {view: _scored(parsers, predictions, lang)[0], **dict.fromkeys(boxes, "")}
@@ -81,15 +93,18 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
     with gr.Row(elem_classes="buttons"):
         lang = lang_box()
         button = gr.Button("Score", variant="primary", scale=5)
-        whole = upload_button("Score one file with all three (JSON or CSV)")
+        whole = upload_button("Score a whole table (CSV or JSON)")
     example = "An example: the scores of the grey lines above. Paste or upload your own, then press Score."
     view = gr.HTML(_scored(parsers, _pasted(*_EXAMPLE), "", example)[0], elem_id="scored")
-    private = {"api_visibility": "private", "concurrency_id": view.elem_id}
-    button.click(answering(lambda *given: score(*given)[0]), [*boxes, lang], view, **private)
+    shared = {"concurrency_id": view.elem_id, "show_progress": "minimal", "show_progress_on": view, **PRIVATE}
+    button.click(drawing(lambda *given: score(*given)[0], view), [*boxes, lang], view, **shared)
     for upload, box in [*zip(uploads, boxes, strict=True), (whole, None)]:
-        upload.upload(answering(partial(take, box)), [upload, lang], [view, *boxes], **private)
-    # Scores of other lines must not stand under these.
-    gr.on([box.input for box in boxes], None, None, view, js="() => ''", api_visibility="private")
+        # Gradio itself refuses a larger file, in a message that fades.
+        upload.click(None, None, view, js=f"() => '{_CHOOSE_A_FILE}'", **PRIVATE)
+        upload.upload(drawing(partial(take, box), view), [upload, lang], [view, *boxes], **shared)
+    # Scores of other lines must not stand under these. Those of a whole file stand under empty boxes.
+    clear = "(shown, ...texts) => texts.some(Boolean) ? '' : shown"
+    gr.on([box.change for box in boxes], None, [view, *boxes], view, js=clear, **PRIVATE)
     defaults = [gr.Textbox(text, visible=False) for text in (*_EXAMPLE[:2], "")]
     endpoint(score, [*defaults, lang], view)
     endpoint(score_file, [whole, lang], view)
@@ -116,8 +131,8 @@ def _rows(file: Path, columns: tuple[str, ...], table: bool) -> list[dict[str, A
     return [row.value for row in rows if isinstance(row.value, dict)]
 
 
-def _has_predictions(file: Path) -> bool:
-    return any(called(cells, "prediction") for cells in _rows(file, (*TEXT_NAMES, "prediction"), table=False))
+def _column_names(file: Path) -> list[str]:
+    return list(next(iter(_rows(file, (*TEXT_NAMES, *PREDICTION_COLUMNS), table=False)), {}))
 
 
 def _whole_file(file: Path, tokenizers: Collection[str]) -> list[Prediction]:

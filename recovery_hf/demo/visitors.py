@@ -6,7 +6,7 @@ import shutil
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial, wraps
+from functools import wraps
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,11 +15,13 @@ from typing import Any, TypeVar
 
 import gradio as gr
 from gradio_client.utils import is_http_url_like
+from markupsafe import Markup
 
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.line_cache import not_stored
 from recovery_hf.core.words import visible
 from recovery_hf.corpora.rows import Row
+from recovery_hf.report import pieces
 
 log = logging.getLogger(__name__)
 
@@ -29,33 +31,37 @@ Answer = tuple[str, dict[str, Any]]
 # Wraps a function that runs a model. Its arguments and its result must survive pickling.
 OnGpu = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-MAX_CHARACTERS, MAX_WORDS = 300, 60
-MAX_SEED = 999_999
+MAX_CHARACTERS, MAX_WORDS = 500, 60
+# For a search of all orders by a language model, which takes seconds.
+MAX_SEARCHED_WORDS = 40
 MAX_UPLOAD_BYTES = 5_000_000
 # Each tab has a queue of its own, but they share the spaCy pipelines and their cache.
 PARSING = Lock()
-_OTHER_FILES = "The demo takes UTF-8 text, CSV and JSON; `recovery-hf score` has options for other files."
+PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+_FILES_TAKEN = (
+    "The demo takes lines of UTF-8 text, or a CSV or JSON table with a header that names its columns: "
+    "reference, prediction, input."
+)
+_REFUSAL = Markup('<p class="notice" role="alert">{}</p>')
 _FLAG = re.compile(r"[ `(]--[a-z][a-z-]+")
 
 
-class _Unfinished(RecoveryError):
-    """An input that is empty or out of range, as it is while someone types."""
-
-
-def checked_sentence(text: Any) -> str:
+def checked_sentence(text: Any, most_words: int = MAX_WORDS) -> str:
     if not isinstance(text, str) or not visible(text):
-        raise _Unfinished("Type a sentence first.")
+        raise RecoveryError("Type a sentence first.")
+    words = Row("the sentence", 1, text).checked(text).split()
+    if len(words) > most_words:
+        raise RecoveryError(f"The sentence has {len(words):,} words, and the limit is {most_words}.")
     if len(text) > MAX_CHARACTERS:
         raise RecoveryError(f"The sentence has {len(text):,} characters, and the limit is {MAX_CHARACTERS}.")
-    words = Row("the sentence", 1, text).checked(text).split()
-    if len(words) > MAX_WORDS:
-        raise RecoveryError(f"The sentence has {len(words)} words, and the limit is {MAX_WORDS}.")
     return " ".join(words)
 
 
-def checked_number(name: str, value: Any, least: int = 0, most: int = MAX_SEED) -> int:
-    if not isinstance(value, int | float) or not least <= value <= most or value != int(value):
-        raise _Unfinished(f"The {name} must be a whole number from {least} to {most:,}.")
+def checked_number(name: str, value: Any, allowed: range | None = None) -> int:
+    if not isinstance(value, int | float) or value % 1 != 0:
+        raise RecoveryError(f"The {name} must be a whole number.")
+    if allowed and value not in allowed:
+        raise RecoveryError(f"The {name} must be from {allowed[0]} to {allowed[-1]}.")
     return int(value)
 
 
@@ -87,24 +93,26 @@ def _without_flags(message: str) -> str:
     return " ".join([cause, *(remedy for remedy in remedies if not _FLAG.search(f" {remedy}"))])
 
 
-def on_change(
-    asked: Sequence[Any], typed: Sequence[Any], answer: Callable[..., Answer], inputs: list, view: gr.HTML
-) -> None:
-    """Draw `view` at each event. At those that are `typed`, an unfinished input changes nothing."""
+def drawing(function: Callable[..., Any], view: gr.HTML) -> Callable[..., Any]:
+    """`answering`, for the page: the reason for a refusal takes the place of the last answer in `view`."""
 
-    def draw(may_be_unfinished: bool, *arguments: Any) -> Any:
+    def draw(*arguments: Any) -> Any:
         try:
-            return answer(*arguments)[0]
-        except _Unfinished:
-            if not may_be_unfinished:
-                raise
-            return gr.skip()
+            return answering(function)(*arguments)
+        except gr.Error as error:
+            return {view: pieces.page(_REFUSAL.format(Markup(error.message)))}
 
+    return draw
+
+
+def on_change(events: Sequence[Any], answer: Callable[..., Answer], inputs: list, view: gr.HTML) -> None:
+    """Draw `view` at each event, and empty it when the sentence, which is the first input, is edited."""
+    draw = drawing(lambda *given: answer(*given)[0], view)
     shared = {"concurrency_id": view.elem_id, "trigger_mode": "always_last", "show_progress": "minimal"}
-    for event in (*asked, *typed):
-        handler = answering(partial(draw, event in typed))
-        # Gradio's own checks would refuse a half-typed number, so `answer` must check all its inputs.
-        event(handler, inputs, view, preprocess=False, api_visibility="private", **shared)
+    # Gradio's own checks would raise an error at a half-typed number, so `answer` must check all its inputs.
+    for event in (inputs[0].submit, *events):
+        event(draw, inputs, view, preprocess=False, **PRIVATE, **shared)
+    inputs[0].change(None, None, view, js="() => ''", **PRIVATE)
 
 
 def endpoint(function: Callable[..., Answer], inputs: list, view: gr.HTML) -> None:
@@ -143,4 +151,4 @@ def uploaded(path: str | None) -> Iterator[Path]:
             yield file
         except RecoveryError as error:
             message = str(error).replace(str(file), "your file")
-            raise RecoveryError(f"{message[0].upper()}{message[1:]} {_OTHER_FILES}") from None
+            raise RecoveryError(f"{message[0].upper()}{message[1:]} {_FILES_TAKEN}") from None

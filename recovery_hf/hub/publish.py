@@ -16,7 +16,8 @@ from recovery_hf.core.errors import RecoveryError, check_kind, checked_path
 from recovery_hf.corpora.corpus import is_url
 from recovery_hf.corpora.sources import is_hub_id
 from recovery_hf.decoding.systems import DECODERS
-from recovery_hf.demo.config import DemoConfig, demo_config, runs_to_show, scored_results, study_view
+from recovery_hf.demo.config import DemoConfig, demo_config, runs_to_show, scored_results
+from recovery_hf.demo.results_tab import study_view
 from recovery_hf.experiments.recovery.grid import Cell, Run, cells_of
 from recovery_hf.experiments.recovery.results import Results
 from recovery_hf.hub.dataset_repo import DatasetConfig, check_configs, config_name, dataset_repo
@@ -99,11 +100,16 @@ def publish_metrics(owner: str, how: Publishing, names: Sequence[str] = ()) -> l
 
 
 def publish_demo(
-    repo_id: str, how: Publishing, models: Sequence[str], study: str | None, parsers: Sequence[str]
+    repo_id: str,
+    how: Publishing,
+    models: Sequence[str],
+    study: str | None,
+    parsers: Sequence[str],
+    observer: str,
 ) -> list[str]:
     """`models` are the Hub ids of recovery models and of a reordering model; `study` gives the curves."""
     check_id(repo_id)
-    for model in models:
+    for model in (*models, observer):
         if Path(model).exists():
             raise RecoveryError(f"A Space cannot read the folder {model}. Publish it, and give its id.")
         check_id(model)
@@ -112,7 +118,8 @@ def publish_demo(
             raise RecoveryError(f"A Space cannot read {parser}. Name a pipeline such as de_core_news_sm.")
     check_ready(how)
     view = study_view(scored_results(Path(study))) if study else None
-    return send([demo_repo(repo_id, replace(demo_config(models, parsers), study=view))], how)
+    config = replace(demo_config(models, parsers), study=view, observer_model=observer)
+    return send([demo_repo(repo_id, config)], how)
 
 
 def publish_study(

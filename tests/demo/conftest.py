@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from gradio_client import Client
-from tiny import drawn_figures, tiny_reorderer
+from tiny import drawn_figures, kallini_stand_in, tiny_reorderer
 
 from recovery_hf.demo.app import build_app, serve
 from recovery_hf.demo.config import demo_config
@@ -36,10 +36,18 @@ class ZeroGpu:
 
 
 @pytest.fixture(scope="session")
-def config(tiny_study, tmp_path_factory):
+def bare(tmp_path_factory):
+    """A demo with no trained model. A random LM, which says that it is English, stands in for SmolLM2."""
+    model = kallini_stand_in(tmp_path_factory.mktemp("lm"), reordering_lang="en", initializer_range=0.5)
+    return demo_config([], observer_model=str(model))
+
+
+@pytest.fixture(scope="session")
+def config(bare, tiny_study, tmp_path_factory):
     reorderer = tiny_reorderer(tmp_path_factory.mktemp("reorderer"))
+    sources, prior = [str(tiny_study), str(reorderer)], str(reorderer.with_name("t5"))
     with drawn_figures():
-        return demo_config([str(tiny_study), str(reorderer)], prior=str(reorderer.with_name("t5")))
+        return demo_config(sources, prior=prior, observer_model=bare.observer_model)
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,12 @@
 import gzip
 import json
 import logging
+import shutil
 import socket
 import tempfile
 import uuid
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -20,17 +22,22 @@ import transformers
 from gradio.utils import get_upload_folder
 from gradio_client import handle_file
 from gradio_client.exceptions import AppError
+from markupsafe import Markup
 
-from recovery_hf import RecoveryError, get_language, load_model, perturb_lines, recover
+from recovery_hf import RecoveryError, get_language, load_model, perturb_lines, recover, reference
 from recovery_hf.cli import main
 from recovery_hf.core import pipelines
 from recovery_hf.core.files import cache_folder
+from recovery_hf.decoding.config import Observer
 from recovery_hf.demo import score_tab
 from recovery_hf.demo.app import build_app, serve
-from recovery_hf.demo.config import DemoConfig, demo_config
+from recovery_hf.demo.config import demo_config
+from recovery_hf.experiments.recovery.analysis import Analysis
+from recovery_hf.experiments.recovery.sections.opening import plain_findings
 
 SENTENCE = "Sam keeps the dirty books."
 MODEL = "partial-reverse on grammar"
+SHUFFLE = "nondeterministic-shuffle"
 UPLOADS = Path(get_upload_folder())
 
 
@@ -50,6 +57,58 @@ def test_every_language_in_the_menu_works(app, demo):
         for sentence in ("Zoë’s dog 🅁 doesn’t see the <|endoftext|> 猫 and us.", "Hi"):
             html, found = demo.perturb(sentence, name, 3, 0, "", "default")
             assert found["text"] == sentence and "\ufffd" not in html
+
+
+def test_observer_recovers_a_sentence_with_no_trained_model(bare, endpoints):
+    app = build_app(bare)
+    named, demo = app.get_api_info()["named_endpoints"], endpoints(app)
+    assert set(named) == {"/recover", "/perturb", "/score", "/score_file", "/redundancy"}
+    for seed in (20261229, -1, 10**20):
+        found = demo.recover(SENTENCE, "observer", "free", 1, seed, SHUFFLE)[1]
+        pairs = perturb_lines(SHUFFLE, [SENTENCE], seed, unit="word")
+        assert found["perturbed"] == pairs[0].perturbed
+    [expected] = reference("observer", SHUFFLE, pairs, Observer(observer_model=bare.observer_model))
+    assert found["prediction"] == expected.prediction and list(found["scores"]) == ["observer", "copy"]
+    for language in named["/recover"]["parameters"][-1]["type"]["enum"]:
+        found = demo.recover("Zoë sees us.", "observer", "free", 1, 0, language)[1]
+        assert sorted(found["prediction"].split()) == [".", "Zoë", "sees", "us"]
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RecoveryError, match="--port"):
+        serve(app, taken.getsockname()[1])
+
+
+def test_a_plain_lm_measures_redundancy_and_odd_figures_are_explained(bare, endpoints):
+    demo = endpoints(build_app(bare))
+    html, found = demo.redundancy("Hello", 0)
+    assert found["redundancy"] is None and "only one order" in html and "PMI is high even" in html
+    orders = [demo.redundancy(" ".join(order), 0) for order in permutations(["dogs", "chase", "cats"])]
+    (worst_html, worst), *_, (best_html, best) = sorted(orders, key=lambda one: one[1]["redundancy"])
+    assert worst["redundancy"] < 0 and "already scrambled" in worst_html
+    assert best["scramblings"][0]["reconstruction"] == best["sentence"] and "notice" not in best_html
+    assert "at most" not in best_html and "at most" in demo.redundancy("we saw a dog chase two cats", 0)[0]
+    with pytest.raises(gr.Error, match="41 words, and the limit is 40"):
+        demo.redundancy("a " * 41, 0)
+
+
+def test_results_open_as_the_report_does_and_quote_no_line(config, tiny_study, tiny_model):
+    text = Markup(config.study).striptags()
+    findings = plain_findings(Analysis(tiny_study))
+    assert findings and all(finding in text for finding in findings)
+    assert text.index("The copy baseline shows") < text.index(findings[0])
+    lines = (tiny_model / "predictions/test.bag.20.jsonl").read_text().splitlines()
+    assert not [line for line in lines if json.loads(line)["text"] in text]
+
+
+def test_the_stated_score_is_that_of_the_chosen_checkpoint_and_decoder(bare, endpoints, tiny_model, tmp_path):
+    run = shutil.copytree(tiny_model, tmp_path / "run")
+    right = {(10, "free"): 0, (10, "bag"): 3, (20, "free"): 6, (20, "bag"): 9}
+    for (step, decoder), count in right.items():
+        rows = list(map(json.loads, (run / "predictions/test.bag.20.jsonl").read_text().splitlines()))
+        rows = [row | {"prediction": row["text"] if n < count else "no"} for n, row in enumerate(rows)]
+        (run / f"predictions/test.{decoder}.{step}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    demo = endpoints(build_app(replace(bare, models=(str(run),))))
+    for (step, decoder), count in right.items():
+        html = demo.recover(SENTENCE, MODEL, decoder, step // 10, 0, SHUFFLE)[0]
+        assert f"At step {step}, with {decoder}, it got {count / 12:.1%} of 12 test lines" in html
 
 
 def test_recover_uses_the_chosen_checkpoint_and_decoder_and_loads_nothing(client, tiny_model, monkeypatch):
@@ -94,14 +153,15 @@ def test_redundancy(client):
     [
         ("perturb", (" ", "no-shuffle", 3, 0), "Type a sentence"),
         ("recover", ("\u200b", MODEL, "bag", 1, 0), "Type a sentence"),
-        ("perturb", ("a " * 200, "no-shuffle", 3, 0), "400 characters, and the limit is 300"),
-        ("perturb", ("a " * 100, "no-shuffle", 3, 0), "100 words, and the limit is 60"),
-        ("perturb", (SENTENCE, "local-shuffle", 3, -1), "seed must be a whole number"),
+        ("perturb", ("a" * 501, "no-shuffle", 3, 0), "501 characters, and the limit is 500"),
+        ("perturb", ("слово " * 100, "no-shuffle", 3, 0), "100 words, and the limit is 60"),
+        ("recover", ("the, " * 21,), "42 words and marks, and the limit is 40"),
+        ("perturb", (SENTENCE, "local-shuffle", 3, 0.5), "seed must be a whole number"),
         ("perturb", (SENTENCE, "local-shuffle", 3, None), "seed must be a whole number"),
         # Few words, but the model's small vocabulary spells each in many pieces.
         ("recover", (" JavaScript" * 27, MODEL, "bag", 1, 0), "too long for this model"),
         ("recover", (SENTENCE, MODEL, "bag", 1.5, 0), "checkpoint must be a whole number"),
-        ("redundancy", ("a" * 301, 0), "the limit is 300"),
+        ("redundancy", ("a" * 501, 0), "the limit is 500"),
         ("score", ("a\nb", "a", ""), "2 in the references and 1 in the predictions"),
         ("score", ("a\n" * 1001, "a\n" * 1001, ""), "up to 1,000 lines"),
         ("score", ("", "", ""), "Paste references"),
@@ -165,7 +225,10 @@ def test_other_text_stays_whole_and_is_never_parsed_as_english(demo, monkeypatch
         demo.perturb(sentence, "head-final", 3, 0, "", "default")
     scores = demo.score(sentence, sentence, "", "")[1]["model"]["scores"]
     assert {key: score["value"] for key, score in scores.items()} == {"exact_match": 1, "bleu": 1}
-    for endpoint, arguments in ((demo.recover, (MODEL, "bag", 2, 0)), (demo.redundancy, (0,))):
+    for endpoint, arguments in [
+        *((demo.recover, (system, "bag", 2, 0, SHUFFLE)) for system in (MODEL, "observer")),
+        (demo.redundancy, (0,)),
+    ]:
         with pytest.raises(gr.Error, match=f"knows only “en”, and the sentence reads as “{lang}”"):
             endpoint(sentence, *arguments)
     assert all("en_core" in str(call.args[0]) for call in pipelines._load.call_args_list)
@@ -179,8 +242,8 @@ def untrained_parser(lang, folder):
     return str(folder / lang)
 
 
-def test_a_named_parser_serves_its_own_natural_language(endpoints, tmp_path):
-    demo = endpoints(build_app(DemoConfig(parsers=(untrained_parser("de", tmp_path),))))
+def test_a_named_parser_serves_its_own_natural_language(bare, endpoints, tmp_path):
+    demo = endpoints(build_app(replace(bare, parsers=(untrained_parser("de", tmp_path),))))
     found = demo.perturb("Er wohnt im Haus.", "full-reverse", 3, 0, "de", "default")[1]
     assert "parser:de_" in found["signature"]
     with pytest.raises(gr.Error) as refusal:
@@ -209,6 +272,7 @@ def test_nothing_of_a_visitor_stays_on_disk_or_in_the_log(client, url, tmp_path,
     for language in ("full-shuffle", "word-hop", "head-final", "phrase-shuffle"):
         client.predict(secret, language, 3, 0, api_name="/perturb")
     client.predict(secret, MODEL, "bag", 2, 0, api_name="/recover")
+    client.predict(secret, api_name="/recover")
     client.predict(secret, 0, api_name="/redundancy")
     client.predict(secret, secret, secret, api_name="/score")
     client.predict(handle_file(tmp_path / "good.csv"), api_name="/score_file")
@@ -253,31 +317,26 @@ def test_requests_that_come_together_each_get_their_own_answer(client, tiny_mode
 def test_models_run_only_where_zero_gpu_has_a_gpu(config, demo, endpoints, zero_gpu):
     hosted = endpoints(build_app(replace(config, models=config.models[:1]), zero_gpu))
     zero_gpu.attached = True
-    assert hosted.recover(SENTENCE, MODEL, "bag", 2, 0) == demo.recover(SENTENCE, MODEL, "bag", 2, 0)
+    for system in (MODEL, "observer"):
+        request = SENTENCE, system, "bag", 2, 0, SHUFFLE
+        assert hosted.recover(*request) == demo.recover(*request)
     assert hosted.redundancy(SENTENCE, 5) == demo.redundancy(SENTENCE, 5)
     hosted.perturb(SENTENCE, "full-shuffle", 3, 0, "", "default")
-    assert zero_gpu.calls == 2
+    assert zero_gpu.calls == 3
 
 
-def test_with_no_model_perturb_and_score_are_served_and_a_taken_port_is_named():
-    app = build_app(DemoConfig())
-    assert set(app.get_api_info()["named_endpoints"]) == {"/perturb", "/score", "/score_file"}
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RecoveryError, match="--port"):
-        serve(app, taken.getsockname()[1])
-
-
-def test_older_models_keep_their_units_and_break_no_character(endpoints, tmp_path):
+def test_older_models_keep_their_units_and_break_no_character(bare, endpoints, tmp_path):
     samples = Path(__file__).parents[1] / "samples"
     words = samples / "format-2/words/runs/gold/head-final/all/seed-0"
     tokens = samples / "format-1/study/runs/grammar/partial-reverse/all/seed-0"
-    config = DemoConfig((str(words), str(tokens)), parsers=(untrained_parser("ru", tmp_path),))
+    config = replace(bare, models=(str(words), str(tokens)), parsers=(untrained_parser("ru", tmp_path),))
     demo = endpoints(build_app(config))
-    found = demo.recover("Старый рыбак чинит сети", "head-final on gold", "bag", 1, 0)[1]
+    found = demo.recover("Старый рыбак чинит сети", "head-final on gold", "bag", 1, 0, SHUFFLE)[1]
     assert sorted(found["prediction"].split()) == sorted(found["text"].split())
     with pytest.raises(gr.Error, match="knows only “ru”"):
-        demo.recover(SENTENCE, "head-final on gold", "bag", 1, 0)
+        demo.recover(SENTENCE, "head-final on gold", "bag", 1, 0, SHUFFLE)
     with pytest.raises(gr.Error, match="would break characters"):
-        demo.recover("Sam doesn’t keep Zoë’s, we’re told’", MODEL, "bag", 1, 0)
+        demo.recover("Sam doesn’t keep Zoë’s, we’re told’", MODEL, "bag", 1, 0, SHUFFLE)
 
 
 def test_wrong_sources(tiny_dataset, tmp_path):

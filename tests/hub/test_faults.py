@@ -3,10 +3,12 @@
 import runpy
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from hub_double import READ_TOKEN, TOKEN
 from huggingface_hub import constants
+from tiny import kallini_stand_in
 
 METRIC = "metrics", "me", "probe_accuracy"
 QUICK = "--parser", "small", "--metrics", "f1", "--resamples", "100"
@@ -147,10 +149,13 @@ def test_every_card_is_checked_before_any_repository_is_made(hub, publish):
     )
 
 
-def test_a_demo_with_no_model_has_the_gpu_function_that_zero_gpu_asks_for(
-    hub, publish, tmp_path, monkeypatch
-):
-    assert publish("demo", "me/bare", "--dry-run", tmp_path / "out")[0] == 0
-    decorated = []
-    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=lambda duration: decorated.append))
-    assert runpy.run_path(tmp_path / "out/spaces/me/bare/app.py")["demo"].blocks and decorated
+def test_a_demo_with_no_trained_model_recovers_a_sentence_as_a_space(hub, publish, tmp_path, monkeypatch):
+    assert publish("demo", "me/bare", "--observer-model", "me/lm", "--dry-run", tmp_path / "out")[0] == 0
+    kallini_stand_in(tmp_path / "me/lm")
+    monkeypatch.chdir(tmp_path)  # Where the id is also a folder.
+    decorate = Mock(side_effect=lambda function: function)
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=lambda duration: decorate))
+    app = runpy.run_path(tmp_path / "out/spaces/me/bare/app.py")["demo"]
+    [recover] = [event.fn for event in app.fns.values() if event.api_name == "recover"]
+    found = recover("Dogs bark", "observer", "free", 1, 0, "nondeterministic-shuffle")[1]
+    assert sorted(found["prediction"].split()) == ["Dogs", "bark"] and decorate.called

@@ -82,7 +82,7 @@ def test_the_dry_run_is_what_is_sent_and_sending_again_changes_nothing(tiny_stud
     assert printed.count("unchanged") == len(ours(hub))
     assert not {"commit", "put", "create"} & set(hub.calls)
 
-    assert config.models[0] == MODEL and config.study.curves
+    assert config.models[0] == MODEL and "<figure>" in config.study
     assert [list(run.checkpoints) for run in load_runs([MODEL]).values()] == [[10, 20]]
 
 
