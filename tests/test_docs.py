@@ -10,7 +10,7 @@ from pathlib import Path
 import evaluate
 import pytest
 from faults import forked
-from tiny import tiny_reorderer
+from tiny import kallini_stand_in, tiny_reorderer
 
 from recovery_hf import TrainConfig, load_study
 from recovery_hf.cli import main
@@ -29,8 +29,8 @@ def blocks(language, pages=PAGES):
 
 
 @pytest.fixture
-def demo_url():
-    app = build_app(demo_config([]))
+def demo_url(tmp_path):
+    app = build_app(demo_config([], observer_model=str(kallini_stand_in(tmp_path / "lm"))))
     yield serve(app)
     app.close(verbose=False)
 
