@@ -15,14 +15,12 @@ from .batching import like_lengths
 from .errors import RecoveryError
 from .files import listed
 from .intervals import Measures, ratio
-from .lang import AUTO, given_or_found
+from .lang import AUTO, PERPLEXITY_MODEL, given_or_found
 from .line_cache import cached
 from .line_measure import LineMeasure
 from .line_metric import LineMetric, check_whole
-from .loading import CAUSAL, Loaded, load, start_ids
+from .loading import CAUSAL, Loaded, context_limit, load, start_ids, start_token
 from .words import visible
-
-_ENGLISH_MODEL = "openai-community/gpt2"
 
 
 class Surprisal(NamedTuple):
@@ -80,7 +78,7 @@ class Naturalness(LineMetric):
         if model_id == AUTO:
             model_id = _default_model(given_or_found(lang, predictions))
         model = load(str(model_id), CAUSAL, device)
-        size = min(max_length, getattr(model.model.config, "max_position_embeddings", None) or max_length)
+        size = min(max_length, context_limit(model.model.config) or max_length)
         whole = convention != "paper"
         start = _start(model, start_token if whole else bool(start_token))
         compute = partial(_surprisals, model, start, size, whole, batch_size)
@@ -108,7 +106,7 @@ def _default_model(lang: str) -> str:
             f"The default model, GPT-2, knows English, and the text is in `{lang}`. Give model_id= a "
             "language model for it, or lang='en' if the text was misjudged."
         )
-    return _ENGLISH_MODEL
+    return PERPLEXITY_MODEL
 
 
 def _start(model: Loaded, wanted: bool | None) -> list[int]:
@@ -116,12 +114,7 @@ def _start(model: Loaded, wanted: bool | None) -> list[int]:
     if wanted is False:
         return []
     own = start_ids(model.tokenizer)
-    if own or wanted is None:
-        return own
-    for token in (model.tokenizer.bos_token_id, model.tokenizer.eos_token_id):
-        if token is not None:
-            return [token]
-    raise RecoveryError(f"{model.version} has no token that starts or ends a text.")
+    return [start_token(model.tokenizer)] if wanted and not own else own
 
 
 def _windows(line: int, ids: list[int], start: list[int], size: int, whole: bool) -> list[Window]:

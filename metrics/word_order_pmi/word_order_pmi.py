@@ -56,7 +56,7 @@ class WordOrderPmi(LineMetric):
     ) -> Measures:
         """Gives `pmi`, `pmi_per_word`, the two terms `log2_q` and `log2_p`, and `order_information`, each a
         mean over lines; and `redundancy`, the share of a blind guess's bits that q saves. Their intervals
-        resample whole sentences. `no_better_than_chance` is true unless redundancy is surely above 0.
+        resample whole sentences. `no_better_than_chance` is true unless redundancy is significantly positive.
         `with_unknown` counts lines that are read in part as <unk>, and `too_long` those of over 512
         tokens or, for a causal LM, 100 words. They have no value, like empty ones. `lower_bounds` counts
         the lines with too many orders for a causal LM to sum, whose order information is a lower bound. If

@@ -50,7 +50,8 @@ def guarded(command: Callable[[], int | None]) -> int:
     except Exception as error:
         if disk_is_full(error):
             return _fail("The disk is full. Free some space and run the same command to go on.")
-        if remedy := unwritable_cache(error):
+        remedy = unwritable_cache(error)
+        if remedy:
             return _fail(remedy)
         if not isinstance(error, OSError) or error.filename is None:
             raise

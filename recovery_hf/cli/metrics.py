@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", dest="action", required=True)
-    install = "Let evaluate.load find every module by its bare name, from any folder."
+    install = "Let evaluate.load find every module by name alone, from any folder."
     actions.add_parser("install", help=install, description=install)
     summary = "Measure the recovery paper's figures, and print ours beside the published values."
     check = actions.add_parser("check", help=summary, description=summary)

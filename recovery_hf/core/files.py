@@ -21,7 +21,8 @@ def is_litter(path: Path) -> bool:
 
 
 def cache_folder() -> Path:
-    if folder := os.environ.get("RECOVERY_HF_CACHE"):
+    folder = os.environ.get("RECOVERY_HF_CACHE")
+    if folder:
         return Path(folder).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "recovery-hf"
 

@@ -52,6 +52,7 @@ ENGLISH_MODELS = re.compile(
 )
 # The causal LM that orders English words, and its beams where they are summed over.
 ORDERING_MODEL, SUMMING_BEAMS = "HuggingFaceTB/SmolLM2-135M", 16
+PERPLEXITY_MODEL = "openai-community/gpt2"
 
 
 class NoParser(RecoveryError):

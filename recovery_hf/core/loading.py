@@ -31,31 +31,31 @@ class Loaded:
 
 def load(model: str | Path, kind: str | None = None, device: str | None = None) -> Loaded:
     """A model to run, shared with other callers. `kind` is an Auto class: by default, a language model's."""
-    folder = Path(model).expanduser()
-    if not folder.is_dir():
-        return _load_once(model, kind, device)
-    # A folder may be trained again while this process lives.
-    state = sorted((file.name, file.stat().st_mtime_ns) for file in folder.iterdir() if file.is_file())
-    return _load_once(folder.resolve(), kind, device, *state)
-
-
-@lru_cache(maxsize=3)
-def _load_once(model: str | Path, kind: str | None, device: str | None, *state: object) -> Loaded:
     from huggingface_hub.errors import HFValidationError
 
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        return _load_from(folder.resolve(), locate(folder.resolve()), kind, device)
     # A whole copy in the Hub's cache is used as it is, with no wait for the network.
     with suppress(RecoveryError, HFValidationError):
         config = hub.try_to_load_from_cache(str(model), "config.json")
         if isinstance(config, str):
-            return _read(model, Path(config).parent, kind, device)
-    return _read(model, locate(model), kind, device)
+            return _load_from(model, Path(config).parent, kind, device)
+    return _load_from(model, locate(model), kind, device)
 
 
-def _read(model: str | Path, folder: Path, kind: str | None, device: str | None) -> Loaded:
+def _load_from(model: str | Path, folder: Path, kind: str | None, device: str | None) -> Loaded:
     config = from_folder("AutoConfig", folder)
     kind = kind or (SEQ2SEQ if config.is_encoder_decoder else CAUSAL)
     if kind == CAUSAL:
         check_causal(model, config)
+    # A folder may be trained again while this process lives.
+    state = sorted((file.name, file.stat().st_mtime_ns) for file in folder.iterdir() if file.is_file())
+    return _load_once(model, folder, kind, device, *state)
+
+
+@lru_cache(maxsize=3)
+def _load_once(model: str | Path, folder: Path, kind: str, device: str | None, *state: object) -> Loaded:
     network = whole_network(kind, folder).to(device or best_device()).eval()
     # A reordering model is known by these files alone, so that its card may change.
     files = ("*.safetensors", "tokenizer*", "config.json") if kind == SEQ2SEQ else ("*",)
@@ -189,3 +189,17 @@ def start_ids(tokenizer: Any) -> list[int]:
     """What the tokenizer itself puts before a text: a start token for Llama and Gemma, nothing for GPT-2."""
     encoded = tokenizer("a", return_special_tokens_mask=True)
     return list(encoded["input_ids"][: encoded["special_tokens_mask"].index(0)])
+
+
+def start_token(tokenizer: Any, fallback: int | None = None) -> int:
+    """The token to put before a text, so that its first token has a probability too."""
+    for token in (tokenizer.bos_token_id, tokenizer.eos_token_id, fallback):
+        if token is not None:
+            return token
+    raise RecoveryError("The model has no token that starts or ends a text, so it cannot score a first word.")
+
+
+def context_limit(config: Any) -> int | None:
+    """The longest sequence that a model can take. BLOOM and Mamba have no limit."""
+    config = config.get_text_config()
+    return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)

@@ -62,8 +62,11 @@ class PlainLM(ReorderingModel):
         near = dict(zip(inexact, found, strict=True))
         bits: list[float | None] = []
         for sentence, orders in zip(sentences, self.orders(sentences), strict=True):
-            known = orders and orders | (near.get(sentence) or {})
-            bits.append((known[sentence] - logsumexp([*known.values()])) / math.log(2) if known else None)
+            if orders:
+                known = orders | (near.get(sentence) or {})
+                bits.append((known[sentence] - logsumexp([*known.values()])) / math.log(2))
+            else:
+                bits.append(None)
         return bits
 
     def ranks_at_chance(self, texts: Sequence[str]) -> bool:

@@ -9,9 +9,8 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
-from .errors import RecoveryError
 from .likelihood import Ids, PrefixTree, Reading
-from .loading import Loaded, start_ids
+from .loading import Loaded, context_limit, start_ids, start_token
 from .order_search import MOST_BEAMS, Bag, Found, Request, Scores, search_orders
 from .spacing import Place, Spacing, ends_a_sentence, is_closer
 
@@ -57,7 +56,8 @@ class Spelling:
             if (is_closer(left) or is_closer(right)) and len(self._ids(left + right, "\n")) == 1
         }
         self._endings = sorted({self._ids(mark, "a")[0] for mark in ("\n.?!" if self._sentence else "\n")})
-        self.start = Written((_start_token(tokenizer),), Place())
+        start = start_ids(tokenizer)[:1] or [start_token(tokenizer)]
+        self.start = Written(tuple(start), Place())
 
     def _ids(self, text: str, after: str = "") -> Ids:
         text = unicodedata.normalize("NFC", text)  # Models seldom see an accent apart from its letter.
@@ -110,13 +110,6 @@ class Spelling:
                 return 0.0
         ending = float(logsumexp([next_token[token] for token in self._endings]))
         return ending + _STOP_INSIDE if self._sentence and self._has_stop else ending
-
-
-def _start_token(tokenizer: Any) -> int:
-    for token in (*start_ids(tokenizer), tokenizer.bos_token_id, tokenizer.eos_token_id):
-        if token is not None:
-            return token
-    raise RecoveryError("The model has no token that starts or ends a text, so it cannot judge a first word.")
 
 
 class OrderModel:
@@ -184,8 +177,7 @@ class OrderModel:
 
 
 def has_room(model: Loaded, line: Spelling) -> bool:
-    config = model.model.config.get_text_config()
-    limit = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
+    limit = context_limit(model.model.config)
     return not limit or line.longest <= limit
 
 

@@ -21,7 +21,7 @@ from .errors import RecoveryError
 from .lang import ENGLISH_MODELS
 from .likelihood import log_probabilities
 from .line_cache import cached
-from .loading import Loaded, load
+from .loading import Loaded, context_limit, load, start_token
 from .words import chance_bits
 
 MAX_TOKENS = 512
@@ -123,10 +123,10 @@ class Prior(WordReader):
         return cached("priors", f"p-1 {self.version}", [" ".join(text.split()) for text in texts], self._p)
 
     def _p(self, texts: list[str]) -> list[float | None]:
-        start, end = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id
+        start, end = start_token(self.tokenizer), self.tokenizer.eos_token_id
         encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        lines = [[end if start is None else start, *ids, end] for ids in encoded["input_ids"]]
-        limit = getattr(self.model.config, "max_position_embeddings", None) or MAX_TOKENS
+        lines = [[start, *ids, end] for ids in encoded["input_ids"]]
+        limit = context_limit(self.model.config) or MAX_TOKENS
         # The last token is only predicted, so it needs no position.
         found = log_probabilities(self.model, [ids if len(ids) - 1 <= limit else [] for ids in lines])
         return [float(nats.sum()) / math.log(2) if len(nats) else None for nats in found]
@@ -158,7 +158,7 @@ def _bits(text: str, log2_q: float | None, log2_p: float | None, among_orders: f
     if log2_q is None or log2_p is None or among_orders is None:
         return None
     pmi, chance = log2_q - log2_p, chance_bits(text)
-    information = 0 - among_orders if chance else 0.0
+    information = 0 - among_orders if chance else 0.0  # Plain negation could give -0.0.
     redundancy = 1 - information / chance if chance else None
     return Bits(log2_q, log2_p, pmi, pmi / len(text.split()), information, chance, redundancy)
 

@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from recovery_hf.core.errors import RecoveryError, first_line
-from recovery_hf.core.loading import start_ids
+from recovery_hf.core.loading import context_limit, start_ids
 from recovery_hf.models.vocabulary import KNOWN_MARKERS, Vocabulary
 from recovery_hf.pairs.pair import Pair
 
@@ -22,8 +22,7 @@ _POSITIONS = 8192
 
 def positions_of(model: PreTrainedModel | PreTrainedConfig) -> int:
     """The longest sequence that it can take."""
-    config = getattr(model, "config", model).get_text_config()
-    return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", _POSITIONS)
+    return context_limit(getattr(model, "config", model)) or _POSITIONS
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _accuracy(counts: Counter[str]) -> Accuracy:
     if n:
         accuracy = counts[RIGHT] / n
         low, high = map(float, stats.binomtest(counts[RIGHT], n).proportion_ci(method="wilson"))
-    return Accuracy(accuracy, low, high, n, counts[TIE], counts.total() - n, dropped)
+    return Accuracy(accuracy, low, high, n, ties=counts[TIE], dropped=counts.total() - n, why_dropped=dropped)
 
 
 def read_minimal_pairs(files: File | Iterable[File], columns: PairColumns = PairColumns()) -> Spool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, cast, get_args
 
 from recovery_hf.core.errors import RecoveryError, checked_list, unknown
-from recovery_hf.core.lang import AUTO, SMALL, NoParser, checked_lang
+from recovery_hf.core.lang import AUTO, PERPLEXITY_MODEL, SMALL, NoParser, checked_lang
 from recovery_hf.languages.options import ParserOptions
 from recovery_hf.runs.config import MAX_SEED, check_ranges, option
 from recovery_hf.scoring.catalogue import CATALOGUE, measuring
@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 
 Convention = Literal["exact", "paper"]
 _MODULE_OF = {key: str(CATALOGUE[key].module) for key in measuring("recovery", "output")}
-_ENGLISH_MODEL = "openai-community/gpt2"
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def settle(
         parser = None
 
     if model == AUTO:
-        model = _ENGLISH_MODEL if lang == "en" else None
+        model = PERPLEXITY_MODEL if lang == "en" else None
     if model is None or not wanted.needing("model"):
         model = None
         remedy = (

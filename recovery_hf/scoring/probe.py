@@ -14,7 +14,15 @@ import pandas as pd
 
 from recovery_hf.core.errors import RecoveryError, check_kind, checked_list, unknown
 from recovery_hf.core.lang import given_or_found
-from recovery_hf.core.loading import CAUSAL, best_device, check_causal, from_folder, version_of, whole_network
+from recovery_hf.core.loading import (
+    CAUSAL,
+    best_device,
+    check_causal,
+    from_folder,
+    start_token,
+    version_of,
+    whole_network,
+)
 from recovery_hf.core.sentences import Sentence
 from recovery_hf.core.tokens import GPT2, Tokenizer, kept_tokenizer, tokenizer_of
 from recovery_hf.core.units import units_of
@@ -60,8 +68,7 @@ class Probe:
         """The surprisal of each id, after the start token. None for a line that is too long for the model."""
         from recovery_hf.training.loss import unit_bits
 
-        start = self.vocabulary.tokenizer.bos_token_id
-        start = self.vocabulary.eos if start is None else start
+        start = start_token(self.vocabulary.tokenizer, self.vocabulary.eos)
         return unit_bits(self.network, start, [list(map(self.vocabulary.pieces, ids)) for ids in lines])
 
 
@@ -78,7 +85,7 @@ def open_probe(model: str | Path, language: Language | str | None, options: Prob
         language = language or manifest["language"]["name"]
     elif kallini:
         source, lang, language = GPT2, lang or "en", language or kallini
-    rule, unit = None, options.unit or (source and source.unit)
+    rule, unit = None, options.unit or (source.unit if source else None)
     if language:
         lang = given_or_found(lang, (line.text for line in lines))
         rule = get_language(language, options) if isinstance(language, str) else as_language(language)

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 
 from recovery_hf import RecoveryError, best_orders, load_metric, load_reorderer, unscramble
 from recovery_hf.cli import main
+from recovery_hf.core.loading import CAUSAL, load
 
 
 @pytest.fixture(scope="module", params=["bytes", "pieces", "recurrent"])
@@ -149,3 +150,7 @@ def test_a_file_gives_a_line_for_each_of_its_own(llama, tmp_path, capsys):
 def test_mistakes_are_refused(lines, settings, message):
     with pytest.raises(RecoveryError, match=message):
         unscramble(lines, **settings)
+
+
+def test_a_causal_lm_is_loaded_once_whether_or_not_its_kind_is_named(llama):
+    assert load(llama) is load(llama, CAUSAL)

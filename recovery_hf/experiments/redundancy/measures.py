@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 from recovery_hf.core.errors import RecoveryError
 from recovery_hf.core.order_information import LIMIT
 from recovery_hf.core.reordering import Bits
+from recovery_hf.core.string_metrics import EditSimilarity
 from recovery_hf.corpora.sources import is_hub_id
 from recovery_hf.experiments.redundancy.classifiers import Classifier
 from recovery_hf.experiments.redundancy.config import RedundancyConfig
@@ -21,7 +22,6 @@ from recovery_hf.experiments.redundancy.items import TaskData, read_task, scramb
 from recovery_hf.experiments.redundancy.reorderer import Reorderer
 from recovery_hf.experiments.redundancy.tasks import PAPER_TASKS
 from recovery_hf.runs.stage import Outcome
-from recovery_hf.scoring.modules import load_metric
 
 
 def measure_pmi(reorderer: Reorderer, sentences: pd.DataFrame, config: RedundancyConfig) -> Outcome:
@@ -74,11 +74,8 @@ def _reconstructed(reorderer: Reorderer, rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows.index)
 
 
-def _accuracy(lines: Sequence[str], texts: Sequence[str]) -> list[float]:
-    scores = load_metric("probe_accuracy").compute(
-        predictions=lines, references=texts, per_line=True, resamples=2
-    )
-    return scores["per_line"]["accuracy"]
+def _accuracy(lines: Sequence[str], texts: Sequence[str]) -> Sequence[float | None]:
+    return EditSimilarity().measure({"predictions": lines, "references": texts}).means["accuracy"]
 
 
 def measure_consistency(data: TaskData, classifier: Classifier, scramblings: int, seed: int) -> Outcome:
