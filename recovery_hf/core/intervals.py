@@ -46,6 +46,8 @@ def estimate(
     rng = np.random.default_rng(seed)
     draws = (rng.integers(len(table), size=(count, len(table))) for count in _batch_sizes(resamples, table))
     values = np.sort(np.concatenate([statistic(table.take(lines, axis=0)) for lines in draws]))
+    if np.isnan(values).any():  # Such as a correlation, where a resample is constant.
+        return value, math.nan, math.nan
     return value, _quantile(values, _TAIL), _quantile(values, 1 - _TAIL)
 
 
@@ -154,8 +156,8 @@ def _p_value(
     rows: np.ndarray, swapped: np.ndarray, difference: Statistic, resamples: int, seed: int
 ) -> float:
     """How often the difference is as large, if the two systems trade places on random lines."""
-    # Less a margin, so that rounding does not break ties.
-    observed = abs(difference(rows[None])[0]) * (1 - 100 * np.finfo(float).eps)
+    observed = abs(difference(rows[None])[0])
+    observed -= 100 * np.finfo(float).eps * observed  # Rounding must not break ties.
 
     def count_as_large(trades: np.ndarray) -> int:
         return int((abs(difference(np.where(trades[..., None], swapped, rows))) >= observed).sum())

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from recovery_hf import RecoveryError, paired_test
-from recovery_hf.core.intervals import estimate
+from recovery_hf.core.intervals import estimate, ratio
 
 VALUES = np.random.default_rng(0).normal(size=400).tolist()
 
@@ -17,6 +17,12 @@ def test_the_interval_of_a_normal_mean_is_two_standard_errors_wide():
 def test_the_interval_follows_the_seed_and_not_the_order():
     assert estimate(VALUES) == estimate(VALUES[::-1]) != estimate(VALUES, seed=1)
     assert estimate([0.5]) == (0.5, 0.5, 0.5)
+
+
+def test_there_is_no_interval_if_a_resample_has_no_value():
+    with np.errstate(invalid="ignore"):
+        value, *ends = estimate([(0, 0), (0, 0), (1, 2), (1, 4), (1, 3), (2, 3)], ratio, resamples=10_000)
+    assert value == 5 / 12 and np.isnan(ends).all()
 
 
 def test_pairing_finds_a_small_steady_gain_in_noisy_lines():
