@@ -71,7 +71,7 @@ def seed_box(visible: bool) -> gr.Number:
 
 
 def lang_box() -> gr.Textbox:
-    return gr.Textbox("", label="Natural language", placeholder="found from the text", scale=2, min_width=170)
+    return gr.Textbox("", label="Natural language", placeholder="Optional: en, de, …", scale=2, min_width=170)
 
 
 def given_lang(code: object) -> str | None:
@@ -92,8 +92,9 @@ def lang_note(lang: str | None, parser: str | None, more: str = "") -> Markup:
     return pieces.note(f"Natural language: {lang}.{lack} {more}")
 
 
-def demo_language(name: str, lang: str, parser: str | None) -> Language:
+def demo_language(name: str, lang: str, parsers: Sequence[str]) -> Language:
     """benepar is too slow to wait for, so phrases come from the dependency parse."""
+    parser = parser_for(lang, parsers)
     language = get_language(name, ParserOptions(parser=parser or "", phrases="dependency")).for_lang(lang)
     if isinstance(language, PhraseShuffle | WithinPhraseShuffle) and lang != "en":
         raise RecoveryError(f"{name} knows only English phrases, and this text reads as “{lang}”.")

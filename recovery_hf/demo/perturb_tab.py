@@ -8,30 +8,8 @@ import gradio as gr
 
 from recovery_hf.core.errors import unknown
 from recovery_hf.core.lang import find_lang
-from recovery_hf.demo.answers import (
-    demo_language,
-    explained,
-    given_lang,
-    introduce,
-    lang_box,
-    lang_note,
-    menu,
-    offered_languages,
-    parser_for,
-    plain_markers,
-    seed_box,
-    sentence_box,
-)
-from recovery_hf.demo.visitors import (
-    PARSING,
-    PRIVATE,
-    Answer,
-    answering,
-    checked_number,
-    checked_sentence,
-    endpoint,
-    on_change,
-)
+from recovery_hf.demo import answers, visitors
+from recovery_hf.demo.visitors import PARSING, PRIVATE, Answer
 from recovery_hf.languages.base import Language
 from recovery_hf.languages.registry import get_language
 from recovery_hf.pairs.examples import is_random
@@ -51,23 +29,23 @@ _UNITS = ["word", "subword", "character"]
 
 
 def perturb_tab(parsers: Sequence[str]) -> None:
-    families = {name: re.sub(r"-w\d+$", "", name) for name in offered_languages()}
+    families = {name: re.sub(r"-w\d+$", "", name) for name in answers.offered_languages()}
     names = [family if family in _WINDOWED else name for name, family in families.items()]
 
     def full_name(name: str, window: int) -> str:
         if name not in names:
             raise unknown("language", str(name), names)
-        return f"{name}-w{checked_number('window', window, _WINDOWS)}" if name in _WINDOWED else name
+        return f"{name}-w{visitors.checked_number('window', window, _WINDOWS)}" if name in _WINDOWED else name
 
     def perturb(sentence: str, language: str, window: int, seed: int, lang: str, unit: str) -> Answer:
         """Put a sentence into a language. Gives HTML, and the pair with its arc statistics."""
-        sentence = checked_sentence(sentence)
+        sentence = visitors.checked_sentence(sentence)
         if unit not in (*_UNITS, "default"):
             raise unknown("unit", str(unit), _UNITS)
-        lang = given_lang(lang) or find_lang([sentence])
-        parser = parser_for(lang, parsers)
-        rule = demo_language(full_name(language, window), lang, parser)
-        seed = checked_number("seed", seed) if is_random(rule) else 0
+        lang = answers.given_lang(lang) or find_lang([sentence])
+        parser = answers.parser_for(lang, parsers)
+        rule = answers.demo_language(full_name(language, window), lang, parsers)
+        seed = visitors.checked_number("seed", seed) if is_random(rule) else 0
         chosen = unit if unit != "default" and rule.permutes_ids else None
         with PARSING:
             [pair] = perturb_lines(rule, [sentence], seed, unit=chosen, lang=lang)
@@ -79,38 +57,46 @@ def perturb_tab(parsers: Sequence[str]) -> None:
         rule = get_language(full_name(name, _WINDOW))
         return (
             gr.Slider(visible=name in _WINDOWED),
-            seed_box(is_random(rule)),
+            answers.seed_box(is_random(rule)),
             gr.Radio(visible=rule.permutes_ids),
         )
 
     with gr.Row():
-        sentence, language = sentence_box(_SENTENCE), menu("Impossible language", names, _LANGUAGE)
-        seed = seed_box(is_random(get_language(_LANGUAGE)))
+        sentence, language = (
+            answers.sentence_box(_SENTENCE),
+            answers.menu("Impossible language", names, _LANGUAGE),
+        )
+        seed = answers.seed_box(is_random(get_language(_LANGUAGE)))
     with gr.Row():
         hint = "What the rule moves. A subword is a word or a piece of one, as a model reads it."
         unit = gr.Radio(_UNITS, value="word", label="Unit", info=hint, scale=5, min_width=280)
         hint, ends = "Units that are shuffled together.", (_WINDOWS[0], _WINDOWS[-1])
         window = gr.Slider(*ends, _WINDOW, step=1, label="Window", info=hint, visible=False, scale=3)
-        lang = lang_box()
+        lang = answers.lang_box()
     button = gr.Button("Perturb", variant="primary")
     # Worked out now, which also warms the parser up.
     view = gr.HTML(perturb(_SENTENCE, _LANGUAGE, _WINDOW, 0, "", "word")[0], elem_id="perturbed")
     inputs = [sentence, language, window, seed, lang]
-    fitted = language.change(answering(fit), language, [window, seed, unit], queue=False, **PRIVATE)
+    fitted = language.change(visitors.answering(fit), language, [window, seed, unit], queue=False, **PRIVATE)
     events = [button.click, lang.submit, unit.change, fitted.success, window.change, seed.change]
-    on_change(events, perturb, [*inputs, unit], view)
+    visitors.on_change(events, perturb, [*inputs, unit], view)
     # API clients get the unit that `recovery-hf perturb` would choose.
-    endpoint(perturb, [*inputs, gr.Textbox("default", visible=False)], view)
+    visitors.endpoint(perturb, [*inputs, gr.Textbox("default", visible=False)], view)
 
 
 def _explain(pair: Pair, language: Language, parser: str | None) -> str:
-    opening = [introduce(language), pieces.labelled(("Perturbed", plain_markers(pair.perturbed, language)))]
-    markers = [plain_markers(marker, language) for marker in language.markers]
+    opening = [
+        answers.introduce(language),
+        pieces.labelled(("Perturbed", answers.plain_markers(pair.perturbed, language))),
+    ]
+    markers = [answers.plain_markers(marker, language) for marker in language.markers]
     moves = f"The {pair.tokenizer.unit}s move", moving_units(pair, markers)
     terms = f"{language.info.description} {pair.tokenizer.unit}"
     parse, note = sentence_arcs(pair, parser) if parser else (None, "")
     if parse is None:
-        return pieces.page(*opening, pieces.side_by_side(moves), lang_note(pair.lang, None), explained(terms))
+        return pieces.page(
+            *opening, pieces.side_by_side(moves), answers.lang_note(pair.lang, None), answers.explained(terms)
+        )
     counts = counted_damage(parse)
     return pieces.page(
         *opening,
@@ -118,8 +104,8 @@ def _explain(pair: Pair, language: Language, parser: str | None) -> str:
         pieces.side_by_side(moves),
         pieces.side_by_side(*pieces.arcs_before_and_after(parse)),
         ARC_KEY,
-        lang_note(pair.lang, parser, note),
-        explained(f"{terms} arc relation parser", relations=(arc.relation for arc in parse.arcs)),
+        answers.lang_note(pair.lang, parser, note),
+        answers.explained(f"{terms} arc relation parser", relations=(arc.relation for arc in parse.arcs)),
     )
 
 

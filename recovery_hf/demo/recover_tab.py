@@ -58,15 +58,15 @@ def recover_tab(
             raise unknown("language", str(name), languages)
         answers.check_suits_model(sentence, observer_lang)
         lang = find_lang([sentence])
-        language = answers.demo_language(name, lang, answers.parser_for(lang, parsers))
+        language = answers.demo_language(name, lang, parsers)
         with PARSING:
             [pair] = perturb_lines(language, [sentence], _seed(name, seed), unit="word", lang=lang)
         words, most = len(source_units(pair)), visitors.MAX_SEARCHED_WORDS
         if words > most:
             raise RecoveryError(f"The sentence has {words} words and marks, and the limit is {most}.")
         about = (
-            f"observer was not trained on this language. It is told the rule, and asks the language model "
-            f"{public_name(observer_model)} which order of the words is likeliest."
+            "The guess is by observer, which is told the rule. It asks the language model "
+            f"{public_name(observer_model)} which order is likeliest."
         )
         return _answer(observe(name, pair), language, parsers, about)
 
@@ -78,9 +78,7 @@ def recover_tab(
         require(decoder, model.language, model.objective)
         if sentence not in run.examples:
             answers.check_suits_model(sentence, model.lang)
-        language = answers.demo_language(
-            model.language.name, model.lang, answers.parser_for(model.lang, parsers)
-        )
+        language = answers.demo_language(model.language.name, model.lang, parsers)
         seed = _seed(language.name, seed)
         with PARSING:
             [pair] = pairs_of(language, [Passage(sentence)], seed, 0, model.line_tokenizer, model.lang)
@@ -110,11 +108,10 @@ def recover_tab(
             return changes | {sentence: _SENTENCE if observer_lang == "en" and text in foreign else text}
         others = [one for one in runs.values() if one.last.origin.corpus != run.last.origin.corpus]
         is_foreign = text == _SENTENCE or any(text in other.examples for other in others)
+        kept = last_decoder if last_decoder in run.decoders else run.decoders[0]
         return changes | {
             sentence: next(iter(run.examples), "") if is_foreign else text,
-            decoder: gr.Radio(
-                run.decoders, value=last_decoder if last_decoder in run.decoders else run.decoders[0]
-            ),
+            decoder: gr.Radio(value=kept, visible=len(run.decoders) > 1),
             checkpoint: _slider(list(run.checkpoints)),
             offered: gr.Dataset(samples=[[line] for line in run.examples], visible=bool(run.examples)),
         }

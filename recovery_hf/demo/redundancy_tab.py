@@ -21,6 +21,7 @@ from recovery_hf.report.tables import number
 from recovery_hf.runs.storage import read_manifest
 
 _OPENING = "the chef chopped the onions"
+_PLAIN = "The orders are judged by {}, a plain language model."
 _INTRODUCTION = """\
 Onions do not chop chefs, so these words give their own order away: it is *redundant*. That is less true of
 “the girl saw the boy”. A capital or a full stop stays on its word, and gives away its place too."""
@@ -32,11 +33,7 @@ def redundancy_tab(tab: gr.Tab, config: DemoConfig, on_gpu: OnGpu) -> None:
     lang = model_lang(source, reorderer.model.model.config)
     # A plain LM ignores the given order, so every scrambling would get the same answer.
     plain = reorderer.model if isinstance(reorderer.model, PlainLM) else None
-    about = (
-        f"The orders are judged by {public_name(source)}, a plain language model."
-        if plain
-        else _training(source)
-    )
+    about = _PLAIN.format(public_name(source)) if plain else _training(source)
     most_words = visitors.MAX_SEARCHED_WORDS if plain else visitors.MAX_WORDS
 
     @on_gpu

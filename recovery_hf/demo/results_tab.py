@@ -25,7 +25,7 @@ def study_view(study: Analysis) -> str:
         first = _drawn(overview(study)) if faithfulness(study.final) else ""
         curves = [_drawn(figure) for figure in curve_figures(study)]
     main = main_table(study)
-    rows = (list(map(_two_lines, row)) for row in main.text.to_numpy())
+    rows = (list(map(two_lines, row)) for row in main.text.to_numpy())
     is_synthetic = any(dataset["synthetic"] for dataset in study.datasets.values())
     blocks = [
         pieces.note(_SYNTHETIC, "notice") if is_synthetic else "",
@@ -50,7 +50,7 @@ def _drawn(figure: Figure) -> Markup:
     return _FIGURE.format(caption=figure.caption, wide=wide, narrow=svg_address(as_svg(figure.figure)))
 
 
-def _two_lines(cell: str) -> str:
+def two_lines(cell: str) -> str:
     """A score's spread goes under it, so that the table fits."""
     parts = SPREAD.fullmatch(cell)
     return Markup("{} <small>{}</small>").format(*parts.groups()) if parts else cell

@@ -14,17 +14,10 @@ from recovery_hf.corpora.corpus import Corpus
 from recovery_hf.corpora.rows import TEXT_NAMES, Reader, Row, called
 from recovery_hf.corpora.sources import read_file
 from recovery_hf.decoding.predictions import Prediction, copy_text
+from recovery_hf.demo import visitors
 from recovery_hf.demo.answers import explained, given_lang, lang_box, lang_note, parser_for
-from recovery_hf.demo.visitors import (
-    MAX_UPLOAD_BYTES,
-    PARSING,
-    PRIVATE,
-    Answer,
-    drawing,
-    endpoint,
-    upload_button,
-    uploaded,
-)
+from recovery_hf.demo.results_tab import two_lines
+from recovery_hf.demo.visitors import MAX_UPLOAD_BYTES, PARSING, PRIVATE, Answer
 from recovery_hf.pairs.pair import lang_of
 from recovery_hf.report import pieces
 from recovery_hf.report.pieces import WORD_KEY, marked_words
@@ -69,13 +62,13 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
 
     def score_file(file: str, lang: str) -> Answer:
         """Score a file of `recovery-hf recover`, or JSON or CSV with `input`, `prediction` and `actual`."""
-        with uploaded(file) as path:
+        with visitors.uploaded(file) as path:
             predictions = _whole_file(path, tokenizers)
         return _scored(parsers, predictions, lang)
 
     def take(box: gr.Textbox | None, file: str, lang: str) -> dict[Any, Any]:
         """An upload fills its own box. A whole file of predictions is scored in place of the boxes."""
-        with uploaded(file) as path:
+        with visitors.uploaded(file) as path:
             names = _column_names(path)
             if box and not (len(names) > 1 and called(names, "prediction", *OTHER_NAMES["prediction"])):
                 is_named = path.suffix.lower() in (".csv", ".tsv") and called(names, *PREDICTION_COLUMNS)
@@ -89,25 +82,25 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
         for (label, info), text in zip(_BOXES.items(), _EXAMPLE, strict=True):
             with gr.Column(min_width=260):
                 boxes.append(gr.Textbox(label=label, info=info, placeholder=text, lines=4, max_lines=8))
-                uploads.append(upload_button(f"Upload {label.lower()}"))
+                uploads.append(visitors.upload_button(f"Upload {label.lower()}"))
     with gr.Row(elem_classes="buttons"):
         lang = lang_box()
         button = gr.Button("Score", variant="primary", scale=5)
-        whole = upload_button("Score a whole table (CSV or JSON)")
+        whole = visitors.upload_button("Score a whole table (CSV or JSON)")
     example = "An example: the scores of the grey lines above. Paste or upload your own, then press Score."
     view = gr.HTML(_scored(parsers, _pasted(*_EXAMPLE), "", example)[0], elem_id="scored")
     shared = {"concurrency_id": view.elem_id, "show_progress": "minimal", "show_progress_on": view, **PRIVATE}
-    button.click(drawing(lambda *given: score(*given)[0], view), [*boxes, lang], view, **shared)
+    button.click(visitors.drawing(lambda *given: score(*given)[0], view), [*boxes, lang], view, **shared)
     for upload, box in [*zip(uploads, boxes, strict=True), (whole, None)]:
         # Gradio itself refuses a larger file, in a message that fades.
         upload.click(None, None, view, js=f"() => '{_CHOOSE_A_FILE}'", **PRIVATE)
-        upload.upload(drawing(partial(take, box), view), [upload, lang], [view, *boxes], **shared)
+        upload.upload(visitors.drawing(partial(take, box), view), [upload, lang], [view, *boxes], **shared)
     # Scores of other lines must not stand under these. Those of a whole file stand under empty boxes.
     clear = "(shown, ...texts) => texts.some(Boolean) ? '' : shown"
     gr.on([box.change for box in boxes], None, [view, *boxes], view, js=clear, **PRIVATE)
     defaults = [gr.Textbox(text, visible=False) for text in (*_EXAMPLE[:2], "")]
-    endpoint(score, [*defaults, lang], view)
-    endpoint(score_file, [whole, lang], view)
+    visitors.endpoint(score, [*defaults, lang], view)
+    visitors.endpoint(score_file, [whole, lang], view)
 
 
 def _pasted(references: str | None, predictions: str | None, inputs: str | None) -> list[Prediction]:
@@ -167,7 +160,7 @@ def _scored(parsers: Sequence[str], predictions: Sequence[Prediction], lang: str
     if not have_inputs(predictions):
         notices.append("Give the inputs too, to see the copy baseline.")
     rows = [
-        [title(scores[0].metric), *(with_interval(s.value, s.ci_low, s.ci_high) for s in scores)]
+        [title(scores[0].metric), *(two_lines(with_interval(s.value, s.ci_low, s.ci_high)) for s in scores)]
         for scores in zip(*(system.scores for system in systems), strict=True)
     ]
     lines = ([line.pair.text, marked_words(as_written(line), line.pair.text)] for line in shown)

@@ -1,7 +1,7 @@
 """Pictures of one line: its dependency arcs, and its units on their way to their new places.
 
-Each is drawn twice, across the page and down it. `lines.css` shows the second where the first has no room, so
-a long line or a narrow screen never shrinks a label or cuts a picture off.
+Each is drawn twice, across the page and down it. `lines.css` shows the second where the first has no room.
+That one shrinks if long words make it wider than the screen.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,10 @@ from markupsafe import Markup
 
 from recovery_hf.pairs.pair import Pair, perturbed_units, source_units
 
-_SVG = Markup('<svg class="{}" role="img" aria-label="{}" width="{:.0f}" height="{:.0f}">{}</svg>')
+_SVG = Markup(
+    '<svg class="{0}" role="img" aria-label="{1}" width="{2:.0f}" height="{3:.0f}" '
+    'viewBox="0 0 {2:.0f} {3:.0f}">{4}</svg>'
+)
 _PICTURE = Markup('<div class="picture {}" style="--width:{:.0f}px">{}{}</div>')
 ARC_KEY = Markup(
     '<p class="arc-key">An arc points from a word to its head. By each word stand its relation and the '
@@ -113,7 +116,7 @@ def _across(words: Sequence[_Word], lanes: dict[_Arc, int]) -> _Drawing:
 
 
 def _down(words: Sequence[_Word], lanes: dict[_Arc, int]) -> _Drawing:
-    labels_end = max((len(word.label) + 1 for word in words), default=0) * _SMALL_LETTER
+    labels_end = max((len(word.label) + 2 for word in words), default=0) * _SMALL_LETTER
     base = labels_end + _GAP + max((_text_width(word.text) for word in words), default=0) * _LETTER
     deepest = max(lanes.values(), default=1)
     lane_width, parts = min(_LANE, _ALL_LANES / deepest), []
@@ -147,7 +150,7 @@ def moving_units(pair: Pair, markers: Sequence[str]) -> Markup:
     moved = [pair.tokenizer.decode(unit, markers).strip() or "␣" for unit in after]
     column = max(map(_width, [*before, *moved]))
     across = _drawing(_row(before, 1), _row(moved, _HEIGHT + _REACH), sources)
-    down = _drawing(_column(before, 1, column), _column(moved, column + 1.5 * _REACH, column), sources)
+    down = _drawing(_column(before, 1, column), _column(moved, column + _REACH, column), sources)
     return _picture("tokens", f"{pair.text} becomes: {pair.perturbed}", across, down)
 
 

@@ -314,12 +314,12 @@ def test_requests_that_come_together_each_get_their_own_answer(client, tiny_mode
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_models_run_only_where_zero_gpu_has_a_gpu(config, demo, endpoints, zero_gpu):
+def test_models_run_only_where_zero_gpu_has_a_gpu(config, demo, endpoints, zero_gpu, monkeypatch):
     hosted = endpoints(build_app(replace(config, models=config.models[:1]), zero_gpu))
     zero_gpu.attached = True
-    for system in (MODEL, "observer"):
-        request = SENTENCE, system, "bag", 2, 0, SHUFFLE
-        assert hosted.recover(*request) == demo.recover(*request)
+    requests = [(SENTENCE, system, "bag", 2, 0, SHUFFLE) for system in (MODEL, "observer")]
+    monkeypatch.delattr(transformers.PreTrainedModel, "from_pretrained")  # All loaded at start-up.
+    assert [hosted.recover(*one) for one in requests] == [demo.recover(*one) for one in requests]
     assert hosted.redundancy(SENTENCE, 5) == demo.redundancy(SENTENCE, 5)
     hosted.perturb(SENTENCE, "full-shuffle", 3, 0, "", "default")
     assert zero_gpu.calls == 3

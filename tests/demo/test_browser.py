@@ -232,7 +232,9 @@ def test_a_dark_phone_has_light_text_and_no_sideways_scroll(page):
     tab = open_tab(page, "Perturb")
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 375, "height": 740})
-    tab.get_by_label("Sentence").fill(" and ".join(["the old dog sees a small cat there"] * 4))
+    tab.get_by_label("Sentence").fill(
+        " and ".join(["the old grandmother sees a small caterpillar there"] * 4)
+    )
     tab.get_by_role("button", name="Perturb").click()
     expect(page.locator("#perturbed dd")).to_contain_text("there")
     for text in (".tokens text", ".arcs .word"):
