@@ -55,17 +55,12 @@ def perturb_tab(parsers: Sequence[str]) -> None:
     def fit(name: str) -> tuple[gr.Slider, gr.Number, gr.Radio]:
         """A rule that rewrites the line has no choice of unit."""
         rule = get_language(full_name(name, _WINDOW))
-        return (
-            gr.Slider(visible=name in _WINDOWED),
-            answers.seed_box(is_random(rule)),
-            gr.Radio(visible=rule.permutes_ids),
-        )
+        has_window, has_seed, has_unit = name in _WINDOWED, is_random(rule), rule.permutes_ids
+        return gr.Slider(visible=has_window), gr.Number(visible=has_seed), gr.Radio(visible=has_unit)
 
     with gr.Row():
-        sentence, language = (
-            answers.sentence_box(_SENTENCE),
-            answers.menu("Impossible language", names, _LANGUAGE),
-        )
+        sentence = answers.sentence_box(_SENTENCE)
+        language = answers.menu("Impossible language", names, _LANGUAGE)
         seed = answers.seed_box(is_random(get_language(_LANGUAGE)))
     with gr.Row():
         hint = "What the rule moves. A subword is a word or a piece of one, as a model reads it."
@@ -85,10 +80,8 @@ def perturb_tab(parsers: Sequence[str]) -> None:
 
 
 def _explain(pair: Pair, language: Language, parser: str | None) -> str:
-    opening = [
-        answers.introduce(language),
-        pieces.labelled(("Perturbed", answers.plain_markers(pair.perturbed, language))),
-    ]
+    perturbed = answers.plain_markers(pair.perturbed, language)
+    opening = [answers.introduce(language), pieces.labelled(("Perturbed", perturbed))]
     markers = [answers.plain_markers(marker, language) for marker in language.markers]
     moves = f"The {pair.tokenizer.unit}s move", moving_units(pair, markers)
     terms = f"{language.info.description} {pair.tokenizer.unit}"

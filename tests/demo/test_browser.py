@@ -130,6 +130,9 @@ def test_a_half_typed_number_is_no_error(page):
     expect_refusal(view, "seed must be a whole number")
     tab.get_by_label("Seed").fill("1")
     expect(view).to_contain_text("local-shuffle-w10")
+    choose(tab, "Impossible language", "partial-reverse")
+    expect(view).to_contain_text("[R]")
+    expect(tab.get_by_label("Seed")).to_have_value("1")
 
 
 def test_trained_models_are_further_systems(page):
