@@ -43,8 +43,8 @@ pretrain:
   save_every: 20
 train:
   preset: quick
-  steps: 1200
-  save_every: 300
+  steps: 800
+  save_every: 200
   fresh_perturbations: true
   decoders: [free]
   validation_lines: 100
