@@ -16,7 +16,7 @@ from .errors import RecoveryError, checked_list
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 200_000
 # The share of the resamples that lies beyond each end of a 95% interval.
-_TAIL = (1 - 0.95) / 2
+_TAIL = 0.025
 
 # Maps rows of shape (samples, lines, columns) to one value a sample.
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -45,21 +45,14 @@ def estimate(
         return value, value, value
     rng = np.random.default_rng(seed)
     draws = (rng.integers(len(table), size=(count, len(table))) for count in _batch_sizes(resamples, table))
-    values = np.sort(np.concatenate([statistic(table.take(lines, axis=0)) for lines in draws]))
-    if np.isnan(values).any():  # Such as a correlation, where a resample is constant.
-        return value, math.nan, math.nan
-    return value, _quantile(values, _TAIL), _quantile(values, 1 - _TAIL)
+    values = np.concatenate([statistic(table.take(lines, axis=0)) for lines in draws])
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
+    return value, low, high
 
 
 def _batch_sizes(resamples: int, table: np.ndarray) -> Iterator[int]:
     most = math.ceil(_CELLS_AT_ONCE / table.size)
     return (min(most, resamples - done) for done in range(0, resamples, most))
-
-
-def _quantile(ascending: np.ndarray, share: float) -> float:
-    """Linear interpolation, rounded as SciPy's is. NumPy's may differ in the last digit."""
-    above, weight = divmod(share * len(ascending) + (1 - share), 1)
-    return float((1 - weight) * ascending[int(above) - 1] + weight * ascending[int(above)])
 
 
 @dataclass(frozen=True)

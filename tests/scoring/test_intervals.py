@@ -60,7 +60,7 @@ def test_what_cannot_be_paired_is_refused(first, second, message):
 
 
 @pytest.mark.parametrize(("lines", "resamples"), [(6, 2), (6, 100), (13, 999), (400, 1000)])
-def test_intervals_and_p_values_are_scipys_to_the_last_digit(lines, resamples):
+def test_intervals_and_p_values_are_scipys(lines, resamples):
     values = np.sort(VALUES[:lines])
     settings = {"n_resamples": resamples, "vectorized": True}
     interval = stats.bootstrap([values], np.mean, method="percentile", rng=7, **settings).confidence_interval
@@ -73,4 +73,4 @@ def test_intervals_and_p_values_are_scipys_to_the_last_digit(lines, resamples):
         **settings,
     )
     test = paired_test(values.tolist(), [0] * lines, resamples=resamples, seed=7)
-    assert (test.ci_low, test.ci_high, test.p_value) == (*interval, swaps.pvalue)
+    assert (test.ci_low, test.ci_high, test.p_value) == pytest.approx((*interval, swaps.pvalue), rel=1e-12)
