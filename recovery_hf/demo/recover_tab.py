@@ -33,6 +33,7 @@ from recovery_hf.scoring.scores import score
 
 _OBSERVER, _LANGUAGE = "observer", "nondeterministic-shuffle"
 _SENTENCE = "My sister never walks home in the rain."
+_EXAMPLE = (_SENTENCE, _LANGUAGE, 0)
 _QUICK_REFERENCES = [name for name in REFERENCES if not SYSTEMS[name].test_only]
 _HEADINGS = {**dict.fromkeys(DECODERS, "model"), "copy": "copy (floor)", "inverse": "inverse (ceiling)"}
 
@@ -70,6 +71,9 @@ def recover_tab(
         )
         return _answer(observe(name, pair), language, parsers, about)
 
+    # ZeroGPU has no GPU at start-up, so the example is worked for the first visitor.
+    opening = cache(lambda: by_observer(*_EXAMPLE))
+
     def by_model(sentence: str, name: str, decoder: str, checkpoint: int, seed: int) -> Answer:
         if name not in runs:
             raise unknown("model", str(name), [_OBSERVER, *runs])
@@ -92,7 +96,8 @@ def recover_tab(
         """Perturb a sentence and restore it. `language` is for `observer`. Gives HTML, and the scores."""
         sentence = visitors.checked_sentence(sentence)
         if model == _OBSERVER:
-            return by_observer(sentence, language, seed)
+            asked = (sentence, language, seed)
+            return opening() if asked == _EXAMPLE else by_observer(*asked)
         return by_model(sentence, model, decoder, checkpoint, seed)
 
     def fit(name: str, rule: str, text: str, last_decoder: str) -> dict[Any, Any]:
@@ -136,10 +141,8 @@ def recover_tab(
     example = answering(lambda name, number: runs[name].examples[number])
     picked = offered.click(example, [system, offered], sentence, **quiet)
     events = [button.click, decoder.input, fitted.success, picked.success, checkpoint.change, seed.change]
-    visitors.on_change(events, recover, [sentence, system, decoder, checkpoint, seed, language], view)
-    # ZeroGPU has no GPU at start-up, so the example is worked for the first visitor.
-    opening = cache(lambda: by_observer(_SENTENCE, _LANGUAGE, 0)[0])
-    app.load(visitors.drawing(opening, view), None, view, concurrency_id=view.elem_id, **quiet)
+    inputs = [sentence, system, decoder, checkpoint, seed, language]
+    visitors.on_change([app.load, *events], recover, inputs, view)
     # The slider has the range of one model alone.
     steps = gr.Number(min((len(run.checkpoints) for run in runs.values()), default=1), visible=False)
     visitors.endpoint(recover, [sentence, system, decoder, steps, seed, language], view)

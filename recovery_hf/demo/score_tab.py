@@ -89,8 +89,8 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
         whole = visitors.upload_button("Score a whole table (CSV or JSON)")
     example = "An example: the scores of the grey lines above. Paste or upload your own, then press Score."
     view = gr.HTML(_scored(parsers, _pasted(*_EXAMPLE), "", example)[0], elem_id="scored")
+    visitors.draw_at([button.click], score, boxes, [lang], view)
     shared = {"concurrency_id": view.elem_id, "show_progress": "minimal", "show_progress_on": view, **PRIVATE}
-    button.click(visitors.drawing(lambda *given: score(*given)[0], view), [*boxes, lang], view, **shared)
     for upload, box in [*zip(uploads, boxes, strict=True), (whole, None)]:
         # Gradio itself refuses a larger file, in a message that fades.
         upload.click(None, None, view, js=f"() => '{_CHOOSE_A_FILE}'", **PRIVATE)

@@ -1,5 +1,6 @@
 """What a visitor may send, how a refusal reaches them, and seeing that nothing of theirs is kept."""
 
+import json
 import logging
 import re
 import shutil
@@ -44,6 +45,10 @@ _FILES_TAKEN = (
 )
 _REFUSAL = Markup('<p class="notice" role="alert">{}</p>')
 _FLAG = re.compile(r"[ `(]--[a-z][a-z-]+")
+_IF_STILL_CURRENT = """(reply, ...texts) => {
+    const [html, ...asked] = JSON.parse(reply);
+    return asked.every((text, index) => text === texts[index]) ? html : "";
+}"""
 
 
 def checked_sentence(text: Any, most_words: int = MAX_WORDS) -> str:
@@ -105,14 +110,28 @@ def drawing(function: Callable[..., Any], view: gr.HTML) -> Callable[..., Any]:
     return draw
 
 
+def draw_at(
+    events: Sequence[Any], answer: Callable[..., Answer], texts: list, options: list, view: gr.HTML
+) -> None:
+    """Draw `view` at each event. The browser drops an answer if one of `texts` was edited in the meantime."""
+    draw, reply = drawing(lambda *given: {view: answer(*given)[0]}, view), gr.Textbox(visible=False)
+
+    def with_texts(*given: Any) -> str:
+        return json.dumps([draw(*given)[view], *given[: len(texts)]])
+
+    queue = {"concurrency_id": view.elem_id, "trigger_mode": "always_last"}
+    progress = {"show_progress": "minimal", "show_progress_on": view}
+    # Gradio's own checks would raise an error at a half-typed number, so `answer` must check all its inputs.
+    for event in events:
+        asked = event(with_texts, [*texts, *options], reply, preprocess=False, **PRIVATE, **queue, **progress)
+        asked.success(None, [reply, *texts], view, js=_IF_STILL_CURRENT, **PRIVATE)
+
+
 def on_change(events: Sequence[Any], answer: Callable[..., Answer], inputs: list, view: gr.HTML) -> None:
     """Draw `view` at each event, and empty it when the sentence, which is the first input, is edited."""
-    draw = drawing(lambda *given: answer(*given)[0], view)
-    shared = {"concurrency_id": view.elem_id, "trigger_mode": "always_last", "show_progress": "minimal"}
-    # Gradio's own checks would raise an error at a half-typed number, so `answer` must check all its inputs.
-    for event in (inputs[0].submit, *events):
-        event(draw, inputs, view, preprocess=False, **PRIVATE, **shared)
-    inputs[0].change(None, None, view, js="() => ''", **PRIVATE)
+    sentence, *options = inputs
+    draw_at([sentence.submit, *events], answer, [sentence], options, view)
+    sentence.change(None, None, view, js="() => ''", **PRIVATE)
 
 
 def endpoint(function: Callable[..., Answer], inputs: list, view: gr.HTML) -> None:

@@ -231,6 +231,35 @@ def test_results(page):
     assert page.locator("#results .scroll").evaluate("e => e.scrollWidth <= e.clientWidth")
 
 
+@pytest.mark.parametrize("name, view_id", [("Recover", "#recovered"), ("Score", "#scored")])
+def test_an_answer_is_dropped_if_its_text_was_edited_meanwhile(page, name, view_id):
+    held, view = [], page.locator(view_id)
+    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/queue/join*"):
+        if name == "Recover":
+            page.reload()  # The first screen asks for its example.
+        tab = open_tab(page, name)
+        box, button = tab.get_by_role("textbox").first, tab.locator("button.primary")
+        if name == "Score":
+            box.fill("My sister walks.")
+            tab.get_by_role("textbox").nth(1).fill("One line.")
+            button.click()
+    box.fill("The cat sleeps.")
+    view.evaluate(
+        """view => {
+            window.seen = "";
+            const observer = new MutationObserver(() => seen += view.textContent);
+            observer.observe(view, {childList: true, subtree: true});
+        }"""
+    )
+    expect(view.locator(".pending")).to_have_count(1)
+    held[0].continue_()
+    expect(view.locator(".pending")).to_have_count(0)
+    button.click()
+    expect(view).to_contain_text("The cat sleeps.")
+    assert "My sister" not in page.evaluate("seen")
+
+
 def test_a_dark_phone_has_light_text_and_no_sideways_scroll(page):
     tab = open_tab(page, "Perturb")
     page.emulate_media(color_scheme="dark")
