@@ -69,10 +69,8 @@ def score_tab(parsers: Sequence[str], tokenizers: Collection[str]) -> None:
     def take(box: gr.Textbox | None, file: str, lang: str) -> dict[Any, Any]:
         """An upload fills its own box. A whole file of predictions is scored in place of the boxes."""
         with visitors.uploaded(file) as path:
-            names = _column_names(path)
-            if box and not (len(names) > 1 and called(names, "prediction", *OTHER_NAMES["prediction"])):
-                is_named = path.suffix.lower() in (".csv", ".tsv") and called(names, *PREDICTION_COLUMNS)
-                lines = _checked_size(plain_lines(Corpus(str(path), header=True if is_named else None)))
+            lines = _lines_for_box(path, box.label) if box else None
+            if lines:
                 return {view: "", box: "\n".join(" ".join(line.splitlines()) for line in lines)}
             predictions = _whole_file(path, tokenizers)
         return {view: _scored(parsers, predictions, lang)[0], **dict.fromkeys(boxes, "")}
@@ -124,8 +122,17 @@ def _rows(file: Path, columns: tuple[str, ...], table: bool) -> list[dict[str, A
     return [row.value for row in rows if isinstance(row.value, dict)]
 
 
-def _column_names(file: Path) -> list[str]:
-    return list(next(iter(_rows(file, (*TEXT_NAMES, *PREDICTION_COLUMNS), table=False)), {}))
+def _lines_for_box(file: Path, label: str) -> Sequence[str] | None:
+    """The column with the box's name, or else the file's text. None for a table to be scored whole."""
+    names = list(next(iter(_rows(file, (*TEXT_NAMES, *PREDICTION_COLUMNS), table=False)), {}))
+    own, known = called(names, label, label.removesuffix("s")), called(names, *PREDICTION_COLUMNS)
+    if len(names) > 1 and own != known and called(names, "prediction", *OTHER_NAMES["prediction"]):
+        return None
+    header = True if known and file.suffix.lower() in (".csv", ".tsv") else None
+    lines = plain_lines(Corpus(str(file), column=own[0] if own else None, header=header))
+    if not lines:
+        raise RecoveryError(f"{file} is empty.")
+    return _checked_size(lines)
 
 
 def _whole_file(file: Path, tokenizers: Collection[str]) -> list[Prediction]:

@@ -194,10 +194,17 @@ def test_uploads(page, tmp_path, tiny_model):
         ("lines.txt", "utf-16", "References\r\nZoë left.\r\n", "References\nZoë left."),
         ("excel.csv", "utf-8-sig", '"Well, ""no""."\r\nShe left.\r\n', 'Well, "no".\nShe left.'),
         ("headed.csv", "utf-8-sig", 'References\r\n"Yes, he is."\r\n', "Yes, he is."),
+        ("noted.csv", "utf-8", "My set,\n,\nReference,Remarks\nShe left.,checked\n", "She left."),
     ]:
         (tmp_path / name).write_bytes(text.encode(encoding))
         upload(tab, "Upload references", tmp_path / name)
         expect(references).to_have_value(lines)
+    (tmp_path / "empty.txt").touch()
+    upload(tab, "Upload references", tmp_path / "empty.txt")
+    expect_refusal(view, "Your file is empty")
+    (tmp_path / "mine.csv").write_text("Predictions,\nleft She.,\n")
+    upload(tab, "Upload predictions", tmp_path / "mine.csv")
+    expect(tab.get_by_role("textbox").nth(1)).to_have_value("left She.")
     (tmp_path / "both.csv").write_text("References,Predictions\na b,a b\nc d,d c\n")
     upload(tab, "Upload references", tmp_path / "both.csv")
     expect(references).to_have_value("")
