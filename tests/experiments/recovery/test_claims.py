@@ -230,11 +230,13 @@ def test_a_lead_lost_in_the_luck_of_seeds_is_not_called_level():
     assert _against("copy", group, [REVERSE]).startswith(f"does not clearly differ from copy for {REVERSE}")
 
 
-@pytest.mark.parametrize(("scored", "warns"), [("aaabbb", False), ("aaab", True), ("ab", True)])
-def test_the_limit_of_one_seed_is_told_by_the_runs_that_were_scored(scored, warns):
+@pytest.mark.parametrize(
+    ("scored", "warned"), [("aaabbb", []), ("aaab", ["one"]), ("aabb", ["two"]), ("aab", ["one", "two"])]
+)
+def test_the_limit_of_few_seeds_is_told_by_the_runs_that_were_scored(scored, warned):
     config = SimpleNamespace(seeds=[0, 1, 2], pretrain=None)
     study = SimpleNamespace(config=config, models=[SimpleNamespace(cell=cell) for cell in scored])
-    assert ("With one seed" in " ".join(_limits(study))) == warns
+    assert [sentence.split()[1] for sentence in _limits(study)] == warned
 
 
 def test_the_main_caption_names_each_kind_of_spread_in_its_table():

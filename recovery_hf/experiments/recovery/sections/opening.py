@@ -147,8 +147,11 @@ def ranking(group: Group) -> str:
 def _limits(study: Analysis) -> Iterator[str]:
     # Runs that failed or are still to come may leave fewer seeds than were asked for.
     runs = study.models or [run for run in study.runs if run.is_trained]
-    if 1 in Counter(run.cell for run in runs).values():
+    seeds = Counter(run.cell for run in runs).values()
+    if 1 in seeds:
         yield "With one seed, intervals cover the choice of lines and not the luck of training."
+    if 2 in seeds:
+        yield "With two seeds, an interval is very wide if they disagree, so a large gap may not be clear."
     recipe = study.config.pretrain
     if recipe and recipe.layers * recipe.width**2 < Pretraining.layers * Pretraining.width**2:
         yield (

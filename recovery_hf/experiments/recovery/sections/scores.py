@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -86,8 +87,10 @@ def recovery(study: Analysis) -> Section:
     if not faithfulness(study.final):
         return Section(notes, blocks)
     groups = study.evidence.shown
+    # With few seeds, an interval may reach past what two scores can differ by.
     tests = pd.DataFrame(
-        group.labels(language) | interval_columns("difference", *interval(group.lead(language)))
+        group.labels(language)
+        | interval_columns("difference", *np.clip(interval(group.lead(language)), -1, 1))
         for group in groups
         for language in group.languages
     )
