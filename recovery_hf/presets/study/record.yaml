@@ -1,4 +1,4 @@
-# The recovery paper's full test sets, from random weights, on a CPU. docs/record.md says where the books come from.
+# The recovery paper's full test sets, from random weights, on a CPU. docs/results.md says where the books come from.
 corpora:
   - name: bnc_spoken
     train:
