@@ -4,4 +4,4 @@ Each file is copied beside a module's script, to run where `recovery_hf` is not 
 import one another only as `from .name import x`, and nothing else of ours.
 """
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
