@@ -80,6 +80,13 @@ def test_the_commands_and_flags_exist(monkeypatch):
         assert main(shlex.split(command)) == 0
 
 
+def test_the_readmes_sentence_is_restored_as_shown(capsys):
+    [session] = blocks("text", [ROOT / "README.md"])
+    command, shown = session.splitlines()
+    assert main(shlex.split(command.removeprefix("$ recovery-hf"))) == 0
+    assert capsys.readouterr().out.strip() == shown
+
+
 def test_the_glossary_is_up_to_date():
     written = runpy.run_path(str(ROOT / "docs/glossary.py"))["page"]()
     assert (ROOT / "docs/glossary.md").read_text() == written, "Run `python docs/glossary.py`."
