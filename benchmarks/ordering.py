@@ -1,6 +1,6 @@
 """How well `unscramble` restores sentences, with errors of the search apart from errors of the model.
 
-    python benchmarks/ordering.py [TOKENIZED] [--model M] [--beams N] [--keep FILE]
+    python benchmarks/ordering.py [TOKENIZED] [--model M] [--beams N] [--rescorer M] [--keep FILE]
 
 TOKENIZED has a sentence on each line, with spaces between its words and marks. Without it, the model-written
 sentences of everyday.txt are used, with their punctuation set apart. The search sorts the words first, so the
@@ -18,8 +18,8 @@ import torch
 
 from recovery_hf.cli.console import guarded
 from recovery_hf.core.loading import CAUSAL, Loaded, load
-from recovery_hf.core.order_model import OrderModel, Spelling
-from recovery_hf.core.order_search import Bag, Request
+from recovery_hf.core.order_model import Spelling, scored_orders
+from recovery_hf.core.order_search import Bag
 from recovery_hf.decoding.config import Unscrambling
 from recovery_hf.decoding.unscrambling import each_line
 
@@ -31,8 +31,7 @@ def everyday() -> list[str]:
 
 def scores(model: Loaded, *orders: str) -> list[float]:
     line = Spelling(model.tokenizer, Bag([sorted(orders[0].split())]))
-    request = Request([line.bag.indices(order.split()) for order in orders], line.bag.blocks[0])
-    return list(OrderModel(model.model, [line]).read({0: request})[0].so_far)
+    return list(scored_orders(model, line, [line.bag.indices(order.split()) for order in orders]).values())
 
 
 def main() -> None:
@@ -40,11 +39,15 @@ def main() -> None:
     parser.add_argument("tokenized", nargs="?", type=Path)
     parser.add_argument("--model", default=Unscrambling.model)
     parser.add_argument("--beams", type=int, default=None)
+    parser.add_argument("--rescorer", help="It also judges which errors are the search's.")
     parser.add_argument("--keep", type=Path, help="Store each answer here, and go on from those stored.")
     arguments = parser.parse_args()
     truths = arguments.tokenized.read_text().splitlines() if arguments.tokenized else everyday()
-    settings = Unscrambling(model=arguments.model, beams=arguments.beams, tokenized=True)
-    model, rows = load(settings.model, CAUSAL), []
+    settings = Unscrambling(
+        model=arguments.model, beams=arguments.beams, rescorer=arguments.rescorer, tokenized=True
+    )
+    load(settings.model, CAUSAL)  # Before the clock starts.
+    judge, rows = load(settings.rescorer or settings.model, CAUSAL), []
     if arguments.keep and arguments.keep.exists():
         rows = list(map(json.loads, arguments.keep.read_text().splitlines()))
 
@@ -60,7 +63,7 @@ def main() -> None:
             clock = time.perf_counter()
 
     found, seconds = [row["text"] for row in rows], [row["seconds"] for row in rows]
-    wrong = [scores(model, truth, text) for truth, text in zip(truths, found, strict=True) if truth != text]
+    wrong = [scores(judge, truth, text) for truth, text in zip(truths, found, strict=True) if truth != text]
     missed = sum(truth > ours for truth, ours in wrong)
     bleu = sacrebleu.corpus_bleu(found, [truths], lowercase=True, force=True).score
     print(f"{settings.model}, {settings.beams or 'default'} beams, {torch.get_num_threads()} threads")

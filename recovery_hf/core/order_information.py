@@ -53,12 +53,12 @@ class PlainLM(ReorderingModel):
     def orders(self, texts: Sequence[str]) -> list[Orders]:
         """The search sees the words in alphabetical order, so that no scrambling gives it a hint."""
         bags = [" ".join(sorted(text.split())) for text in texts]
-        return cached("orders", f"found-1 {self.version} {self.beams}", bags, partial(self._search, False))
+        return cached("orders", f"found-2 {self.version} {self.beams}", bags, partial(self._search, False))
 
     def log2_q(self, scrambled: Sequence[str], texts: Sequence[str], renormalise: bool) -> list[float | None]:
         sentences = [" ".join(text.split()) for text in texts]
         inexact = [sentence for sentence in sentences if not self.is_exact(sentence)]
-        found = cached("orders", f"near-1 {self.version} {self.beams}", inexact, partial(self._search, True))
+        found = cached("orders", f"near-2 {self.version} {self.beams}", inexact, partial(self._search, True))
         near = dict(zip(inexact, found, strict=True))
         bits: list[float | None] = []
         for sentence, orders in zip(sentences, self.orders(sentences), strict=True):

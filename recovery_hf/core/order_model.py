@@ -181,6 +181,11 @@ def has_room(model: Loaded, line: Spelling) -> bool:
     return not limit or line.longest <= limit
 
 
+def scored_orders(model: Loaded, line: Spelling, orders: Sequence[tuple[int, ...]]) -> Found:
+    totals = OrderModel(model.model, [line]).read({0: Request(orders, line.bag.blocks[0])})[0].so_far
+    return dict(zip(orders, map(float, totals), strict=True))  # type: ignore[arg-type]
+
+
 def likeliest_orders(
     model: Loaded, lines: Sequence[Spelling], beams: int | None, starts: Sequence[tuple[int, ...]] = ()
 ) -> Iterator[Found]:

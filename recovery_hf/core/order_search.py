@@ -140,11 +140,13 @@ class _Search:
                 so_far, following = yield Request(orders, block)  # type: ignore[arg-type]
                 if place and self._sees_far:
                     self._costs.learn(orders[:, -1] - block.start, following, unused)
+                if place > 1 and so_far is not None:  # A line's first word is spelled unlike the others.
+                    self._costs.learn_errors(orders[:, -1] - block.start, so_far - totals)
                 parent, unit = (unused & ((twin < 0) | ~unused[:, twin])).nonzero()
                 totals = (totals if so_far is None else so_far)[parent] + following[parent, unit]
                 # The next unit changes places with each unused one that was given before it.
                 inversions = inversions[parent] + unused.cumsum(1)[parent, unit] - 1
-                scores = totals + self._bag.inversion * inversions
+                scores = totals + self._costs.corrections()[unit] + self._bag.inversion * inversions
                 kept = self._best(orders, unused, parent, unit, scores)
                 parent, unit, totals, inversions = parent[kept], unit[kept], totals[kept], inversions[kept]
                 orders = np.column_stack([orders[parent], (block.start + unit).astype(np.int16)])

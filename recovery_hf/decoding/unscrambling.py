@@ -1,21 +1,27 @@
 """`unscramble`: words in any order go in, and the sentence comes out. It needs no rule and no training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import regex
 
 from recovery_hf.core.errors import RecoveryError, checked_list
 from recovery_hf.core.lang import given_or_found
-from recovery_hf.core.loading import CAUSAL, load
+from recovery_hf.core.loading import CAUSAL, Loaded, load
 from recovery_hf.core.order_search import FEWEST_BEAMS, MOST_BEAMS, MOST_UNITS, Bag, Found
 from recovery_hf.core.spacing import Spacing, ends_a_sentence
 from recovery_hf.core.words import is_unspaced, visible
 from recovery_hf.decoding.config import Unscrambling, check_knows
 from recovery_hf.runs.config import build
 
+if TYPE_CHECKING:
+    from recovery_hf.core.order_model import Spelling
+
 _MOST_CHARACTERS = 2000
+# On Wikipedia sentences, a rescorer gained nothing from more orders than this.
+_RESCORED = 16
 _FINAL_MARK = regex.compile(r"(.*\w)([.!?…]+)")
 
 
@@ -28,7 +34,7 @@ class Order:
 
 
 def unscramble(lines: Sequence[str], **settings: object) -> list[str]:
-    """The likeliest order of each line's words. The keywords are `model`, `beams`, `tokenized` and `lang`."""
+    """The likeliest order of each line's words. The keywords are the fields of `Unscrambling`."""
     return [orders[0].text for orders in best_orders(lines, 1, **settings)]
 
 
@@ -41,29 +47,47 @@ def each_line(lines: Sequence[str], settings: Unscrambling) -> Iterator[list[Ord
     """Every line is checked before the first is searched. A blank line stays blank."""
     lines = checked_list("lines", lines, str, "For one sentence, give [sentence].")
     words = [_words(line, number, settings.tokenized) for number, line in enumerate(lines, 1)]
-    check_knows(settings.model, given_or_found(settings.lang, lines), "--model")
-    model = load(settings.model, CAUSAL)
-    from recovery_hf.core.order_model import Spelling, has_room, likeliest_orders
-
+    lang = given_or_found(settings.lang, lines)
+    check_knows(settings.model, lang, "--model")
+    if settings.rescorer:
+        check_knows(settings.rescorer, lang, "--rescorer")
     # Sorted, so that the answer does not depend on the order in which the words came.
-    spellings = {
-        number: Spelling(model.tokenizer, Bag([sorted(line)])) for number, line in enumerate(words) if line
-    }
-    for number, spelling in spellings.items():
-        if not has_room(model, spelling):
-            raise RecoveryError(
-                f"Line {number + 1} has more tokens than {settings.model} can read. Split it."
-            )
-        if model.tokenizer.unk_token_id in spelling.word_ids:
-            raise RecoveryError(
-                f"{settings.model} cannot spell some of line {number + 1}. Give another --model."
-            )
-    beams = settings.beams
-    if settings.best and settings.best > (beams or FEWEST_BEAMS):
-        beams = max(settings.best, beams or MOST_BEAMS)
-    found = likeliest_orders(model, list(spellings.values()), beams)
+    bags = {number: Bag([sorted(line)]) for number, line in enumerate(words, 1) if line}
+    found = _searched(bags, settings)
+    if settings.rescorer:
+        found = _rescored(found, bags, settings.rescorer, max(settings.best or 1, _RESCORED))
     for line in words:
         yield _ranked(sorted(line), next(found), settings) if line else [Order("", 1.0)]
+
+
+def _searched(bags: Mapping[int, Bag], settings: Unscrambling) -> Iterator[Found]:
+    model, beams = load(settings.model, CAUSAL), settings.beams
+    from recovery_hf.core.order_model import likeliest_orders
+
+    if settings.best and settings.best > (beams or FEWEST_BEAMS):
+        beams = max(settings.best, beams or MOST_BEAMS)
+    return likeliest_orders(model, _spellings(model, bags, settings.model, "--model"), beams)
+
+
+def _rescored(found: Iterator[Found], bags: Mapping[int, Bag], name: str, count: int) -> Iterator[Found]:
+    from recovery_hf.core.order_model import scored_orders
+
+    model = load(name, CAUSAL)
+    for line, orders in zip(_spellings(model, bags, name, "--rescorer"), found, strict=True):
+        yield scored_orders(model, line, _likeliest(orders, count))
+
+
+def _spellings(model: Loaded, bags: Mapping[int, Bag], name: str, flag: str) -> list["Spelling"]:
+    """`bags` are known by their line numbers."""
+    from recovery_hf.core.order_model import Spelling, has_room
+
+    spellings = [Spelling(model.tokenizer, bag) for bag in bags.values()]
+    for number, spelling in zip(bags, spellings, strict=True):
+        if not has_room(model, spelling):
+            raise RecoveryError(f"Line {number} has more tokens than {name} can read. Split it.")
+        if model.tokenizer.unk_token_id in spelling.word_ids:
+            raise RecoveryError(f"{name} cannot spell some of line {number}. Give another {flag}.")
+    return spellings
 
 
 def _words(line: str, number: int, tokenized: bool) -> list[str]:
@@ -86,10 +110,14 @@ def _words(line: str, number: int, tokenized: bool) -> list[str]:
     return words
 
 
+def _likeliest(found: Found, count: int) -> list[tuple[int, ...]]:
+    return sorted(found, key=found.__getitem__, reverse=True)[:count]
+
+
 def _ranked(words: list[str], found: Found, settings: Unscrambling) -> list[Order]:
     spacing, total = Spacing(words), np.logaddexp.reduce(list(found.values()))
     orders = []
-    for order in sorted(found, key=found.__getitem__, reverse=True)[: settings.best or 1]:
+    for order in _likeliest(found, settings.best or 1):
         text = " ".join(words[index] for index in order) if settings.tokenized else spacing.text(order)
         orders.append(Order(text, float(np.exp(found[order] - total))))
     return orders

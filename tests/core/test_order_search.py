@@ -71,6 +71,41 @@ def test_future_costs_and_block_moves_each_mend_errors_of_the_beam(monkeypatch):
     assert whole > without_moves > right() + 15
 
 
+class Underrating(Bigrams):
+    """Its estimate of each unit is too low, as for a word whose later pieces are easier in context."""
+
+    def __init__(self, size, seed, most=12):
+        super().__init__(size, seed)
+        self.errors = np.random.default_rng(seed).uniform(0, most, size)
+
+    def read(self, requests):
+        so_far, following = super().read(requests)[0]
+        return {0: Scores(so_far, following - self.errors)}
+
+    def neighbours(self, line, block):
+        return super().neighbours(line, block) - np.append(self.errors, 0)
+
+
+def test_the_search_learns_which_units_its_estimates_underrate(monkeypatch):
+    monkeypatch.setattr(order_search, "_MOVE_ROUNDS", 0)
+
+    def mean_best():
+        searches = (search_orders(Underrating(12, seed), [Bag([range(12)])], 8) for seed in range(30))
+        return np.mean([max(found.values()) for [found] in searches])
+
+    learning = mean_best()
+    monkeypatch.setattr(FutureCosts, "learn_errors", lambda *_: None)
+    assert learning > mean_best() + 1
+
+
+def test_estimates_that_are_wrong_by_thousands_of_nats_overflow_nothing():
+    for seed in range(20):
+        model = Underrating(12, seed, most=3000)
+        with np.errstate(over="raise", divide="raise", invalid="raise"):
+            [found] = search_orders(model, [Bag([range(12)])], 4)
+        assert found == pytest.approx({order: model.score(order) for order in found})
+
+
 @pytest.mark.parametrize(
     ("words", "text"),
     [

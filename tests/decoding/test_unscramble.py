@@ -55,6 +55,20 @@ def test_orders_and_their_information_agree_with_brute_force(lm):
     assert scores["lower_bounds"] == 0
 
 
+def test_a_rescorer_with_its_own_tokenizer_ranks_the_best_orders_of_the_search(llama, tmp_path):
+    rescorer, sentence = save_llama(tmp_path, byte_level=False), "goat climbs a tree"
+    [proposed] = best_orders([sentence], 16, model=llama, lang="en")
+    truth = by_brute_force(rescorer, sentence)
+    expected = sorted((order.text for order in proposed), key=truth.get, reverse=True)[:3]
+    total = sum(truth[order.text] for order in proposed)
+    blank, orders = best_orders(["", sentence], 3, model=llama, rescorer=rescorer, lang="en")
+    assert [order.text for order in orders] == expected != [order.text for order in proposed[:3]]
+    assert [order.probability for order in orders] == pytest.approx(
+        [truth[text] / total for text in expected], rel=1e-3
+    )
+    assert blank[0].text == ""
+
+
 def test_with_too_many_orders_the_information_is_a_lower_bound_and_is_counted(llama):
     lines = ["the goat sees the old dog", "a dog sees a small cat"]
     given = {"predictions": lines, "references": lines, "reordering_model": llama, "per_line": True}
@@ -88,13 +102,14 @@ def test_a_decomposed_accent_is_read_as_one_letter_and_comes_back_as_it_was(llam
     assert "cafe\u0301" in apart[0].text
 
 
+@pytest.mark.parametrize("role", ["model", "rescorer"])
 @pytest.mark.parametrize(("kind", "key"), [("gpt2", "n_positions"), ("mpt", "max_seq_len")])
-def test_a_line_past_a_short_context_is_refused(kind, key, tmp_path):
+def test_a_line_past_a_short_context_is_refused(kind, key, role, llama, tmp_path):
     folder = save_llama(tmp_path, byte_level=True)
     config = AutoConfig.for_model(kind, vocab_size=330, **SIZE, **{key: 6})
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     with pytest.raises(RecoveryError, match="Line 2 has more tokens"):
-        unscramble(["a the", "the old dog sees a small zebra"], model=folder)
+        unscramble(["a the", "the old dog sees a small zebra"], **{"model": llama, role: folder})
 
 
 def test_a_model_with_no_start_token_is_refused(tmp_path):
@@ -141,6 +156,7 @@ def test_a_file_gives_a_line_for_each_of_its_own(llama, tmp_path, capsys):
             {},
             "knows only English, and the natural language is de",
         ),
+        (["Hund der"], {"model": "any", "rescorer": "gpt2", "lang": "de"}, "for that as --rescorer"),
         (["我喜欢这本书"], {}, "has no spaces"),
         (["caf\udce9 open"], {}, "not valid Unicode"),
         (["a b"], {"beams": 0}, "beams"),
