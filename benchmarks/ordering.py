@@ -1,6 +1,6 @@
 """How well `unscramble` restores sentences, with errors of the search apart from errors of the model.
 
-    python benchmarks/ordering.py [TOKENIZED] [--model M] [--beams N] [--rescorer M] [--keep FILE]
+    python benchmarks/ordering.py [TOKENIZED] [--model M] [--beams N] [--reranker M] [--keep FILE]
 
 TOKENIZED has a sentence on each line, with spaces between its words and marks. Without it, the model-written
 sentences of everyday.txt are used, with their punctuation set apart. The search sorts the words first, so the
@@ -39,15 +39,15 @@ def main() -> None:
     parser.add_argument("tokenized", nargs="?", type=Path)
     parser.add_argument("--model", default=Unscrambling.model)
     parser.add_argument("--beams", type=int, default=None)
-    parser.add_argument("--rescorer", help="It also judges which errors are the search's.")
+    parser.add_argument("--reranker", help="It also judges which errors are the search's.")
     parser.add_argument("--keep", type=Path, help="Store each answer here, and go on from those stored.")
     arguments = parser.parse_args()
     truths = arguments.tokenized.read_text().splitlines() if arguments.tokenized else everyday()
     settings = Unscrambling(
-        model=arguments.model, beams=arguments.beams, rescorer=arguments.rescorer, tokenized=True
+        model=arguments.model, beams=arguments.beams, reranker=arguments.reranker, tokenized=True
     )
     load(settings.model, CAUSAL)  # Before the clock starts.
-    judge, rows = load(settings.rescorer or settings.model, CAUSAL), []
+    judge, rows = load(settings.reranker or settings.model, CAUSAL), []
     if arguments.keep and arguments.keep.exists():
         rows = list(map(json.loads, arguments.keep.read_text().splitlines()))
 
@@ -66,7 +66,8 @@ def main() -> None:
     wrong = [scores(judge, truth, text) for truth, text in zip(truths, found, strict=True) if truth != text]
     missed = sum(truth > ours for truth, ours in wrong)
     bleu = sacrebleu.corpus_bleu(found, [truths], lowercase=True, force=True).score
-    print(f"{settings.model}, {settings.beams or 'default'} beams, {torch.get_num_threads()} threads")
+    models = f"{settings.model}, then {settings.reranker}" if settings.reranker else settings.model
+    print(f"{models}, {settings.beams or 'default'} beams, {torch.get_num_threads()} threads")
     print(f"BLEU {bleu:.1f}; {len(truths) - len(wrong)} of {len(truths)} exact")
     print(f"{missed} errors of the search, where the truth scores higher; {len(wrong) - missed} of the model")
     print(f"{sum(seconds):.0f} s in all; {sum(seconds) / len(rows):.1f} s a line; at most {max(seconds):.1f}")

@@ -74,7 +74,7 @@ class Unscrambling:
         least=1,
         most=_MOST_BEAMS,
     )
-    rescorer: str | None = option(None, "A larger causal LM, which chooses among the best orders found.")
+    reranker: str | None = option(None, "A larger causal LM, which chooses among the best orders found.")
     tokenized: bool = option(False, "Split the input only at spaces, and join the output with spaces.")
     lang: str | None = option(None, "The natural language, such as de. Default: found from the words.")
 

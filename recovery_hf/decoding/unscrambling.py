@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from recovery_hf.core.order_model import Spelling
 
 _MOST_CHARACTERS = 2000
-# On Wikipedia sentences, a rescorer gained nothing from more orders than this.
-_RESCORED = 16
+# On Wikipedia sentences, a reranker gained nothing from more orders than this.
+_RERANKED = 16
 _FINAL_MARK = regex.compile(r"(.*\w)([.!?…]+)")
 
 
@@ -49,13 +49,13 @@ def each_line(lines: Sequence[str], settings: Unscrambling) -> Iterator[list[Ord
     words = [_words(line, number, settings.tokenized) for number, line in enumerate(lines, 1)]
     lang = given_or_found(settings.lang, lines)
     check_knows(settings.model, lang, "--model")
-    if settings.rescorer:
-        check_knows(settings.rescorer, lang, "--rescorer")
+    if settings.reranker:
+        check_knows(settings.reranker, lang, "--reranker")
     # Sorted, so that the answer does not depend on the order in which the words came.
     bags = {number: Bag([sorted(line)]) for number, line in enumerate(words, 1) if line}
     found = _searched(bags, settings)
-    if settings.rescorer:
-        found = _rescored(found, bags, settings.rescorer, max(settings.best or 1, _RESCORED))
+    if settings.reranker:
+        found = _reranked(found, bags, settings.reranker, max(settings.best or 1, _RERANKED))
     for line in words:
         yield _ranked(sorted(line), next(found), settings) if line else [Order("", 1.0)]
 
@@ -69,11 +69,11 @@ def _searched(bags: Mapping[int, Bag], settings: Unscrambling) -> Iterator[Found
     return likeliest_orders(model, _spellings(model, bags, settings.model, "--model"), beams)
 
 
-def _rescored(found: Iterator[Found], bags: Mapping[int, Bag], name: str, count: int) -> Iterator[Found]:
+def _reranked(found: Iterator[Found], bags: Mapping[int, Bag], name: str, count: int) -> Iterator[Found]:
     from recovery_hf.core.order_model import scored_orders
 
     model = load(name, CAUSAL)
-    for line, orders in zip(_spellings(model, bags, name, "--rescorer"), found, strict=True):
+    for line, orders in zip(_spellings(model, bags, name, "--reranker"), found, strict=True):
         yield scored_orders(model, line, _likeliest(orders, count))
 
 

@@ -55,13 +55,13 @@ def test_orders_and_their_information_agree_with_brute_force(lm):
     assert scores["lower_bounds"] == 0
 
 
-def test_a_rescorer_with_its_own_tokenizer_ranks_the_best_orders_of_the_search(llama, tmp_path):
-    rescorer, sentence = save_llama(tmp_path, byte_level=False), "goat climbs a tree"
+def test_a_reranker_with_its_own_tokenizer_ranks_the_best_orders_of_the_search(llama, tmp_path):
+    reranker, sentence = save_llama(tmp_path, byte_level=False), "goat climbs a tree"
     [proposed] = best_orders([sentence], 16, model=llama, lang="en")
-    truth = by_brute_force(rescorer, sentence)
+    truth = by_brute_force(reranker, sentence)
     expected = sorted((order.text for order in proposed), key=truth.get, reverse=True)[:3]
     total = sum(truth[order.text] for order in proposed)
-    blank, orders = best_orders(["", sentence], 3, model=llama, rescorer=rescorer, lang="en")
+    blank, orders = best_orders(["", sentence], 3, model=llama, reranker=reranker, lang="en")
     assert [order.text for order in orders] == expected != [order.text for order in proposed[:3]]
     assert [order.probability for order in orders] == pytest.approx(
         [truth[text] / total for text in expected], rel=1e-3
@@ -102,7 +102,7 @@ def test_a_decomposed_accent_is_read_as_one_letter_and_comes_back_as_it_was(llam
     assert "cafe\u0301" in apart[0].text
 
 
-@pytest.mark.parametrize("role", ["model", "rescorer"])
+@pytest.mark.parametrize("role", ["model", "reranker"])
 @pytest.mark.parametrize(("kind", "key"), [("gpt2", "n_positions"), ("mpt", "max_seq_len")])
 def test_a_line_past_a_short_context_is_refused(kind, key, role, llama, tmp_path):
     folder = save_llama(tmp_path, byte_level=True)
@@ -156,7 +156,7 @@ def test_a_file_gives_a_line_for_each_of_its_own(llama, tmp_path, capsys):
             {},
             "knows only English, and the natural language is de",
         ),
-        (["Hund der"], {"model": "any", "rescorer": "gpt2", "lang": "de"}, "for that as --rescorer"),
+        (["Hund der"], {"model": "any", "reranker": "gpt2", "lang": "de"}, "for that as --reranker"),
         (["我喜欢这本书"], {}, "has no spaces"),
         (["caf\udce9 open"], {}, "not valid Unicode"),
         (["a b"], {"beams": 0}, "beams"),
