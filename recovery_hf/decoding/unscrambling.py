@@ -34,7 +34,10 @@ class Order:
 
 
 def unscramble(lines: Sequence[str], **settings: object) -> list[str]:
-    """The likeliest order of each line's words. The keywords are the fields of `Unscrambling`."""
+    """The likeliest order of each line's words.
+
+    The keywords are `model`, `beams`, `reranker`, `tokenized` and `lang`.
+    """
     return [orders[0].text for orders in best_orders(lines, 1, **settings)]
 
 
